@@ -1,0 +1,1 @@
+"""Everything around the core: reading files, wording results, and showing them."""

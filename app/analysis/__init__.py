@@ -1,0 +1,1 @@
+"""The one pipeline from files and settings to a result, with its JSON and its wording."""

@@ -1,0 +1,38 @@
+"""Has a feedback-driven system collapsed?
+
+>>> counts = [[25, 25, 25, 25], [26, 24, 27, 23], [70, 10, 10, 10], [97, 1, 1, 1]]
+>>> judgement = judge(measure(Trajectory.from_counts(counts)))
+>>> str(judgement.verdict), judgement.contracted_at
+('untested', 3)
+
+The names below are the public interface; the modules behind them are not.
+"""
+
+from .declaration import Judgement, Verdict, judge
+from .measurement import Measurement, measure
+from .observables import displacement, distance_from, dominance, effective_states, entropy, stress
+from .simulation import TrialPlan, shares_with, simulate
+from .thresholds import Thresholds
+from .trajectory import Outcome, Run, Trajectory, Trial
+
+__all__ = [
+    "Judgement",
+    "Measurement",
+    "Outcome",
+    "Run",
+    "Thresholds",
+    "Trajectory",
+    "Trial",
+    "TrialPlan",
+    "Verdict",
+    "displacement",
+    "distance_from",
+    "dominance",
+    "effective_states",
+    "entropy",
+    "judge",
+    "measure",
+    "shares_with",
+    "simulate",
+    "stress",
+]

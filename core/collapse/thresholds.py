@@ -1,0 +1,47 @@
+"""The choices that a verdict depends on."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Rule = Literal["restoration", "displacement"]
+RULES: tuple[Rule, ...] = get_args(Rule)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    """None leaves a value to the data.
+
+    h_min: lowest acceptable entropy, in nats. By default, half the baseline's.
+    d_max: highest acceptable share of one state. By default, from the baseline's.
+    epsilon: a recovery rate at or below this counts as failure.
+    delta: the smallest change of entropy that counts, in nats.
+    window: steps that a trial has to recover, and that a run needs to leave a collapse.
+    rule: whether a trial must restore entropy, or only move it (the paper's equation 8).
+    critical_stress: T_c. By default it is estimated from trials, where they allow it.
+    interventions: the admissible ones. By default, all that were tried.
+    """
+
+    h_min: float | None = None
+    d_max: float | None = None
+    epsilon: float = 0.2
+    delta: float = 0.05
+    window: int = 10
+    rule: Rule = "restoration"
+    critical_stress: float | None = None
+    interventions: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        h_min, d_max, critical = self.h_min, self.d_max, self.critical_stress
+        checks = [
+            ("h_min", h_min is None or 0 <= h_min < math.inf, "0 or more"),
+            ("d_max", d_max is None or 0 <= d_max <= 1, "from 0 to 1 (0.5 means 50%)"),
+            ("epsilon", 0 < self.epsilon < 1, "between 0 and 1 (0.2 means 20%)"),
+            ("delta", 0 <= self.delta < math.inf, "0 or more"),
+            ("window", self.window >= 1 and self.window % 1 == 0, "a whole number, 1 or more"),
+            ("rule", self.rule in RULES, " or ".join(RULES)),
+            ("critical_stress", critical is None or 0 < critical < math.inf, "above 0"),
+        ]
+        for name, valid, allowed in checks:
+            if not valid:
+                raise ValueError(f"{name} must be {allowed}, not {getattr(self, name)!r}")

@@ -1,0 +1,1 @@
+"""Small files to try the product on, and the scripts that make them."""
