@@ -53,7 +53,7 @@ def _arm(
     if main.counts is not None:
         counts = main.counts.pooled([branch])
         changed = stack(
-            (trial.counts.top_states() != counts.argmax()).astype(float) if trial.counts else None
+            (trial.counts.top_states != counts.argmax()).astype(float) if trial.counts else None
             for trial in trials
         )
         sizes = stack(trial.samples for trial in trials)

@@ -44,7 +44,7 @@ def choose_baseline(
         )
     members = _well_sampled(trajectory, available[:length])
     moved = False
-    if not chosen and trajectory.entropy[members[0]] == 0:
+    if not chosen and not trajectory.entropy[[steps[0], members[0]]].any():
         means = np.convolve(trajectory.entropy[steps], np.ones(length), "valid")
         best = int(np.argmax(means))
         members, moved = _well_sampled(trajectory, steps[best : best + length]), best > 0

@@ -62,6 +62,7 @@ class CountTable:
         result[filled] = how.reduceat(np.asarray(values, dtype=float), self._edges[:-1][filled])
         return result
 
+    @cached_property
     def top_states(self) -> Ints:
         """Each step's most frequent state (the first of equals), or -1 in a gap."""
         on_top = np.flatnonzero(self.weight == self.max_by_step(self.weight)[self.step])

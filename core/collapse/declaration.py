@@ -200,4 +200,8 @@ def _follow_trials(
     declares = contracted & speaks & failed[branch]
     last_release = _latest(passed | free)
     collapsed = _latest(declares) > last_release
-    return np.where(speaks | collapsed, branch, -1), collapsed, collapsed & (step > last_release[-1])
+    return (
+        np.where(speaks | collapsed, branch, -1),
+        collapsed,
+        collapsed & (step > last_release[-1]),
+    )

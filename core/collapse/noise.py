@@ -85,7 +85,7 @@ class SamplingNoise:
         logs = np.log(shares)
         error = entropy_error(shares @ (logs - shares @ logs) ** 2, len(shares), n)
         # H's lower tail is chi-squared rather than normal; the last term covers the difference.
-        return self.entropy + self.size_effect(n) - z * error - z**2 / (4 * n)
+        return np.asarray(self.entropy + self.size_effect(n) - z * error - z**2 / (4 * n))
 
     def highest_dominance(self, sizes: ArrayLike, z: float) -> Floats:
         """The D that is as rare as z standard deviations; above 1 if even D = 1 is less rare.

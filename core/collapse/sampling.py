@@ -47,7 +47,7 @@ def uncertainty(table: CountTable, entropy: Floats, dominance: Floats) -> Uncert
         entropy_error=error,
         entropy_low=np.maximum(low, 0),
         entropy_high=high,
-        dominance_low=_wilson(dominance, n, -np.sqrt(Z_95**2 + 2 * np.log(rivals))),
+        dominance_low=_wilson(dominance - 0.5 / n, n, -np.sqrt(Z_95**2 + 2 * np.log(rivals))),
         dominance_high=_wilson(dominance, n, Z_95),
         too_small=table.sum_by_step(table.weight == 1) / n > MAX_UNSEEN_SHARE,
     )

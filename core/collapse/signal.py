@@ -123,7 +123,7 @@ def _smoothed(
 
     entropy_unsure = dominance_unsure = np.zeros(len(steps), dtype=bool)
     comparable = entropy
-    if (sampling := baseline.sampling) and trajectory.samples is not None:
+    if (sampling := baseline.sampling) and trajectory.samples is not None and dominance is not None:
         sizes = noise.trailing_median(trajectory.samples[steps], window, sampling.samples)
         lowest = min(lowest, float(sampling.lowest_entropy([sampling.samples], z)[0]))
         highest = max(highest, float(sampling.highest_dominance(sampling.samples, z)))

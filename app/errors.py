@@ -1,0 +1,30 @@
+"""The error that users see, and the way it quotes their text."""
+
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Bad input. The message names the cause, the place and the way out."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot rewrite a terminal or a line."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def quote(text: object, limit: int = 60) -> str:
+    shown = printable(str(text))
+    return f'"{shown}"' if len(shown) <= limit else f'"{shown[: limit - 1]}…"'
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Quote a few names, and count the rest."""
+    every = list(names)
+    shown = ", ".join(quote(name) for name in every[:limit])
+    return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,0 +1,58 @@
+"""What reading gives: runs with their labels, and an account of how each file was read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from collapsescope.core.collapse import Run
+from collapsescope.core.collapse.arrays import Floats
+
+from .table import Row
+from .timeline import Kind, Label
+
+UNNAMED_RUN = "main"
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRun:
+    """`steps` and `axis` give each step's label and its place on a chart.
+
+    `trial_axes` does the same for the steps of each branch step and intervention.
+    """
+
+    name: str
+    run: Run
+    time_name: str
+    time_kind: Kind
+    steps: list[Label]
+    axis: Floats
+    trial_axes: Mapping[tuple[int, str], Floats]
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: str
+    layout: str
+    columns: list[tuple[str, str]]
+    rows_used: int
+    dropped: Mapping[str, int]
+    sample: list[Row]
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every count table's states are numbered as in `states`."""
+
+    runs: list[LabelledRun]
+    states: list[str]
+    readings: list[Reading]
+    synthetic: bool
+
+    @property
+    def notes(self) -> list[str]:
+        several = len(self.readings) > 1
+        return [
+            f"{reading.file}: {note}" if several else note
+            for reading in self.readings
+            for note in reading.notes
+        ]

@@ -1,0 +1,192 @@
+"""Dates in their usual spellings, with one format for a whole column."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+from collapsescope.app.errors import InputError, quote
+
+PERIODS = ("hour", "day", "week", "month", "quarter", "year")
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+MONTHS = {
+    form: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for form in (name, name[:3], name[:4])
+}
+
+_CLOCK = (
+    r"(?:[ t,]+(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?P<f>[.,]\d+)?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+)
+_PARTS = {
+    "Y": r"(?P<y>\d{4})",
+    "y": r"'?(?P<y>\d{4}|\d\d)",
+    "m": r"(?P<m>\d\d?)",
+    "b": r"(?P<m>[a-z]{3,9})\.?",
+    "d": r"(?P<d>\d\d?)(?:st|nd|rd|th)?",
+    "q": r"(?P<q>[1-4])",
+    "_": r"[-/. ,]+",
+    "weekday": r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?",
+    "clock": _CLOCK,
+}
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    period: str
+    pattern: str
+
+    def read(self, label: str) -> datetime | None:
+        found = re.fullmatch(self.pattern, label.lower())
+        try:
+            return _moment(found.groupdict()) if found else None
+        except (ValueError, KeyError, OverflowError):
+            return None
+
+
+_FORMATS = [
+    _Format(name, period, pattern.format(**_PARTS))
+    for name, period, pattern in [
+        ("ymd", "day", "{Y}{_}{m}{_}{d}{clock}"),
+        ("dmy", "day", "{d}{_}{m}{_}{y}{clock}"),
+        ("mdy", "day", "{m}[-/]{d}[-/]{y}{clock}"),
+        ("named", "day", "{weekday}{d}(?:{_})?{b}(?:{_})?{y}{clock}"),
+        ("named", "day", "{weekday}{b}{_}{d}{_}{y}{clock}"),
+        ("named", "day", "{Y}{_}{b}{_}{d}{clock}"),
+        ("month", "month", "{Y}(?:[-/ ]|-?m){m}"),
+        ("month", "month", "{m}[-/.]{Y}"),
+        ("month", "month", "{b}(?:{_})?{y}"),
+        ("month", "month", "{Y}{_}{b}"),
+        ("quarter", "quarter", "(?:fy ?)?{y}[-/ ]*q{q}"),
+        ("quarter", "quarter", "q{q}[-/ ]*(?:fy ?)?{y}"),
+        ("quarter", "quarter", "{q}q[-/ ]*{y}"),
+    ]
+]
+
+
+def _moment(parts: dict[str, str | None]) -> datetime:
+    def number(name: str, default: int = 0) -> int:
+        return int(parts.get(name) or default)
+
+    year = number("y")
+    if len(parts["y"] or "") == 2:
+        year += 1900 if year >= 69 else 2000
+    month = parts.get("m") or str(number("q") * 3 - 2)
+    hour = number("H")
+    if parts.get("half"):
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    moment = datetime(
+        year,
+        int(month) if month.isdigit() else MONTHS[month],
+        number("d", 1),
+        hour,
+        number("M"),
+        number("S"),
+    ) + timedelta(seconds=float((parts.get("f") or "0").replace(",", ".")))
+    zone = (parts.get("zone") or "z").replace(":", "")
+    if zone[0] in "+-":
+        moment -= timedelta(hours=int(zone[:3]), minutes=int(zone[0] + (zone[3:] or "0")))
+    return moment
+
+
+def is_date(label: str) -> bool:
+    return len(label) < 50 and any(each.read(label) for each in _FORMATS)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A column's moments, the period that its format names, and how to read more of its kind."""
+
+    moments: list[datetime]
+    period: str
+    read: Callable[[str], datetime | None]
+    note: str | None = None
+
+
+def read_dates(labels: Sequence[str], order: str | None) -> Dates | None:
+    """None where no one format fits every label. `order` is "dmy" or "mdy", if the user said."""
+    fitting = list(_fitting(labels, order))
+    if not fitting:
+        return None
+    (chosen, moments), *others = fitting
+    if not others or others[0][1] == moments:
+        return Dates(moments, chosen.period, chosen.read)
+    regular = [(each, moments) for each, moments in fitting if _evenly_spaced(moments)]
+    example = next(a for a, b, c in zip(labels, moments, others[0][1], strict=True) if b != c)
+    if len(regular) != 1:
+        raise InputError(
+            f"The date {quote(example)} could have the day or the month first. "
+            "Say which: --dates dmy or --dates mdy."
+        )
+    chosen, moments = regular[0]
+    note = (
+        f"{quote(example)} was read as {chosen.read(example):%Y-%m-%d}, since only that order "
+        "spaces the dates evenly (see --dates)."
+    )
+    return Dates(moments, chosen.period, chosen.read, note)
+
+
+def _fitting(labels: Sequence[str], order: str | None) -> Iterator[tuple[_Format, list[datetime]]]:
+    for each in _FORMATS:
+        if order and each.name in {"dmy", "mdy"} - {order}:
+            continue
+        moments = []
+        for label in labels:
+            if (moment := each.read(label)) is None:
+                break
+            moments.append(moment)
+        else:
+            yield each, moments
+
+
+def first_misfit(labels: Sequence[str], order: str | None) -> str | None:
+    """In a column that is mostly dates, the first label that the commonest format rejects."""
+    allowed = [each for each in _FORMATS if not order or each.name not in {"dmy", "mdy"} - {order}]
+    best = max(allowed, key=lambda each: sum(bool(each.read(label)) for label in labels[:500]))
+    if sum(map(is_date, labels[:500])) * 3 < len(labels[:500]):
+        return None
+    return next(label for label in labels if not best.read(label))
+
+
+def _evenly_spaced(moments: list[datetime]) -> bool:
+    days = sorted({moment.date() for moment in moments})
+    gaps = [later - earlier for earlier, later in pairwise(days)]
+    return len(gaps) > 1 and max(gaps) <= 1.2 * min(gaps)
+
+
+def from_unix(value: float) -> datetime | None:
+    """Seconds, or thousandths, millionths or billionths of them, since 1970."""
+    for scale in (1, 1e3, 1e6, 1e9):
+        if 1e8 <= value / scale < 1e10:
+            return datetime.fromtimestamp(value / scale, UTC).replace(tzinfo=None)
+    return None
+
+
+def start_of(moment: datetime, period: str) -> datetime:
+    day = datetime(moment.year, moment.month, moment.day)
+    match period:
+        case "hour":
+            return day.replace(hour=moment.hour)
+        case "day":
+            return day
+        case "week":
+            return day - timedelta(days=day.weekday())
+        case "month":
+            return day.replace(day=1)
+        case "quarter":
+            return datetime(day.year, day.month - (day.month - 1) % 3, 1)
+        case "year":
+            return datetime(day.year, 1, 1)
+    return moment
+
+
+def iso_label(moment: datetime, period: str) -> str:
+    if period == "quarter":
+        return f"{moment.year}-Q{(moment.month + 2) // 3}"
+    return moment.isoformat()[: {"year": 4, "month": 7, "week": 10, "day": 10}.get(period)]

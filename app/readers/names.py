@@ -1,0 +1,108 @@
+"""The usual names of columns. Lists that are tuples run from most to least telling."""
+
+import re
+from functools import lru_cache
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+TIME = _words(
+    "step global_step timestep time_step steps t iteration iter generation gen round epoch "
+    "episode turn tick cycle checkpoint update date datetime timestamp time year yr quarter "
+    "month week day hour period"
+)
+STATE = _words("state state_id cluster cluster_id")
+LIKELY_STATE = _words(
+    "category label class mode name species topic token action answer choice type outcome word "
+    "genre item product brand symbol ticker option"
+)
+COUNT = _words("count counts n freq frequency occurrences observations cnt number num votes tally")
+AMOUNT = _words(
+    "share percent percentage pct proportion fraction probability prob p weight amount revenue "
+    "sales volume value usd eur gbp twh gwh mwh tonnes"
+)
+RUN = _words("run run_id run_name seed replicate replication rep experiment trajectory")
+TRIAL = _words("trial trial_id trial_number")
+BRANCH = _words("branch_step branch branch_at branched_at branch_point")
+INTERVENTION = _words("intervention arm treatment")
+TRIALS = _words("trials n_trials num_trials")
+RECOVERED = _words("recovered n_recovered recoveries successes")
+DOMINANCE = _words("dominance d d_t top_share max_share dominant_share dominant_fraction")
+P_REC = _words("p_rec prec recovery_probability p_recovery recovery_rate")
+TEXT = _words("text output completion response generated_text content sample utterance")
+METRIC_KEY = _words("metric key tag metric_name variable")
+IDENTIFIER = _words("id index idx row no record_id row_id unnamed_0 rank")
+PROVENANCE = ("provenance",)
+FORMAT_VERSION = ("collapsescope_format",)
+
+TOTAL = frozenset(_words("total totals sum grand_total overall all subtotal gesamt summe"))
+SAMPLE_SIZE = frozenset(_words("n samples n_samples sample_size count"))
+SUMMARY = TOTAL | frozenset(_words("mean average avg median"))
+
+_METRIC = frozenset(
+    _words(
+        "loss bleu rouge accuracy acc f1 auc precision recall perplexity ppl reward return lr "
+        "kl divergence length len norm grad score latency std stdev variance ratio rate error "
+        "mse rmse mae throughput runtime coverage distinct temperature epsilon advantage "
+        "similarity elapsed duration meteor fid wer nll logprob humidity pressure"
+    )
+)
+_NOT_THE_ENTROPY = frozenset(
+    _words(
+        "coef coeff coefficient cross loss bonus std stdev var min max weight target low high "
+        "beta alpha reg threshold se delta diff"
+    )
+)
+_KNOWN = frozenset(
+    TIME + STATE + LIKELY_STATE + COUNT + RUN + TRIAL + BRANCH + TEXT + DOMINANCE + ("entropy",)
+)
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A name without its case, spacing or punctuation: "Branch Step" is `branch_step`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def words(name: str) -> set[str]:
+    return set(key(name).split("_"))
+
+
+def rank(name: str, usual: tuple[str, ...]) -> int | None:
+    """Where a name stands in a list, ignoring units in brackets and a `train/` prefix."""
+    short = re.sub(r"[(\[].*[)\]]", "", name.rsplit("/", 1)[-1])
+    squeezed = [each.replace("_", "") for each in usual]
+    for form in (key(name).replace("_", ""), key(short).replace("_", "")):
+        if form in squeezed:
+            return squeezed.index(form)
+    return None
+
+
+def is_known(name: str) -> bool:
+    return key(name) in _KNOWN
+
+
+def is_entropy(name: str) -> bool:
+    parts = words(name)
+    named = "entropy" in parts or parts - {"t", "bits", "nats"} == {"h"}
+    return named and not parts & _NOT_THE_ENTROPY
+
+
+def is_metric(name: str) -> bool:
+    """Whether a name is that of a measurement, and so cannot be a state."""
+    return bool({re.sub(r"(?<=[a-z]{3})\d+$", "", word) for word in words(name)} & _METRIC)
+
+
+def is_derived(name: str) -> bool:
+    """Whether a column is worked out from the states beside it."""
+    return bool(words(name) & {"capita", "mean", "average", "avg", "median"})
+
+
+def is_amount(name: str) -> bool:
+    return "%" in name or bool(words(name) & set(AMOUNT) - {"value", "p"})
+
+
+def in_bits(name: str) -> bool:
+    return bool(words(name) & {"bits", "bit", "log2"})

@@ -1,0 +1,166 @@
+"""From files to runs: open, reshape, assign roles, tally, and account for every guess."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, counted, listing, printable, quote
+
+from .columns import titles
+from .containers import open_table
+from .dataset import UNNAMED_RUN, Dataset, LabelledRun, Reading
+from .layouts import find_layout
+from .numbers import Numbers, is_missing
+from .options import ReadOptions
+from .reshape import reshaped
+from .roles import assign_roles
+from .runs import Outcomes, build_runs, distinct_names, read_outcomes, timeline_of
+from .series import split_series
+from .source import Progress, Source, no_progress
+from .table import Table, until_settled
+from .tally import Tally, tally_rows
+from .timeline import natural_key
+from .totals import drop_non_states
+
+
+def read(
+    sources: Sequence[Source],
+    options: ReadOptions | None = None,
+    trials: Source | None = None,
+    progress: Progress = no_progress,
+) -> Dataset:
+    """Several files become several runs, named after the files."""
+    options = options or ReadOptions()
+    tallies = {source: _tally(source, options, progress) for source in sources}
+    extra = _tally(trials, options, progress, trials_file=True) if trials else None
+    every = [*tallies.values(), *([extra] if extra else [])]
+    names = {tally.states[at] for tally in every for at in np.unique(tally.state).tolist()}
+    states = {name: at for at, name in enumerate(sorted(sorted(names), key=natural_key))}
+
+    runs: list[LabelledRun] = []
+    claimed: set[str] = set()
+    for source, tally in tallies.items():
+        own = [tally, extra] if extra else [tally]
+        with _naming(source):
+            timeline = timeline_of(own, options)
+            tally.notes += timeline.notes
+            series = split_series(tally, timeline, states, options)
+            time_name = tally.roles.name(tally.roles.time[0]) if len(tally.roles.time) == 1 else ""
+            found = build_runs(series, {}, timeline, time_name)
+        if trials and extra:
+            with _naming(trials):
+                outcomes: Outcomes = {}
+                if len(sources) > 1:
+                    raise InputError(
+                        "A trials file goes with one main file. Put each run's trials in its own "
+                        "file, or join the runs with a run column."
+                    )
+                if extra.roles.layout == "outcomes":
+                    outcomes = read_outcomes(extra, timeline)
+                else:
+                    series |= split_series(extra, timeline, states, options)
+                found = build_runs(series, outcomes, timeline, time_name)
+        for run in found:
+            name = run.name or (UNNAMED_RUN if len(found) == 1 else "(blank)")
+            if len(sources) > 1 and (not run.name or name in claimed):
+                name = f"{source.stem}/{run.name}" if run.name else source.stem
+            claimed.add(name)
+            runs.append(replace(run, name=name))
+
+    files = [*tallies, *([trials] if trials else [])]
+    readings = [_reading(source, tally) for source, tally in zip(files, every, strict=True)]
+    synthetic = any(tally.roles.synthetic for tally in every)
+    return Dataset(distinct_names(runs), list(states), readings, synthetic)
+
+
+def peek(source: Source, options: ReadOptions) -> Table:
+    """A file's columns and first rows, for choosing roles where guessing has failed."""
+    with _naming(source):
+        return _open(source, options, options.sheet, no_progress)
+
+
+def _open(source: Source, options: ReadOptions, sheet: str | None, progress: Progress) -> Table:
+    table = open_table(source, sheet, progress)
+    return until_settled(lambda: reshaped(table, source.name, options))
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{printable(source.name)}: {error}") from None
+    except OSError as error:
+        raise InputError(
+            f"{printable(source.name)}: reading failed ({error}). Try again."
+        ) from None
+
+
+def _tally(
+    source: Source, options: ReadOptions, progress: Progress, *, trials_file: bool = False
+) -> Tally:
+    with _naming(source):
+        table = _open(source, options, None if trials_file else options.sheet, progress)
+        roles = assign_roles(table, options, trials_file=trials_file)
+        if roles.layout != "outcomes":
+            find_layout(roles, options, table)
+        numbers = Numbers(options.decimal, table.separator)
+        tally = until_settled(lambda: tally_rows(table, roles, options, numbers))
+        if trials_file:
+            roles.excluded_states &= set(tally.states)
+            if roles.layout != "outcomes" and any(is_missing(each.branch) for each in tally.places):
+                raise InputError(
+                    "Every row of a trials file needs trial, branch_step and intervention; or "
+                    'bring outcomes, as "step,trials,recovered".'
+                )
+        drop_non_states(tally, options)
+        _check_states(tally, options)
+        return tally
+
+
+def _check_states(tally: Tally, options: ReadOptions) -> None:
+    """Refuse what can be counted but is no distribution."""
+    if tally.roles.state is None:
+        return
+    name = quote(tally.roles.name(tally.roles.state))
+    if broken := [state for state in tally.states if state.count("\n") > 1]:
+        raise InputError(f"The state {listing(broken, 1)} spans lines. Check the quotation marks.")
+    if options.every or not len(tally.record):
+        return
+    if tally.roles.layout == "events" and np.bincount(tally.record, tally.weight).max() == 1:
+        raise InputError(
+            f"Every step has a single {name}, and diversity needs several. Group the steps with "
+            "--every (such as --every day, or --every 100), or name another column with --time."
+        )
+
+
+def _reading(source: Source, tally: Tally) -> Reading:
+    roles, columns = tally.roles, tally.roles.columns
+    used = tally.rows - tally.dropped.total()
+    by_role: dict[str, list[str]] = {}
+    for at, role in sorted(columns.roles.items()):
+        by_role.setdefault(role, []).append(roles.name(at))
+    told = "; ".join(
+        f"{role}: {listing(held, 4)}" for role, held in by_role.items() if role != "mark"
+    )
+    notes = [f"Read {counted(used, 'row')} as {roles.layout} ({told})."]
+    if roles.synthetic:
+        notes.append("This is synthetic data, made by a simulator.")
+    if tally.dropped:
+        reasons = "; ".join(f"{number:,} {reason}" for reason, number in tally.dropped.items())
+        notes.append(f"Rows left out: {reasons}.")
+    if unused := [each for each in columns.free if each.distinct]:
+        pooled = any(each.content == "label" and len(each.distinct) > 1 for each in unused)
+        advice = " If one of them separates runs, pass it as --run: pooled runs hide a collapse."
+        notes.append(f"Columns not used: {titles(unused)}.{advice * pooled}")
+    return Reading(
+        file=source.name,
+        layout=roles.layout,
+        columns=[(each.title, columns.roles.get(each.at, "not used")) for each in columns.all],
+        rows_used=used,
+        dropped=dict(tally.dropped),
+        sample=tally.table.sample,
+        notes=[*notes, *tally.table.notes, *roles.notes, *tally.notes],
+    )

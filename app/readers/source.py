@@ -1,0 +1,69 @@
+"""A user's file, on disk or in memory, that can be read more than once."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, cast
+
+from collapsescope.app.errors import InputError, quote
+
+Progress = Callable[[float, str], None]
+
+
+def no_progress(fraction: float, doing: str) -> None:
+    """The progress callback for callers that show none."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    content: Path | bytes = field(repr=False)
+
+    @classmethod
+    def from_path(cls, path: Path) -> "Source":
+        try:
+            if path.is_dir():
+                raise InputError(f"{quote(path, 200)} is a folder. Name a file inside it.")
+            with path.open("rb") as file:
+                # A pipe can be read only once.
+                return cls(path.name, path if file.seekable() else file.read())
+        except OSError as error:
+            raise InputError(
+                f"Cannot open {quote(path, 200)}: {error.strerror}. Check the path."
+            ) from None
+
+    @property
+    def size(self) -> int:
+        return self.content.stat().st_size if isinstance(self.content, Path) else len(self.content)
+
+    @property
+    def stem(self) -> str:
+        return Path(self.name.removesuffix(".gz")).stem
+
+    def raw(self) -> IO[bytes]:
+        if isinstance(self.content, Path):
+            return self.content.open("rb")
+        return io.BytesIO(self.content)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+        """The content, with gzip undone, and a function that says what share has been read."""
+        size = max(self.size, 1)
+        with self.raw() as raw:
+            packed = raw.read(2) == b"\x1f\x8b"
+            raw.seek(0)
+            try:
+                stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
+                yield stream, lambda: min(raw.tell() / size, 1)
+            except (gzip.BadGzipFile, EOFError, zlib.error):
+                raise InputError(
+                    "The gzip data is damaged or cut off. Compress or download the file again."
+                ) from None
+
+    def head(self, size: int) -> bytes:
+        with self.unpacked() as (stream, _):
+            return stream.read(size)
