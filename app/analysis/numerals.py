@@ -1,0 +1,26 @@
+"""Numbers with no more digits than they deserve."""
+
+import math
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def states_worth(entropy: float) -> str:
+    """The effective number of states."""
+    number = math.exp(min(entropy, 700))
+    if number >= 1e7:
+        return f"{number:.1e}"
+    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}".removesuffix(".0")
+
+
+def told_apart(value: float, limit: float) -> tuple[str, str]:
+    """Two numbers to two decimals, or to as many as it takes to show that they differ."""
+    digits = next((n for n in (2, 3, 4) if f"{value:.{n}f}" != f"{limit:.{n}f}"), 2)
+    return f"{value:.{digits}f}", f"{limit:.{digits}f}"

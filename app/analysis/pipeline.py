@@ -1,0 +1,133 @@
+"""Runs and settings in, verdicts out. The page and the commands both come through here."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.readers import names
+from collapsescope.app.readers.dataset import Dataset, LabelledRun
+from collapsescope.app.readers.timeline import Label
+from collapsescope.core.collapse import Judgement, Measurement, Thresholds, judge, measure
+
+from .settings import Measuring, Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One run, judged."""
+
+    source: LabelledRun
+    states: list[str]
+    measurement: Measurement
+    judgement: Judgement
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def last(self) -> int:
+        """The step whose verdict is the run's."""
+        return int(self.measurement.judged[-1])
+
+    @property
+    def since(self) -> int:
+        """The step from which the verdict has been what it is."""
+        judged = self.measurement.judged
+        other = np.flatnonzero(self.judgement.verdicts[judged] != self.judgement.verdict)
+        return int(judged[other[-1] + 1 if len(other) else 0])
+
+    def label(self, step: int | None) -> Label | None:
+        return None if step is None else self.source.steps[step]
+
+    def at(self, step: int) -> str:
+        """A step as people would say it: "round 7", "2016-05", "gen_10"."""
+        label = self.source.steps[step]
+        if isinstance(label, str):
+            return label
+        unit = names.key(self.source.time_name)
+        return f"{unit if unit in _SPOKEN_UNITS else 'step'} {label}"
+
+    def rejudged(self, thresholds: Thresholds) -> "Result":
+        return replace(self, judgement=judge(self.measurement, thresholds))
+
+
+_SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", "year", "week", "day"}
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """`skipped` has the reason for each run that cannot be judged."""
+
+    dataset: Dataset
+    runs: list[tuple[LabelledRun, Measurement]]
+    skipped: dict[str, str]
+
+    @property
+    def interventions(self) -> list[str]:
+        return sorted({name for each in self.dataset.runs for name in each.run.interventions})
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    measured: Measured
+    settings: Settings
+    results: list[Result]
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.measured.dataset
+
+
+def measure_runs(dataset: Dataset, measuring: Measuring) -> Measured:
+    runs, skipped = [], {}
+    for source in dataset.runs:
+        try:
+            start = _find_step(source, measuring.baseline_from)
+            measurement = measure(
+                source.run,
+                baseline=measuring.baseline,
+                baseline_start=start,
+                smoothing=measuring.smoothing,
+            )
+            runs.append((source, measurement))
+        except ValueError as error:
+            skipped[source.name] = str(error)
+    if not runs:
+        advice = (
+            "Change the baseline or the smoothing."
+            if measuring != Measuring()
+            else "Bring a longer run, or check the columns used (--time, --run)."
+        )
+        reason = next(iter(skipped.values()))
+        raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
+    return Measured(dataset, runs, skipped)
+
+
+def _find_step(source: LabelledRun, label: str | None) -> int | None:
+    if label is None:
+        return None
+    labels = [str(step) for step in source.steps]
+    if label not in labels:
+        raise ValueError(
+            f"the baseline cannot start at {quote(label)}: the steps are {listing(labels, 3)}"
+        )
+    return labels.index(label)
+
+
+def judge_run(measured: Measured, settings: Settings, position: int) -> Result:
+    source, measurement = measured.runs[position]
+    judgement = judge(measurement, settings.for_run(source.name))
+    return Result(source, measured.dataset.states, measurement, judgement)
+
+
+def judge_runs(measured: Measured, settings: Settings) -> Audit:
+    tried = measured.interventions
+    named = settings.thresholds.interventions or ()
+    if tried and (unknown := [name for name in named if name not in tried]):
+        raise InputError(
+            f"No trial used the intervention {listing(unknown)}. The trials have {listing(tried)}."
+        )
+    results = [judge_run(measured, settings, at) for at in range(len(measured.runs))]
+    return Audit(measured, settings, results)

@@ -1,0 +1,131 @@
+"""The command line's options, and the settings that they stand for."""
+
+import argparse
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, NoReturn, get_args
+
+from collapsescope.app.analysis.settings import Measuring, Settings
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.readers.options import Layout, ReadOptions
+from collapsescope.core.collapse import Thresholds, Verdict
+from collapsescope.core.collapse.thresholds import RULES
+
+COMMANDS = ("serve", "audit")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a later option shares its start.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        words = ["serve", *words]
+    parser = _Parser(
+        prog="collapsescope",
+        description="Tells whether a feedback-driven system has collapsed.",
+        epilog="Exit status: 0 done; 1 --fail-on reached; 2 bad input or usage.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command")
+
+    serve = commands.add_parser("serve", help="open the dashboard (the default)")
+    serve.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a file to open on")
+    serve.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next free one")
+    serve.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1")
+
+    audit = commands.add_parser("audit", help="judge a trajectory")
+    audit.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="several are several runs"
+    )
+    audit.add_argument("--json", action="store_true", help="print every result as JSON")
+    audit.add_argument(
+        "--fail-on",
+        choices=[str(verdict) for verdict in Verdict],
+        metavar="VERDICT",
+        help=f"exit 1 if any run is this bad or worse: {' < '.join(map(str, Verdict))}",
+    )
+    _add_reading(audit)
+    _add_thresholds(audit)
+    return parser.parse_args(words)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (found by name and content unless given)").add_argument
+    add("--layout", choices=get_args(Layout), help="what one row is")
+    add("--time", metavar="C", help="the step or date")
+    add("--state", metavar="C", help="the state that was observed")
+    add("--count", metavar="C", help="how often, or how much")
+    add("--entropy", metavar="C", help="a logged entropy")
+    add("--dominance", metavar="C", help="a logged share of the commonest state")
+    add("--run", metavar="C", help="separates runs, which are judged apart")
+
+    add = parser.add_argument_group("rows, files and spelling").add_argument
+    add("--where", action="append", metavar="C=VALUE", help="keep matching rows; may repeat")
+    add("--exclude", action="append", metavar="C", help="leave out a column or state; may repeat")
+    add("--include", action="append", metavar="C", help="keep as a state what looks like a total")
+    add("--trials", type=Path, metavar="FILE", help="recovery trials, or their outcomes")
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+    add(
+        "--every",
+        metavar="PERIOD",
+        help="group by hour, day, week, month, quarter, year or N steps",
+    )
+    add("--values", choices=["counts", "amounts"], help="whether numbers count observations")
+    add("--entropy-unit", choices=["nats", "bits"], help="the unit of a logged entropy")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark")
+    add("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+
+
+def _add_thresholds(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("thresholds").add_argument
+    add("--h-min", type=float, metavar="X", help="lowest acceptable entropy, in nats")
+    add("--d-max", type=float, metavar="X", help="highest acceptable share of one state")
+    add("--epsilon", type=float, metavar="X", help="a recovery rate this low is failure (0.2)")
+    add("--delta", type=float, metavar="X", help="smallest change that counts, in nats (0.05)")
+    add("--window", type=int, metavar="N", help="steps that a trial has to recover (10)")
+    add("--rule", choices=RULES, help="what counts as recovery (restoration)")
+    add("--critical-stress", type=float, metavar="X", help="T_c, in place of the estimate")
+    add(
+        "--intervention",
+        action="append",
+        dest="interventions",
+        metavar="NAME",
+        help="an admissible intervention; may repeat (all)",
+    )
+    add("--baseline", type=int, metavar="N", help="steps that stand for health (5)")
+    add("--baseline-from", metavar="STEP", help="the first of them")
+    add("--smoothing", type=int, metavar="N", help="steps in a trailing median; 1 is none")
+
+
+def _given(args: argparse.Namespace, kind: type) -> dict[str, Any]:
+    values = {field.name: getattr(args, field.name) for field in fields(kind)}
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    for rule in args.where or ():
+        if "=" not in rule:
+            raise InputError(f"--where takes COLUMN=VALUE, not {quote(rule)}.")
+    where = tuple(tuple(rule.split("=", 1)) for rule in args.where or ())
+    return replace(ReadOptions(**_given(args, ReadOptions)), where=where)
+
+
+def settings(args: argparse.Namespace) -> Settings:
+    base = Settings()
+    try:
+        thresholds = replace(base.thresholds, **_given(args, Thresholds))
+    except ValueError as error:
+        name, rest = str(error).split(" ", 1)
+        raise InputError(f"--{name.replace('_', '-')} {rest}.") from None
+    measuring = replace(base.measuring, **_given(args, Measuring))
+    return replace(base, thresholds=thresholds, measuring=measuring)

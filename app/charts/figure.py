@@ -1,0 +1,171 @@
+"""A figure as plain series, lines, bands and marks. Renderers only draw what is described here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from collapsescope.core.collapse.arrays import Floats, Ints
+
+MAX_POINTS = 3_000
+
+Style = Literal["solid", "dashed", "faint", "stacked"]
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """NaN breaks the line. `texts` name the points; a `stacked` line is filled onto the last."""
+
+    name: str
+    x: Floats
+    y: Floats
+    colour: str
+    style: Style = "solid"
+    texts: Sequence[str] = ()
+    in_legend: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    x: Floats
+    low: Floats
+    high: Floats
+    colour: str
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """With `low` and `high`, each point has an error bar."""
+
+    name: str
+    x: Floats
+    y: Floats
+    colour: str
+    shape: str = "●"
+    low: Floats | None = None
+    high: Floats | None = None
+    texts: Sequence[str] = ()
+    in_legend: bool = False
+    size: float = 8
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A threshold across a panel, with its bad side shaded. A dragged `slider` moves it."""
+
+    value: float
+    label: str
+    colour: str
+    shade: Literal["below", "above"] | None = None
+    slider: str | None = None
+
+
+@dataclass(frozen=True)
+class Region:
+    """A named rectangle; None runs to the panel's edge."""
+
+    x0: float | None
+    x1: float | None
+    y0: float | None
+    y1: float | None
+    label: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    label: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Dates are milliseconds since 1970; an axis of names has a `ticks` entry for some of them."""
+
+    label: str
+    span: tuple[float, float]
+    kind: Literal["number", "date", "name", "percent"] = "number"
+    ticks: Sequence[tuple[float, str]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """`note` stands in the middle of a panel that has nothing to draw."""
+
+    title: str
+    y: Axis
+    layers: Sequence[Band | Line | Points]
+    rules: Sequence[Rule] = ()
+    regions: Sequence[Region] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The verdict along the x axis: stretch i has `verdicts[i]`, from `edges[i]` to the next."""
+
+    edges: list[float]
+    verdicts: list[int]
+
+
+@dataclass(frozen=True)
+class LegendEntry:
+    name: str
+    colour: str
+    shape: str
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """One panel, or several on one x axis, two to a row."""
+
+    description: str
+    x: Axis
+    panels: Sequence[Panel]
+    marks: Sequence[Mark] = field(default_factory=list)
+    strip: Strip | None = None
+    legend: str = ""
+
+    def legend_entries(self) -> list[LegendEntry]:
+        entries: dict[str, LegendEntry] = {}
+        for layer in (layer for panel in self.panels for layer in panel.layers):
+            if not isinstance(layer, Band) and layer.in_legend:
+                shape = layer.shape if isinstance(layer, Points) else "■"
+                entries.setdefault(layer.name, LegendEntry(layer.name, layer.colour, shape))
+        return list(entries.values())
+
+
+def extremes(values: Floats, limit: int = MAX_POINTS) -> Ints:
+    """Which points to draw: all of a short series, else each stretch's lowest and highest."""
+    if len(values) <= limit:
+        return np.arange(len(values))
+    size = -(-2 * len(values) // limit)
+    rows = np.append(values, np.full(-len(values) % size, np.nan)).reshape(-1, size)
+    lowest = np.nan_to_num(rows, nan=np.inf).argmin(axis=1)
+    highest = np.nan_to_num(rows, nan=-np.inf).argmax(axis=1)
+    starts = np.arange(len(rows)) * size
+    return np.unique(np.r_[0, starts + lowest, starts + highest, len(values) - 1])
+
+
+def band(x: Floats, low: Floats, high: Floats, colour: str, limit: int = MAX_POINTS) -> Band:
+    """A long band is thinned to its envelope."""
+    known = ~np.isnan(low)
+    x, low, high = x[known], low[known], high[known]
+    if len(x) <= limit // 3:
+        return Band(x, low, high, colour)
+    starts = np.linspace(0, len(x) - 1, limit // 3).astype(int)
+    return Band(
+        x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts), colour
+    )
+
+
+def span(*values: Floats | float, pad: float = 0.05) -> tuple[float, float]:
+    """The range of all finite values, with a margin."""
+    every = np.concatenate([np.ravel(each) for each in values])
+    finite = every[np.isfinite(every)]
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
+    margin = pad * (high - low) or pad
+    return low - margin, high + margin

@@ -1,0 +1,115 @@
+// A Plotly chart under a canvas. Plotly redraws only when the series change.
+
+import { component, element } from "./dom.js";
+import { drag } from "./drag.js";
+import { paint } from "./overlay.js";
+
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  modeBarButtons: [["zoom2d", "pan2d", "resetScale2d"]],
+  doubleClick: "reset",
+};
+
+const plotly = new Promise((resolve, reject) => {
+  const script = element("script", "", document.head);
+  script.onload = () => resolve(window.Plotly);
+  script.onerror = reject;
+  script.src = new URL("plotly/plotly.min.js", import.meta.url);
+});
+
+class Chart {
+  constructor(parent) {
+    this.root = element("figure", "cs-chart", parent);
+    this.legend = element("div", "cs-legend", this.root);
+    this.area = element("div", "cs-area", this.root);
+    this.plot = element("div", "", this.area);
+    this.canvas = element("canvas", "", this.area);
+    this.hidden = new Set();
+    this.canvas.setAttribute("role", "img");
+    this.resizes = new ResizeObserver(() => this.draw());
+    this.resizes.observe(this.root);
+    this.stopListening = drag.listen((position) => {
+      if (!this.data?.followsDrag) return;
+      this.position = position;
+      this.paint();
+    });
+  }
+
+  update(data) {
+    this.data = data;
+    if (!drag.held) this.position = null;
+    const notes = data.overlay.panels.map((panel) => panel.note).join(" ");
+    this.canvas.setAttribute("aria-label", `${data.description}. ${notes}`.trim());
+    this.area.style.height = `${data.plot.layout.height}px`;
+    this.root.classList.toggle("cs-clickable", data.clickable);
+    this.showLegend(data.overlay.legend);
+    this.draw();
+  }
+
+  showLegend({ title, entries }) {
+    this.legend.replaceChildren();
+    if (title) element("span", "", this.legend, title);
+    for (const { name, colour, shape } of entries) {
+      const entry = element("button", "", this.legend);
+      element("span", "", entry, shape).style.color = colour;
+      entry.append(` ${name}`);
+      entry.title = "Show or hide";
+      entry.ariaPressed = !this.hidden.has(name);
+      entry.onclick = () => {
+        if (!this.hidden.delete(name)) this.hidden.add(name);
+        entry.ariaPressed = !this.hidden.has(name);
+        this.draw();
+      };
+    }
+  }
+
+  async draw() {
+    const Plotly = await plotly;
+    const width = this.root.clientWidth;
+    if (!this.data || !width) return;
+    const style = getComputedStyle(this.root);
+    this.theme = {
+      ink: style.getPropertyValue("--st-text-color").trim() || style.color,
+      paper: style.getPropertyValue("--st-background-color").trim(),
+      font: style.fontFamily,
+    };
+    const wanted = JSON.stringify([this.data.plot, this.theme, width, [...this.hidden]]);
+    if (wanted !== this.drawn) {
+      const first = !this.drawn;
+      this.drawn = wanted;
+      // Plotly writes into what it is given, so it gets a copy.
+      const [{ data, layout }, { ink, font }] = JSON.parse(wanted);
+      for (const trace of data) trace.visible = this.hidden.has(trace.legendgroup) ? "legendonly" : true;
+      Object.assign(layout, { width, font: { color: ink, family: font, size: 12 } });
+      layout.modebar = { bgcolor: "rgba(0,0,0,0)", color: "#8A8F98", activecolor: ink };
+      await Plotly.react(this.plot, data, layout, CONFIG);
+      if (first) this.listen();
+    }
+    this.paint();
+  }
+
+  listen() {
+    this.plot.on("plotly_afterplot", () => this.paint());
+    this.plot.on("plotly_relayouting", () => this.paint());
+    this.plot.on("plotly_click", ({ points: [point] }) => {
+      if (this.data.clickable) this.send({ x: point.x, y: point.y });
+    });
+  }
+
+  paint() {
+    if (this.plot._fullLayout?.xaxis?._length) {
+      paint(this.canvas, this.plot._fullLayout, this.data.overlay, this.position, this.theme);
+    }
+  }
+
+  remove() {
+    this.stopListening();
+    this.resizes.disconnect();
+    this.data = null;
+    window.Plotly?.purge(this.plot);
+    this.root.remove();
+  }
+}
+
+export default component(Chart);

@@ -1,0 +1,26 @@
+// Text only ever enters the page as textContent, so users' names stay text.
+
+export function element(tag, className, parent, text) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  if (text !== undefined) node.textContent = text;
+  parent?.append(node);
+  return node;
+}
+
+// Streamlit calls a component again with each new set of data. This builds a View once for each
+// place on the page, then hands it every update.
+export function component(View) {
+  const views = new WeakMap();
+  return (context) => {
+    const parent = context.parentElement;
+    if (!views.has(parent)) views.set(parent, new View(parent));
+    const view = views.get(parent);
+    view.send = (value) => context.setTriggerValue("event", value);
+    view.update(context.data);
+    return () => {
+      view.remove();
+      views.delete(parent);
+    };
+  };
+}

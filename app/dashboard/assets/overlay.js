@@ -1,0 +1,142 @@
+// Paints titles, thresholds, regimes, marks and the verdict strip over Plotly's panels.
+
+const STRIP_HEIGHT = 17;
+
+export function paint(canvas, layout, overlay, position, theme) {
+  const scale = window.devicePixelRatio;
+  const [width, height] = [layout.width, layout.height].map((size) => Math.round(size * scale));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = canvas.getContext("2d");
+  pen.setTransform(scale, 0, 0, scale, 0, 0);
+  pen.clearRect(0, 0, layout.width, layout.height);
+
+  const { marks, strip } = position?.scene ?? overlay;
+  overlay.panels.forEach((panel, at) => {
+    const suffix = at ? at + 1 : "";
+    const frame = new Frame(pen, layout[`xaxis${suffix}`], layout[`yaxis${suffix}`], theme);
+    frame.text(panel.title, frame.left, frame.top - 11, { size: 13.5, weight: 600 });
+    frame.clipped(frame.top, frame.height, () => {
+      panel.regions.forEach((region) => frame.region(region));
+      for (const rule of panel.rules) {
+        frame.rule(rule, rule.slider && rule.slider === position?.name ? position.value : rule.value);
+      }
+      if (panel.note) frame.note(panel.note);
+      else marks.forEach((mark, place) => frame.mark(mark, at ? null : place));
+    });
+    if (strip && at >= overlay.panels.length - 2) frame.strip(strip, overlay.verdicts);
+  });
+}
+
+class Frame {
+  constructor(pen, xAxis, yAxis, theme) {
+    Object.assign(this, { pen, theme, left: xAxis._offset, top: yAxis._offset });
+    Object.assign(this, { width: xAxis._length, height: yAxis._length });
+    this.right = this.left + this.width;
+    this.bottom = this.top + this.height;
+    this.x = (value) => this.left + xAxis.l2p(value);
+    this.y = (value) => this.top + yAxis.l2p(value);
+    this.labelled = [];
+  }
+
+  clipped(top, height, draw) {
+    this.pen.save();
+    this.pen.beginPath();
+    this.pen.rect(this.left, top, this.width, height);
+    this.pen.clip();
+    draw();
+    this.pen.restore();
+  }
+
+  measure(text, size = 11.5, weight = 400) {
+    this.pen.font = `${weight} ${size}px ${this.theme.font}`;
+    return this.pen.measureText(text).width;
+  }
+
+  // A halo in the page's colour keeps a label readable where it crosses a line.
+  text(text, x, y, { size, weight, align = "left", colour } = {}) {
+    this.measure(text, size, weight);
+    Object.assign(this.pen, { textAlign: align, textBaseline: "middle", lineJoin: "round", lineWidth: 3 });
+    if (!colour) {
+      this.pen.strokeStyle = this.theme.paper;
+      this.pen.strokeText(text, x, y);
+    }
+    this.pen.fillStyle = colour ?? this.theme.ink;
+    this.pen.fillText(text, x, y);
+  }
+
+  fill(x0, y0, x1, y1, colour, opacity) {
+    Object.assign(this.pen, { fillStyle: colour, globalAlpha: opacity });
+    this.pen.fillRect(x0, y0, x1 - x0, y1 - y0);
+    this.pen.globalAlpha = 1;
+  }
+
+  line(x0, y0, x1, y1, colour, dashes) {
+    Object.assign(this.pen, { strokeStyle: colour, lineWidth: 1.5 });
+    this.pen.setLineDash(dashes);
+    this.pen.beginPath();
+    this.pen.moveTo(x0, y0);
+    this.pen.lineTo(x1, y1);
+    this.pen.stroke();
+    this.pen.setLineDash([]);
+  }
+
+  rule({ label, colour, shade }, value) {
+    const y = this.y(value);
+    if (shade) this.fill(this.left, y, this.right, shade === "below" ? this.bottom : this.top, colour, 0.1);
+    this.line(this.left, y, this.right, y, colour, shade ? [7, 4] : [2, 3]);
+    const text = `${label} ${value.toFixed(2)}`;
+    const beside = this.labelled.find((other) => Math.abs(other.y - y) < 18);
+    const x = beside ? beside.end + 10 : this.left + 4;
+    const under = y - this.top < 18 || (!shade && !beside && this.bottom - y > 18);
+    this.text(text, x, y + (under ? 9 : -8));
+    this.labelled.push({ y, end: x + this.measure(text) });
+  }
+
+  region({ x0, x1, y0, y1, label, colour }) {
+    const left = x0 === null ? this.left : Math.max(this.x(x0), this.left);
+    const right = x1 === null ? this.right : Math.min(this.x(x1), this.right);
+    const top = y1 === null ? this.top : Math.max(this.y(y1), this.top);
+    const bottom = y0 === null ? this.bottom : Math.min(this.y(y0), this.bottom);
+    if (right <= left || bottom <= top) return;
+    this.fill(left, top, right, bottom, colour, 0.11);
+    if (this.measure(label, 12.5, 600) + 12 < right - left && bottom - top > 20) {
+      this.text(label, right - 6, top + 12, { size: 12.5, weight: 600, align: "right" });
+    }
+  }
+
+  // Only the first panel names the marks; `place` keeps two names from meeting.
+  mark({ x: value, label, colour }, place) {
+    const x = this.x(value);
+    this.line(x, this.top, x, this.bottom, colour, [3, 3]);
+    if (place === null) return;
+    const flip = x + this.measure(label) + 6 > this.right;
+    this.text(label, x + (flip ? -4 : 4), this.top + 8 + 14 * place, { align: flip ? "right" : "left" });
+  }
+
+  note(text) {
+    const lines = [""];
+    for (const word of text.split(" ")) {
+      if (this.measure(`${lines.at(-1)} ${word}`, 14) > this.width - 40) lines.push(word);
+      else lines[lines.length - 1] += ` ${word}`;
+    }
+    this.fill(this.left, this.top, this.right, this.bottom, this.theme.paper, 0.8);
+    const top = this.top + (this.height - 20 * (lines.length - 1)) / 2;
+    lines.forEach((line, at) => this.text(line, this.left + this.width / 2, top + 20 * at, { size: 14, align: "center" }));
+  }
+
+  strip({ edges, verdicts }, styles) {
+    const top = this.bottom + 4;
+    this.clipped(top, STRIP_HEIGHT, () => {
+      verdicts.forEach((code, at) => {
+        const left = Math.max(this.x(edges[at]), this.left);
+        const right = Math.min(this.x(edges[at + 1]), this.right);
+        if (right < left) return;
+        const { name, shape, colour } = styles[code];
+        this.fill(left, top, Math.max(right, left + 1), top + STRIP_HEIGHT, colour, 1);
+        if (right - left < 14) return;
+        const text = this.measure(`${shape} ${name}`, 11.5, 600) + 4 < right - left ? `${shape} ${name}` : shape;
+        this.text(text, (left + right) / 2, top + 9, { weight: 600, align: "center", colour: "#000" });
+      });
+    });
+  }
+}

@@ -1,0 +1,103 @@
+// The threshold sliders. Python hears of a value on release; the page, at once.
+
+import { component, element } from "./dom.js";
+import { drag } from "./drag.js";
+
+const KEY_PAUSE_MS = 150;
+const LIMITS = { h_min: [0, 1e6], d_max: [0, 1], epsilon: [0.001, 0.999] };
+
+class Row {
+  constructor(parent, name, owner) {
+    this.root = element("div", "cs-slider", parent);
+    const top = element("div", "cs-slider-top", this.root);
+    this.label = element("label", "", top);
+    this.typed = element("input", "", top);
+    const track = element("div", "cs-track", this.root);
+    this.colours = element("div", "cs-colours", track);
+    this.range = element("input", "", track);
+    this.help = element("div", "cs-help", this.root);
+
+    this.range.id = this.label.htmlFor = `cs-${name}`;
+    this.help.id = `cs-${name}-help`;
+    this.range.type = "range";
+    this.range.setAttribute("aria-describedby", this.help.id);
+    Object.assign(this.typed, { type: "number", id: `cs-${name}-typed`, step: "any" });
+    [this.typed.min, this.typed.max] = LIMITS[name];
+
+    let byPointer = false;
+    this.range.onpointerdown = () => (drag.held = byPointer = true);
+    this.range.onkeydown = () => (byPointer = false);
+    this.range.onpointerup = this.range.onpointercancel = this.range.onblur = () => (drag.held = false);
+    this.range.oninput = () => {
+      this.showValue(this.range.valueAsNumber);
+      owner.move(name, this.range.valueAsNumber);
+    };
+    this.range.onchange = () => owner.commit(byPointer ? 0 : KEY_PAUSE_MS);
+    this.typed.onchange = () => {
+      if (this.typed.value === "" || !this.typed.reportValidity()) return this.showValue(this.slider.value);
+      this.range.value = this.typed.value;
+      owner.move(name, this.typed.valueAsNumber);
+      owner.commit(0);
+    };
+  }
+
+  update(slider, busy) {
+    this.slider = slider;
+    this.label.textContent = slider.label;
+    this.typed.setAttribute("aria-label", `${slider.label}, typed`);
+    this.help.textContent = slider.help;
+    this.root.classList.toggle("cs-idle", slider.idle);
+    if (busy) return;
+    Object.assign(this.range, { min: slider.low, max: slider.high, step: slider.step });
+    this.range.value = slider.value;
+    this.showValue(slider.value);
+  }
+
+  showValue(value) {
+    const exact = Number(value.toFixed(2)) === value;
+    this.typed.value = value.toFixed(exact ? 2 : 3);
+  }
+}
+
+class Sliders {
+  constructor(parent) {
+    this.root = element("div", "cs-sliders", parent);
+    this.rows = new Map();
+    // Values that Python has not yet confirmed. Each message repeats them all, so none is lost.
+    this.unconfirmed = {};
+  }
+
+  update({ sliders }) {
+    const waiting = drag.held || this.timer;
+    for (const slider of sliders) {
+      if (!this.rows.has(slider.name)) this.rows.set(slider.name, new Row(this.root, slider.name, this));
+      if (!waiting && this.unconfirmed[slider.name] === slider.value) delete this.unconfirmed[slider.name];
+      this.rows.get(slider.name).update(slider, slider.name in this.unconfirmed);
+    }
+  }
+
+  move(name, value) {
+    const row = this.rows.get(name);
+    this.unconfirmed[name] = value;
+    drag.preview({ name, value, slider: row.slider });
+  }
+
+  commit(delay) {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.timer = null;
+      const changed = ([name, value]) => this.rows.get(name).slider.value !== value;
+      const values = { ...this.unconfirmed };
+      this.unconfirmed = Object.fromEntries(Object.entries(values).filter(changed));
+      this.send(values);
+    }, delay);
+  }
+
+  remove() {
+    clearTimeout(this.timer);
+    drag.held = false;
+    this.root.remove();
+  }
+}
+
+export default component(Sliders);

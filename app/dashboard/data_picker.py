@@ -1,0 +1,83 @@
+"""The sidebar's choice of data: a demo, or the user's files and their trials."""
+
+import streamlit as st
+
+from collapsescope.app.demos import DEMOS, TEMPLATES, template
+from collapsescope.app.errors import printable
+from collapsescope.app.readers.source import Progress, Source
+
+from . import widgets
+from .workspace import Workspace
+
+_OWN = "own"
+
+
+def show(space: Workspace) -> None:
+    titles = {name: demo.title for name, demo in DEMOS.items()}
+    if space.own_files:
+        first, *others = space.own_files
+        titles = {_OWN: printable(first.name) + f" and {len(others)} more" * bool(others), **titles}
+    widgets.bound(
+        st.selectbox,
+        "Data",
+        "data",
+        space.demo or _OWN,
+        lambda name: space.open_demo(None if name == _OWN else name),
+        options=list(titles),
+        format_func=titles.__getitem__,
+        help="A demo, or the file that you uploaded.",
+    )
+
+    # A new key empties an uploader, so that the next upload replaces this one.
+    files_key = f"upload_{space.uploads}"
+    trials_key = f"trials_{max(space.uploads, 1)}"
+
+    def take_files() -> None:
+        if uploads := st.session_state[files_key]:
+            space.open_files(tuple(Source(each.name, each.getvalue()) for each in uploads))
+
+    def take_trials() -> None:
+        upload = st.session_state[trials_key]
+        space.own_trials = Source(upload.name, upload.getvalue()) if upload else None
+
+    st.file_uploader(
+        "Upload a trajectory",
+        key=files_key,
+        accept_multiple_files=True,
+        on_change=take_files,
+        help=(
+            "CSV, TSV, xlsx, Parquet or JSON Lines. Several files, chosen together, are several "
+            "runs."
+        ),
+    )
+    with st.expander("Trials file and templates"):
+        st.file_uploader(
+            "Recovery trials, if in a file of their own",
+            key=trials_key,
+            on_change=take_trials,
+            help="Trial rows, or outcomes as step,trials,recovered. They go with your own upload.",
+        )
+        st.caption("Templates, with synthetic numbers:")
+        for name, title in TEMPLATES.items():
+            st.download_button(
+                f"{title} ({name})",
+                template(name),
+                f"template_{name}.csv",
+                "text/csv",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+
+
+def progress_bar() -> Progress:
+    """A bar that is there only while there is work; an empty message removes it."""
+    slot = st.empty()
+
+    def report(fraction: float, doing: str) -> None:
+        if doing:
+            slot.progress(fraction, widgets.literal(doing))
+        else:
+            slot.empty()
+
+    return report

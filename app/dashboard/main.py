@@ -1,0 +1,28 @@
+"""The script that Streamlit runs: the sidebar that all pages share, then the page."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from collapsescope.app.dashboard import address, data_picker, threshold_controls, workspace
+
+ASSETS = Path(__file__).with_name("assets")
+
+st.set_page_config(
+    page_title="collapsescope",
+    page_icon=ASSETS / "icon.svg",
+    layout="wide",
+    initial_sidebar_state=310,
+)
+st.html(ASSETS / "style.css")
+page = st.navigation([st.Page("views/diagnose.py", title="Diagnose", default=True)], position="top")
+st.logo(ASSETS / "icon.svg")
+
+space = workspace.current()
+with st.sidebar:
+    data_picker.show(space)
+    space.refresh(data_picker.progress_bar())
+    threshold_controls.show(space)
+page.run()
+if space.awaiting_upload is None:
+    address.write(space.demo, space.run, space.settings)

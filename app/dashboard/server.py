@@ -1,0 +1,78 @@
+"""Starting the dashboard, with the project's settings whatever the working folder."""
+
+import ipaddress
+import os
+import socket
+import sys
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.readers import limits
+from collapsescope.app.readers.source import Source
+
+# How the file named at start-up reaches the page's script.
+FILE_VARIABLE = "COLLAPSESCOPE_FILE"
+
+_HERE = Path(__file__).parent
+
+
+def serve(file: Path | None, host: str, port: int | None) -> None:
+    if file is not None:
+        Source.from_path(file)
+        os.environ[FILE_VARIABLE] = str(file.resolve())
+    local = _check_address(host, port)
+    if not local:
+        print(
+            f"Warning: collapsescope has no login. Anyone who can reach {host} can use it and see "
+            "the file that it was started with. Put it behind a proxy that has one.",
+            file=sys.stderr,
+        )
+    text = (files("collapsescope.streamlit_config") / "config.toml").read_text(encoding="utf-8")
+    config = dict(_flattened(tomllib.loads(text)))
+    config |= {"server.address": host, "server.maxUploadSize": limits.UPLOAD_MB}
+    if port is not None:
+        config["server.port"] = port
+
+    plotly = find_spec("plotly")
+    assert plotly and plotly.origin
+    routes = [
+        Mount("/assets/plotly", StaticFiles(directory=Path(plotly.origin).parent / "package_data")),
+        Mount("/assets", StaticFiles(directory=_HERE / "assets")),
+    ]
+    # Without this, any web page could reach a local server under a name of its own.
+    guard = Middleware(
+        TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", host, f"[{host}]"]
+    )
+    st.App(_HERE / "main.py", routes=routes, middleware=[guard] if local else []).run(config=config)
+
+
+def _check_address(host: str, port: int | None) -> bool:
+    """Whether only this machine can reach the address."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.create_server((host, port or 0), family=family) as probe:
+            return ipaddress.ip_address(probe.getsockname()[0]).is_loopback
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {quote(host)}, port {port or 8501}: {error}. "
+            "Choose another --host or --port."
+        ) from None
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

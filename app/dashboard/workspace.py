@@ -1,0 +1,152 @@
+"""One browser tab's data and settings, and the results that follow from them.
+
+Nothing here is shared between tabs, and each stage keeps only its latest result.
+"""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis import pipeline
+from collapsescope.app.analysis.pipeline import Audit, Measured, Result
+from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.demos import DEMOS
+from collapsescope.app.errors import InputError
+from collapsescope.app.readers.dataset import Dataset
+from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.readers.read import read
+from collapsescope.app.readers.source import Progress, Source
+
+from . import address
+from .server import FILE_VARIABLE
+
+
+@dataclass(eq=False)
+class Workspace:
+    """`demo` is None while the user's `own_files` are shown; `run` is None on the overview.
+
+    `problem` is the message that stands in place of a result.
+    """
+
+    demo: str | None = None
+    own_files: tuple[Source, ...] = ()
+    own_trials: Source | None = None
+    uploads: int = 0
+    options: ReadOptions = field(default_factory=ReadOptions)
+    settings: Settings = field(default_factory=Settings)
+    run: str | None = None
+    shared: bool = True
+    awaiting_upload: Settings | None = None
+
+    dataset: Dataset | None = None
+    audit: Audit | None = None
+    problem: str | None = None
+
+    _demo_files: tuple[Source, ...] = ()
+    _own_choices: tuple[ReadOptions, Settings] = (ReadOptions(), Settings())
+    _read_from: object = None
+    _read_problem: str | None = None
+    _measured: Measured | None = None
+    _measured_from: object = None
+
+    @property
+    def files(self) -> tuple[Source, ...]:
+        return self.own_files if self.demo is None else self._demo_files
+
+    @property
+    def trials(self) -> Source | None:
+        return self.own_trials if self.demo is None else None
+
+    @property
+    def default_settings(self) -> Settings:
+        return Settings() if self.demo is None else DEMOS[self.demo].settings
+
+    @property
+    def result(self) -> Result | None:
+        """The run that is open, or the only one."""
+        if self.audit is None:
+            return None
+        if len(self.audit.dataset.runs) == 1:
+            return self.audit.results[0]
+        return next((each for each in self.audit.results if each.name == self.run), None)
+
+    def open_demo(self, demo: str | None) -> None:
+        """None goes back to the user's files, as they were left."""
+        if self.demo is None:
+            self._own_choices = self.options, self.settings
+        self.demo, self.run = demo, None
+        if demo is None:
+            self.options, self.settings = self._own_choices
+        else:
+            self._demo_files = (DEMOS[demo].source,)
+            self.options, self.settings = ReadOptions(), DEMOS[demo].settings
+
+    def open_files(self, files: tuple[Source, ...]) -> None:
+        """A new version of the same files keeps the choices made; an earlier upload's trials go."""
+        self.open_demo(None)
+        if [each.name for each in files] != [each.name for each in self.own_files]:
+            self.options, self.settings = ReadOptions(), self.awaiting_upload or Settings()
+        if self.uploads:
+            self.own_trials = None
+        self.own_files, self.awaiting_upload = files, None
+        self.uploads += 1
+
+    def set_thresholds(self, **changes: Any) -> None:
+        """H_min and D_max go to the open run alone, unless thresholds are shared."""
+        settings = self.settings
+        if not self.shared and self.run is not None and changes.keys() & {"h_min", "d_max"}:
+            own = settings.for_run(self.run)
+            pair = changes.pop("h_min", own.h_min), changes.pop("d_max", own.d_max)
+            settings = replace(settings, per_run={**settings.per_run, self.run: pair})
+        self.settings = replace(settings, thresholds=replace(settings.thresholds, **changes))
+
+    def set_measuring(self, **changes: Any) -> None:
+        self.settings = replace(
+            self.settings, measuring=replace(self.settings.measuring, **changes)
+        )
+
+    def refresh(self, progress: Progress) -> None:
+        """Redo only the stages whose inputs have changed."""
+        inputs = self.files, self.trials, self.options
+        if inputs != self._read_from:
+            self.dataset = self.audit = self._read_from = self._read_problem = None
+            try:
+                self.dataset = read(self.files, self.options, self.trials, progress)
+            except InputError as error:
+                self._read_problem = str(error)
+            self._read_from = inputs
+        self.problem = self._read_problem
+        progress(1, "")
+        if self.dataset is not None:
+            try:
+                self._judge(self.dataset)
+            except InputError as error:
+                self.audit, self.problem = None, str(error)
+
+    def _judge(self, dataset: Dataset) -> None:
+        inputs = dataset, self.settings.measuring
+        if self._measured is None or inputs != self._measured_from:
+            self._measured = pipeline.measure_runs(dataset, self.settings.measuring)
+            self._measured_from, self.audit = inputs, None
+        if self.audit is None or self.audit.settings != self.settings:
+            self.audit = pipeline.judge_runs(self._measured, self.settings)
+
+
+def current() -> Workspace:
+    if "workspace" not in st.session_state:
+        space = Workspace()
+        if (served := os.environ.get(FILE_VARIABLE)) is not None:
+            space.own_files = (Source(Path(served).name, Path(served)),)
+        link = address.read()
+        if link.demo in DEMOS or not space.own_files:
+            space.open_demo(link.demo if link.demo in DEMOS else next(iter(DEMOS)))
+        if link.demo == address.OWN_DATA and not space.own_files:
+            space.awaiting_upload = link.applied_to(Settings())
+        else:
+            space.settings, space.run = link.applied_to(space.settings), link.run
+        st.session_state["workspace"] = space
+    found: Workspace = st.session_state["workspace"]
+    return found

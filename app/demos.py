@@ -1,0 +1,46 @@
+"""The demos and templates that ship with the product."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.readers.source import Source
+from collapsescope.core.collapse import Thresholds
+
+_FOLDER = files("collapsescope.demo_data")
+
+
+@dataclass(frozen=True)
+class Demo:
+    title: str
+    file: str
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.file, (_FOLDER / self.file).read_bytes())
+
+
+_PAPER = Settings(thresholds=Thresholds(h_min=2.0, d_max=0.5))
+
+DEMOS = {
+    "paper": Demo("The paper's collapse (synthetic)", "synthetic_paper_collapsed.csv", _PAPER),
+    "recoverable": Demo(
+        "Its recoverable twin (synthetic)", "synthetic_paper_recoverable.csv", _PAPER
+    ),
+    "healthy": Demo("A healthy run (synthetic)", "synthetic_healthy.csv"),
+    "untested": Demo("Contraction, no trials (synthetic)", "synthetic_contraction_untested.csv"),
+}
+
+TEMPLATES = {
+    "events": "One observation a row",
+    "counts": "One state and step a row",
+    "wide": "A column per state",
+    "metrics": "Entropy already measured",
+    "trials": "Recovery trials",
+    "outcomes": "Trials judged elsewhere",
+}
+
+
+def template(name: str) -> bytes:
+    return (_FOLDER / "templates" / f"{name}.csv").read_bytes()

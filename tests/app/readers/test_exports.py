@@ -1,0 +1,87 @@
+import json
+import math
+
+import pandas as pd
+import pytest
+from support import column
+
+WANDB = (
+    '"Step","a - train/entropy","a - train/entropy__MIN","a - train/entropy__MAX",'
+    '"b - 2 - train/entropy","b - 2 - train/entropy__MIN","b - 2 - train/entropy__MAX"\n'
+    '"0","2","1","3","4","4","4"\n"1","","","","3","3","3"\n"2","0.5","0","1","","",""\n'
+)
+TENSORBOARD = "Wall time,Step,Value\n1.7e9,0,2\n1.7e9,10,9\n1.8e9,10,0.5\n"
+MLFLOW = (
+    "run_id,key,value,step,timestamp\n"
+    "r,loss,9,0,1\nr,entropy,2,0,2\nr,loss,8,1,3\nr,entropy,0.5,1,4\n"
+)
+TRAINER = {
+    "global_step": 20,
+    "log_history": [
+        {"epoch": 0.5, "step": 10, "loss": 1.0, "entropy": 2},
+        {"epoch": 0.5, "step": 10, "eval_loss": 1.0, "eval_entropy": 7},
+        {"epoch": 1.0, "step": 20, "loss": 0.9, "entropy": 0.5},
+        {"epoch": 1.0, "step": 20, "train_runtime": 12.0},
+    ],
+}
+
+
+def entropies(result):
+    return {run["name"]: column(run, "entropy") for run in result["runs"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("wandb.csv", WANDB, {"a": [2, 0.5], "b - 2": [4, 3]}),
+        ("run-a-tag-train_entropy.csv", TENSORBOARD, {"main": [2, 0.5]}),
+        ("metrics.csv", MLFLOW, {"r": [2, 0.5]}),
+        ("trainer_state.json", json.dumps(TRAINER, indent=2), {"main": [2, 0.5]}),
+        ("trainer_state.json", json.dumps(TRAINER), {"main": [2, 0.5]}),
+        ("across.csv", "metric,0,1\nloss,9,8\nentropy,2,0.5\n", {"main": [2, 0.5]}),
+        (
+            "log.jsonl",
+            '{"step":0,"m":{"entropy":2}}\n{"step":1,"m":{"entropy":0.5}}\n{"st',
+            {"main": [2, 0.5]},
+        ),
+    ],
+)
+def test_trainers_exports(audit, write, name, content, expected):
+    assert entropies(audit(write(content, name))) == expected
+
+
+def test_exports_of_other_metrics_are_refused(refused, write):
+    assert "not entropy" in refused(write(TENSORBOARD, "run-a-tag-train_loss.csv"))
+    assert "no entropy" in refused(write(WANDB.replace("entropy", "loss")))
+
+
+@pytest.mark.parametrize(
+    ("header", "options"), [("Entropy (bits)", []), ("H", ["--entropy-unit", "bits"])]
+)
+def test_bits_become_nats(audit, write, header, options):
+    result = audit(write(f"step,{header}\n0,3\n1,1\n"), *options)
+    assert entropies(result)["main"] == pytest.approx([math.log(8), math.log(2)])
+
+
+def test_several_files_are_several_runs(audit, write):
+    files = (
+        write("step,entropy\n0,2\n1,2\n", "big.csv"),
+        write("step,x,y\n0,1,1\n1,5,0\n", "small.csv"),
+    )
+    assert entropies(audit(*files)) == {"big": [2, 2], "small": [pytest.approx(math.log(2)), 0]}
+
+
+def test_a_run_too_short_to_judge_is_named_and_the_rest_are_judged(audit, write):
+    result = audit(write("run,step,entropy\na,0,2\na,1,2\nb,0,2\n"))
+    assert (list(entropies(result)), result["skipped_runs"]) == (["a"], ["b"])
+
+
+def test_a_workbook_with_two_tables_asks_for_the_sheet(audit, refused, tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        for sheet, top in (("old", 1), ("new", 3)):
+            pd.DataFrame({"step": [0, 1], "entropy": [top, 1]}).to_excel(
+                book, sheet_name=sheet, index=False
+            )
+    assert "--sheet" in refused(path)
+    assert entropies(audit(path, "--sheet", "new")) == {"main": [3, 1]}

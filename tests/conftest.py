@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from collapsescope.app.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public data in ../shared/data is not here")
+    return SHARED
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*words):
+        status = main([str(word) for word in words])
+        captured = capsys.readouterr()
+        return status, captured.out, captured.err
+
+    return run
+
+
+@pytest.fixture
+def audit(cli):
+    """`audit --json`, which must succeed and be strict JSON."""
+
+    def run(*words):
+        status, out, err = cli("audit", *words, "--json")
+        assert status == 0, err
+        return json.loads(out, parse_constant=lambda name: pytest.fail(f"{name} in JSON"))
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """The one-line message of an audit that must be refused."""
+
+    def run(*words):
+        status, out, err = cli("audit", *words)
+        assert (status, out, err.count("\n")) == (2, "", 1), out + err
+        return err
+
+    return run

@@ -1,0 +1,27 @@
+"""Builders that several test files share."""
+
+from pathlib import Path
+
+import numpy as np
+
+from collapsescope.core.collapse import Outcome, Run, Trajectory, measure
+
+ROOT = Path(__file__).parents[1]
+DEMOS = ROOT / "demo_data"
+PAPER = DEMOS / "synthetic_paper_collapsed.csv"
+
+# H and D of a step that is healthy, warns, or is contracted, at H_min 1.5 and D_max 0.3.
+STEP_KINDS = {"h": (3.0, 0.1), "w": (2.9, 0.5), "c": (1.0, 0.8)}
+
+
+def scripted(steps, outcomes=()):
+    """A run spelled with one letter a step; outcomes are (step, trials, recovered[, name])."""
+    entropy, dominance = np.array([STEP_KINDS[kind] for kind in steps]).T
+    judged = [Outcome(step, (*name, "fix")[0], n, k) for step, n, k, *name in outcomes]
+    return measure(
+        Run(Trajectory.from_metrics(entropy, dominance), (), judged), baseline=1, smoothing=1
+    )
+
+
+def column(run, name):
+    return [step[name] for step in run["steps"]]
