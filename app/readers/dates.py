@@ -168,6 +168,13 @@ def from_unix(value: float) -> datetime | None:
     return None
 
 
+def from_digits(label: str) -> datetime | None:
+    """20240131, or a spreadsheet's count of days."""
+    if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", label):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(label) * 86_400))
+    return _FORMATS[0].read(f"{label[:4]}-{label[4:6]}-{label[6:]}") if len(label) == 8 else None
+
+
 def start_of(moment: datetime, period: str) -> datetime:
     day = datetime(moment.year, moment.month, moment.day)
     match period:

@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,6 +24,8 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 ARROW_FROM = 400_000
 ARROW_MAX_COLUMNS = 2_000
 
+Columns = dict[int, Column]
+
 csv.field_size_limit(limits.LINE_BYTES)
 
 
@@ -35,17 +39,23 @@ def open_delimited(text: TextStream) -> Table:
     if separator != ",":
         notes.append(f"Columns are separated by {SEPARATORS[separator]}.")
 
+    def body() -> Iterator[str]:
+        blocks = text.blocks(quoted=True)
+        yield "".join(next(blocks).split("\n", header_end)[header_end:])
+        yield from blocks
+
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
-        line = 1
-        for block in text.blocks(quoted=True):
-            if line == 1:
-                block, line = "".join(block.split("\n", header_end)[header_end:]), header_end + 1
-            lines = block.count("\n")
-            if fast := _arrow_chunk(block, separator, width, wanted, line, lines):
-                yield fast
-            else:
+        line = header_end + 1
+        for block, columns in _parsed_ahead(
+            body(), partial(_arrow_columns, separator, width, wanted)
+        ):
+            if columns is None:
                 yield from chunked(_checked(block, separator, width, line, notes), wanted, width)
-            line += lines
+                line += block.count("\n")
+            else:
+                rows = len(columns[wanted[0]].codes)
+                yield Chunk(columns, np.arange(line, line + rows))
+                line += rows
         if text.encoding == "cp1252" and _LEGACY not in notes:
             notes.append(_LEGACY)
 
@@ -117,9 +127,20 @@ def _checked(
         start = end + 1
 
 
-def _arrow_chunk(
-    block: str, separator: str, width: int, wanted: Sequence[int], first_line: int, lines: int
-) -> Chunk | None:
+def _parsed_ahead(
+    blocks: Iterator[str], parse: Callable[[str], Columns | None]
+) -> Iterator[tuple[str, Columns | None]]:
+    """Arrow releases the interpreter's lock, so it parses the next blocks while one is counted."""
+    with ThreadPoolExecutor(2) as pool:
+        jobs = ((block, pool.submit(parse, block)) for block in blocks)
+        waiting = deque(islice(jobs, 3))
+        while waiting:
+            block, job = waiting.popleft()
+            yield block, job.result()
+            waiting.extend(islice(jobs, 1))
+
+
+def _arrow_columns(separator: str, width: int, wanted: Sequence[int], block: str) -> Columns | None:
     """The quick way, for a large block of regular rows; None leaves it to Python's parser."""
     if len(block) < ARROW_FROM or width > ARROW_MAX_COLUMNS or separator == " ":
         return None
@@ -148,10 +169,9 @@ def _arrow_chunk(
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != lines + (not block.endswith("\n")):
+    if '"' in block and table.num_rows != block.count("\n") + (not block.endswith("\n")):
         return None  # Cells span lines, and errors must name the right one.
-    columns = {at: from_arrow(table[str(at)].combine_chunks()) for at in wanted}
-    return Chunk(columns, np.arange(first_line, first_line + table.num_rows))
+    return {at: from_arrow(table[str(at)].combine_chunks()) for at in wanted}
 
 
 def from_arrow(cells: Any) -> Column:

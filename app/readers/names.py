@@ -37,7 +37,8 @@ IDENTIFIER = _words("id index idx row no record_id row_id unnamed_0 rank")
 PROVENANCE = ("provenance",)
 FORMAT_VERSION = ("collapsescope_format",)
 
-TOTAL = frozenset(_words("total totals sum grand_total overall all subtotal gesamt summe"))
+PLAIN_TOTAL = frozenset(_words("total totals sum grand_total"))
+TOTAL = PLAIN_TOTAL | frozenset(_words("overall all subtotal gesamt summe"))
 SAMPLE_SIZE = frozenset(_words("n samples n_samples sample_size count"))
 SUMMARY = TOTAL | frozenset(_words("mean average avg median"))
 

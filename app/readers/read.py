@@ -1,5 +1,6 @@
 """From files to runs: open, reshape, assign roles, tally, and account for every guess."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -127,6 +128,15 @@ def _check_states(tally: Tally, options: ReadOptions) -> None:
     name = quote(tally.roles.name(tally.roles.state))
     if broken := [state for state in tally.states if state.count("\n") > 1]:
         raise InputError(f"The state {listing(broken, 1)} spans lines. Check the quotation marks.")
+    spellings: dict[str, list[str]] = {}
+    for state in tally.states:
+        if word := "".join(filter(str.isalpha, unicodedata.normalize("NFKC", state).casefold())):
+            spellings.setdefault(word + "".join(filter(str.isdigit, state)), []).append(state)
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        tally.notes.append(
+            f"States that differ only in case or punctuation, such as {listing(alike, 3)}, were "
+            "kept apart. If they are one state, spell them alike."
+        )
     if options.every or not len(tally.record):
         return
     if tally.roles.layout == "events" and np.bincount(tally.record, tally.weight).max() == 1:

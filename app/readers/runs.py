@@ -10,7 +10,7 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.core.collapse import Outcome, Run, Trial
 from collapsescope.core.collapse.arrays import Floats
 
-from . import limits
+from . import limits, names
 from .dataset import LabelledRun
 from .numbers import is_missing
 from .options import ReadOptions
@@ -39,7 +39,9 @@ def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
             if not is_missing(place.branch):
                 optional.append(place.branch)
     unseen = [label for label in dict.fromkeys(optional) if label not in lines]
-    return read_timeline(lines, unseen, options, tallies[0].table.separator)
+    main = tallies[0]
+    dated = "date" in names.words(main.roles.name(main.roles.time[0]))
+    return read_timeline(lines, unseen, options, main.table.separator, dated=dated)
 
 
 def read_outcomes(tally: Tally, timeline: Timeline) -> Outcomes:

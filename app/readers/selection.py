@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Selection:
         roles = self.roles
         series = [roles.run, roles.trial, roles.branch, roles.intervention]
         wanted = {*roles.time, *values, *roles.filters, *(at for at in series if at is not None)}
+        wanted.update(self._row_labels)
         first_unplaced, unplaced = 0, 0
         for chunk in self.table.chunks(sorted(wanted)):
             self.rows += len(chunk.lines)
@@ -79,6 +81,14 @@ class Selection:
             self.dropped[reason] += int(rows.sum())
         return chunk.take(~rows)
 
+    @cached_property
+    def _row_labels(self) -> list[int]:
+        """The columns, beside the step and the state, that may name a totals row."""
+        roles = self.roles
+        labels = [each.at for each in roles.columns.free[:5] if each.content == "label"]
+        run = [] if roles.run is None else [roles.run]
+        return [at for at in (*run, *labels) if at not in roles.filters]
+
     def _filtered(self, chunk: Chunk) -> Chunk:
         time, title = self.roles.time[0], self.table.header[self.roles.time[0]]
         odd = chunk.columns[time].where(lambda cell: not cell[-1:].isdigit())
@@ -86,6 +96,9 @@ class Selection:
             repeats = chunk.columns[time].where(lambda cell: cell.lstrip("\ufeff") == title != "")
             chunk = self.drop(chunk, repeats, "a repeated header")
             totals = chunk.columns[time].where(_is_summary)
+            chunk = self.drop(chunk, totals, "a totals row")
+        for at in self._row_labels:
+            totals = chunk.columns[at].where(lambda cell: names.key(cell) in names.PLAIN_TOTAL)
             chunk = self.drop(chunk, totals, "a totals row")
         for at, wanted in self.roles.filters.items():
             passes = chunk.columns[at].where(lambda cell: matches(cell, wanted))  # noqa: B023

@@ -1,7 +1,9 @@
 """Streaming a table's rows into cells or measurements. Memory follows the result, not the file."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -124,7 +126,9 @@ def _by_state(selection: Selection, numbers: Numbers) -> Tally:
             place, weight = place[given], weight[given]
         if len(place):
             column = chunk.columns[roles.state]
-            known = np.array([states.setdefault(value, len(states)) for value in column.values])
+            # An accent can be stored in two ways that look and mean the same.
+            spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
+            known = np.array([states.setdefault(value, len(states)) for value in spelled])
             cells.add(place, known[column.codes], weight)
             used += len(place)
 
@@ -205,7 +209,7 @@ def _by_row(selection: Selection, numbers: Numbers) -> Tally:
         state=np.concatenate(states),
         weight=np.concatenate(weights),
         measures=dict(zip(roles.measures, np.concatenate(measured).T, strict=False)),
-        notes=[f"{counted(blanks, 'empty cell')} counted as zero."] if blanks else [],
+        notes=[f"{counted(blanks, 'empty or NA cell')} counted as zero."] if blanks else [],
     )
 
 

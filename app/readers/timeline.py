@@ -40,9 +40,14 @@ class Timeline:
 
 
 def read_timeline(
-    lines: Mapping[str, int], optional: Sequence[str], options: ReadOptions, separator: str
+    lines: Mapping[str, int],
+    optional: Sequence[str],
+    options: ReadOptions,
+    separator: str,
+    *,
+    dated: bool,
 ) -> Timeline:
-    """`lines` gives each label's first line, in file order.
+    """`lines` gives each label's first line, in file order; `dated`, that the column says "date".
 
     The `optional` labels come from rows without data. They are gaps if they are of the same
     kind as the rest, and footnotes if not.
@@ -51,6 +56,12 @@ def read_timeline(
     is_number = [loosely(_expanded(label)) is not None for label in labels]
     if all(is_number):
         extra = [label for label in optional if loosely(_expanded(label)) is not None]
+        packed = {label: dates.from_digits(label) for label in labels + extra} if dated else {}
+        if packed and all(packed.values()):
+            first = labels[0]
+            note = f"Numbers were read as dates: {first} is {packed[first]:%Y-%m-%d}."
+            moments = {label: moment for label, moment in packed.items() if moment}
+            return _dates(moments, "day", options.every, [note])
         return _numbers(labels + extra, lines, options, separator)
     if found := dates.read_dates(labels, options.dates):
         moments = dict(zip(labels, found.moments, strict=True))

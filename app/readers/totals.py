@@ -23,15 +23,19 @@ def drop_non_states(tally: Tally, options: ReadOptions) -> None:
         )
     for name in sorted(tally.roles.excluded_states):
         _drop(tally, index[name], "excluded")
+    included = {names.key(name) for name in options.include}
+    for name, state in index.items():
+        if name[:1].isalpha() and names.key(name) in names.PLAIN_TOTAL - included:
+            _drop_closing_row(tally, state)
     if tally.roles.layout not in ("wide", "counts"):
         return
-    included = {names.key(name) for name in options.include}
     wide = tally.roles.layout == "wide"
     for name, state in index.items():
         named = names.key(name) in names.TOTAL or "total" in names.words(name)
         named |= wide and names.key(name) in names.SAMPLE_SIZE
-        if named and names.key(name) not in included and state in tally.state:
-            if _is_total(tally, state, named=True):
+        suspect = named or (wide and "all" in names.words(name))
+        if suspect and names.key(name) not in included and state in tally.state:
+            if named and _is_total(tally, state, named=True):
                 _drop(tally, state, "total")
             else:
                 tally.notes.append(
@@ -46,6 +50,15 @@ def drop_non_states(tally: Tally, options: ReadOptions) -> None:
             _drop(tally, largest, "total")
 
 
+def _drop_closing_row(tally: Tally, state: int) -> None:
+    """A last row that sums every column, the step included, stands alone at a step of its own."""
+    records = tally.record[tally.state == state]
+    if tally.roles.state is not None and len(records) == 1 and np.sum(tally.record == records) == 1:
+        _drop(tally, state, "total")
+        tally.places[records[0]] = tally.places[records[0]]._replace(time="")
+        tally.has_data[records] = False
+
+
 def _is_total(tally: Tally, state: int, *, named: bool) -> bool:
     own, size = tally.state == state, len(tally.place)
     total = np.bincount(tally.record[own], tally.weight[own], size)
@@ -58,7 +71,7 @@ def _is_total(tally: Tally, state: int, *, named: bool) -> bool:
         # The plain name on the largest value of every step is a total, listed parts or not.
         others = np.zeros(size)
         np.maximum.at(others, tally.record[~own], tally.weight[~own])
-        plain = names.key(tally.states[state]) in ("total", "totals", "grand_total", "sum")
+        plain = names.key(tally.states[state]) in names.PLAIN_TOTAL
         return bool(
             np.median(np.abs(gap)) < NAMED_TOLERANCE or (plain and np.all(total >= others * both))
         )

@@ -40,14 +40,17 @@ def uncertainty(table: CountTable, entropy: Floats, dominance: Floats) -> Uncert
     missed = np.minimum(-np.expm1(np.log(0.025) / n), 0.5)
     high = np.maximum(high, -missed * np.log(missed) - (1 - missed) * np.log1p(-missed))
 
-    # The largest of several similar counts reads high, so the lower end widens with their number.
+    # The largest of several similar counts reads high, so the lower end widens with their number,
+    # and by one observation, since small counts have a longer upper tail than a normal curve.
     top = (dominance * n)[table.step]
     rivals = table.sum_by_step(table.weight >= top - 3 * np.sqrt(top))
     return Uncertainty(
         entropy_error=error,
         entropy_low=np.maximum(low, 0),
         entropy_high=high,
-        dominance_low=_wilson(dominance - 0.5 / n, n, -np.sqrt(Z_95**2 + 2 * np.log(rivals))),
+        dominance_low=_wilson(
+            np.maximum(dominance - 1 / n, 0), n, -np.sqrt(Z_95**2 + 2 * np.log(rivals))
+        ),
         dominance_high=_wilson(dominance, n, Z_95),
         too_small=table.sum_by_step(table.weight == 1) / n > MAX_UNSEEN_SHARE,
     )

@@ -79,7 +79,8 @@ def read_signal(
     if smoothing is not None:
         return smoothed(smoothing)
     best = smoothed(1)
-    noisy = np.median(step_noise[baseline.steps]) > 0.05 * baseline.entropy
+    typical = max(np.median(step_noise[baseline.steps]), np.median(step_noise[steps]))
+    noisy = typical > 0.05 * baseline.entropy
     if not noisy or _flickers(best) <= (0 if best.swamped else 5):
         return best
     for window in SMOOTHING_WINDOWS:

@@ -250,3 +250,28 @@ def test_an_encoding_or_decimal_mark_that_shows_late(audit, write, monkeypatch):
 def test_steps_sort_in_time_order(audit, write, times, options, labels):
     rows = "".join(f"{time},{state}\n" for time in times for state in "ab")
     assert column(audit(write("time,state\n" + rows), *options)["runs"][0], "step") == labels
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "state,step,count\na,1,5\nb,1,5\na,2,5\nb,2,5\nTotal,6,20\n",
+        "run,step,a,b\nx,1,5,5\nx,2,5,5\nTotal,3,10,10\n",
+        "step,state,count\n1,café,2\n1,cafe\u0301,3\n1,b,5\n2,café,5\n2,b,5\n",
+    ],
+)
+def test_closing_totals_and_accents_make_no_step_or_state(audit, write, content):
+    [run] = audit(write(content))["runs"]
+    assert (column(run, "step"), column(run, "dominance")) == ([1, 2], [0.5, 0.5])
+
+
+def test_states_that_look_alike_stay_apart_with_a_note(audit, write):
+    result = audit(write("step,state\n0,Yes\n0,yes.\n1,no\n1,Yes\n"))
+    assert column(result["runs"][0], "dominance") == [0.5, 0.5]
+    assert any('"Yes", "yes."' in note for note in result["notes"])
+
+
+@pytest.mark.parametrize("days", [("45296", "45305"), ("20240105", "20240114")])
+def test_dates_stored_as_numbers(audit, write, days):
+    [run] = audit(write("Date,a,b\n" + "".join(f"{day},1,2\n" for day in days)))["runs"]
+    assert column(run, "step") == ["2024-01-05", "2024-01-14"]

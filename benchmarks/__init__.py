@@ -1,0 +1,1 @@
+"""Speed and accuracy, measured: python -m benchmarks [NAME ...]. Each module has `run()`."""

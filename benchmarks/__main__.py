@@ -1,0 +1,17 @@
+import importlib
+import sys
+from pathlib import Path
+
+from .tools import machine
+
+NAMES = ["judging", "page", "reading"]
+
+# The page benchmark drives the browser with the tests' own helpers.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"No benchmark is called {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
+print(f"{machine()}\n\n| measure | result | target |\n|---|---|---|")
+for name in sys.argv[1:] or NAMES:
+    for row in importlib.import_module(f"benchmarks.{name}").run():
+        print("| " + " | ".join(row) + " |", flush=True)

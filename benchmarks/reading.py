@@ -1,0 +1,41 @@
+"""Large files, as whole processes, beside pandas."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from .tools import COMMAND, Row, process_cost
+
+_PANDAS = "import pandas, sys; pandas.read_csv(sys.argv[1]).groupby(['step', 'state']).size()"
+
+
+def write_events(path: Path, rows: int, steps: int = 200, states: int = 50) -> Path:
+    """The states narrow as the steps go on."""
+    step = np.arange(rows) * steps // rows
+    state = (np.random.default_rng(0).random(rows) ** (1 + 20 * step / steps) * states).astype(int)
+    names = pa.array([f"state_{each}" for each in range(states)])
+    table = pa.table({"step": step, "state": names.take(state)})
+    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
+    return path
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "events.csv"
+        small = process_cost([COMMAND, "audit", write_events(path, 2_000_000)])
+        large = process_cost([COMMAND, "audit", write_events(path, 20_000_000)])
+        pandas = process_cost([sys.executable, "-c", _PANDAS, path])
+        yield Row("`audit`, 20M event rows", str(large), "under 400 MB")
+        ratio = f"{large.seconds / pandas.seconds:.2f} (pandas: {pandas})"
+        yield Row("Its time over `pandas.read_csv` + `groupby`", ratio, "at most 1")
+        yield Row(
+            "Its time over that of 2M rows", f"{large.seconds / small.seconds:.1f}", "at most 10"
+        )
+        for what, shape in (("100,000 steps", (100_000, 50)), ("100,000 states", (50, 100_000))):
+            cost = process_cost([COMMAND, "audit", write_events(path, 5_000_000, *shape)])
+            yield Row(f"`audit`, {what} in 5M rows", str(cost))
