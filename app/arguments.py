@@ -52,6 +52,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     )
     _add_reading(audit)
     _add_thresholds(audit)
+    _add_text(audit)
     return parser.parse_args(words)
 
 
@@ -61,6 +62,8 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="C", help="the step or date")
     add("--state", metavar="C", help="the state that was observed")
     add("--count", metavar="C", help="how often, or how much")
+    add("--text", metavar="C", help="generated text, to be sorted into states")
+    add("--prompt", metavar="C", help="the prompt that each text answers")
     add("--entropy", metavar="C", help="a logged entropy")
     add("--dominance", metavar="C", help="a logged share of the commonest state")
     add("--run", metavar="C", help="separates runs, which are judged apart")
@@ -101,6 +104,15 @@ def _add_thresholds(parser: argparse.ArgumentParser) -> None:
     add("--baseline", type=int, metavar="N", help="steps that stand for health (5)")
     add("--baseline-from", metavar="STEP", help="the first of them")
     add("--smoothing", type=int, metavar="N", help="steps in a trailing median; 1 is none")
+
+
+def _add_text(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("text").add_argument
+    add("--states", type=int, metavar="K", help="how many states to sort outputs into (50)")
+    add("--seed", type=int, metavar="N", help="of the clustering (0)")
+    add("--encoder", metavar="NAME|FOLDER", help="a sentence-transformers model (all-MiniLM-L6-v2)")
+    add("--backend", choices=["fast", "reference"], help="int8 ONNX, or sentence-transformers")
+    add("--no-cache", action="store_true", help="neither read nor keep vectors on disk")
 
 
 def _given(args: argparse.Namespace, kind: type) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import time
 from collapsescope.app import arguments
 from collapsescope.app.analysis import output, overview, pipeline, summary
 from collapsescope.app.analysis.cautions import all_notes
+from collapsescope.app.analysis.embedder import Embedder
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.readers.read import read
 from collapsescope.app.readers.source import Source
@@ -45,8 +46,12 @@ def _audit(args: argparse.Namespace) -> int:
     options, settings = arguments.read_options(args), arguments.settings(args)
     sources = [Source.from_path(path) for path in args.files]
     trials = Source.from_path(args.trials) if args.trials else None
-    dataset = read(sources, options, trials, _Progress())
-    audit = pipeline.judge_runs(pipeline.measure_runs(dataset, settings.measuring), settings)
+    progress = _Progress()
+    dataset = read(sources, options, trials, progress)
+    embedder = Embedder(progress, use_cache=not args.no_cache)
+    audit = pipeline.judge_runs(
+        pipeline.measure_runs(dataset, settings.measuring, embedder), settings
+    )
 
     if args.json:
         _emit(output.dumps(output.to_json(audit)))

@@ -28,6 +28,7 @@ DEMOS = {
     "recoverable": Demo(
         "Its recoverable twin (synthetic)", "synthetic_paper_recoverable.csv", _PAPER
     ),
+    "distilgpt2": Demo("distilgpt2 on its own output (real)", "distilgpt2_self_training.csv.gz"),
     "healthy": Demo("A healthy run (synthetic)", "synthetic_healthy.csv"),
     "untested": Demo("Contraction, no trials (synthetic)", "synthetic_contraction_untested.csv"),
 }
@@ -37,6 +38,8 @@ TEMPLATES = {
     "counts": "One state and step a row",
     "wide": "A column per state",
     "metrics": "Entropy already measured",
+    "text": "One generated text a row",
+    "vectors": "One embedded output a row",
     "trials": "Recovery trials",
     "outcomes": "Trials judged elsewhere",
 }

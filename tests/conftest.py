@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from collapsescope.app.cli import main
+from collapsescope.app.models import cache
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -17,6 +18,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data in ../shared/data is not here")
     return SHARED
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(cache.FOLDER_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

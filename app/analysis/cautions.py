@@ -23,7 +23,12 @@ def has_exploded(result: Result) -> bool:
 
 
 def cautions(result: Result) -> list[str]:
-    return [*_on_the_baseline(result), *_on_the_steps(result), *_on_the_trials(result)]
+    return [
+        *_on_the_baseline(result),
+        *_on_the_steps(result),
+        *_on_the_outputs(result),
+        *_on_the_trials(result),
+    ]
 
 
 def all_notes(audit: Audit) -> list[str]:
@@ -32,7 +37,7 @@ def all_notes(audit: Audit) -> list[str]:
     for result in audit.results:
         for caution in cautions(result):
             runs_of.setdefault(caution, []).append(result.name)
-    notes = list(audit.dataset.notes)
+    notes = audit.dataset.notes + (audit.measured.text.notes if audit.measured.text else [])
     notes += [
         f"Run {quote(name)} has no verdict: {why}." for name, why in audit.measured.skipped.items()
     ]
@@ -105,6 +110,31 @@ def _on_the_steps(result: Result) -> Iterator[str]:
         sparse = trajectory.uncertainty and trajectory.uncertainty.too_small[result.last]
         if measurement.distance[result.last] > REPLACED_DISTANCE and not sparse:
             yield "Diversity has held, but the common states are no longer the baseline's."
+
+
+def _on_the_outputs(result: Result) -> Iterator[str]:
+    if result.text is None:
+        return
+    steps, base, last = (
+        result.text.steps(result.name),
+        result.measurement.baseline.steps,
+        result.last,
+    )
+    if steps.duplicates[last] > steps.duplicates[base].mean() + 0.25:
+        yield (
+            f"{percent(steps.duplicates[last])} of the last step's outputs repeat another exactly."
+        )
+    if steps.off_map[last] > 0.2:
+        yield (
+            f"{percent(steps.off_map[last])} of the last step's outputs are unlike anything in the "
+            "baseline. The states say little about them, so read some."
+        )
+    if steps.within_prompt[base].mean() - steps.within_prompt[last] > math.log(2):
+        yield (
+            "Within a prompt, the effective number of states is down to "
+            f"{states_worth(steps.within_prompt[last])}. The prompts supply the rest of H, so the "
+            "outputs are less diverse than H suggests."
+        )
 
 
 def _on_the_trials(result: Result) -> Iterator[str]:

@@ -53,6 +53,11 @@ def step_columns(result: Result) -> dict[str, list[Any]]:
         "distance": column(measurement.distance),
         "sample_too_small": errors.too_small.tolist() if errors else [None] * length,
     }
+    if result.text is not None:
+        outputs = result.text.steps(result.name)
+        columns["duplicate_share"] = column(outputs.duplicates)
+        columns["off_map_share"] = column(outputs.off_map)
+        columns["within_prompt_entropy"] = column(outputs.within_prompt)
     if measurement.signal.smoothing > 1:
         columns["smoothed_entropy"] = smoothed(measurement.signal.entropy)
         columns["smoothed_dominance"] = smoothed(measurement.signal.dominance)
@@ -65,6 +70,7 @@ def to_json(audit: Audit) -> dict[str, Any]:
         "synthetic": audit.dataset.synthetic,
         "notes": all_notes(audit),
         "runs": [_run(result) for result in audit.results],
+        "state_rule": audit.measured.text and audit.measured.text.record(),
         "skipped_runs": list(audit.measured.skipped),
     }
 

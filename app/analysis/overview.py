@@ -32,10 +32,7 @@ def run_columns(audit: Audit) -> dict[str, list[Any]]:
     judgements = [result.judgement for result in results]
     return {
         "Run": [result.name for result in results],
-        "Verdict": [
-            f"{wording.SHAPES[each.verdict]} {each.verdict!s} {wording.sureness(each.firm)}".strip()
-            for each in judgements
-        ],
+        "Verdict": [wording.badge(each) for each in judgements],
         "First warning": [result.label(result.judgement.warned_at) for result in results],
         "Contracted": [result.label(result.judgement.contracted_at) for result in results],
         "Declared": [result.label(result.judgement.declared_at) for result in results],

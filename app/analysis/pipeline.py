@@ -10,7 +10,9 @@ from collapsescope.app.readers.dataset import Dataset, LabelledRun
 from collapsescope.app.readers.timeline import Label
 from collapsescope.core.collapse import Judgement, Measurement, Thresholds, judge, measure
 
+from .embedder import Embedder
 from .settings import Measuring, Settings
+from .text_states import TextStates, find_states
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Result:
     states: list[str]
     measurement: Measurement
     judgement: Judgement
+    text: TextStates | None = None
 
     @property
     def name(self) -> str:
@@ -63,6 +66,7 @@ class Measured:
     dataset: Dataset
     runs: list[tuple[LabelledRun, Measurement]]
     skipped: dict[str, str]
+    text: TextStates | None = None
 
     @property
     def interventions(self) -> list[str]:
@@ -80,9 +84,23 @@ class Audit:
         return self.measured.dataset
 
 
-def measure_runs(dataset: Dataset, measuring: Measuring) -> Measured:
+def measure_runs(
+    dataset: Dataset, measuring: Measuring, embedder: Embedder | None = None
+) -> Measured:
+    """Texts and vectors are first sorted into states, by a rule fitted on every run's baseline."""
+    runs, skipped = _measure_each(dataset, dataset.runs, measuring)
+    if dataset.outputs is None:
+        return Measured(dataset, runs, skipped)
+    text = find_states(dataset.outputs, runs, measuring, embedder or Embedder())
+    runs, _ = _measure_each(dataset, [text.clustered(source) for source, _ in runs], measuring)
+    return Measured(dataset, runs, skipped, text)
+
+
+def _measure_each(
+    dataset: Dataset, sources: list[LabelledRun], measuring: Measuring
+) -> tuple[list[tuple[LabelledRun, Measurement]], dict[str, str]]:
     runs, skipped = [], {}
-    for source in dataset.runs:
+    for source in sources:
         try:
             start = _find_step(source, measuring.baseline_from)
             measurement = measure(
@@ -97,12 +115,12 @@ def measure_runs(dataset: Dataset, measuring: Measuring) -> Measured:
     if not runs:
         advice = (
             "Change the baseline or the smoothing."
-            if measuring != Measuring()
+            if (measuring.baseline, measuring.baseline_from, measuring.smoothing) != (None,) * 3
             else "Bring a longer run, or check the columns used (--time, --run)."
         )
         reason = next(iter(skipped.values()))
         raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
-    return Measured(dataset, runs, skipped)
+    return runs, skipped
 
 
 def _find_step(source: LabelledRun, label: str | None) -> int | None:
@@ -119,7 +137,8 @@ def _find_step(source: LabelledRun, label: str | None) -> int | None:
 def judge_run(measured: Measured, settings: Settings, position: int) -> Result:
     source, measurement = measured.runs[position]
     judgement = judge(measurement, settings.for_run(source.name))
-    return Result(source, measured.dataset.states, measurement, judgement)
+    states = measured.text.labels if measured.text else measured.dataset.states
+    return Result(source, states, measurement, judgement, measured.text)
 
 
 def judge_runs(measured: Measured, settings: Settings) -> Audit:

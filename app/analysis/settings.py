@@ -2,17 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from collapsescope.core.collapse import Thresholds
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measuring:
-    """The choices that call for measuring again. `baseline_from` is a step's label."""
+    """The choices that call for measuring again. `baseline_from` is a step's label.
+
+    The last four say how texts become states.
+    """
 
     baseline: int | None = None
     baseline_from: str | None = None
     smoothing: int | None = None
+    states: int | None = None
+    seed: int = 0
+    encoder: str | None = None
+    backend: Literal["fast", "reference"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -66,9 +66,22 @@ def state_columns(
     moved = np.abs(changes.after - changes.before)[present]
     order = present[np.argsort(-moved, kind="stable")[:limit]].tolist()
     fates = dict.fromkeys(changes.lost.tolist(), "lost") | {changes.took_over: "took over"}
-    return {
+    columns: dict[str, list[str | float]] = {
         "State": [result.states[state] for state in order],
         "Share in the baseline": changes.before[order].tolist(),
         "Share at the last step": changes.after[order].tolist(),
         "Fate": [fates.get(state, "") for state in order],
     }
+    if result.text is not None and result.text.outputs.texts:
+        columns["Example"] = [next(iter(examples(result, state, 1)), "") for state in order]
+    return columns
+
+
+def examples(result: Result, state: int, limit: int) -> list[str]:
+    """A state's commonest texts: at the last step if it has any there, else in the baseline."""
+    if result.text is None:
+        return []
+    latest = result.text.examples(result.name, state, [result.last], limit)
+    return latest or result.text.examples(
+        result.name, state, result.measurement.baseline.steps, limit
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from collapsescope.app.errors import counted, quote
-from collapsescope.core.collapse import Verdict, binomial
+from collapsescope.core.collapse import Judgement, Verdict, binomial
 from collapsescope.core.collapse.certainty import Certainty, Doubt
 from collapsescope.core.collapse.trajectory import CONTROL
 
@@ -31,6 +31,11 @@ SHAPES = {
 
 def sureness(firm: bool | None) -> str:
     return {True: "firm", False: "provisional", None: ""}[firm]
+
+
+def badge(judgement: Judgement) -> str:
+    """The verdict for a table: a shape and a word, and how sure it is."""
+    return f"{SHAPES[judgement.verdict]} {judgement.verdict!s} {sureness(judgement.firm)}".strip()
 
 
 def headline(result: Result) -> str:
@@ -90,6 +95,8 @@ def _reason(result: Result) -> str:
         return "One state is over its limit, though diversity is still above its own."
     if result.measurement.signal.under_warning_level[-1]:
         return "More than half of the baseline's effective states are gone."
+    if (repeating := result.measurement.run.repeating) is not None and repeating[result.last]:
+        return "Outputs have begun to repeat: over a quarter of the distinct ones are gone."
     return "Diversity is falling, and stress has reached its critical level."
 
 
@@ -100,7 +107,14 @@ def _trials(result: Result) -> str:
             return "The trials so far do not speak for this contraction."
         return "Whether it can be brought back has not been tested."
     if judgement.certainty is None or judgement.tested_at is None:
-        return ""
+        latest = [each for each in judgement.recoveries if each.branch_step >= result.since]
+        if judgement.verdict is not Verdict.WARNING or not latest:
+            return ""
+        best = max(latest, key=lambda each: (each.branch_step, each.rate))
+        return (
+            f"Trials decide nothing before a contraction; at best, {best.recovered} of "
+            f"{best.trials} came back, with {quote(best.intervention, 40)}."
+        )
     when = result.at(judgement.tested_at)
     if not judgement.arms:
         return (
@@ -260,7 +274,7 @@ def conditions(result: Result) -> list[Condition]:
     found = [
         condition(low, signal.entropy[-1], "≤", judgement.h_min, judgement.low_entropy),
         Condition(taken, "not in the file", "unknown"),
-        Condition(stuck, "no trials" + " for this step" * bool(judgement.recoveries), "unknown"),
+        Condition(stuck, "no trials apply" if judgement.recoveries else "no trials", "unknown"),
     ]
     if signal.dominance is not None and judgement.d_max is not None:
         met = bool(judgement.high_dominance)

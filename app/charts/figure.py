@@ -48,7 +48,7 @@ class Points:
     high: Floats | None = None
     texts: Sequence[str] = ()
     in_legend: bool = False
-    size: float = 8
+    size: float | Floats = 8
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,8 @@ def _trace(layer: Band | Line | Points, y: Axis) -> Json:
         "legendgroup": layer.name,
     }
     if isinstance(layer, Points):
-        marker = {"color": layer.colour, "symbol": _SYMBOLS[layer.shape], "size": layer.size}
+        size = np.round(layer.size, 1).tolist()
+        marker = {"color": layer.colour, "symbol": _SYMBOLS[layer.shape], "size": size}
         trace |= {"mode": "markers", "marker": marker}
         if layer.low is not None and layer.high is not None:
             trace["error_y"] = {

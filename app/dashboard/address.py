@@ -24,6 +24,8 @@ _MEASURING: dict[str, Callable[[str], Any]] = {
     "baseline": int,
     "baseline_from": str,
     "smoothing": int,
+    "states": int,
+    "seed": int,
 }
 
 

@@ -12,7 +12,7 @@ from collapsescope.app.charts import views
 from collapsescope.app.demos import template
 from collapsescope.app.readers.timeline import natural_key
 
-from . import components, widgets
+from . import components, outputs_panel, widgets
 from .workspace import Workspace
 
 MAX_ROWS_SHOWN = 5_000
@@ -26,6 +26,12 @@ def show(space: Workspace, result: Result) -> None:
         if found := cautions(result):
             widgets.bullets(found)
     contents = {"Phase space": _phase_space, "States": _states, "Trials": _trials, "Steps": _steps}
+    if result.text is not None:
+        contents = {
+            "Outputs": outputs_panel.outputs,
+            **contents,
+            "Other k and seeds": outputs_panel.robustness,
+        }
     tabs = st.tabs(list(contents), key="evidence", on_change="rerun")
     for tab, content in zip(tabs, contents.values(), strict=True):
         if tab.open:

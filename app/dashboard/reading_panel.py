@@ -28,6 +28,8 @@ _COLUMNS = {
         "How much of the state there was. Without it, each row counts once.",
     ),
     "run": ("Run", "Separates systems that must be judged apart."),
+    "text": ("Generated text", "Outputs that are to be sorted into states."),
+    "prompt": ("Prompt", "What each text answers; gives the diversity within prompts."),
     "entropy": ("Logged entropy", "For a file that holds entropies rather than states."),
     "dominance": ("Logged dominance", "The share of the commonest state, if it was logged."),
 }
@@ -61,7 +63,8 @@ def show(space: Workspace) -> None:
     )
     if panel.open:
         with panel:
-            widgets.bullets(space.dataset.notes)
+            text = space.audit and space.audit.measured.text
+            widgets.bullets(space.dataset.notes + (text.notes if text else []))
             _controls(space)
 
 

@@ -10,7 +10,7 @@ from collapsescope.app.analysis.sliders import sliders
 from collapsescope.core.collapse.measurement import MAX_SMOOTHING
 from collapsescope.core.collapse.thresholds import RULES
 
-from . import components, widgets
+from . import components, outputs_panel, widgets
 from .workspace import Workspace
 
 _RULES = {
@@ -36,6 +36,9 @@ def show(space: Workspace) -> None:
         )
     with st.expander("More"):
         _more(space)
+    if space.dataset.outputs is not None:
+        with st.expander("How outputs become states", expanded=space.audit is None):
+            outputs_panel.controls(space)
 
     def restore() -> None:
         space.settings = space.default_settings

@@ -27,6 +27,8 @@ def problem(message: str) -> None:
 
 def literal(text: str) -> str:
     """For a label: a fence longer than any run of backticks inside keeps Markdown out."""
+    if re.fullmatch(r"[A-Za-z0-9]+([ _-][A-Za-z0-9]+)*", text):
+        return text
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {printable(text)} {fence}"
 

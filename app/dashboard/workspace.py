@@ -11,6 +11,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.analysis import pipeline
+from collapsescope.app.analysis.embedder import Embedder
 from collapsescope.app.analysis.pipeline import Audit, Measured, Result
 from collapsescope.app.analysis.settings import Settings
 from collapsescope.app.demos import DEMOS
@@ -119,17 +120,19 @@ class Workspace:
                 self._read_problem = str(error)
             self._read_from = inputs
         self.problem = self._read_problem
-        progress(1, "")
         if self.dataset is not None:
             try:
-                self._judge(self.dataset)
+                self._judge(self.dataset, progress)
             except InputError as error:
                 self.audit, self.problem = None, str(error)
+        progress(1, "")
 
-    def _judge(self, dataset: Dataset) -> None:
+    def _judge(self, dataset: Dataset, progress: Progress) -> None:
         inputs = dataset, self.settings.measuring
         if self._measured is None or inputs != self._measured_from:
-            self._measured = pipeline.measure_runs(dataset, self.settings.measuring)
+            self._measured = pipeline.measure_runs(
+                dataset, self.settings.measuring, Embedder(progress)
+            )
             self._measured_from, self.audit = inputs, None
         if self.audit is None or self.audit.settings != self.settings:
             self.audit = pipeline.judge_runs(self._measured, self.settings)

@@ -1,5 +1,6 @@
 """What each column holds, judged from a sample of rows."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from .dates import is_date
 from .numbers import is_missing, loosely
 from .table import Row, Table
 
-Content = Literal["empty", "number", "date", "label", "prose"]
+Content = Literal["empty", "number", "date", "label", "prose", "vector"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ class Profile:
             return "empty"
         if len(self.numbers) * 2 >= len(some):
             return "number"
+        if re.fullmatch(r"\[[-+\d.eE,\s]{3,}\]", some[0]):
+            return "vector"
         if sum(map(is_date, some[:20])) * 2 > len(some[:20]):
             return "date"
         spaces = sorted(cell.count(" ") for cell in some)[len(some) // 2]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from collapsescope.core.collapse import Run
 from collapsescope.core.collapse.arrays import Floats
 
+from .outputs import Outputs
 from .table import Row
 from .timeline import Kind, Label
 
@@ -41,12 +42,16 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Every count table's states are numbered as in `states`."""
+    """Every count table's states are numbered as in `states`.
+
+    Where there are `outputs`, each distinct output is a state until they are clustered.
+    """
 
     runs: list[LabelledRun]
     states: list[str]
     readings: list[Reading]
     synthetic: bool
+    outputs: Outputs | None = None
 
     @property
     def notes(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Which layout a table is in, and which columns hold its states, counts or entropy."""
 
+import re
 from collections import Counter
 from statistics import median
 
@@ -14,8 +15,10 @@ from .table import Table
 
 LAYOUTS_HINT = (
     "Bring one observation a row (step,state), counts (step,state,count), a column per state, "
-    "or a logged entropy (step,entropy)."
+    "generated text (step,text), or a logged entropy (step,entropy)."
 )
+
+_DIMENSION = r"(e|emb|embed|embedding|dim|d|v|vec|vector|x|z|f|feat|feature)?_?\d+"
 
 
 def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
@@ -23,6 +26,13 @@ def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
     long = layout in ("events", "counts") or roles.state is not None or roles.count is not None
     if "entropy" in roles.measures and long:
         raise InputError("Pass either --entropy, or --state and --count, not both.")
+    if layout in ("text", "vectors") or roles.text is not None:
+        if roles.state is not None or not _outputs(roles, layout or "text"):
+            raise InputError(
+                "Name one column of generated text with --text (and none with --state), or bring "
+                "vectors as columns e0, e1, ... or as a column of lists."
+            )
+        return None
     if layout == "wide":
         return _wide(roles, options)
     if layout == "metrics" or "entropy" in roles.measures:
@@ -36,11 +46,8 @@ def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
             return _metrics(roles)
     if roles.state is None:
         roles.state = columns.claim_usual(names.STATE, "state", lambda each: bool(each.distinct))
-    if roles.state is None and (text := _text_column(roles)):
-        raise InputError(
-            f"The column {quote(text.title)} holds free text, and nearly every text would be a "
-            "state of its own. Sort the texts into states first, or name a column with --state."
-        )
+    if roles.state is None and not long and _outputs(roles, None):
+        return None
     if roles.state is None and table.gaps_are_zero:
         long = True
     if roles.state is None and (long or _looks_long(roles)):
@@ -54,11 +61,60 @@ def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
     return None
 
 
-def _text_column(roles: Roles) -> Profile | None:
-    prose = [each for each in roles.columns.free[:50] if each.content == "prose"]
-    named = [each for each in prose if names.rank(each.name, names.TEXT) is not None]
-    alone = prose if not _labels(roles) and len(_quantities(roles)) < 2 else []
-    return next(iter(named or alone), None)
+def _outputs(roles: Roles, layout: str | None) -> bool:
+    """Claim the columns of the text or the vectors layout, if the table has them."""
+    columns = roles.columns
+    vector = [] if layout == "text" else _vector_columns(roles, forced=layout == "vectors")
+    if roles.text is None:
+        roles.text = columns.claim_usual(
+            names.TEXT, "text", lambda each: _is_text(each, bool(vector))
+        )
+    if roles.text is None and not vector:
+        prose = [each for each in columns.free[:50] if each.content == "prose"]
+        answers = [each for each in prose if names.rank(each.name, names.PROMPT) is None] or prose
+        # Long names beside a count are states, not outputs.
+        if not answers or (
+            layout is None
+            and (_labels(roles) or _rows_per_step(roles) < 1.5 or _is_weighted(roles))
+        ):
+            return False
+        if len(answers) > 1:
+            raise InputError(f"The text could be {titles(answers)}. Choose one with --text.")
+        roles.text = columns.claim(answers[0], "text")
+    if roles.prompt is None:
+        roles.prompt = columns.claim_usual(names.PROMPT, "prompt")
+    if roles.count is None:
+        roles.count = columns.claim_usual(("count",), "count")
+    roles.vector = [columns.claim(each, "vector") for each in vector]
+    roles.layout = "vectors" if vector else "text"
+    return True
+
+
+def _is_text(column: Profile, beside_vectors: bool) -> bool:
+    """A column named "output" or "answer" that holds short labels is a state."""
+    if column.content == "prose" or names.key(column.name) == "text":
+        return True
+    wordy = sum(" " in cell for cell in column.distinct) * 2 > len(column.distinct) > 50
+    return column.content == "label" and (wordy or beside_vectors)
+
+
+def _is_weighted(roles: Roles) -> bool:
+    weights = names.COUNT + names.AMOUNT
+    return any(names.rank(each.name, weights) is not None for each in _quantities(roles))
+
+
+def _vector_columns(roles: Roles, *, forced: bool) -> list[Profile]:
+    free = roles.columns.free
+    if lists := [each for each in free[:50] if each.content == "vector"]:
+        named = [each for each in lists if re.search("emb|vec", each.name.lower())]
+        others = [each for each in free[:50] if each.content in ("prose", "label")]
+        return (named or lists * (forced or not others))[:1]
+    numbered = [each for each in free if re.fullmatch(_DIMENSION, names.key(each.name))]
+    if len(numbered) < 2 or _rows_per_step(roles) < 1.5:
+        return _quantities(roles) if forced else []
+    # Numbered columns of counts are states.
+    fractional = any(value % 1 or value < 0 for each in numbered[:8] for value in each.numbers)
+    return numbered if forced or fractional else []
 
 
 def _step_keys(roles: Roles) -> list[tuple[str, ...]]:
@@ -108,9 +164,7 @@ def _looks_long(roles: Roles) -> bool:
         return bool(labels)
     if _rows_per_step(roles) < 1.5:
         return False
-    weighted = any(
-        names.rank(each.name, names.COUNT + names.AMOUNT) is not None for each in quantities
-    )
+    weighted = _is_weighted(roles)
     likely = any(names.rank(each.name, names.LIKELY_STATE) is not None for each in labels)
     if len(quantities) == 1:
         return bool(labels) or not names.is_metric(quantities[0].name)

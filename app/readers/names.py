@@ -31,7 +31,10 @@ TRIALS = _words("trials n_trials num_trials")
 RECOVERED = _words("recovered n_recovered recoveries successes")
 DOMINANCE = _words("dominance d d_t top_share max_share dominant_share dominant_fraction")
 P_REC = _words("p_rec prec recovery_probability p_recovery recovery_rate")
-TEXT = _words("text output completion response generated_text content sample utterance")
+TEXT = _words(
+    "text output completion response generated_text content sample utterance generation answer"
+)
+PROMPT = _words("prompt prompt_id task task_id question instruction input query")
 METRIC_KEY = _words("metric key tag metric_name variable")
 IDENTIFIER = _words("id index idx row no record_id row_id unnamed_0 rank")
 PROVENANCE = ("provenance",)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Layout = Literal["events", "counts", "wide", "metrics"]
+Layout = Literal["events", "counts", "wide", "metrics", "text", "vectors"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +14,8 @@ class ReadOptions:
     time: str | None = None
     state: str | None = None
     count: str | None = None
+    text: str | None = None
+    prompt: str | None = None
     entropy: str | None = None
     dominance: str | None = None
     run: str | None = None

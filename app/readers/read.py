@@ -1,14 +1,16 @@
 """From files to runs: open, reshape, assign roles, tally, and account for every guess."""
 
 import unicodedata
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, listing, printable, quote
+from collapsescope.app.errors import InputError, counted, listing, printable
 
+from . import outputs
 from .columns import titles
 from .containers import open_table
 from .dataset import UNNAMED_RUN, Dataset, LabelledRun, Reading
@@ -38,7 +40,15 @@ def read(
     extra = _tally(trials, options, progress, trials_file=True) if trials else None
     every = [*tallies.values(), *([extra] if extra else [])]
     names = {tally.states[at] for tally in every for at in np.unique(tally.state).tolist()}
-    states = {name: at for at, name in enumerate(sorted(sorted(names), key=natural_key))}
+    layouts = {tally.roles.layout for tally in every} - {"outcomes"}
+    raw = bool(layouts & {"text", "vectors"})
+    if raw and len(layouts) > 1:
+        raise InputError(
+            f"The files mix layouts ({', '.join(sorted(layouts))}), but outputs can be compared "
+            "only with outputs of the same kind. Audit them one by one."
+        )
+    ordered = sorted(names) if raw else sorted(sorted(names), key=natural_key)
+    states = {name: at for at, name in enumerate(ordered)}
 
     runs: list[LabelledRun] = []
     claimed: set[str] = set()
@@ -73,7 +83,9 @@ def read(
     files = [*tallies, *([trials] if trials else [])]
     readings = [_reading(source, tally) for source, tally in zip(files, every, strict=True)]
     synthetic = any(tally.roles.synthetic for tally in every)
-    return Dataset(distinct_names(runs), list(states), readings, synthetic)
+    vectors = ChainMap(*(tally.vectors for tally in every))
+    found_outputs = outputs.from_names(ordered, vectors) if raw else None
+    return Dataset(distinct_names(runs), ordered, readings, synthetic, found_outputs)
 
 
 def peek(source: Source, options: ReadOptions) -> Table:
@@ -123,9 +135,15 @@ def _tally(
 
 def _check_states(tally: Tally, options: ReadOptions) -> None:
     """Refuse what can be counted but is no distribution."""
+    single = tally.roles.layout in ("events", "text", "vectors") and not options.every
+    if single and len(tally.record) and np.bincount(tally.record, tally.weight).max() == 1:
+        raise InputError(
+            "Every step has a single observation, and diversity needs several. Group the steps "
+            "with --every (such as --every day, or --every 100), or name another column with "
+            "--time."
+        )
     if tally.roles.state is None:
         return
-    name = quote(tally.roles.name(tally.roles.state))
     if broken := [state for state in tally.states if state.count("\n") > 1]:
         raise InputError(f"The state {listing(broken, 1)} spans lines. Check the quotation marks.")
     spellings: dict[str, list[str]] = {}
@@ -136,13 +154,6 @@ def _check_states(tally: Tally, options: ReadOptions) -> None:
         tally.notes.append(
             f"States that differ only in case or punctuation, such as {listing(alike, 3)}, were "
             "kept apart. If they are one state, spell them alike."
-        )
-    if options.every or not len(tally.record):
-        return
-    if tally.roles.layout == "events" and np.bincount(tally.record, tally.weight).max() == 1:
-        raise InputError(
-            f"Every step has a single {name}, and diversity needs several. Group the steps with "
-            "--every (such as --every day, or --every 100), or name another column with --time."
         )
 
 

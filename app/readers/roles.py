@@ -26,12 +26,20 @@ class Roles:
     intervention: int | None = None
     state: int | None = None
     count: int | None = None
+    text: int | None = None
+    prompt: int | None = None
+    vector: list[int] = field(default_factory=list)
     states: list[int] = field(default_factory=list)
     measures: dict[str, int] = field(default_factory=dict)
     filters: dict[int, set[str]] = field(default_factory=dict)
     excluded_states: set[str] = field(default_factory=set)
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a step has many rows, which are counted."""
+        return self.layout in ("events", "counts", "text", "vectors")
 
     def name(self, at: int) -> str:
         return self.columns.all[at].title
@@ -68,7 +76,7 @@ def assign_roles(table: Table, options: ReadOptions, *, trials_file: bool = Fals
             roles.excluded_states.add(name)
     chosen = {
         role: columns.claim(column, role)
-        for role in ("time", "run", "state", "count", "entropy", "dominance")
+        for role in ("time", "run", "state", "count", "text", "prompt", "entropy", "dominance")
         if (column := given(getattr(options, role), role))
     }
     _claim_marks(roles)
@@ -78,6 +86,7 @@ def assign_roles(table: Table, options: ReadOptions, *, trials_file: bool = Fals
         if len(wanted) == 1:
             columns.roles.setdefault(at, "filter")
     roles.state, roles.count = chosen.get("state"), chosen.get("count")
+    roles.text, roles.prompt = chosen.get("text"), chosen.get("prompt")
     roles.measures = {name: chosen[name] for name in ("entropy", "dominance") if name in chosen}
     if trials_file:
         _claim_outcomes(roles)
@@ -121,7 +130,9 @@ def _claim_series(roles: Roles, chosen: dict[str, int]) -> None:
 
 def _find_time(roles: Roles) -> list[int]:
     columns = roles.columns
-    at = columns.claim_usual(names.TIME, "time", lambda each: bool(each.distinct))
+    at = columns.claim_usual(
+        names.TIME, "time", lambda each: each.content not in ("empty", "prose")
+    )
     if at is None:
         # A trials file of outcomes may give the branch step and no other.
         if roles.branch is not None and columns.find("recovered"):

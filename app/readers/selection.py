@@ -111,7 +111,7 @@ class Selection:
 
     def _places(self, chunk: Chunk, series: list[int | None]) -> Ints:
         columns = [chunk.columns[at] for at in (*series, *self.roles.time) if at is not None]
-        if self.every and self.roles.state is not None:
+        if self.every and self.roles.is_long:
             columns[-1] = self._coarsened(columns[-1])
         codes, size = columns[0].codes, len(columns[0].values)
         for column in columns[1:]:

@@ -63,7 +63,7 @@ def split_series(
         len(keys), limits.TRIALS + limits.RUNS, "runs and trials", "Narrow it with --where."
     )
     series_of, position, moment_of = placed[tally.place].T
-    if tally.roles.state is None:
+    if not tally.roles.is_long:
         keep_latest(tally, moment_of)
 
     # Rows are the steps of every series, one series after another.

@@ -9,8 +9,9 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.core.collapse.arrays import Bools, Floats, Ints
+from collapsescope.core.collapse.states import Vectors
 
-from . import limits, names
+from . import limits, names, outputs
 from .numbers import BLANK, Numbers
 from .options import ReadOptions
 from .roles import Roles
@@ -42,6 +43,7 @@ class Tally:
     state: Ints = field(default_factory=lambda: _NO_INTS)
     weight: Floats = field(default_factory=lambda: _NO_FLOATS)
     measures: dict[str, Floats] = field(default_factory=dict)
+    vectors: dict[str, Vectors] = field(default_factory=dict)
     percent: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -55,7 +57,7 @@ class Tally:
 
 def tally_rows(table: Table, roles: Roles, options: ReadOptions, numbers: Numbers) -> Tally:
     selection = Selection(table, roles, options.every)
-    tally = _by_row(selection, numbers) if roles.state is None else _by_state(selection, numbers)
+    tally = _by_state(selection, numbers) if roles.is_long else _by_row(selection, numbers)
     counts = (
         roles.count is not None and names.rank(roles.name(roles.count), names.COUNT) is not None
     )
@@ -106,18 +108,18 @@ class _Cells:
 
 def _by_state(selection: Selection, numbers: Numbers) -> Tally:
     table, roles = selection.table, selection.roles
-    assert roles.state is not None
     cells, states, used = _Cells(), dict[str, int](), 0
-    for chunk, place in selection.chunks(
-        [at for at in (roles.state, roles.count) if at is not None]
-    ):
-        named = (
-            chunk.columns[roles.state].where(bool)
-            if "" in chunk.columns[roles.state].values
-            else None
+    vectors: dict[str, Vectors] = {}
+    wanted = [roles.state, roles.text, *roles.vector, roles.prompt, roles.count]
+    for chunk, place in selection.chunks([at for at in wanted if at is not None]):
+        own = (
+            roles.vector[0] if roles.vector else roles.text if roles.state is None else roles.state
         )
-        if named is not None:
-            chunk, place = selection.drop(chunk, ~named, "no state"), place[named]
+        assert own is not None
+        if "" in chunk.columns[own].values:
+            named = chunk.columns[own].where(bool)
+            reason = {"text": "empty text", "vectors": "no vector"}.get(roles.layout, "no state")
+            chunk, place = selection.drop(chunk, ~named, reason), place[named]
         weight = None
         if roles.count is not None:
             weight = _read_numbers(chunk, roles.count, roles, numbers, gaps=table.gaps_are_zero)
@@ -125,7 +127,11 @@ def _by_state(selection: Selection, numbers: Numbers) -> Tally:
             chunk = selection.drop(chunk, ~given, "no count")
             place, weight = place[given], weight[given]
         if len(place):
-            column = chunk.columns[roles.state]
+            column = (
+                chunk.columns[own]
+                if own == roles.state
+                else outputs.identify(chunk, roles, numbers, vectors)
+            )
             # An accent can be stored in two ways that look and mean the same.
             spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
             known = np.array([states.setdefault(value, len(states)) for value in spelled])
@@ -147,8 +153,9 @@ def _by_state(selection: Selection, numbers: Numbers) -> Tally:
         record=keys >> 32,
         state=keys & 0xFFFFFFFF,
         weight=weights,
+        vectors=vectors,
     )
-    if roles.count is not None and used > len(keys) and not selection.every:
+    if roles.layout == "counts" and used > len(keys) and not selection.every:
         tally.notes.append(_summed_note(roles, used - len(keys)))
     return tally
 

@@ -32,6 +32,8 @@ def cell_text(value: object) -> str:
             return str(int(value))
         case date():
             return value.isoformat()
+        case list() if all(isinstance(each, str | int | float) for each in value):
+            return f"[{', '.join(map(str, value))}]"
         case list() | dict() | bool():
             return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
@@ -112,7 +114,9 @@ def open_parquet(source: Source, progress: Progress) -> Table:
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         row = 1
-        for batch, done in batches(250_000, [header[at] for at in wanted]):
+        nested = any(pa.types.is_nested(first.schema.types[at]) for at in wanted)
+        size = 2_000 if nested else 500_000 // len(wanted) + 1
+        for batch, done in batches(size, [header[at] for at in wanted]):
             progress(done, f"Reading {source.name}")
             columns = {
                 at: from_arrow(as_text(batch[header[at]]).dictionary_encode()) for at in wanted

@@ -16,9 +16,9 @@ _NO_INTERVALS = "no sampling intervals; their noise is taken from the step-to-st
 def is_sampled(tally: Tally, options: ReadOptions) -> bool:
     """Whether the weights count observations, and so have a sample size."""
     roles = tally.roles
-    if roles.layout not in ("wide", "counts"):
-        return options.values != "amounts"
     whole = bool(np.all(tally.weight % 1 == 0))
+    if roles.layout not in ("wide", "counts"):
+        return whole and options.values != "amounts"
     if options.values == "counts" and not whole:
         raise InputError("--values counts needs whole numbers, but there are fractions. Drop it.")
     if options.values == "counts":

@@ -35,6 +35,12 @@ class CountTable:
         steps, states = np.nonzero(table)
         return cls(steps, states, table[steps, states], *table.shape)
 
+    def regrouped(self, state: Ints, n_states: int) -> "CountTable":
+        """The table with each cell moved to the given state of its step."""
+        cells, which = np.unique(self.step * n_states + state, return_inverse=True)
+        weight = np.bincount(which, self.weight, len(cells)).astype(float)
+        return CountTable(cells // n_states, cells % n_states, weight, self.n_steps, n_states)
+
     @cached_property
     def totals(self) -> Floats:
         """Each step's total; NaN where there are no observations."""

@@ -88,6 +88,8 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     )
     critical = limits.critical_stress or estimate.value
     warning = low | high | signal.under_warning_level
+    if measurement.run.repeating is not None:
+        warning |= measurement.run.repeating[steps]
     if critical is not None:
         falling = (measurement.entropy_change[steps] < 0) & ~signal.entropy_unsure
         warning |= falling & (measurement.stress[steps] >= critical)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import observables
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints
 from .counts import CountTable
 from .sampling import Uncertainty, uncertainty
 
@@ -102,12 +102,14 @@ class Run:
     """A trajectory with all that is known about its recovery.
 
     `logged_recovery` is a P_rec per step that comes without a trial count; NaN where none.
+    `repeating` marks the steps whose raw outputs repeat far more than the baseline's.
     """
 
     trajectory: Trajectory
     trials: Sequence[Trial] = ()
     outcomes: Sequence[Outcome] = ()
     logged_recovery: Floats | None = None
+    repeating: Bools | None = None
 
     def __post_init__(self) -> None:
         if missing := self.branch_steps - set(self.trajectory.measured.tolist()):

@@ -55,7 +55,7 @@ def test_the_demos_are_what_their_script_writes(tmp_path):
         assert (tmp_path / name).read_bytes() == (DEMOS / f"synthetic_{name}.csv").read_bytes()
 
 
-@pytest.mark.parametrize("layout", ["events", "counts", "wide", "metrics"])
+@pytest.mark.parametrize("layout", ["events", "counts", "wide", "metrics", "text", "vectors"])
 def test_templates_are_read_as_their_layout(audit, write, layout):
     assert f"as {layout}" in audit(write(demos.template(layout)))["notes"][0]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from browser_tools import hold, upload
 from playwright.sync_api import expect
+from support import DEMOS
 
 PROBE = "![x](/probe.png) <img src=/probe.png> **b** `c`"
 X_RANGES = "plot => ['', 2, 3, 4].map(n => plot._fullLayout['xaxis' + n].range)"
@@ -133,3 +134,12 @@ def test_the_server_answers_only_to_local_names(server):
     request = urllib.request.Request(server, headers={"Host": "other.example"})
     with pytest.raises(urllib.error.HTTPError, match="400"):
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+
+def test_text_shows_what_took_over_and_checks_other_clusterings(visit):
+    page = visit()
+    upload(page, DEMOS / "templates/text.csv")
+    expect(page.get_by_text("The river rose overnight")).to_be_visible()
+    open_tab(page, "Other k and seeds")
+    page.get_by_role("button", name="Check the verdict").click()
+    expect(page.get_by_text(re.compile(r"The verdict holds in \d of 3"))).to_be_visible()

@@ -1,0 +1,75 @@
+"""Figures of raw outputs: where they lie, and what the fixed states cannot show."""
+
+import numpy as np
+
+from collapsescope.app.analysis.pipeline import Result
+from collapsescope.app.analysis.text_states import TextStates
+from collapsescope.core.collapse.arrays import Floats, Ints
+
+from . import palette
+from .figure import Axis, Figure, Line, Panel, Points, extremes, span
+from .panels import Layers, highest_entropy, marks, short, time_axis
+
+MAX_OUTPUTS_DRAWN = 1_000
+
+
+def beside_entropy(result: Result, text: TextStates) -> Figure:
+    steps, x = text.steps(result.name), result.source.axis
+
+    def line(name: str, values: Floats, colour: str) -> Layers:
+        kept = extremes(values)
+        return (
+            []
+            if np.isnan(values).all()
+            else [Line(name, x[kept], values[kept], colour, in_legend=True)]
+        )
+
+    entropy = line("H", result.measurement.trajectory.entropy, palette.BLUE)
+    entropy += line("H within a prompt", steps.within_prompt, palette.GREEN)
+    shares = line("exact duplicates", steps.duplicates, palette.VERMILION)
+    shares += line("off the map", steps.off_map, palette.PURPLE)
+    panels = [
+        Panel("Diversity", Axis("nats", span(0, highest_entropy(result))), entropy),
+        Panel(
+            "Outputs that repeat, or fit no state", Axis("share", (-0.02, 1.05), "percent"), shares
+        ),
+    ]
+    description = "Entropy beside the shares of duplicate and off-map outputs"
+    return Figure(description, time_axis(result.source), panels, marks(result))
+
+
+def output_map(result: Result, text: TextStates, step: int) -> Figure:
+    """One step's outputs, larger where they repeat, over the baseline's in grey."""
+    table, fitted = text.raw[result.name]
+    state, _ = text.cells(table, fitted)
+    content = text.outputs.content[table.state]
+    x, y = text.rule.assignment.position[content].T
+
+    def some(cells: Ints) -> Ints:
+        shuffled = np.random.default_rng(0).permutation(cells)
+        return shuffled[np.argsort(-table.weight[shuffled], kind="stable")[:MAX_OUTPUTS_DRAWN]]
+
+    def hover(cell: int) -> str:
+        said = f": {short(text.outputs.texts[content[cell]], 80)}" if text.outputs.texts else ""
+        return f"{table.weight[cell]:g} × [{result.states[state[cell]]}]{said}"
+
+    before, now = (
+        some(np.flatnonzero(np.isin(table.step, fitted))),
+        some(np.flatnonzero(table.step == step)),
+    )
+    layers: Layers = [
+        Points("baseline", x[before], y[before], palette.GREY, in_legend=True, size=3),
+        Points(
+            result.at(step),
+            x[now],
+            y[now],
+            palette.BLUE,
+            texts=[hover(cell) for cell in now.tolist()],
+            in_legend=True,
+            size=np.maximum(7, 60 * np.sqrt(table.shares[now])),
+        ),
+    ]
+    panel = Panel("", Axis("second direction", span(y, pad=0.1)), layers)
+    return Figure(
+        "A flat map of the outputs", Axis("main direction of difference", span(x)), [panel]
+    )

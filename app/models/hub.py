@@ -1,0 +1,62 @@
+"""Finding a model's files: in a folder, in the Hugging Face cache, or by download."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from collapsescope.app.errors import InputError, quote
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """`revision` is the hub's commit, or a digest of a local folder's listing."""
+
+    name: str
+    folder: Path
+    revision: str
+
+
+def locate(name: str, needed: Sequence[str]) -> ModelFiles:
+    """A cached model is used as it is, without asking the network for a newer one."""
+    if (folder := Path(name).expanduser()).is_dir():
+        if missing := [each for each in needed if not (folder / each).is_file()]:
+            raise InputError(f"The model folder {quote(name, 200)} has no {missing[0]}.")
+        files = sorted(folder.glob("*")) + sorted(folder.glob("*/*"))
+        listing = [
+            (each.name, each.stat().st_size, each.stat().st_mtime_ns)
+            for each in files
+            if each.is_file()
+        ]
+        return ModelFiles(name, folder, hashlib.sha256(repr(listing).encode()).hexdigest()[:16])
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        paths = [try_to_load_from_cache(name, each) for each in needed]
+        found = [
+            path if isinstance(path, str) else hf_hub_download(name, each)
+            for path, each in zip(paths, needed, strict=True)
+        ]
+    except Exception as error:  # The hub raises its own, its HTTP client's and the system's.
+        raise unavailable(name, error) from None
+    folder = Path(found[0]).parents[needed[0].count("/")]
+    return ModelFiles(name, folder, folder.name)
+
+
+def unavailable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"The model {quote(name, 200)} is not on this machine, and could not be fetched or loaded "
+        f"({type(error).__name__}). Check the name and the connection; or, on a machine with a "
+        f"network, run `hf download {name} --local-dir FOLDER`, copy the folder here, and pass it "
+        "as --encoder. Files of states, counts or vectors need no model."
+    )
+
+
+def needs_extra(what: str) -> InputError:
+    return InputError(
+        f"{what} needs sentence-transformers and torch. Add them with: pip install '.[models]' "
+        "in the project's folder."
+    )
