@@ -5,9 +5,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
+from collapsescope.app.analysis import settings_file
 from collapsescope.app.analysis.settings import Measuring, Settings
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.readers.options import Layout, ReadOptions
+from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.thresholds import RULES
 
@@ -87,6 +89,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 def _add_thresholds(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("thresholds").add_argument
+    add("--thresholds", type=Path, metavar="FILE", help="saved thresholds; options below win")
     add("--h-min", type=float, metavar="X", help="lowest acceptable entropy, in nats")
     add("--d-max", type=float, metavar="X", help="highest acceptable share of one state")
     add("--epsilon", type=float, metavar="X", help="a recovery rate this low is failure (0.2)")
@@ -134,10 +137,19 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
 
 def settings(args: argparse.Namespace) -> Settings:
     base = Settings()
+    if args.thresholds:
+        base = settings_file.load(Source.from_path(args.thresholds), base.measuring)
     try:
         thresholds = replace(base.thresholds, **_given(args, Thresholds))
     except ValueError as error:
         name, rest = str(error).split(" ", 1)
         raise InputError(f"--{name.replace('_', '-')} {rest}.") from None
     measuring = replace(base.measuring, **_given(args, Measuring))
-    return replace(base, thresholds=thresholds, measuring=measuring)
+    per_run = {
+        name: (
+            h_min if args.h_min is None else args.h_min,
+            d_max if args.d_max is None else args.d_max,
+        )
+        for name, (h_min, d_max) in base.per_run.items()
+    }
+    return Settings(thresholds=thresholds, measuring=measuring, per_run=per_run)

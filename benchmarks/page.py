@@ -1,14 +1,19 @@
 """The Diagnose page in Chromium: how soon it follows a slider."""
 
 import statistics
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
-from browser_tools import chromium, dashboard, hold
+from browser_tools import chromium, dashboard, hold, point_on, upload
 from playwright.sync_api import Page
 
+from collapsescope.demo_data.simulated import write
+
+from .judging import long_run
 from .tools import Row
 
-# The slider's help line and the reasons are written by Python alone, never by the drag.
+# The reasons are written by Python alone, never by the drag.
 _TIME_TO_REPAINT = """() => {
   const reasons = document.querySelector(".cs-reasons");
   window.repainted = new Promise((resolve) => addEventListener("pointerup", () => {
@@ -32,12 +37,42 @@ def repaint_ms(page: Page) -> float:
     return statistics.median(times)
 
 
+_COUNT_FRAMES = """() => {
+  window.frames_ = [];
+  const tick = (now) => { window.frames_.push(now); window.ticking = requestAnimationFrame(tick); };
+  requestAnimationFrame(tick);
+}"""
+_FRAME_RATE = """() => {
+  cancelAnimationFrame(window.ticking);
+  return 1000 * (window.frames_.length - 1) / (window.frames_.at(-1) - window.frames_[0]);
+}"""
+
+
+def frames_a_second(page: Page) -> float:
+    """While H_min is dragged to and fro, with a new position on every frame."""
+    slider = page.locator("#cs-h_min")
+    hold(page, "h_min", 0.3)
+    page.evaluate(_COUNT_FRAMES)
+    for value in (3.5, 0.3, 3.5):
+        page.mouse.move(*point_on(slider, value), steps=60)
+    rate = page.evaluate(_FRAME_RATE)
+    page.mouse.up()
+    page.wait_for_timeout(1500)
+    return rate
+
+
 def run() -> Iterator[Row]:
-    with dashboard() as address, chromium() as browser:
+    with dashboard() as address, chromium() as browser, tempfile.TemporaryDirectory() as folder:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(address)
-        page.wait_for_selector(".js-plotly-plot .subplot")
-        page.wait_for_timeout(2000)
-        yield Row(
-            "Paper demo: slider release to repaint", f"{repaint_ms(page):.0f} ms", "under 300 ms"
-        )
+        for name in ("Paper demo, 50 steps", "5,000 steps"):
+            if name == "5,000 steps":
+                write(long_run(5000), Path(folder) / "long.csv")
+                upload(page, Path(folder) / "long.csv")
+                page.get_by_text("6,800 rows used").wait_for()
+            page.wait_for_selector(".js-plotly-plot .subplot")
+            page.wait_for_timeout(3000)
+            yield Row(
+                f"{name}: frames a second in a drag", f"{frames_a_second(page):.0f}", "50 or more"
+            )
+            yield Row(f"{name}: release to repaint", f"{repaint_ms(page):.0f} ms", "under 300 ms")

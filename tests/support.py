@@ -4,7 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from collapsescope.core.collapse import Outcome, Run, Trajectory, measure
+from collapsescope.app.analysis import pipeline
+from collapsescope.app.analysis.settings import Measuring, Settings
+from collapsescope.app.readers.read import read
+from collapsescope.app.readers.source import Source
+from collapsescope.core.collapse import Outcome, Run, Thresholds, Trajectory, measure
 
 ROOT = Path(__file__).parents[1]
 DEMOS = ROOT / "demo_data"
@@ -25,3 +29,12 @@ def scripted(steps, outcomes=()):
 
 def column(run, name):
     return [step[name] for step in run["steps"]]
+
+
+def audit_of(path, **thresholds):
+    measured = pipeline.measure_runs(read([Source.from_path(path)]), Measuring())
+    return pipeline.judge_runs(measured, Settings(thresholds=Thresholds(**thresholds)))
+
+
+def result_of(path, **thresholds):
+    return audit_of(path, **thresholds).results[0]

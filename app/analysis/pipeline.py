@@ -1,6 +1,7 @@
 """Runs and settings in, verdicts out. The page and the commands both come through here."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from .text_states import TextStates, find_states
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One run, judged."""
+    """One run, judged. `token` is the same for all results of one measurement."""
 
     source: LabelledRun
     states: list[str]
     measurement: Measurement
     judgement: Judgement
     text: TextStates | None = None
+    token: str = ""
 
     @property
     def name(self) -> str:
@@ -67,6 +69,7 @@ class Measured:
     runs: list[tuple[LabelledRun, Measurement]]
     skipped: dict[str, str]
     text: TextStates | None = None
+    token: str = field(default_factory=lambda: os.urandom(8).hex())
 
     @property
     def interventions(self) -> list[str]:
@@ -138,7 +141,9 @@ def judge_run(measured: Measured, settings: Settings, position: int) -> Result:
     source, measurement = measured.runs[position]
     judgement = judge(measurement, settings.for_run(source.name))
     states = measured.text.labels if measured.text else measured.dataset.states
-    return Result(source, states, measurement, judgement, measured.text)
+    return Result(
+        source, states, measurement, judgement, measured.text, f"{measured.token}/{position}"
+    )
 
 
 def judge_runs(measured: Measured, settings: Settings) -> Audit:

@@ -307,5 +307,41 @@ def critical_stress(result: Result) -> str:
                 "within noise": "the stress before the failing trials is within sampling noise.",
             }[estimate.obstacle or "no trials"]
         )
-    lower = "" if estimate.lower is None else f", and above {estimate.lower:.2f}"
-    return f"T_c is estimated at {estimate.value:.2f} nats: it is at most that{lower}."
+    lower = (
+        ""
+        if estimate.lower is None
+        else f"; the trials place it between {estimate.lower:.2f} and that"
+    )
+    return f"T_c is estimated at {estimate.value:.2f} nats{lower}."
+
+
+def lead_time(result: Result) -> str:
+    """How long before the first contraction stress reached T_c, with entropy falling."""
+    judgement, measurement = result.judgement, result.measurement
+    if judgement.critical_stress is None or judgement.contracted_at is None:
+        return ""
+    steps = measurement.judged[measurement.judged <= judgement.contracted_at]
+    reached = (measurement.stress[steps] >= judgement.critical_stress) & (
+        measurement.entropy_change[steps] < 0
+    )
+    if not reached[:-1].any():
+        return "It gave no warning before the first contraction."
+    first = int(reached.argmax())
+    lead = (
+        f"Stress reached it at {result.at(int(steps[first]))}, "
+        f"{counted(len(steps) - 1 - first, 'step')} before the first contraction."
+    )
+    if judgement.thresholds.critical_stress is not None:
+        return lead
+    return (
+        f"{lead} That lead is in-sample: T_c was fitted on this same run, so expect less on "
+        "another."
+    )
+
+
+def checkpoint(result: Result) -> str:
+    if result.judgement.warned_at is None:
+        return "No step has warned, so there is no need to go back."
+    if (safe := last_safe_step(result)) is None:
+        return "The very first step warned, so this run has no checkpoint to go back to."
+    return f"The checkpoint to go back to is {result.at(safe)}, the last before any warning."

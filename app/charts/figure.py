@@ -51,6 +51,27 @@ class Points:
     size: float | Floats = 8
 
 
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells centred on `x` and `y`, a row per y, each with a colour, an opacity and a text."""
+
+    x: Floats
+    y: Floats
+    colours: Sequence[Sequence[str]]
+    opacity: Floats
+    texts: Sequence[Sequence[str]]
+
+
+Layer = Band | Grid | Line | Points
+
+
+@dataclass(frozen=True)
+class Tag:
+    x: float
+    y: float
+    text: str
+
+
 @dataclass(frozen=True)
 class Rule:
     """A threshold across a panel, with its bad side shaded. A dragged `slider` moves it."""
@@ -97,9 +118,10 @@ class Panel:
 
     title: str
     y: Axis
-    layers: Sequence[Band | Line | Points]
+    layers: Sequence[Layer]
     rules: Sequence[Rule] = ()
     regions: Sequence[Region] = ()
+    tags: Sequence[Tag] = ()
     note: str = ""
 
 
@@ -132,7 +154,7 @@ class Figure:
     def legend_entries(self) -> list[LegendEntry]:
         entries: dict[str, LegendEntry] = {}
         for layer in (layer for panel in self.panels for layer in panel.layers):
-            if not isinstance(layer, Band) and layer.in_legend:
+            if isinstance(layer, Line | Points) and layer.in_legend:
                 shape = layer.shape if isinstance(layer, Points) else "■"
                 entries.setdefault(layer.name, LegendEntry(layer.name, layer.colour, shape))
         return list(entries.values())

@@ -6,6 +6,9 @@ BLUE, SKY, GREEN = "#1F7BC0", "#56B4E9", "#009E73"
 ORANGE, VERMILION, PURPLE = "#E69F00", "#D55E00", "#CC79A7"
 OLIVE, GREY = "#A39400", "#8A8F98"
 
+# The page swaps this for its own text colour.
+INK = "#1B2028"
+
 VERDICTS = {
     Verdict.HEALTHY: GREEN,
     Verdict.WARNING: ORANGE,

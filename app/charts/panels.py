@@ -19,8 +19,8 @@ from . import palette
 from .figure import (
     MAX_POINTS,
     Axis,
-    Band,
     Figure,
+    Layer,
     Line,
     Mark,
     Panel,
@@ -34,7 +34,7 @@ from .figure import (
 
 MAX_ARMS_DRAWN = 12
 
-Layers = list[Band | Line | Points]
+Layers = list[Layer]
 
 
 def four_panels(result: Result, points: int = MAX_POINTS) -> Figure:

@@ -15,7 +15,7 @@ from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.arrays import Floats
 
 from . import palette
-from .figure import Axis, Band, Figure, Line, Points
+from .figure import Axis, Band, Figure, Grid, Layer, Points
 
 Json = dict[str, Any]
 
@@ -72,6 +72,7 @@ def to_overlay(figure: Figure) -> Json:
                 "title": panel.title,
                 "note": panel.note,
                 "rules": [asdict(rule) for rule in panel.rules],
+                "tags": [asdict(tag) for tag in panel.tags],
                 "regions": [asdict(region) for region in panel.regions],
             }
             for panel in figure.panels
@@ -120,7 +121,29 @@ def _tint(colour: str, opacity: float) -> str:
     return f"rgba({','.join(str(part) for part in bytes.fromhex(colour[1:]))},{opacity})"
 
 
-def _trace(layer: Band | Line | Points, y: Axis) -> Json:
+def _grid(grid: Grid) -> Json:
+    rows = zip(grid.colours, grid.opacity.tolist(), strict=True)
+    tints, z = np.unique([list(map(_tint, *row)) for row in rows], return_inverse=True)
+    scale = [
+        [(at + end) / len(tints), tint] for at, tint in enumerate(tints.tolist()) for end in (0, 1)
+    ]
+    return {
+        "type": "heatmap",
+        "x": grid.x.tolist(),
+        "y": grid.y.tolist(),
+        "z": z.reshape(grid.opacity.shape).tolist(),
+        "zmin": -0.5,
+        "zmax": len(tints) - 0.5,
+        "colorscale": scale,
+        "showscale": False,
+        "text": [list(map(_text, row)) for row in grid.texts],
+        "hovertemplate": "%{x}, %{y}: %{text}<extra></extra>",
+    }
+
+
+def _trace(layer: Layer, y: Axis) -> Json:
+    if isinstance(layer, Grid):
+        return _grid(layer)
     if isinstance(layer, Band):
         return {
             "x": np.r_[layer.x, layer.x[::-1]].tolist(),

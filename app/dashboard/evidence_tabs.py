@@ -32,11 +32,7 @@ def show(space: Workspace, result: Result) -> None:
             **contents,
             "Other k and seeds": outputs_panel.robustness,
         }
-    tabs = st.tabs(list(contents), key="evidence", on_change="rerun")
-    for tab, content in zip(tabs, contents.values(), strict=True):
-        if tab.open:
-            with tab:
-                content(space, result)
+    widgets.lazy_tabs("evidence", contents, space, result)
 
 
 def _phase_space(space: Workspace, result: Result) -> None:

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from collapsescope.app.dashboard import address, data_picker, threshold_controls, workspace
+from collapsescope.app.dashboard import (
+    address,
+    data_picker,
+    lookahead,
+    threshold_controls,
+    workspace,
+)
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -15,7 +21,11 @@ st.set_page_config(
     initial_sidebar_state=310,
 )
 st.html(ASSETS / "style.css")
-page = st.navigation([st.Page("views/diagnose.py", title="Diagnose", default=True)], position="top")
+pages = [
+    st.Page("views/diagnose.py", title="Diagnose", default=True),
+    st.Page("views/thresholds.py", title="Thresholds"),
+]
+page = st.navigation(pages, position="top")
 st.logo(ASSETS / "icon.svg")
 
 space = workspace.current()
@@ -26,3 +36,6 @@ with st.sidebar:
 page.run()
 if space.awaiting_upload is None:
     address.write(space.demo, space.run, space.settings)
+if space.result is not None:
+    with st.sidebar:
+        lookahead.send(space.result)

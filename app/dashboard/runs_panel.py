@@ -35,7 +35,7 @@ def show_overview(space: Workspace, audit: Audit) -> None:
         "summary": "Each run is judged apart, since pooled runs hide each other's collapse.",
         "next": "Click a run in the table to see why. Click a heading to sort.",
     }
-    components.mount("verdict", "overview_verdict", data)
+    components.mount("verdict", "verdict", data)
     components.chart(runs_overlaid(audit), "overlaid", 300)
 
     def open_run() -> None:

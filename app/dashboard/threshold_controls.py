@@ -10,7 +10,7 @@ from collapsescope.app.analysis.sliders import sliders
 from collapsescope.core.collapse.measurement import MAX_SMOOTHING
 from collapsescope.core.collapse.thresholds import RULES
 
-from . import components, outputs_panel, widgets
+from . import components, lookahead, outputs_panel, widgets
 from .workspace import Workspace
 
 _RULES = {
@@ -71,7 +71,9 @@ def _sliders(space: Workspace) -> None:
                 **{each.name: float(values[each.name]) for each in shown if each.name in values}
             )
 
-    components.mount("sliders", "sliders", {"sliders": [asdict(each) for each in shown]}, moved)
+    result = space.result
+    data = [asdict(each) | {"basis": result and lookahead.basis(result, each)} for each in shown]
+    components.mount("sliders", "sliders", {"sliders": data}, moved)
 
 
 def _share(space: Workspace, shared: bool) -> None:

@@ -6,11 +6,13 @@ Streamlit reads most strings as Markdown, and would fetch an image named in a co
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from collapsescope.app.errors import printable
+
+T = TypeVar("T")
 
 
 def paragraph(text: str) -> None:
@@ -21,8 +23,8 @@ def bullets(items: Iterable[str]) -> None:
     st.html(f'<ul class="cs-text">{"".join(f"<li>{escape(item)}</li>" for item in items)}</ul>')
 
 
-def problem(message: str) -> None:
-    st.html(f'<div class="cs-problem" role="alert"><b>No verdict yet.</b> {escape(message)}</div>')
+def problem(message: str, lead: str = "No verdict yet.") -> None:
+    st.html(f'<div class="cs-problem" role="alert"><b>{lead}</b> {escape(message)}</div>')
 
 
 def literal(text: str) -> str:
@@ -62,3 +64,22 @@ def bound(
     """A widget that always shows `value`, and reports a change before the page is drawn."""
     st.session_state[key] = value
     widget(label, key=key, on_change=lambda: set_to(st.session_state[key]), **options)
+
+
+def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:
+    """Only the open tab is worked out."""
+    for tab, content in zip(
+        st.tabs(list(contents), key=key, on_change="rerun"), contents.values(), strict=True
+    ):
+        if tab.open:
+            with tab:
+                content(*arguments)
+
+
+def remembered(key: str, inputs: object, work: Callable[[], T]) -> T:
+    """This browser tab's last result under `key`, unless its inputs have changed."""
+    slot = f"remembered_{key}"
+    if slot not in st.session_state or st.session_state[slot][0] != inputs:
+        st.session_state[slot] = inputs, work()
+    result: T = st.session_state[slot][1]
+    return result

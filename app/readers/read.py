@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, listing, printable
+from collapsescope.app.errors import InputError, counted, listing, printable, quote
 
 from . import outputs
 from .columns import titles
@@ -71,7 +71,13 @@ def read(
                 if extra.roles.layout == "outcomes":
                     outcomes = read_outcomes(extra, timeline)
                 else:
-                    series |= split_series(extra, timeline, states, options)
+                    more = split_series(extra, timeline, states, options)
+                    if twice := sorted(more.keys() & series.keys()):
+                        raise InputError(
+                            f"Line {more[twice[0]].line}: trial {quote(twice[0].trial)} is in the "
+                            "main file too. Give new trials ids of their own."
+                        )
+                    series |= more
                 found = build_runs(series, outcomes, timeline, time_name)
         for run in found:
             name = run.name or (UNNAMED_RUN if len(found) == 1 else "(blank)")

@@ -9,6 +9,9 @@ from .recovery import Recovery
 
 Doubt = Literal["few trials", "early branch", "noisy", "untried", "old trials", "no trial count"]
 
+# Trials whose noise is above this share of the entropy lost could miss a real recovery.
+FIRM_NOISE_SHARE = 0.2
+
 
 @dataclass(frozen=True)
 class Certainty:
@@ -38,7 +41,9 @@ def of_collapse(
     checks: dict[Doubt, bool] = {
         "few trials": bound > epsilon,
         "early branch": not branch_contracted,
-        "noisy": any(arm.evidence and arm.evidence.noise >= entropy_lost / 5 for arm in arms),
+        "noisy": any(
+            arm.evidence and arm.evidence.noise >= FIRM_NOISE_SHARE * entropy_lost for arm in arms
+        ),
         "untried": untried,
     }
     return Certainty(tuple(doubt for doubt, holds in checks.items() if holds), deciding, bound)

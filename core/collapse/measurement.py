@@ -8,7 +8,7 @@ from . import noise, observables
 from .arms import Arm, gather_arms
 from .arrays import Floats, Ints
 from .baseline import Baseline, choose_baseline
-from .signal import Signal, find_scatter, read_signal
+from .signal import Scatter, Signal, find_scatter, read_signal
 from .trajectory import Run, Trajectory
 
 MAX_SMOOTHING = 201
@@ -27,6 +27,7 @@ class Measurement:
     baseline: Baseline
     judged: Ints
     cut_short: int | None
+    scatter: Scatter
     signal: Signal
     entropy_change: Floats
     displacement: Floats
@@ -79,6 +80,7 @@ def measure(
         baseline=base,
         judged=judged,
         cut_short=cut_short,
+        scatter=scatter,
         signal=read_signal(trajectory, judged, base, scatter, step_noise, smoothing),
         entropy_change=observables.change(trajectory.entropy),
         displacement=observables.displacement(trajectory.entropy),

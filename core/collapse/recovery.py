@@ -13,6 +13,9 @@ from .measurement import Measurement
 from .thresholds import Rule
 from .trajectory import CONTROL
 
+# A trial that wins back this share of the entropy lost need not also clear the controls' scatter.
+PLAINLY_BACK = 2 / 3
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -134,24 +137,26 @@ def _evidence(
 
     errors = trajectory.uncertainty
     branch_error = (errors.entropy_error if errors else measurement.entropy_noise)[branch]
-    level, error = at_branch, np.hypot(trials.error, branch_error)
+    level, sampling, scatter = at_branch, 2 * np.hypot(trials.error, branch_error), 0.0
     if control is not None:
         means = _window(control, window, at_branch).mean
         level = max(level, min(float(means.mean()), h_min))
         if len(means) > 1:
-            error = np.maximum(error, means.std(ddof=1) * math.sqrt(1 + 1 / len(means)))
+            scatter = 2 * float(means.std(ddof=1)) * math.sqrt(1 + 1 / len(means))
     level = min(level, max(h_min, measurement.baseline.warning_level))
-    least = max(delta, measurement.entropy_lost(branch) / 4)
-    target = level + np.maximum(2 * error, least)
+    lost = measurement.entropy_lost(branch)
+    # Where only some controls heal, their scatter is so wide that nothing could ever clear it.
+    plainly_back = at_branch + PLAINLY_BACK * lost - level
+    bar = np.maximum(sampling, max(delta, lost / 4, min(scatter, plainly_back)))
+    target = level + bar
 
     ends_contracted = (trials.final <= h_min) & ~(trials.final_dominance < (d_max or 0))
-    noise = 2 * float(error.mean())
     return Evidence(
         restored=int(np.count_nonzero(trials.mean > target)),
         displaced=int(np.count_nonzero(trials.largest_move > delta)),
         level=level,
-        bar=max(least, noise),
-        noise=noise,
+        bar=float(bar.mean()),
+        noise=float(np.maximum(sampling, scatter).mean()),
         mean_entropy=float(trials.mean.mean()),
         final_entropy=float(trials.final.mean()),
         relapsed=int(

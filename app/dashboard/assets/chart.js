@@ -4,6 +4,7 @@ import { component, element } from "./dom.js";
 import { drag } from "./drag.js";
 import { paint } from "./overlay.js";
 
+const INK = "#1B2028";
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -52,7 +53,7 @@ class Chart {
     if (title) element("span", "", this.legend, title);
     for (const { name, colour, shape } of entries) {
       const entry = element("button", "", this.legend);
-      element("span", "", entry, shape).style.color = colour;
+      element("span", "", entry, shape).style.color = colour === INK ? "" : colour;
       entry.append(` ${name}`);
       entry.title = "Show or hide";
       entry.ariaPressed = !this.hidden.has(name);
@@ -79,7 +80,7 @@ class Chart {
       const first = !this.drawn;
       this.drawn = wanted;
       // Plotly writes into what it is given, so it gets a copy.
-      const [{ data, layout }, { ink, font }] = JSON.parse(wanted);
+      const [{ data, layout }, { ink, font }] = JSON.parse(wanted.replaceAll(`"${INK}"`, `"${this.theme.ink}"`));
       for (const trace of data) trace.visible = this.hidden.has(trace.legendgroup) ? "legendonly" : true;
       Object.assign(layout, { width, font: { color: ink, family: font, size: 12 } });
       layout.modebar = { bgcolor: "rgba(0,0,0,0)", color: "#8A8F98", activecolor: ink };

@@ -4,6 +4,13 @@ const listeners = new Set();
 
 export const drag = {
   held: false,
+  tables: {},
+  onTables() {},
+
+  setTables(tables) {
+    this.tables = tables;
+    this.onTables();
+  },
 
   // The listener gets {name, value, scene}; the scene is Python's verdict for that position,
   // or undefined where it has not been worked out.

@@ -17,6 +17,7 @@ export function paint(canvas, layout, overlay, position, theme) {
     frame.text(panel.title, frame.left, frame.top - 11, { size: 13.5, weight: 600 });
     frame.clipped(frame.top, frame.height, () => {
       panel.regions.forEach((region) => frame.region(region));
+      panel.tags.forEach((tag) => frame.tag(tag));
       for (const rule of panel.rules) {
         frame.rule(rule, rule.slider && rule.slider === position?.name ? position.value : rule.value);
       }
@@ -102,6 +103,12 @@ class Frame {
     if (this.measure(label, 12.5, 600) + 12 < right - left && bottom - top > 20) {
       this.text(label, right - 6, top + 12, { size: 12.5, weight: 600, align: "right" });
     }
+  }
+
+  tag({ x, y, text }) {
+    const half = this.measure(text, 13, 600) / 2 + 3;
+    const centre = Math.min(Math.max(this.x(x), this.left + half), this.right - half);
+    this.text(text, centre, this.y(y), { size: 13, weight: 600, align: "center" });
   }
 
   // Only the first panel names the marks; `place` keeps two names from meeting.

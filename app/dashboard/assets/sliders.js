@@ -14,6 +14,7 @@ class Row {
     this.typed = element("input", "", top);
     const track = element("div", "cs-track", this.root);
     this.colours = element("div", "cs-colours", track);
+    this.colours.setAttribute("aria-hidden", "true");
     this.range = element("input", "", track);
     this.help = element("div", "cs-help", this.root);
 
@@ -26,8 +27,10 @@ class Row {
 
     let byPointer = false;
     this.range.onpointerdown = () => (drag.held = byPointer = true);
-    this.range.onkeydown = () => (byPointer = false);
-    this.range.onpointerup = this.range.onpointercancel = this.range.onblur = () => (drag.held = false);
+    this.range.addEventListener("keydown", () => (byPointer = false));
+    for (const end of ["pointerup", "pointercancel", "blur"]) {
+      this.range.addEventListener(end, () => (drag.held = false));
+    }
     this.range.oninput = () => {
       this.showValue(this.range.valueAsNumber);
       owner.move(name, this.range.valueAsNumber);
@@ -47,10 +50,36 @@ class Row {
     this.typed.setAttribute("aria-label", `${slider.label}, typed`);
     this.help.textContent = slider.help;
     this.root.classList.toggle("cs-idle", slider.idle);
+    this.colourTrack();
     if (busy) return;
     Object.assign(this.range, { min: slider.low, max: slider.high, step: slider.step });
     this.range.value = slider.value;
     this.showValue(slider.value);
+  }
+
+  sceneAt(value) {
+    const at = (value - this.slider.low) / this.slider.step;
+    if (Math.abs(at - Math.round(at)) < 1e-6) return drag.tables[this.slider.basis]?.[Math.round(at)];
+  }
+
+  // The track takes the colour of the verdict at each position, with its shape where there is room.
+  colourTrack() {
+    const table = drag.tables[this.slider.basis];
+    this.root.dataset.ready = Boolean(table);
+    if (table === this.painted || (!table && this.slider.basis)) return;
+    this.painted = table;
+    this.colours.replaceChildren();
+    let stretch;
+    table?.forEach(({ banner }, at) => {
+      if (stretch?.title !== banner.verdict) {
+        stretch = element("span", "", this.colours);
+        stretch.title = banner.verdict;
+        stretch.style.background = banner.colour;
+      }
+      const width = Number(stretch.style.flexGrow) + (at % (table.length - 1) ? 1 : 0.5);
+      stretch.style.flexGrow = width;
+      stretch.textContent = width > table.length / 14 ? banner.shape : "";
+    });
   }
 
   showValue(value) {
@@ -65,6 +94,10 @@ class Sliders {
     this.rows = new Map();
     // Values that Python has not yet confirmed. Each message repeats them all, so none is lost.
     this.unconfirmed = {};
+    drag.onTables = () => {
+      for (const row of this.rows.values()) row.colourTrack();
+      if (drag.held && this.moved) this.move(...this.moved);
+    };
   }
 
   update({ sliders }) {
@@ -79,13 +112,16 @@ class Sliders {
   move(name, value) {
     const row = this.rows.get(name);
     this.unconfirmed[name] = value;
-    drag.preview({ name, value, slider: row.slider });
+    this.moved = [name, value];
+    // A table holds for the other sliders' confirmed values only.
+    const alone = Object.keys(this.unconfirmed).length === 1;
+    drag.preview({ name, value, scene: alone ? row.sceneAt(value) : undefined });
   }
 
   commit(delay) {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
-      this.timer = null;
+      this.timer = this.moved = null;
       const changed = ([name, value]) => this.rows.get(name).slider.value !== value;
       const values = { ...this.unconfirmed };
       this.unconfirmed = Object.fromEntries(Object.entries(values).filter(changed));

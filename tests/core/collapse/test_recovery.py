@@ -52,9 +52,15 @@ def test_controls_raise_the_level_but_not_above_h_min():
 
 
 def test_noise_comes_from_the_controls_where_they_scatter():
-    found = judged([("control", [0.2]), ("control", [1.8]), ("fix", [3.0])])["fix"]
+    found = judged([("control", [0.2]), ("control", [1.8]), ("fix", [2.9])])["fix"]
     assert found.evidence.noise == pytest.approx(2 * np.std([0.2, 1.8], ddof=1) * np.sqrt(1.5))
     assert found.recovered == 0
+
+
+def test_controls_of_which_only_some_heal_do_not_hide_the_healing():
+    found = judged([("control", [3.8])] * 8 + [("control", [1.0])] * 2)["control"]
+    assert found.evidence.noise > 2
+    assert found.recovered == 8
 
 
 def test_a_healthy_system_that_stays_healthy_has_recovered():
