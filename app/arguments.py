@@ -2,10 +2,12 @@
 
 import argparse
 from dataclasses import fields, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from collapsescope.app.analysis import settings_file
+from collapsescope.app.analysis import thresholds_file
+from collapsescope.app.analysis.lock import Lock
 from collapsescope.app.analysis.settings import Measuring, Settings
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.readers.options import Layout, ReadOptions
@@ -13,7 +15,7 @@ from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.thresholds import RULES
 
-COMMANDS = ("serve", "audit")
+COMMANDS = ("serve", "audit", "verify")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,7 +33,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="collapsescope",
         description="Tells whether a feedback-driven system has collapsed.",
-        epilog="Exit status: 0 done; 1 --fail-on reached; 2 bad input or usage.",
+        epilog=(
+            "Exit status: 0 done; 1 --fail-on reached, or verify found a difference; 2 bad input "
+            "or usage."
+        ),
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command")
@@ -55,6 +60,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_reading(audit)
     _add_thresholds(audit)
     _add_text(audit)
+    _add_report(audit)
+
+    verify = commands.add_parser("verify", help="recompute an evidence bundle's results")
+    verify.add_argument("bundle", type=Path, metavar="BUNDLE.zip")
     return parser.parse_args(words)
 
 
@@ -118,6 +127,33 @@ def _add_text(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="neither read nor keep vectors on disk")
 
 
+def _add_report(parser: argparse.ArgumentParser) -> None:
+    def report(text: str) -> Path:
+        if Path(text).suffix.lower() not in (".pdf", ".html"):
+            raise argparse.ArgumentTypeError(f"{quote(text)} must end in .pdf or .html")
+        return Path(text)
+
+    def day(text: str) -> str:
+        return date.fromisoformat(text).isoformat()
+
+    add = parser.add_argument_group("report").add_argument
+    add(
+        "--report",
+        type=report,
+        action="append",
+        default=[],
+        metavar="OUT.pdf|OUT.html",
+        help="may repeat",
+    )
+    add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
+    add("--system", default="", metavar="NAME", help="what was audited")
+    add("--owner", default="", metavar="NAME", help="who answers for it")
+    add("--rationale", default="", metavar="TEXT", help="why these thresholds")
+    add("--date", type=day, metavar="YYYY-MM-DD", help="the report's date (today)")
+    add("--examples", action="store_true", help="quote example outputs")
+    add("--confidential", action="store_true", help="keep texts, and words from them, out")
+
+
 def _given(args: argparse.Namespace, kind: type) -> dict[str, Any]:
     values = {field.name: getattr(args, field.name) for field in fields(kind)}
     return {
@@ -135,10 +171,10 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     return replace(ReadOptions(**_given(args, ReadOptions)), where=where)
 
 
-def settings(args: argparse.Namespace) -> Settings:
-    base = Settings()
+def settings(args: argparse.Namespace) -> tuple[Settings, Lock | None]:
+    base, lock = Settings(), None
     if args.thresholds:
-        base = settings_file.load(Source.from_path(args.thresholds), base.measuring)
+        base, lock = thresholds_file.load(Source.from_path(args.thresholds), base.measuring)
     try:
         thresholds = replace(base.thresholds, **_given(args, Thresholds))
     except ValueError as error:
@@ -152,4 +188,4 @@ def settings(args: argparse.Namespace) -> Settings:
         )
         for name, (h_min, d_max) in base.per_run.items()
     }
-    return Settings(thresholds=thresholds, measuring=measuring, per_run=per_run)
+    return Settings(thresholds=thresholds, measuring=measuring, per_run=per_run), lock

@@ -5,12 +5,16 @@ import io
 import os
 import sys
 import time
+from datetime import UTC, datetime
+from pathlib import Path
 
-from collapsescope.app import arguments
+from collapsescope.app import arguments, files
 from collapsescope.app.analysis import output, overview, pipeline, summary
+from collapsescope.app.analysis.case import Case, Particulars, rejudger
 from collapsescope.app.analysis.cautions import all_notes
 from collapsescope.app.analysis.embedder import Embedder
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.analysis.lock import track
+from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.readers.read import read
 from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Verdict
@@ -27,7 +31,7 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"collapsescope {version('collapsescope')}")
             return 0
-        return {"serve": _serve, "audit": _audit}[args.command](args)
+        return {"serve": _serve, "audit": _audit, "verify": _verify}[args.command](args)
     except InputError as error:
         print(f"collapsescope: {printable(str(error))}", file=sys.stderr)
         return 2
@@ -43,7 +47,8 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _audit(args: argparse.Namespace) -> int:
-    options, settings = arguments.read_options(args), arguments.settings(args)
+    options, (settings, lock) = arguments.read_options(args), arguments.settings(args)
+    _check_outputs(args, [*args.files, args.trials, args.thresholds])
     sources = [Source.from_path(path) for path in args.files]
     trials = Source.from_path(args.trials) if args.trials else None
     progress = _Progress()
@@ -53,6 +58,10 @@ def _audit(args: argparse.Namespace) -> int:
         pipeline.measure_runs(dataset, settings.measuring, embedder), settings
     )
 
+    if args.report or args.bundle:
+        about = _particulars(args)
+        lock = lock and track(lock, audit, about.date, rejudger(audit, embedder))
+        _write_reports(args, Case(tuple(sources), trials, options, audit, about, lock))
     if args.json:
         _emit(output.dumps(output.to_json(audit)))
     else:
@@ -60,6 +69,51 @@ def _audit(args: argparse.Namespace) -> int:
             print(f"note: {printable(note)}", file=sys.stderr)
         _emit(summary.to_text(audit))
     return int(bool(args.fail_on) and overview.worst(audit) >= Verdict[args.fail_on.upper()])
+
+
+def _check_outputs(args: argparse.Namespace, inputs: list[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, [*args.report, args.bundle]):
+        if path.resolve() in taken or not path.name:
+            raise InputError(
+                f"{quote(path, 200)} is an input, or another output. Choose another name."
+            )
+        taken.add(path.resolve())
+
+
+def _particulars(args: argparse.Namespace) -> Particulars:
+    """SOURCE_DATE_EPOCH is the usual way to ask a tool for the same bytes on another day."""
+    epoch = os.environ.get("SOURCE_DATE_EPOCH", "")
+    today = datetime.fromtimestamp(int(epoch[:11]), UTC) if epoch.isdecimal() else datetime.now()
+    given = {name: getattr(args, name) for name in ("system", "owner", "rationale", "examples")}
+    return Particulars(date=args.date or today.date().isoformat(), **given)
+
+
+def _write_reports(args: argparse.Namespace, case: Case) -> None:
+    from collapsescope.app.reports import bundle, evidence, report
+    from collapsescope.app.reports.confidential import without_texts
+
+    case = without_texts(case) if args.confidential else case
+    if args.report:
+        document = report.compose(case, evidence.gather(case))
+        for path in args.report:
+            with files.whole(path) as file:
+                file.write(report.render(document, path.suffix))
+    if args.bundle:
+        with files.whole(args.bundle) as file:
+            bundle.write(case, file)
+
+
+def _verify(args: argparse.Namespace) -> int:
+    from collapsescope.app.reports import bundle, verify
+
+    found = verify.verify(bundle.open_archive(Source.from_path(args.bundle)))
+    if found.differences:
+        lines = ["NOT VERIFIED", *(f"- {each}" for each in found.differences)]
+    else:
+        lines = ["Verified.", f"Digest: {found.digest}", *found.notes, verify.LIMITS]
+    _emit("\n".join(map(printable, lines)))
+    return int(bool(found.differences))
 
 
 def _emit(text: str) -> None:

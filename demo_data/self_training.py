@@ -154,7 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train distilgpt2 on its own output.")
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=24)
-    parser.add_argument("--trials", type=int, default=14, help="for each intervention")
+    parser.add_argument("--trials", type=int, default=10, help="for each intervention")
     parser.add_argument("--window", type=int, default=3, help="steps in each trial")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

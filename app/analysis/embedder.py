@@ -1,7 +1,7 @@
 """Getting the state rule for a set of outputs, by the cheapest way that gives the same one."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -25,15 +25,28 @@ _METHOD = "1"
 
 @dataclass(frozen=True)
 class Embedder:
-    """How to get vectors. A `stored` rule that fits the data is used in place of any model."""
+    """A `stored` rule that fits the data is used in place of any model.
+
+    With `stored_only`, there is no other way. `renumbered` vouches that the outputs are those
+    that the stored rule was made for, under other names.
+    """
 
     progress: Progress = no_progress
     use_cache: bool = True
     stored: StateRule | None = None
+    stored_only: bool = False
+    renumbered: bool = False
 
     def rule(self, outputs: Outputs, fitted: Floats, measuring: Measuring) -> StateRule:
         """`fitted` says how often the baselines have each distinct output."""
         fingerprint = _fingerprint(outputs, fitted, measuring)
+        if self.stored and self.renumbered:
+            return replace(self.stored, fingerprint=fingerprint)
+        if self.stored_only and not (self.stored and self.stored.fingerprint == fingerprint):
+            raise InputError(
+                "The stored states were made for other outputs, or for another baseline, k or "
+                "seed. Making new ones takes the original texts."
+            )
         for known in (self.stored, *(_shipped() if self.use_cache else ())):
             if known and known.fingerprint == fingerprint:
                 return known

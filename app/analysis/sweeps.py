@@ -12,7 +12,11 @@ from . import wording
 from .pipeline import Result
 from .sliders import Slider, sliders
 
-SYMBOLS = {"h_min": "H_min", "d_max": "D_max", "epsilon": "ε"}
+_NAMES = {
+    "h_min": "the diversity limit (H_min)",
+    "d_max": "the share limit (D_max)",
+    "epsilon": "the failure rate (ε)",
+}
 
 
 def with_value(result: Result, **values: Any) -> Result:
@@ -61,7 +65,7 @@ def how_far(result: Result) -> str:
     for slider in sliders(result):
         if slider.idle:
             continue
-        found, symbol = margin(result, slider), SYMBOLS[slider.name]
+        found, symbol = margin(result, slider), _NAMES[slider.name]
         ways = [
             f"{way} {edge[0]:.2f} (to {edge[1]!s})"
             for way, edge in (("falls past", found.below), ("rises past", found.above))

@@ -142,7 +142,11 @@ def _notes(outputs: Outputs, rule: StateRule, fitted: int, measuring: Measuring)
         )
     if long := origin.get("long_texts"):
         notes.append(f"Too long for the model, and so covered in pieces: {counted(long, 'text')}.")
-    if origin["model"] == DEFAULT_MODEL and looks_foreign(outputs.texts):
+    if (
+        origin["model"] == DEFAULT_MODEL
+        and rule.assignment.centres.size
+        and looks_foreign(outputs.texts)
+    ):
         notes.append(
             "The texts do not look like English prose, which the default encoder was made for. "
             f"For other languages, use the encoder {MULTILINGUAL_MODEL}."

@@ -173,10 +173,10 @@ def next_step(result: Result) -> str:
         case Verdict.WARNING:
             return "Keep a checkpoint, find what is narrowing the outputs, and watch each new step."
         case Verdict.UNTESTED:
-            return f"Hold the system, and {trials_to_run(result)}."
+            return f"Pause the system, and {trials_to_run(result)}."
     assert judgement.certainty is not None
     if judgement.certainty.doubts:
-        hold = "Hold the system" if judgement.verdict is Verdict.COLLAPSED else "Prepare the fix"
+        hold = "Pause the system" if judgement.verdict is Verdict.COLLAPSED else "Prepare the fix"
         return f"{hold}; to settle it, {_to_settle(result, judgement.certainty)}."
     if judgement.verdict is Verdict.COLLAPSED:
         safe = last_safe_step(result)

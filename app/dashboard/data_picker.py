@@ -46,7 +46,8 @@ def show(space: Workspace) -> None:
         accept_multiple_files=True,
         on_change=take_files,
         help=(
-            "CSV, TSV, xlsx, Parquet or JSON Lines. Several files, chosen together, are several "
+            "CSV, TSV, xlsx, Parquet, JSON Lines, or an evidence bundle. Several files, "
+            "chosen together, are several "
             "runs."
         ),
     )

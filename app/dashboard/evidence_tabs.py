@@ -57,23 +57,11 @@ def _states(space: Workspace, result: Result) -> None:
     )
 
 
-def _trials(space: Workspace, result: Result) -> None:
-    tried = sorted(result.measurement.run.interventions, key=natural_key)
-    if not tried:
-        st.markdown(
-            "A trial restarts the system from a saved step under an intervention, and watches "
-            "whether diversity returns. This data has none."
-        )
-        widgets.paragraph(f"To add them, {wording.trials_to_run(result)}.")
-        st.download_button(
-            "Download a trials template",
-            template("trials"),
-            "template_trials.csv",
-            on_click="ignore",
-        )
-        return
+def admissible_ticks(space: Workspace) -> None:
     assert space.audit is not None
-    every = space.audit.measured.interventions
+    every = sorted(space.audit.measured.interventions, key=natural_key)
+    if not every:
+        return
     named = space.settings.thresholds.interventions
     admissible = set(every if named is None else named)
 
@@ -86,7 +74,7 @@ def _trials(space: Workspace, result: Result) -> None:
         "recover always count, since doing nothing is always possible."
     )
     with st.container(horizontal=True):
-        for at, name in enumerate(tried):
+        for at, name in enumerate(every):
             widgets.bound(
                 st.checkbox,
                 widgets.literal(name),
@@ -94,6 +82,23 @@ def _trials(space: Workspace, result: Result) -> None:
                 name in admissible,
                 partial(tick, name),
             )
+
+
+def _trials(space: Workspace, result: Result) -> None:
+    if not result.judgement.recoveries:
+        st.markdown(
+            "A trial restarts the system from a saved step under an intervention, and watches "
+            "whether diversity returns. This data has none."
+        )
+        widgets.paragraph(f"To add them, {wording.trials_to_run(result)}.")
+        st.download_button(
+            "Download a trials template",
+            template("trials"),
+            "template_trials.csv",
+            on_click="ignore",
+        )
+        return
+    admissible_ticks(space)
     widgets.table(trial_columns(result), "The interventions, best first")
     st.caption(
         "Entropies are in nats. The detectable rise is the smallest that these trials could tell "

@@ -9,6 +9,13 @@ from .workspace import Workspace
 def show(space: Workspace) -> None:
     # One container whatever it holds, so that the elements below keep their place and state.
     with st.container():
+        if space.demo is None and (checked := space.verification):
+            if checked.differences:
+                widgets.problem(" ".join(checked.differences), "This bundle does not verify.")
+            else:
+                widgets.paragraph(
+                    f"Reopened from a bundle that verifies. Its digest is {checked.digest}."
+                )
         if space.problem:
             widgets.problem(space.problem)
         if space.awaiting_upload is not None:

@@ -24,6 +24,7 @@ st.html(ASSETS / "style.css")
 pages = [
     st.Page("views/diagnose.py", title="Diagnose", default=True),
     st.Page("views/thresholds.py", title="Thresholds"),
+    st.Page("views/audit.py", title="Audit"),
 ]
 page = st.navigation(pages, position="top")
 st.logo(ASSETS / "icon.svg")

@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.analysis import states
-from collapsescope.app.analysis.embedder import Embedder
 from collapsescope.app.analysis.numerals import percent
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.analysis.robustness import other_clusterings
@@ -132,7 +131,7 @@ def robustness(space: Workspace, result: Result) -> None:
         try:
             st.session_state["clusterings"] = (
                 result,
-                other_clusterings(space.audit, result, Embedder(progress)),
+                other_clusterings(space.audit, result, space.embedder(progress)),
             )
         except InputError as error:
             widgets.paragraph(str(error))

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis import settings_file, sweeps, wording
+from collapsescope.app.analysis import settings_record, sweeps, thresholds_file, wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.charts import tuning
 from collapsescope.app.errors import InputError
@@ -54,7 +54,9 @@ def save_and_load(space: Workspace, result: Result) -> None:
     assert space.audit is not None
     st.download_button(
         "Save the thresholds",
-        settings_file.dump(settings_file.pinned(space.audit)),
+        thresholds_file.dump(
+            space.settings if space.lock else settings_record.pinned(space.audit), space.lock
+        ),
         "thresholds.json",
         "application/json",
         on_click="ignore",
@@ -64,9 +66,10 @@ def save_and_load(space: Workspace, result: Result) -> None:
     def load() -> None:
         if upload := st.session_state["thresholds_file"]:
             try:
-                space.settings = settings_file.load(
+                space.settings, lock = thresholds_file.load(
                     Source(upload.name, upload.getvalue()), space.settings.measuring
                 )
+                space.lock = space.lock or lock
             except InputError as error:
                 st.session_state["thresholds_problem"] = str(error)
 

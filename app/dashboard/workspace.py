@@ -5,31 +5,41 @@ Nothing here is shared between tabs, and each stage keeps only its latest result
 
 import os
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app.analysis import lock as locks
+from collapsescope.app.analysis import pipeline, settings_record
+from collapsescope.app.analysis.case import Particulars, rejudger
 from collapsescope.app.analysis.embedder import Embedder
+from collapsescope.app.analysis.lock import Lock
 from collapsescope.app.analysis.pipeline import Audit, Measured, Result
 from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.analysis.state_rule import StateRule
 from collapsescope.app.demos import DEMOS
 from collapsescope.app.errors import InputError
 from collapsescope.app.readers.dataset import Dataset
 from collapsescope.app.readers.options import ReadOptions
 from collapsescope.app.readers.read import read
 from collapsescope.app.readers.source import Progress, Source
+from collapsescope.app.reports import bundle
+from collapsescope.app.reports.verify import Verification, verify
 
 from . import address
 from .server import FILE_VARIABLE
+
+_Choices = tuple[ReadOptions, Settings, Particulars, Lock | None]
 
 
 @dataclass(eq=False)
 class Workspace:
     """`demo` is None while the user's `own_files` are shown; `run` is None on the overview.
 
-    `problem` is the message that stands in place of a result.
+    `problem` is the message that stands in place of a result. `verification` is that of the
+    bundle that the files came from, if they did.
     """
 
     demo: str | None = None
@@ -41,13 +51,18 @@ class Workspace:
     run: str | None = None
     shared: bool = True
     awaiting_upload: Settings | None = None
+    particulars: Particulars = field(default_factory=Particulars)
+    lock: Lock | None = None
+    confidential: bool = False
+    verification: Verification | None = None
 
     dataset: Dataset | None = None
     audit: Audit | None = None
     problem: str | None = None
 
     _demo_files: tuple[Source, ...] = ()
-    _own_choices: tuple[ReadOptions, Settings] = (ReadOptions(), Settings())
+    _own_choices: _Choices = (ReadOptions(), Settings(), Particulars(), None)
+    _stored_rule: StateRule | None = None
     _read_from: object = None
     _read_problem: str | None = None
     _measured: Measured | None = None
@@ -77,23 +92,56 @@ class Workspace:
     def open_demo(self, demo: str | None) -> None:
         """None goes back to the user's files, as they were left."""
         if self.demo is None:
-            self._own_choices = self.options, self.settings
+            self._own_choices = self.options, self.settings, self.particulars, self.lock
         self.demo, self.run = demo, None
         if demo is None:
-            self.options, self.settings = self._own_choices
+            self.options, self.settings, self.particulars, self.lock = self._own_choices
         else:
             self._demo_files = (DEMOS[demo].source,)
             self.options, self.settings = ReadOptions(), DEMOS[demo].settings
+            self.particulars, self.lock = Particulars(), None
 
     def open_files(self, files: tuple[Source, ...]) -> None:
         """A new version of the same files keeps the choices made; an earlier upload's trials go."""
         self.open_demo(None)
         if [each.name for each in files] != [each.name for each in self.own_files]:
             self.options, self.settings = ReadOptions(), self.awaiting_upload or Settings()
+            self.particulars, self.lock = Particulars(), None
         if self.uploads:
             self.own_trials = None
-        self.own_files, self.awaiting_upload = files, None
+        self.own_files, self.awaiting_upload, self.verification = files, None, None
         self.uploads += 1
+        if len(files) == 1 and bundle.is_bundle(files[0]):
+            self._open_bundle(files[0])
+
+    def _open_bundle(self, source: Source) -> None:
+        try:
+            archive = bundle.open_archive(source)
+            stored = bundle.contents(archive)
+        except InputError as error:
+            self.verification = Verification("", [str(error)], [])
+            return
+        self.verification = verify(archive)
+        self.own_files, self.own_trials, self._stored_rule = (
+            stored.files,
+            stored.trials,
+            stored.rule,
+        )
+        self.options, self.settings, self.lock = stored.options, stored.settings, stored.lock
+        self.particulars, self.run = stored.particulars, stored.particulars.run
+        self.shared = not stored.settings.per_run
+
+    def lock_thresholds(self, by: str, reason: str) -> None:
+        assert self.audit is not None
+        self.settings = settings_record.pinned(self.audit)
+        self.lock = locks.lock(
+            self.settings, locks.outcome(self.audit), by, reason, _now(), self.lock
+        )
+
+    def embedder(self, progress: Progress) -> Embedder:
+        return Embedder(
+            progress, stored=self._stored_rule, stored_only=bool(self.particulars.withheld)
+        )
 
     def set_thresholds(self, **changes: Any) -> None:
         """H_min and D_max go to the open run alone, unless thresholds are shared."""
@@ -131,25 +179,33 @@ class Workspace:
         inputs = dataset, self.settings.measuring
         if self._measured is None or inputs != self._measured_from:
             self._measured = pipeline.measure_runs(
-                dataset, self.settings.measuring, Embedder(progress)
+                dataset, self.settings.measuring, self.embedder(progress)
             )
             self._measured_from, self.audit = inputs, None
         if self.audit is None or self.audit.settings != self.settings:
             self.audit = pipeline.judge_runs(self._measured, self.settings)
+        if self.lock is not None:
+            self.lock = locks.track(
+                self.lock, self.audit, _now(), rejudger(self.audit, self.embedder(progress))
+            )
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def current() -> Workspace:
     if "workspace" not in st.session_state:
         space = Workspace()
         if (served := os.environ.get(FILE_VARIABLE)) is not None:
-            space.own_files = (Source(Path(served).name, Path(served)),)
+            space.open_files((Source(Path(served).name, Path(served)),))
         link = address.read()
         if link.demo in DEMOS or not space.own_files:
             space.open_demo(link.demo if link.demo in DEMOS else next(iter(DEMOS)))
         if link.demo == address.OWN_DATA and not space.own_files:
             space.awaiting_upload = link.applied_to(Settings())
         else:
-            space.settings, space.run = link.applied_to(space.settings), link.run
+            space.settings, space.run = link.applied_to(space.settings), link.run or space.run
         st.session_state["workspace"] = space
     found: Workspace = st.session_state["workspace"]
     return found

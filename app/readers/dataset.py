@@ -17,7 +17,8 @@ UNNAMED_RUN = "main"
 class LabelledRun:
     """`steps` and `axis` give each step's label and its place on a chart.
 
-    `trial_axes` does the same for the steps of each branch step and intervention.
+    `trial_steps` has each trial's labels, and `trial_axes` the places of each branch step and
+    intervention's longest trial.
     """
 
     name: str
@@ -26,6 +27,7 @@ class LabelledRun:
     time_kind: Kind
     steps: list[Label]
     axis: Floats
+    trial_steps: list[list[Label]]
     trial_axes: Mapping[tuple[int, str], Floats]
 
 

@@ -16,7 +16,7 @@ from .numbers import is_missing
 from .options import ReadOptions
 from .series import MAIN, Series, SeriesKey, intervention_name, unknown_branch
 from .tally import Tally
-from .timeline import Timeline, natural_key, read_timeline
+from .timeline import Label, Timeline, natural_key, read_timeline
 
 # The trials, recoveries and first line of each run, branch position and intervention.
 Outcomes = dict[SeriesKey, tuple[int, int, int]]
@@ -93,6 +93,7 @@ def build_runs(
         return name, measured[name][key.branch]
 
     trials: dict[str, list[Trial]] = defaultdict(list)
+    labels: dict[str, list[list[Label]]] = defaultdict(list)
     judged: dict[str, list[Outcome]] = defaultdict(list)
     axes: dict[str, dict[tuple[int, str], Floats]] = defaultdict(dict)
     for key in sorted(
@@ -102,6 +103,7 @@ def build_runs(
         if key.branch != MAIN and len(steps := trial.trajectory.measured):
             name, branch = locate(key, trial.line)
             trials[name].append(Trial(branch, key.intervention, trial.trajectory))
+            labels[name].append([timeline.labels[at] for at in trial.positions.tolist()])
             if len(steps) > len(axes[name].get((branch, key.intervention), ())):
                 axes[name][branch, key.intervention] = timeline.axis[trial.positions[steps]]
     for key, (number, recovered, line) in sorted(outcomes.items()):
@@ -121,6 +123,7 @@ def build_runs(
             time_kind=timeline.kind,
             steps=[timeline.labels[at] for at in main.positions.tolist()],
             axis=timeline.axis[main.positions],
+            trial_steps=labels[name],
             trial_axes=axes[name],
         )
         for name, main in sorted(mains.items(), key=lambda item: natural_key(item[0]))

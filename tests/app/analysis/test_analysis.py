@@ -58,7 +58,7 @@ def test_the_command_line_gives_back_the_same_settings():
         shlex.split(audit_command(["-my file.csv"], None, options, settings))[1:]
     )
     assert [file.name for file in args.files] == ["-my file.csv"]
-    assert (arguments.read_options(args), arguments.settings(args)) == (options, settings)
+    assert (arguments.read_options(args), arguments.settings(args)[0]) == (options, settings)
 
 
 def test_names_cannot_become_formulas_in_a_download():

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from support import PAPER, result_of
 
-from collapsescope.app.analysis import output, planner, settings_file, sweeps, wording
+from collapsescope.app.analysis import output, planner, sweeps, thresholds_file, wording
 from collapsescope.app.analysis.settings import Measuring, Settings
 from collapsescope.app.analysis.sliders import sliders
 from collapsescope.core.collapse import Thresholds, Trajectory, Verdict, measure, simulate
@@ -21,7 +21,7 @@ def test_margins_lie_at_the_last_steps_values(write):
     assert (h_min.below, h_min.above) == ((pytest.approx(1.234, abs=1e-3), Verdict.WARNING), None)
     assert (d_max.below, d_max.above) == (None, (pytest.approx(0.777, abs=1e-3), Verdict.WARNING))
     assert sweeps.how_far(result).startswith(
-        "The verdict stays untested until H_min falls past 1.23"
+        "The verdict stays untested until the diversity limit (H_min) falls past 1.23"
     )
 
 
@@ -81,7 +81,7 @@ def test_a_filled_in_template_settles_the_verdict(write, audit, steps, following
 def test_saved_thresholds_load_again_and_options_win(write, audit):
     thresholds = Thresholds(h_min=2.0, d_max=0.5, epsilon=0.1, interventions=("fresh prompts",))
     file = write(
-        settings_file.dump(Settings(thresholds=thresholds, measuring=Measuring(baseline=3))),
+        thresholds_file.dump(Settings(thresholds=thresholds, measuring=Measuring(baseline=3))),
         "t.json",
     )
     [run] = audit(PAPER, "--thresholds", file)["runs"]

@@ -1,19 +1,14 @@
-"""Settings as JSON: the thresholds file, and the same record inside other files."""
+"""Settings as a JSON object, as the thresholds file and the lock hold them."""
 
 import json
 from dataclasses import asdict, replace
 from typing import Any
 
-from collapsescope.app.errors import InputError, listing, printable
-from collapsescope.app.readers.source import Source
+from collapsescope.app.errors import listing
 from collapsescope.core.collapse import Thresholds
 
 from .pipeline import Audit
 from .settings import Measuring, Settings
-
-FORMAT = 1
-KIND = "collapsescope thresholds"
-MAX_BYTES = 10**6
 
 _NUMBER, _NULL = (int, float), type(None)
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -50,7 +45,7 @@ def to_record(settings: Settings) -> dict[str, Any]:
     return record
 
 
-def from_record(record: dict[str, Any], measuring: Measuring) -> Settings:
+def from_record(record: dict[str, Any], measuring: Measuring | None = None) -> Settings:
     """Raises ValueError, naming the setting. Those that the record lacks take their defaults."""
     _check(record, set(_TYPES))
     given = {name: value for name, value in record.items() if name not in (*_MEASURING, "runs")}
@@ -63,7 +58,9 @@ def from_record(record: dict[str, Any], measuring: Measuring) -> Settings:
         per_run[name] = checked.h_min, checked.d_max
     chosen: dict[str, Any] = {name: record.get(name) for name in _MEASURING}
     return Settings(
-        thresholds=Thresholds(**given), measuring=replace(measuring, **chosen), per_run=per_run
+        thresholds=Thresholds(**given),
+        measuring=replace(measuring or Measuring(), **chosen),
+        per_run=per_run,
     )
 
 
@@ -77,23 +74,3 @@ def _check(record: object, allowed: set[str]) -> None:
     for name, value in record.items():
         if type(value) not in _TYPES[name]:
             raise ValueError(f"{name} cannot be {json.dumps(value)[:60]}")
-
-
-def dump(settings: Settings) -> bytes:
-    return json.dumps({"format": FORMAT, "kind": KIND, **to_record(settings)}, indent=2).encode()
-
-
-def load(source: Source, measuring: Measuring) -> Settings:
-    try:
-        record = json.loads(source.head(MAX_BYTES))
-        if not isinstance(record, dict) or type(record.get("format")) is not int:
-            raise ValueError('it has no "format" number')
-        if record.pop("format") > FORMAT:
-            raise ValueError("it was written by a newer collapsescope, so upgrade")
-        record.pop("kind", None)
-        return from_record(record, measuring)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{printable(source.name)} cannot be used as thresholds: {error}. A file that works is "
-            '{"format": 1, "h_min": 2.0, "d_max": 0.5}.'
-        ) from None

@@ -1,0 +1,1 @@
+"""Results as a PDF, an HTML file, and an evidence bundle."""

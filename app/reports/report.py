@@ -1,0 +1,50 @@
+"""An audit, put together as a document."""
+
+from collapsescope.app.analysis.case import Case
+
+from . import findings, formalities
+from .document import Document, clipped
+from .evidence import FORMAT, Evidence
+from .html import to_html
+
+
+def marks(case: Case) -> list[str]:
+    draft = (
+        ["DRAFT"] if case.lock is None else ["DRAFT: CHANGED SINCE LOCK"] * (not case.lock.intact)
+    )
+    return draft + ["SYNTHETIC"] * case.audit.dataset.synthetic
+
+
+def compose(case: Case, evidence: Evidence) -> Document:
+    about = case.particulars
+    name = about.system or (about.withheld[0][0] if about.withheld else case.files[0].name)
+    locked = (
+        "Thresholds not locked"
+        if case.lock is None
+        else f"Thresholds locked by {clipped(case.lock.by, 60)}"
+    )
+    return Document(
+        title=f"Collapse audit: {clipped(name, 110)}",
+        subtitle=" · ".join(
+            filter(None, [about.owner and f"Owner: {clipped(about.owner, 80)}", about.date, locked])
+        ),
+        date=about.date,
+        marks=marks(case),
+        footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",
+        sections=[
+            findings.decision(case),
+            findings.what_happened(case),
+            findings.can_it_be_fixed(case),
+            findings.how_far_to_trust(case),
+            formalities.sign_off(),
+            formalities.for_the_rechecker(case, evidence),
+        ],
+    )
+
+
+def render(document: Document, suffix: str) -> bytes:
+    if suffix.lower() == ".html":
+        return to_html(document)
+    from .pdf import to_pdf
+
+    return to_pdf(document)
