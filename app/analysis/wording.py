@@ -170,6 +170,8 @@ def next_step(result: Result) -> str:
             return "Check whether the run has diverged: outputs this varied are often noise."
         case Verdict.HEALTHY:
             return "Carry on, and check again as the run grows."
+        case Verdict.WARNING if judgement.low_entropy or judgement.high_dominance:
+            return f"A limit has been passed: read recent outputs. {checkpoint(result)}"
         case Verdict.WARNING:
             return "Keep a checkpoint, find what is narrowing the outputs, and watch each new step."
         case Verdict.UNTESTED:

@@ -67,6 +67,8 @@ def decision(case: Case) -> Section:
         Heading("What would change the answer"),
         Bullets([_would_change(result), sweeps.how_far(result), *_disagreements(result)]),
     ]
+    if found := cautions(result)[:3]:
+        blocks += [Heading("Bear in mind"), Bullets([clipped(each, 220) for each in found])]
     return Section("The decision", blocks)
 
 
@@ -85,14 +87,13 @@ def _without_trials(result: Result) -> str:
         ),
         Verdict.UNTESTED: "The loss of variety is measured; whether it is permanent is unknown.",
     }[result.judgement.verdict]
-    cautioned = len(cautions(result))
-    return f"{basis}. {beyond}" + f" Part 4 has {counted(cautioned, 'caution')}." * bool(cautioned)
+    return f"{basis}. {beyond}"
 
 
 def _conditions(result: Result) -> Table:
     judgement, signal = result.judgement, result.measurement.signal
     plain = [
-        f"{states_worth(signal.entropy[-1])} effective states; the limit is "
+        f"Effective states: {states_worth(signal.entropy[-1])}; the limit is "
         f"{states_worth(judgement.h_min)}",
         "Not recorded, so diversity alone decides",
         "Not known",
@@ -218,7 +219,7 @@ def can_it_be_fixed(case: Case) -> Section:
     result = case.focus
     judgement, named = result.judgement, result.judgement.thresholds.interventions
     admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
-    blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")]
+    blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")] * bool(named or judgement.recoveries)
     if judgement.recoveries:
         columns = trial_columns(result)
         table = table_of(columns, list(columns)[:6])

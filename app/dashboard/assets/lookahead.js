@@ -3,13 +3,14 @@
 import { drag } from "./drag.js";
 
 const SETTLE_MS = 120;
-let timer;
+const timers = new WeakMap();
 
-export default function ({ data, setTriggerValue }) {
+export default function ({ data, parentElement, setTriggerValue }) {
   drag.setTables(data.tables);
-  clearTimeout(timer);
+  const cancel = () => clearTimeout(timers.get(parentElement));
+  cancel();
   if (data.wanted.some((key) => !(key in data.tables))) {
-    timer = setTimeout(() => setTriggerValue("event", data.wanted), SETTLE_MS);
+    timers.set(parentElement, setTimeout(() => setTriggerValue("event", data.wanted), SETTLE_MS));
   }
-  return () => clearTimeout(timer);
+  return cancel;
 }

@@ -6,7 +6,10 @@ from collapsescope.app.dashboard import audit_panel, frame, workspace
 
 NO_CONTROLS = """<style>
 [data-testid="stSidebar"], [data-testid="stHeader"] { display: none; }
-[data-testid="stMainBlockContainer"] { padding: 0 0 1rem; }
+[data-testid="stMainBlockContainer"] { padding: 0; }
+[data-testid="stElementContainer"]:has(iframe), iframe {
+  height: calc(100vh - 3.6rem) !important; flex: none !important;
+}
 </style>"""
 
 
@@ -17,7 +20,7 @@ def present(on: bool) -> None:
 space = workspace.current()
 if space.audit and st.session_state.get("presenting"):
     st.html(NO_CONTROLS)
-    st.iframe(audit_panel.current_report(space)[1], height="content", alt="The audit report")
+    st.iframe(audit_panel.current_report(space)[1], height=800, alt="The audit report")
     st.button(
         "Leave the presentation", on_click=present, args=[False], type="tertiary", shortcut="Esc"
     )

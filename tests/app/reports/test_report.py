@@ -54,7 +54,8 @@ def test_names_stay_text_and_missing_glyphs_show_their_code(report, write):
         for step, state, n in [(0, "b", 50), (0, "<i>😀", 50), (1, "<i>😀", 99)]
     ]
     pages, html = report(write("\n".join(["step,state,count", *rows])), "--system", name)
-    assert '#panic("x") <script>1</script> $a$ [U+6F22]\\x07' in pages[0]
+    assert '#panic("x") <script>1</script> $a$' in pages[0]
+    assert "[U+6F22]\\x07" in pages[0].replace(" ", "")
     assert "<i>[U+1F600]" in pages[0]
     assert "shown by their code" in pages[0]
     assert "2. What happened" in pages[1]

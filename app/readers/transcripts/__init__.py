@@ -1,0 +1,1 @@
+"""Agents' logs in, transcripts out. The format is recognised from the content."""

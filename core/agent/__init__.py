@@ -1,0 +1,1 @@
+"""An AI agent's transcript, checked against a COLLAPSE.md policy."""
