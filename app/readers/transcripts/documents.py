@@ -1,0 +1,73 @@
+"""A file as JSON documents: one, several in a row, or one a line."""
+
+import json
+import re
+
+from collapsescope.app.errors import InputError, counted
+from collapsescope.app.readers import limits
+from collapsescope.app.readers.source import Source
+
+_DECODER = json.JSONDecoder(strict=False)
+_START = re.compile(r"[^\s\ufeff]")
+
+
+def read_documents(source: Source, encoding: str) -> tuple[list[object], list[str]]:
+    """The documents, and notes on what could not be read."""
+    text, notes = _text(source, encoding)
+    try:
+        return _in_a_row(text), notes
+    except ValueError as error:
+        documents, damaged = _by_line(text)
+        if len(documents) < max(len(damaged), 1):
+            raise InputError(_invalid(error)) from None
+    if damaged and damaged[-1] == text.rstrip().count("\n") + 1:
+        notes.append(f"The last line ({damaged.pop():,}) is cut off, and was left out.")
+    if damaged:
+        notes.append(
+            f"Left out {counted(len(damaged), 'line')} of invalid JSON, the first at line "
+            f"{damaged[0]:,}."
+        )
+    return documents, notes
+
+
+def _text(source: Source, encoding: str) -> tuple[str, list[str]]:
+    raw = bytearray()
+    with source.unpacked() as (stream, _):
+        while block := stream.read(1 << 22):
+            raw += block
+            limits.check(len(raw), limits.LOADED_BYTES, "bytes", "Split the file by run.")
+    try:
+        return raw.decode(encoding), []
+    except UnicodeError:
+        return raw.decode(encoding, "replace"), ["Bytes that are not valid text were replaced."]
+
+
+def _in_a_row(text: str) -> list[object]:
+    documents, at = [], 0
+    while start := _START.search(text, at):
+        document, at = _DECODER.raw_decode(text, start.start())
+        documents.append(document)
+    return documents
+
+
+def _by_line(text: str) -> tuple[list[object], list[int]]:
+    documents: list[object] = []
+    damaged = []
+    # Not splitlines, which also splits at U+2028 inside a string.
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            found = _in_a_row(line)
+        except ValueError:
+            found = [None]
+        if all(isinstance(each, dict | list) for each in found):
+            documents += found
+        else:
+            damaged.append(number)
+    return documents, damaged
+
+
+def _invalid(error: ValueError) -> str:
+    place = ""
+    if isinstance(error, json.JSONDecodeError):
+        place = f" at line {error.lineno:,}, column {error.colno:,}"
+    return f"The JSON is damaged or cut off{place}. Repair it, or export the log again."

@@ -1,0 +1,85 @@
+"""From a file, or messages in memory, to transcripts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.readers.source import Source, no_progress
+from collapsescope.app.readers.text_stream import TextStream
+from collapsescope.core.agent.transcript import Transcript
+
+from .documents import read_documents
+from .formats import find_runs
+from .tabular import read_rows
+
+EXAMPLE = (
+    'A form that works is [{"role": "user", "content": "Fix the test"}, '
+    '{"role": "assistant", "content": "Done"}], or a CSV file with the columns role and content.'
+)
+_TOO_DEEP = f"The data is nested too deeply to be a transcript. {EXAMPLE}"
+
+
+def read_transcripts(source: Source) -> list[Transcript]:
+    """One transcript for each run in the file, in the file's order."""
+    try:
+        return _settled(*_read(source))
+    except InputError as error:
+        problem = str(error)
+    except RecursionError:
+        problem = _TOO_DEEP
+    except OSError as error:
+        problem = f"The file cannot be read: {error.strerror}."
+    raise InputError(f"{printable(source.name)}: {problem}")
+
+
+def from_messages(messages: Sequence[Mapping[str, Any]]) -> Transcript:
+    """One run, from messages in OpenAI's or Anthropic's form."""
+    try:
+        return _settled(find_runs({"messages": list(messages)}), [])[0]
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+
+
+def _read(source: Source) -> tuple[list[Transcript], list[str]]:
+    if source.head(4) in (b"PAR1", b"PK\x03\x04"):
+        return read_rows(source)
+    text = _opened(source)
+    if not text.head.strip():
+        raise InputError(f"The file is empty. {EXAMPLE}")
+    if not text.head.lstrip("\ufeff \t\n").startswith(("{", "[")):
+        return read_rows(source)
+    documents, notes = read_documents(source, text.encoding)
+    return find_runs(documents), notes
+
+
+def _opened(source: Source) -> TextStream:
+    try:
+        return TextStream(source, no_progress)
+    except InputError as error:
+        if "not a table" in str(error):
+            raise InputError(f"This is binary data, not a transcript. {EXAMPLE}") from None
+        raise
+
+
+def _settled(runs: list[Transcript], notes: list[str]) -> list[Transcript]:
+    if not runs:
+        raise InputError(f"This is not a transcript in a known format. {EXAMPLE}")
+    kept = [run for run in _named(runs) if run.turns]
+    if not kept:
+        raise InputError(f"There is no assistant turn to check. {EXAMPLE}")
+    if silent := len(runs) - len(kept):
+        notes = [*notes, f"Left out {counted(silent, 'run')} with no assistant turn."]
+    return [replace(run, notes=(*notes, *run.notes)) for run in kept]
+
+
+def _named(runs: list[Transcript]) -> list[Transcript]:
+    if len(runs) == 1:
+        return [replace(runs[0], name="")]
+    names = [run.name or str(number) for number, run in enumerate(runs, 1)]
+    uses = Counter(names)
+    return [
+        replace(run, name=name if uses[name] == 1 else f"{name}#{number}")
+        for number, (run, name) in enumerate(zip(runs, names, strict=True), 1)
+    ]
