@@ -4,30 +4,80 @@ from dataclasses import replace
 
 from collapsescope.core.agent.transcript import Transcript
 
-from .conversations import read_conversation
+from .atif import is_atif, read_atif
+from .builder import encodable
+from .claude_code import is_claude_code, read_claude_code
+from .codex import is_codex, read_codex
+from .conversations import read_conversation, run_name
 from .messages import role_of
-from .values import Record, first, records
+from .openhands import is_openhands, read_openhands
+from .otel import read_otel
+from .spans import find_spans
+from .values import Record, first, records, word
+
+_EVENT_LOGS = (
+    (is_codex, read_codex),
+    (is_claude_code, read_claude_code),
+    (is_openhands, read_openhands),
+)
 
 
 def find_runs(document: object) -> list[Transcript]:
     if isinstance(document, list):
         return _in_list(document)
-    if not isinstance(document, dict):
-        return []
-    return _marked(_in_object(document), [document])
+    return _marked(_in_object(document), [document]) if isinstance(document, dict) else []
 
 
 def _in_list(items: list[object]) -> list[Transcript]:
     lines = records(items)
-    if runs := [run for item in items for run in find_runs(item)]:
-        return runs
-    return _marked(_in_object({"messages": lines}), lines) if any(map(role_of, lines)) else []
+    if runs := _in_events(lines):
+        return _marked(runs, lines)
+    runs = [run for item in items for run in find_runs(item)]
+    # A message may quote a conversation, and is still only a message.
+    if len(runs) < sum(bool(role_of(line)) for line in lines):
+        return _marked(_in_messages(lines), lines)
+    return runs
+
+
+def _in_events(lines: list[Record]) -> list[Transcript]:
+    for recognises, read in _EVENT_LOGS:
+        if any(map(recognises, lines)):
+            return read(lines)
+    return read_otel([span for line in lines for span in find_spans(line)])
+
+
+def _in_messages(lines: list[Record]) -> list[Transcript]:
+    """Messages that each name their run are kept apart by it."""
+    by_run: dict[str, list[Record]] = {}
+    name = ""
+    for line in lines:
+        name = word(first(line, "run_id", "conversation_id", "session_id")) or name
+        if role_of(line) or "role" in line:
+            by_run.setdefault(name, []).append(line)
+    # Some tracers give every message an id of its own under these names.
+    if len(by_run) > len(lines) / 2:
+        by_run = {"": lines}
+    runs = (read_conversation({"id": key, "messages": each}) for key, each in by_run.items())
+    return [run for run in runs if run]
 
 
 def _in_object(document: Record) -> list[Transcript]:
+    if is_atif(document):
+        return [read_atif(document)]
+    if runs := _in_events(_history(document)):
+        name = encodable(run_name(document))
+        return [replace(run, name=run.name or name) for run in runs]
     if run := read_conversation(document):
         return [run]
-    return find_runs(first(document, "runs", "results"))
+    return find_runs(first(document, "runs", "results", "transcripts", "data"))
+
+
+def _history(document: Record) -> list[Record]:
+    """Older OpenHands histories pair each action with its observation."""
+    events = first(document, "history", "events", "trajectory", "messages")
+    if not isinstance(events, list):
+        return []
+    return [event for each in events for event in records(each) or records([each])]
 
 
 def _marked(runs: list[Transcript], documents: list[Record]) -> list[Transcript]:

@@ -57,7 +57,7 @@ def unknown_roles(messages: Sequence[Record]) -> list[str]:
     return [f"Left out {counted(len(unknown), 'message')} with an unknown role: {roles}."]
 
 
-def content_of(message: Record) -> object:
+def _content_of(message: Record) -> object:
     return first(message, "content", "value", "parts", "text", "output", "message")
 
 
@@ -79,7 +79,7 @@ def add_messages(run: Builder, messages: Sequence[Record], *, fenced: bool = Fal
     fenced = fenced or _works_by_fences(spoken)
     previous, observed = "", False
     for role, message in spoken:
-        content = content_of(message)
+        content = _content_of(message)
         if role == "system":
             run.system.append(text_of(content))
         elif role == "assistant":
@@ -87,9 +87,11 @@ def add_messages(run: Builder, messages: Sequence[Record], *, fenced: bool = Fal
         elif role == "call":
             # A ShareGPT call is a reply of its own; an item of OpenAI's Responses API is a part.
             joins = previous in ("assistant", "call") and "from" not in message
-            add_call_item(run, run.turns[-1] if joins else run.reply(), message)
-        elif role == "tool" or observed or _is_observation(message):
-            add_result(run, message)
+            _add_call_item(run, run.turns[-1] if joins else run.reply(), message)
+        elif role == "user" and any(map(_is_result, records(content))):
+            add_user(run, content)
+        elif role == "tool" or observed or (previous == "assistant" and _is_observation(message)):
+            _add_result(run, message)
             observed = False
         else:
             add_user(run, content)
@@ -104,11 +106,12 @@ def add_user(run: Builder, content: object) -> None:
             run.request(text_of(block))
 
 
-def add_result(run: Builder, message: Record) -> None:
-    content = content_of(message)
-    if any(map(_is_result, records(content))):
-        add_user(run, content)
-    else:
+def _add_result(run: Builder, message: Record) -> None:
+    content = _content_of(message)
+    blocks = list(filter(_is_result, records(content)))
+    for block in blocks:
+        _add_result_block(run, block)
+    if not blocks:
         run.result(text_of(content), word(first(message, "tool_call_id", "call_id", "tool_use_id")))
 
 
@@ -132,11 +135,12 @@ def add_call(run: Builder, turn: DraftTurn, call: Record) -> None:
     )
 
 
-def add_call_item(run: Builder, turn: DraftTurn, item: Record) -> None:
-    if (content := content_of(item)) is None:
+def _add_call_item(run: Builder, turn: DraftTurn, item: Record) -> None:
+    if (content := _content_of(item)) is None or "name" in item:
         add_call(run, turn, item)
         return
-    for each in records(decoded(content)) or [content]:
+    written: Sequence[object] = records(decoded(content))
+    for each in written or [content]:
         run.call(turn, *written_call(serialised(each).strip()))
 
 
@@ -149,14 +153,14 @@ def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
     turn.context_tokens = prompt_tokens(usage) or prompt_tokens(message)
     run.model = word(message.get("model") or first(response, "model", "model_name")) or run.model
     turn.texts.append(text_of(message.get("reasoning_content")))
-    add_content(run, turn, content_of(message))
+    add_content(run, turn, _content_of(message))
     if not turn.calls:
         for call in _listed_calls(message):
             add_call(run, turn, call)
-    return not turn.calls and split_text(run, turn, fenced=fenced, action=message.get("action"))
+    return not turn.calls and _split_text(run, turn, fenced=fenced, action=message.get("action"))
 
 
-def split_text(run: Builder, turn: DraftTurn, *, fenced: bool, action: object = None) -> bool:
+def _split_text(run: Builder, turn: DraftTurn, *, fenced: bool, action: object = None) -> bool:
     """Move calls out of the turn's text. `action` is the command as the harness parsed it."""
     prose, calls = split_marked("\n".join(turn.texts))
     if fenced and not calls:
@@ -205,12 +209,13 @@ def _add_result_block(run: Builder, block: object) -> None:
 
 
 def _is_observation(message: Record) -> bool:
-    return message.get("message_type") == "observation"
+    wrapped = text_of(_content_of(message)).lstrip().startswith("<tool_response>")
+    return wrapped or message.get("message_type") == "observation"
 
 
 def _works_by_fences(spoken: list[tuple[str, Record]]) -> bool:
     """Most turns end in a shell block, and most answers to those look like its output."""
-    texts = [(role, text_of(content_of(message))) for role, message in spoken]
+    texts = [(role, text_of(_content_of(message))) for role, message in spoken]
     answers = [
         role == "tool" or bool(_OBSERVATION.match(answer))
         for (speaker, text), (role, answer) in pairwise(texts)

@@ -10,6 +10,7 @@ from collapsescope.app.readers.source import Source, no_progress
 from collapsescope.app.readers.text_stream import TextStream
 from collapsescope.core.agent.transcript import Transcript
 
+from .conversations import read_conversation
 from .documents import read_documents
 from .formats import find_runs
 from .tabular import read_rows
@@ -37,7 +38,8 @@ def read_transcripts(source: Source) -> list[Transcript]:
 def from_messages(messages: Sequence[Mapping[str, Any]]) -> Transcript:
     """One run, from messages in OpenAI's or Anthropic's form."""
     try:
-        return _settled(find_runs({"messages": list(messages)}), [])[0]
+        run = read_conversation({"messages": list(messages)})
+        return _settled([run] if run else [], [])[0]
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
 

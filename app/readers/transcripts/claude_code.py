@@ -1,0 +1,85 @@
+"""Claude Code sessions: one line for each block of a message."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from collapsescope.core.agent.transcript import Transcript
+
+from .builder import Builder, DraftTurn
+from .messages import add_content, add_user
+from .values import Record, dig, first, prompt_tokens, record, timestamp, word
+
+_SIDECHAIN = "This is a subagent's run, which has a context of its own."
+
+Chain = tuple[bool, str]
+
+
+def is_claude_code(line: Record) -> bool:
+    return (
+        line.get("type") in ("user", "assistant")
+        and "content" in record(line.get("message"))
+        and "role" not in line
+    )
+
+
+def read_claude_code(lines: list[Record]) -> list[Transcript]:
+    """Main sessions first, then their subagents."""
+    chains = defaultdict(list)
+    for chain, line in _chained(lines):
+        chains[chain].append(line)
+    ordered = sorted(chains, key=lambda chain: chain[0])
+    return [_run(chain, chains[chain]) for chain in ordered]
+
+
+def _chained(lines: list[Record]) -> Iterator[tuple[Chain, Record]]:
+    """A resumed session changes its id and repeats lines, so a line follows its parent."""
+    known: dict[str, Chain] = {}
+    latest = {False: "", True: ""}
+    for line in lines:
+        if (uuid := word(line.get("uuid"))) and uuid in known:
+            continue
+        side = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
+        chain = known.get(word(first(line, "parentUuid", "logicalParentUuid")))
+        if not chain or chain[0] != side:
+            chain = side, _chain_name(line, side) or latest[side]
+        if uuid:
+            known[uuid] = chain
+        if is_claude_code(line) or line.get("subtype") == "compact_boundary":
+            latest[side] = chain[1]
+            yield chain, line
+
+
+def _chain_name(line: Record, side: bool) -> str:
+    if not side:
+        return word(first(line, "sessionId", "session_id"))
+    opens = line.get("type") == "user" and "parentUuid" in line and not line["parentUuid"]
+    return word(first(line, "agentId", "parent_tool_use_id") or (opens and line.get("uuid")))
+
+
+def _run(chain: Chain, lines: list[Record]) -> Transcript:
+    run = Builder("claude-code")
+    replies: dict[str, DraftTurn] = {}
+    for line in lines:
+        if line.get("subtype") == "compact_boundary" or line.get("isCompactSummary"):
+            run.compacted = True
+        elif line.get("type") == "assistant":
+            _add_reply(run, replies, line)
+        elif not line.get("isMeta"):
+            add_user(run, dig(line, "message", "content"))
+    side, name = chain
+    return replace(run.finished(name), notes=(_SIDECHAIN,) if side else ())
+
+
+def _add_reply(run: Builder, replies: dict[str, DraftTurn], line: Record) -> None:
+    message = record(line.get("message"))
+    # The harness reports its own errors in the assistant's name.
+    if message.get("model") == "<synthetic>" or line.get("isApiErrorMessage"):
+        return
+    key = word(message.get("id") or line.get("requestId"))
+    if not key or key not in replies:
+        replies[key] = run.reply(timestamp(line.get("timestamp")))
+    turn = replies[key]
+    turn.context_tokens = prompt_tokens(message.get("usage")) or turn.context_tokens
+    run.model = word(message.get("model")) or run.model
+    add_content(run, turn, message.get("content"))

@@ -1,0 +1,95 @@
+"""OpenHands event streams: actions, and the observations that they cause."""
+
+from collapsescope.core.agent.transcript import Transcript
+
+from .builder import Builder, DraftTurn
+from .messages import add_call
+from .values import Record, dig, first, prompt_tokens, record, records, text_of, timestamp, word
+
+_NOT_REPLIES = ("null", "change_agent_state", "recall", "condensation_request")
+_NOT_RESULTS = ("null", "agent_state_changed", "recall", "condense")
+_NOT_ARGUMENTS = ("thought", "final_thought", "blocking", "hidden", "confirmation_state", "kind")
+# The harness sends this as the user when a run has nobody to answer a question.
+_NUDGE = "Please continue working on the task on whatever approach you think is suitable"
+
+
+def is_openhands(event: Record) -> bool:
+    acts = "action" in event or "llm_message" in event
+    return acts and event.get("source") in ("agent", "user") and "role" not in event
+
+
+def read_openhands(events: list[Record]) -> list[Transcript]:
+    run = Builder("openhands")
+    replies: dict[str, DraftTurn] = {}
+    for event in events:
+        action = event.get("action")
+        if action == "condensation" or event.get("kind") == "Condensation":
+            run.compacted = True
+        elif action == "system" or "system_prompt" in event:
+            run.system.append(_words(event))
+        elif action == "message" or "llm_message" in event:
+            _add_message(run, event)
+        elif action and action not in _NOT_REPLIES and event.get("source") == "agent":
+            _add_action(run, replies, event)
+        elif "observation" in event or event.get("kind") == "AgentErrorEvent":
+            _add_observation(run, event)
+    return [run.finished()]
+
+
+def _words(event: Record) -> str:
+    content = dig(event, "args", "content") or dig(event, "llm_message", "content")
+    return text_of(content or first(event, "system_prompt", "message"))
+
+
+def _reply(run: Builder, event: Record) -> DraftTurn:
+    response = record(dig(event, "tool_call_metadata", "model_response"))
+    turn = run.reply(timestamp(event.get("timestamp")))
+    turn.context_tokens = prompt_tokens(response.get("usage"))
+    run.model = word(response.get("model")) or run.model
+    return turn
+
+
+def _add_message(run: Builder, event: Record) -> None:
+    if event.get("source") == "agent":
+        _reply(run, event).texts.append(_words(event))
+    elif event.get("source") == "user" and not _words(event).startswith(_NUDGE):
+        run.request(_words(event))
+
+
+def _add_action(run: Builder, replies: dict[str, DraftTurn], event: Record) -> None:
+    """Parallel calls are separate actions that share one response."""
+    metadata = record(event.get("tool_call_metadata"))
+    key = word(dig(metadata, "model_response", "id") or event.get("llm_response_id"))
+    if not key or key not in replies or replies[key] is not run.turns[-1]:
+        replies[key] = _reply(run, event)
+    turn, args = replies[key], record(event.get("args") or event.get("action"))
+    turn.texts += [text_of(each) for each in (event.get("thought"), args.get("thought"))]
+    turn.texts.append(text_of(args.get("final_thought")))
+    if written := _as_written(metadata):
+        add_call(run, turn, written)
+    else:
+        name = word(metadata.get("function_name") or first(event, "tool_name", "action"))
+        arguments = {key: value for key, value in args.items() if key not in _NOT_ARGUMENTS}
+        run.call(turn, name, arguments, _call_id(event, "id"))
+
+
+def _as_written(metadata: Record) -> Record:
+    """The model's own call, without the defaults that the harness adds to `args`."""
+    for choice in records(dig(metadata, "model_response", "choices")):
+        for call in records(dig(choice, "message", "tool_calls")):
+            if call.get("id") == metadata.get("tool_call_id"):
+                return call
+    return {}
+
+
+def _add_observation(run: Builder, event: Record) -> None:
+    observation = event.get("observation")
+    if observation in _NOT_RESULTS or event.get("source") == "user":
+        return
+    content = first(event, "content", "error") or first(record(observation), "content", "output")
+    run.result(text_of(content), _call_id(event, "cause"))
+
+
+def _call_id(event: Record, fallback: str) -> str:
+    named = dig(event, "tool_call_metadata", "tool_call_id") or event.get("tool_call_id")
+    return word(named or event.get(fallback))
