@@ -1,6 +1,7 @@
 """Lists of messages, as OpenAI, Anthropic, LangChain and ShareGPT write them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -45,7 +46,8 @@ _OBSERVATION = re.compile(
 def role_of(message: Record) -> str:
     """One of system, user, assistant, tool and call; empty if this is no message."""
     name = word(first(_unwrapped(message), "role", "from", "speaker", "sender", "type"))
-    return _ROLES.get(name.strip().lower().removesuffix("chunk").removesuffix("message"), "")
+    name = unicodedata.normalize("NFKC", name).strip(" \t.:").lower()
+    return _ROLES.get(name.removesuffix("chunk").removesuffix("message"), "")
 
 
 def unknown_roles(messages: Sequence[Record]) -> list[str]:

@@ -51,7 +51,10 @@ def _read(source: Source) -> tuple[list[Transcript], list[str]]:
     if not text.head.strip():
         raise InputError(f"The file is empty. {EXAMPLE}")
     if not text.head.lstrip("\ufeff \t\n").startswith(("{", "[")):
-        return read_rows(source)
+        runs, notes = read_rows(source)
+        # JSON Lines may open with a comment, or with the end of a line that was cut.
+        if runs or '\n{"' not in text.head:
+            return runs, notes
     documents, notes = read_documents(source, text.encoding)
     return find_runs(documents), notes
 

@@ -1,12 +1,14 @@
 """Values of the expected type out of JSON, which may hold anything anywhere."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 Record = Mapping[str, Any]
 
+_GROUPED = re.compile(r"\d{1,3}(?:[,.\s']\d{3})+")
 _TEXT_KEYS = ("text", "thinking", "refusal", "content", "summary")
 _MEDIA = ("image", "image_url", "input_image", "document", "input_audio", "file", "blob")
 
@@ -72,6 +74,8 @@ def count(value: object) -> int | None:
     """A positive whole number. Logs write 0 where they do not know."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
+    if isinstance(value, str) and _GROUPED.fullmatch(value):
+        value = re.sub(r"\D", "", value)
     try:
         number = int(float(value))
     except (ValueError, OverflowError):

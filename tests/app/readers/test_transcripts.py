@@ -169,6 +169,7 @@ def test_every_format_gives_the_same_run(name):
     "content",
     [
         lines(CHAT),
+        "# exported\n" + lines(CHAT),
         gzip.compress(lines(CHAT).encode()),
         lines(CHAT).encode("utf-16"),
         "\n".join(json.dumps(each, indent=1) for each in CHAT),
@@ -178,6 +179,12 @@ def test_every_format_gives_the_same_run(name):
 )
 def test_containers(content):
     assert read(content)[0].turns == from_messages(CHAT).turns
+
+
+@pytest.mark.parametrize("tokens", ["1200", "1200.0", "1,200", "1.200", "1\u202f200"])
+def test_token_counts_as_spreadsheets_write_them(tokens):
+    [run] = read(f"role;content;context_tokens\nAssistant:;Hi;{tokens}\n")
+    assert run.turns[0].context_tokens == 1200
 
 
 def test_runs_are_named_and_never_joined():
