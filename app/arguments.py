@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from collapsescope.app.analysis import thresholds_file
 from collapsescope.app.analysis.lock import Lock
@@ -15,7 +15,10 @@ from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.thresholds import RULES
 
-COMMANDS = ("serve", "audit", "verify")
+if TYPE_CHECKING:
+    from collapsescope.app.readers.policy_file import NamedPolicy
+
+COMMANDS = ("serve", "audit", "verify", "agent")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,7 +37,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         prog="collapsescope",
         description="Tells whether a feedback-driven system has collapsed.",
         epilog=(
-            "Exit status: 0 done; 1 --fail-on reached, or verify found a difference; 2 bad input "
+            "Exit status: 0 done; 1 --fail-on reached, a trigger fired, or verify found a "
+            "difference; 2 bad input "
             "or usage."
         ),
     )
@@ -64,7 +68,39 @@ def parse(words: list[str]) -> argparse.Namespace:
 
     verify = commands.add_parser("verify", help="recompute an evidence bundle's results")
     verify.add_argument("bundle", type=Path, metavar="BUNDLE.zip")
+
+    agent = commands.add_parser("agent", help="check agent transcripts against a COLLAPSE.md")
+    agent.add_argument("files", nargs="+", type=Path, metavar="TRANSCRIPT")
+    agent.add_argument("--json", action="store_true", help="print every result as JSON")
+    agent.add_argument("--fail-on-trigger", action="store_true", help="exit 1 if any trigger fires")
+    agent.add_argument(
+        "--no-cache", action="store_true", help="keep nothing from the models on disk"
+    )
+    _add_policy(agent)
+    _add_report(agent, trajectory=False)
     return parser.parse_args(words)
+
+
+def _add_policy(parser: argparse.ArgumentParser) -> None:
+    def tokens(text: str) -> int:
+        if not 0 < int(text) < 10**12:
+            raise ValueError
+        return int(text)
+
+    add = parser.add_argument_group("agents").add_argument
+    add(
+        "--policy",
+        default="calibrated",
+        metavar="spec|calibrated|FILE",
+        help="a COLLAPSE.md (calibrated)",
+    )
+    add("--context-window", type=tokens, metavar="N", help="the model's window, in tokens")
+
+
+def policy(args: argparse.Namespace) -> "NamedPolicy":
+    from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
+
+    return BUILT_IN.get(args.policy) or read_policy(Source.from_path(Path(args.policy)))
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -127,7 +163,7 @@ def _add_text(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="neither read nor keep vectors on disk")
 
 
-def _add_report(parser: argparse.ArgumentParser) -> None:
+def _add_report(parser: argparse.ArgumentParser, *, trajectory: bool = True) -> None:
     def report(text: str) -> Path:
         if Path(text).suffix.lower() not in (".pdf", ".html"):
             raise argparse.ArgumentTypeError(f"{quote(text)} must end in .pdf or .html")
@@ -145,12 +181,14 @@ def _add_report(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.pdf|OUT.html",
         help="may repeat",
     )
-    add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
     add("--system", default="", metavar="NAME", help="what was audited")
     add("--owner", default="", metavar="NAME", help="who answers for it")
     add("--rationale", default="", metavar="TEXT", help="why these thresholds")
     add("--date", type=day, metavar="YYYY-MM-DD", help="the report's date (today)")
     add("--examples", action="store_true", help="quote example outputs")
+    if not trajectory:
+        return
+    add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
     add("--confidential", action="store_true", help="keep texts, and words from them, out")
 
 

@@ -7,6 +7,7 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from collapsescope.app import arguments, files
 from collapsescope.app.analysis import output, overview, pipeline, summary
@@ -18,6 +19,9 @@ from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.readers.read import read
 from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Verdict
+
+if TYPE_CHECKING:
+    from collapsescope.app.reports.document import Document
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,7 +35,9 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"collapsescope {version('collapsescope')}")
             return 0
-        return {"serve": _serve, "audit": _audit, "verify": _verify}[args.command](args)
+        return {"serve": _serve, "audit": _audit, "verify": _verify, "agent": _agent}[args.command](
+            args
+        )
     except InputError as error:
         print(f"collapsescope: {printable(str(error))}", file=sys.stderr)
         return 2
@@ -73,7 +79,7 @@ def _audit(args: argparse.Namespace) -> int:
 
 def _check_outputs(args: argparse.Namespace, inputs: list[Path | None]) -> None:
     taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, [*args.report, args.bundle]):
+    for path in filter(None, [*args.report, vars(args).get("bundle")]):
         if path.resolve() in taken or not path.name:
             raise InputError(
                 f"{quote(path, 200)} is an input, or another output. Choose another name."
@@ -95,10 +101,7 @@ def _write_reports(args: argparse.Namespace, case: Case) -> None:
 
     case = without_texts(case) if args.confidential else case
     if args.report:
-        document = report.compose(case, evidence.gather(case))
-        for path in args.report:
-            with files.whole(path) as file:
-                file.write(report.render(document, path.suffix))
+        _write_document(args.report, report.compose(case, evidence.gather(case)))
     if args.bundle:
         with files.whole(args.bundle) as file:
             bundle.write(case, file)
@@ -114,6 +117,41 @@ def _verify(args: argparse.Namespace) -> int:
         lines = ["Verified.", f"Digest: {found.digest}", *found.notes, verify.LIMITS]
     _emit("\n".join(map(printable, lines)))
     return int(bool(found.differences))
+
+
+def _agent(args: argparse.Namespace) -> int:
+    from collapsescope.app.analysis.agents import output as agent_output
+    from collapsescope.app.analysis.agents import pipeline as agents
+
+    policy, progress = arguments.policy(args), _Progress()
+    _check_outputs(args, [*args.files, Path(args.policy)])
+    sources = [Source.from_path(path) for path in args.files]
+    runs = agents.read_runs(sources)
+    for run in runs:
+        for check in run.pending(policy.policy):
+            agents.measure(run, check, policy.policy, progress, use_cache=not args.no_cache)
+    results = [agents.judge(run, policy.policy, args.context_window) for run in runs]
+
+    if args.report:
+        from collapsescope.app.reports.agents import compose
+
+        _write_document(args.report, compose(sources, results, policy, _particulars(args)))
+    found = agent_output.to_json(results, policy)
+    if args.json:
+        _emit(output.dumps(found))
+    else:
+        for note in dict.fromkeys(note for each in found["transcripts"] for note in each["notes"]):
+            print(f"note: {printable(note)}", file=sys.stderr)
+        _emit(agent_output.to_text(results))
+    return int(args.fail_on_trigger and any(each.triggered for each in results))
+
+
+def _write_document(paths: list[Path], document: "Document") -> None:
+    from collapsescope.app.reports.render import render
+
+    for path in paths:
+        with files.whole(path) as file:
+            file.write(render(document, path.suffix))
 
 
 def _emit(text: str) -> None:

@@ -47,3 +47,16 @@ TEMPLATES = {
 
 def template(name: str) -> bytes:
     return (_FOLDER / "templates" / f"{name}.csv").read_bytes()
+
+
+AGENT_DEMOS = {
+    "loop": "A loop (synthetic)",
+    "drift": "A drift (synthetic)",
+    "constraint": "A broken constraint (synthetic)",
+    "healthy": "A healthy run (synthetic)",
+}
+
+
+def agent_demo(name: str) -> Source:
+    file = f"synthetic_agent_{name}.json"
+    return Source(file, (_FOLDER / file).read_bytes())

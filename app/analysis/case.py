@@ -21,7 +21,7 @@ class Particulars:
     """What the user says about an audit. `run` is the one to report in full; by default, the worst.
 
     Where texts were withheld, `withheld` has each original file's name and SHA-256, and
-    `reading` says how they were read.
+    `reading` says how they were read. `agents` is a table of agent findings, header first.
     """
 
     date: str = ""
@@ -32,6 +32,7 @@ class Particulars:
     run: str | None = None
     withheld: tuple[tuple[str, str], ...] = ()
     reading: tuple[str, ...] = ()
+    agents: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

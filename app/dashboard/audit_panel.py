@@ -64,10 +64,9 @@ def locking(space: Workspace) -> None:
     else:
         with st.form("lock", border=False):
             st.markdown(
-                "**Changed since the lock.** The report is a draft until you change back or "
-                "lock again."
+                "**Changed since the lock.** Change back, or lock again."
                 if lock
-                else "**Not locked.** The report is a draft until the thresholds and interventions are."
+                else "**Not locked.** The report is a draft until you lock the thresholds."
             )
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 by = st.text_input("Your name", help="Recorded as typed; it is not authenticated.")

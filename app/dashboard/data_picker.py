@@ -30,15 +30,16 @@ def show(space: Workspace) -> None:
 
     # A new key empties an uploader, so that the next upload replaces this one.
     files_key = f"upload_{space.uploads}"
-    trials_key = f"trials_{max(space.uploads, 1)}"
+    trials_key = f"trials_{space.trial_uploads}"
 
     def take_files() -> None:
         if uploads := st.session_state[files_key]:
             space.open_files(tuple(Source(each.name, each.getvalue()) for each in uploads))
 
     def take_trials() -> None:
-        upload = st.session_state[trials_key]
-        space.own_trials = Source(upload.name, upload.getvalue()) if upload else None
+        if upload := st.session_state[trials_key]:
+            space.own_trials = Source(upload.name, upload.getvalue())
+            space.trial_uploads += 1
 
     st.file_uploader(
         "Upload a trajectory",
@@ -51,6 +52,14 @@ def show(space: Workspace) -> None:
             "runs."
         ),
     )
+    if space.own_trials:
+        label = f"Remove the trials {widgets.literal(space.own_trials.name)}"
+        st.button(
+            label,
+            on_click=lambda: setattr(space, "own_trials", None),
+            type="tertiary",
+            icon=":material/close:",
+        )
     with st.expander("Trials file and templates"):
         st.file_uploader(
             "Recovery trials, if in a file of their own",

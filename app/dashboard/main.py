@@ -1,4 +1,4 @@
-"""The script that Streamlit runs: the sidebar that all pages share, then the page."""
+"""The script that Streamlit runs: the sidebar that the trajectory pages share, then the page."""
 
 from pathlib import Path
 
@@ -21,22 +21,28 @@ st.set_page_config(
     initial_sidebar_state=310,
 )
 st.html(ASSETS / "style.css")
-pages = [
+st.logo(ASSETS / "icon.svg")
+trajectory_pages = [
     st.Page("views/diagnose.py", title="Diagnose", default=True),
     st.Page("views/thresholds.py", title="Thresholds"),
     st.Page("views/audit.py", title="Audit"),
 ]
-page = st.navigation(pages, position="top")
-st.logo(ASSETS / "icon.svg")
+other_pages = [
+    st.Page("views/agents.py", title="Agent drift"),
+]
+page = st.navigation(trajectory_pages + other_pages, position="top")
 
-space = workspace.current()
-with st.sidebar:
-    data_picker.show(space)
-    space.refresh(data_picker.progress_bar())
-    threshold_controls.show(space)
-page.run()
-if space.awaiting_upload is None:
-    address.write(space.demo, space.run, space.settings)
-if space.result is not None:
+if page in other_pages:
+    page.run()
+else:
+    space = workspace.current()
     with st.sidebar:
-        lookahead.send(space.result)
+        data_picker.show(space)
+        space.refresh(data_picker.progress_bar())
+        threshold_controls.show(space)
+    page.run()
+    if space.awaiting_upload is None:
+        address.write(space.demo, space.run, space.settings)
+    if space.result is not None:
+        with st.sidebar:
+            lookahead.send(space.result)

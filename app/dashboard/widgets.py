@@ -6,6 +6,7 @@ Streamlit reads most strings as Markdown, and would fetch an image named in a co
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -83,3 +84,10 @@ def remembered(key: str, inputs: object, work: Callable[[], T]) -> T:
         st.session_state[slot] = inputs, work()
     result: T = st.session_state[slot][1]
     return result
+
+
+def highlighted(title: str, text: str, spans: Iterable[tuple[int, int]]) -> None:
+    cuts = [0, *(edge for span in spans for edge in span), len(text)]
+    parts = [escape(text[start:end]) for start, end in pairwise(cuts)]
+    body = "".join(f"<mark>{part}</mark>" if at % 2 else part for at, part in enumerate(parts))
+    st.html(f'<b>{escape(title)}</b><div class="cs-exhibit" tabindex="0">{body}</div>')

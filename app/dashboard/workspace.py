@@ -46,6 +46,7 @@ class Workspace:
     own_files: tuple[Source, ...] = ()
     own_trials: Source | None = None
     uploads: int = 0
+    trial_uploads: int = 0
     options: ReadOptions = field(default_factory=ReadOptions)
     settings: Settings = field(default_factory=Settings)
     run: str | None = None

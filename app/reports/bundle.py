@@ -21,7 +21,8 @@ from collapsescope.app.readers.source import Source
 
 from . import evidence
 from .evidence import FORMAT, SETTINGS, STATES, THRESHOLDS, Evidence
-from .report import compose, render
+from .render import render
+from .report import compose
 
 MANIFEST, HTML, PDF = "manifest.json", "report.html", "report.pdf"
 KIND = "collapsescope evidence bundle"

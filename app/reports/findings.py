@@ -219,7 +219,9 @@ def can_it_be_fixed(case: Case) -> Section:
     result = case.focus
     judgement, named = result.judgement, result.judgement.thresholds.interventions
     admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
-    blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")] * bool(named or judgement.recoveries)
+    blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")] * bool(
+        named or judgement.recoveries
+    )
     if judgement.recoveries:
         columns = trial_columns(result)
         table = table_of(columns, list(columns)[:6])

@@ -2,10 +2,9 @@
 
 from collapsescope.app.analysis.case import Case
 
-from . import findings, formalities
+from . import agents, findings, formalities
 from .document import Document, clipped
 from .evidence import FORMAT, Evidence
-from .html import to_html
 
 
 def marks(case: Case) -> list[str]:
@@ -36,15 +35,8 @@ def compose(case: Case, evidence: Evidence) -> Document:
             findings.what_happened(case),
             findings.can_it_be_fixed(case),
             findings.how_far_to_trust(case),
+            *([agents.appended(about.agents)] if about.agents else []),
             formalities.sign_off(),
             formalities.for_the_rechecker(case, evidence),
         ],
     )
-
-
-def render(document: Document, suffix: str) -> bytes:
-    if suffix.lower() == ".html":
-        return to_html(document)
-    from .pdf import to_pdf
-
-    return to_pdf(document)

@@ -32,7 +32,9 @@ class Turn:
     @property
     def output(self) -> str:
         """All that the model wrote."""
-        return "\n".join(filter(None, [self.text, *(f"{c.name} {c.arguments}" for c in self.calls)]))
+        return "\n".join(
+            filter(None, [self.text, *(f"{c.name} {c.arguments}" for c in self.calls)])
+        )
 
     @property
     def results(self) -> str:

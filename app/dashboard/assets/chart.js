@@ -94,7 +94,7 @@ class Chart {
     this.plot.on("plotly_afterplot", () => this.paint());
     this.plot.on("plotly_relayouting", () => this.paint());
     this.plot.on("plotly_click", ({ points: [point] }) => {
-      if (this.data.clickable) this.send({ x: point.x, y: point.y });
+      if (this.data.clickable) this.send({ x: point.x, y: point.y, panel: (point.xaxis._id.slice(1) || 1) - 1 });
     });
   }
 

@@ -85,7 +85,7 @@ class Frame {
     const y = this.y(value);
     if (shade) this.fill(this.left, y, this.right, shade === "below" ? this.bottom : this.top, colour, 0.1);
     this.line(this.left, y, this.right, y, colour, shade ? [7, 4] : [2, 3]);
-    const text = `${label} ${value.toFixed(2)}`;
+    const text = `${label} ${value.toFixed(value > 0 && value < 0.01 ? 3 : 2)}`;
     const beside = this.labelled.find((other) => Math.abs(other.y - y) < 18);
     const x = beside ? beside.end + 10 : this.left + 4;
     const under = y - this.top < 18 || (!shade && !beside && this.bottom - y > 18);

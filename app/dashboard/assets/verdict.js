@@ -3,7 +3,7 @@
 import { component, element } from "./dom.js";
 import { drag } from "./drag.js";
 
-const SIGNS = { met: "■", "not met": "○", unknown: "?" };
+const SIGNS = { met: "■", triggered: "■", advisory: "▲", "not met": "○", ok: "○", off: "–" };
 
 class Verdict {
   constructor(parent) {
@@ -51,7 +51,7 @@ class Verdict {
       box.dataset.status = status;
       element("span", "cs-name", box, name);
       element("b", "", box, comparison);
-      element("span", "cs-status", box, `${SIGNS[status]} ${status}`);
+      element("span", "cs-status", box, `${SIGNS[status] ?? "?"} ${status}`);
     }
   }
 

@@ -1,0 +1,1 @@
+"""Transcripts and a policy in; findings, their wording and their JSON out."""

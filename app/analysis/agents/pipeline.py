@@ -1,0 +1,133 @@
+"""The one pipeline for agents: the page, the command and the watcher all come through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from collapsescope.app.errors import InputError
+from collapsescope.app.models import nli
+from collapsescope.app.models.embedding import embed
+from collapsescope.app.models.encoders import open_encoder
+from collapsescope.app.readers.source import Progress, Source
+from collapsescope.app.readers.transcripts.read import read_transcripts
+from collapsescope.core.agent import coherence, drift, triggers
+from collapsescope.core.agent.policy import Check, Policy
+from collapsescope.core.agent.triggers import Finding, Readings
+
+from .windows import usual_window
+
+
+@dataclass(eq=False)
+class AgentRun:
+    """`tried` has, for each slow check that has been attempted, what it was done with.
+
+    `obstacles` says why one could not be done.
+    """
+
+    file: str
+    readings: Readings
+    tried: dict[Check, str] = field(default_factory=dict)
+    obstacles: dict[Check, str] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        name = self.readings.transcript.name
+        return f"{self.file}: {name}" if name else self.file
+
+    def pending(self, policy: Policy) -> list[Check]:
+        models: dict[Check, str] = {"drift": policy.embedding_model, "coherence": nli.MODEL}
+        return [
+            each
+            for each, model in models.items()
+            if policy.threshold(each) and self.tried.get(each) != model
+        ]
+
+
+def read_runs(sources: Sequence[Source]) -> list[AgentRun]:
+    return [
+        AgentRun(source.name, Readings(each))
+        for source in sources
+        for each in read_transcripts(source)
+    ]
+
+
+def measure(
+    run: AgentRun, check: Check, policy: Policy, progress: Progress, *, use_cache: bool = True
+) -> None:
+    """Do a check that needs a model. One that cannot be done says why, and stops nothing."""
+    run.obstacles.pop(check, None)
+    try:
+        if run.readings.legible:
+            (_embed if check == "drift" else _cohere)(run, policy, progress, use_cache)
+    except InputError as error:
+        run.obstacles[check] = str(error)
+    run.tried[check] = policy.embedding_model if check == "drift" else nli.MODEL
+
+
+def _embed(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -> None:
+    turns = run.readings.transcript.turns
+    run.readings.vectors = None
+    if len(turns) <= min(policy.baseline_turns, 2):
+        return
+    requests = {
+        at: text for at, turn in enumerate(turns) if at and (text := drift.new_request(turn))
+    }
+    texts = [*map(drift.excerpt, turns), *requests.values()]
+    vectors, _ = embed(
+        texts, open_encoder(policy.embedding_model, None), progress, use_cache=use_cache
+    )
+    # A turn that says nothing pulls no centroid.
+    silent = np.array([not text for text in texts[: len(turns)]])
+    run.readings.vectors = np.where(silent[:, None], 0, vectors[: len(turns)])
+    run.readings.request_vectors = dict(zip(requests, vectors[len(turns) :], strict=True))
+
+
+def _cohere(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -> None:
+    transcript = run.readings.transcript
+    if not (pairs := coherence.candidates(transcript)):
+        raise InputError("No turn's prose touches on a constraint that the task states.")
+    texts = [(each.constraint, each.sentence) for each in pairs]
+    scores = nli.contradictions(texts, progress, use_cache=use_cache)
+    run.readings.coherence = coherence.coherence(len(transcript.turns), pairs, scores)
+
+
+@dataclass(frozen=True, eq=False)
+class AgentResult:
+    run: AgentRun
+    policy: Policy
+    window: int | None
+    window_assumed: bool
+    findings: dict[Check, Finding]
+
+    @property
+    def events(self) -> list[tuple[int, Finding]]:
+        found = [(turn, each) for each in self.findings.values() for turn in each.events]
+        return sorted(found, key=lambda event: event[0])
+
+    @property
+    def triggered(self) -> list[Finding]:
+        found = [each for each in self.findings.values() if each.status == "triggered"]
+        return sorted(found, key=lambda each: each.events[0])
+
+
+def judge(run: AgentRun, policy: Policy, window: int | None = None) -> AgentResult:
+    transcript = run.readings.transcript
+    stated = window or transcript.context_window
+    use = run.readings.context
+    size = stated or usual_window(
+        transcript.model, 0 if use.estimated else float(np.nanmax(use.tokens))
+    )
+    return AgentResult(run, policy, size, not stated, triggers.judge(run.readings, policy, size))
+
+
+def calibrate(good: Sequence[AgentResult], policy: Policy) -> Policy:
+    """Thresholds just clear of the worst that the known-good runs reach."""
+    changes: dict[str, Any] = {}
+    checks: tuple[Check, ...] = ("drift", "repetition", "coherence")
+    for check in checks:
+        if peaks := [peak for each in good if (peak := each.findings[check].peak) is not None]:
+            clear = min(peaks) / 2 if check == "coherence" else max(*peaks, 0.15) + 0.05
+            changes[f"{check}_threshold"] = round(min(clear, 1), 4 if check == "coherence" else 2)
+    return replace(policy, **changes)

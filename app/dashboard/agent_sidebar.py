@@ -1,0 +1,165 @@
+"""One browser tab's transcripts and policy, and the sidebar that chooses them."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.demos import AGENT_DEMOS, agent_demo
+from collapsescope.app.errors import InputError, printable
+from collapsescope.app.readers.policy_file import BUILT_IN, NamedPolicy, read_policy, write_policy
+from collapsescope.app.readers.source import Source
+from collapsescope.core.agent.policy import Policy
+
+from . import widgets
+
+_OWN = "own"
+_SLIDERS = {
+    "context_threshold": ("Fullest acceptable context", "A share of the model's window."),
+    "drift_threshold": ("Furthest acceptable drift", "Cosine distance from the first turns."),
+    "repetition_threshold": (
+        "Most acceptable repetition",
+        "The share of recent turns or words that repeat.",
+    ),
+    "coherence_threshold": (
+        "Lowest acceptable coherence",
+        "1 minus the chance of a contradiction.",
+    ),
+}
+
+
+@dataclass(eq=False)
+class Desk:
+    """`policy` is the `chosen` one of `policies`, as tuned by the sliders."""
+
+    data: str = next(iter(AGENT_DEMOS))
+    own: tuple[Source, ...] = ()
+    uploads: int = 0
+    policies: dict[str, NamedPolicy] = field(default_factory=lambda: dict(BUILT_IN))
+    chosen: str = "calibrated"
+    policy: Policy = BUILT_IN["calibrated"].policy
+    window: int | None = None
+    open_run: AgentRun | None = None
+    problem: str | None = None
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.own if self.data == _OWN else (agent_demo(self.data),)
+
+    @property
+    def named_policy(self) -> NamedPolicy:
+        base = self.policies[self.chosen]
+        return (
+            base
+            if base.policy == self.policy
+            else replace(base, name=f"{base.name}, tuned", policy=self.policy)
+        )
+
+    def choose(self, name: str) -> None:
+        self.chosen, self.policy = name, self.policies[name].policy
+
+    def results(self) -> list[AgentResult]:
+        """Raises InputError."""
+        runs = widgets.remembered(
+            "agent_runs", self.sources, lambda: pipeline.read_runs(self.sources)
+        )
+        return [pipeline.judge(run, self.policy, self.window) for run in runs]
+
+
+def current() -> Desk:
+    desk: Desk = st.session_state.setdefault("agent_desk", Desk())
+    return desk
+
+
+def show(desk: Desk) -> None:
+    titles = (
+        {_OWN: printable(", ".join(each.name for each in desk.own))} if desk.own else {}
+    ) | AGENT_DEMOS
+    widgets.bound(
+        st.selectbox,
+        "Transcript",
+        "agent_data",
+        desk.data,
+        partial(setattr, desk, "data"),
+        options=list(titles),
+        format_func=titles.get,
+        help="A demo, or what you uploaded.",
+    )
+    key = f"agent_upload_{desk.uploads}"
+
+    def take() -> None:
+        for upload in (uploads := st.session_state[key]):
+            if upload.name.lower().endswith(".md"):
+                try:
+                    desk.policies[_OWN] = read_policy(Source(upload.name, upload.getvalue()))
+                    desk.choose(_OWN)
+                except InputError as error:
+                    desk.problem = str(error)
+        if logs := tuple(
+            Source(each.name, each.getvalue())
+            for each in uploads
+            if not each.name.lower().endswith(".md")
+        ):
+            desk.own, desk.data = logs, _OWN
+        desk.uploads += 1
+
+    st.file_uploader(
+        "Upload transcripts or a COLLAPSE.md",
+        key=key,
+        accept_multiple_files=True,
+        on_change=take,
+        help="The format of a log is recognised by itself.",
+    )
+    widgets.bound(
+        st.selectbox,
+        "Policy",
+        "agent_policy",
+        desk.chosen,
+        desk.choose,
+        options=list(desk.policies),
+        format_func=lambda name: printable(desk.policies[name].name),
+        help=(
+            "Calibrated is tuned on real runs. Spec is the specification to the letter, and "
+            "flags most healthy ones."
+        ),
+    )
+
+    def tune(name: str, value: Any) -> None:
+        desk.policy = replace(desk.policy, **{name: value})
+
+    for name, (label, hint) in _SLIDERS.items():
+        step = 0.001 if name == "coherence_threshold" else 0.01
+        widgets.bound(
+            st.slider,
+            label,
+            name,
+            float(getattr(desk.policy, name)),
+            partial(tune, name),
+            min_value=0.0,
+            max_value=1.0,
+            step=step,
+            format="%g",
+            help=f"{hint} 0 turns it off.",
+        )
+    widgets.bound(
+        st.number_input,
+        "Context window (tokens)",
+        "agent_window",
+        desk.window,
+        partial(setattr, desk, "window"),
+        value=None,
+        min_value=1,
+        step=1000,
+        placeholder="from the log or the model",
+        help="Needed where the log does not say.",
+    )
+    st.download_button(
+        "Download as COLLAPSE.md",
+        write_policy(desk.policy),
+        "COLLAPSE.md",
+        "text/markdown",
+        on_click="ignore",
+    )

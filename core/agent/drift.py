@@ -1,0 +1,67 @@
+"""How far recent turns lie from the first ones, as a cosine distance between embeddings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .policy import Policy
+from .transcript import Turn
+
+Vectors = NDArray[np.floating]
+
+# A turn's opening says what it is about; the rest is mostly code and quoted files.
+EXCERPT_CHARACTERS = 320
+MIN_REQUEST_WORDS = 4
+
+# A turn answers a request when it has this cosine similarity with it, or a little more with the
+# answers so far.
+ANSWERS = 0.25
+MAX_TOPICS = 50
+
+
+def excerpt(turn: Turn) -> str:
+    return " ".join(turn.output[: 2 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
+
+
+def new_request(turn: Turn) -> str:
+    """Empty for a nudge such as "go on", which sets no new topic."""
+    words = turn.request[: 2 * EXCERPT_CHARACTERS].split()
+    return " ".join(words)[:EXCERPT_CHARACTERS] if len(words) >= MIN_REQUEST_WORDS else ""
+
+
+def _centroid(vectors: Vectors) -> Vectors:
+    total = vectors.sum(axis=0)
+    return np.asarray(total / (np.linalg.norm(total) or 1))
+
+
+def distances(
+    turns: Vectors, requests: Mapping[int, Vectors], policy: Policy
+) -> NDArray[np.float64]:
+    """NaN at turns that are not checked. Nothing looks ahead, so a growing log gives the same.
+
+    With `follow_requests`, the first turns that answer a later request are a baseline too, and
+    the nearest baseline counts.
+    """
+    result, length = np.full(len(turns), np.nan), policy.baseline_turns
+    if len(turns) <= length:
+        return result
+    baselines = [_centroid(turns[:length])]
+    answers: list[Vectors] = []
+    request = None
+    for at, turn in enumerate(turns):
+        if policy.follow_requests and at in requests:
+            request, answers = requests[at], []
+        if request is not None and len(answers) < length:
+            topic = max(turn @ request, turn @ baselines[-1] - 0.1 if answers else 0)
+            if topic >= ANSWERS:
+                answers.append(turn)
+                baselines = [
+                    *baselines[: -1 if len(answers) > 1 else None],
+                    _centroid(np.array(answers)),
+                ]
+                del baselines[1:-MAX_TOPICS]
+        if at >= length and (at + 1 - length) % policy.drift_interval == 0:
+            recent = _centroid(turns[max(at + 1 - policy.drift_mean_turns, 0) : at + 1])
+            result[at] = max(1 - float(np.max(np.array(baselines) @ recent)), 0)
+    return result

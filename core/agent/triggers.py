@@ -1,0 +1,122 @@
+"""Judging a transcript: which of the four triggers fire, and at which turns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import drift, repetition
+from .coherence import Coherence
+from .context import ContextUse, context_use
+from .policy import CHECKS, Check, Policy
+from .transcript import Transcript
+
+Status = Literal["ok", "triggered", "disabled", "not_measured"]
+
+# A trigger that hovers at its threshold is one event, until it has been quiet for this long.
+QUIET_TURNS = 5
+
+
+@dataclass(eq=False)
+class Readings:
+    """What is measured without a policy. The parts that need a model are None until they come."""
+
+    transcript: Transcript
+    vectors: drift.Vectors | None = None
+    request_vectors: Mapping[int, drift.Vectors] = field(default_factory=dict)
+    coherence: Coherence | None = None
+    _ngrams: dict[tuple[int, int], NDArray[np.float64]] = field(default_factory=dict)
+
+    @cached_property
+    def context(self) -> ContextUse:
+        return context_use(self.transcript)
+
+    @cached_property
+    def stalls(self) -> repetition.Stalls:
+        return repetition.find_stalls(self.transcript.turns)
+
+    @cached_property
+    def legible(self) -> bool:
+        """False for a log whose words are missing or have been blanked out."""
+        outputs = [turn.output for turn in self.transcript.turns]
+        return sum(bool(each.strip()) and "[REDACTED" not in each for each in outputs) * 2 >= len(
+            outputs
+        )
+
+    def ngrams(self, size: int, window: int) -> NDArray[np.float64]:
+        if (size, window) not in self._ngrams:
+            self._ngrams[size, window] = repetition.repeated_share(
+                self.transcript.turns, size, window
+            )
+        return self._ngrams[size, window]
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One check. `events` are the turns, from 0, at which it began to fire.
+
+    `peak` is the worst value: the highest, or for coherence the lowest. An `advisory` check has
+    its events but is never triggered.
+    """
+
+    check: Check
+    status: Status
+    threshold: float
+    values: NDArray[np.float64]
+    peak: float | None = None
+    events: tuple[int, ...] = ()
+    advisory: bool = False
+
+
+def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check, Finding]:
+    """`window` is the model's context window, in tokens."""
+    return {
+        check: _finding(check, _values(check, readings, policy, window), policy, readings)
+        for check in CHECKS
+    }
+
+
+def _values(
+    check: Check, readings: Readings, policy: Policy, window: int | None
+) -> NDArray[np.float64] | None:
+    if not policy.threshold(check):
+        return None
+    if check == "context":
+        return readings.context.tokens / window if window else None
+    if not readings.legible:
+        return None
+    if check == "coherence":
+        return readings.coherence.scores if readings.coherence else None
+    if check == "drift":
+        vectors = readings.vectors
+        return (
+            None if vectors is None else drift.distances(vectors, readings.request_vectors, policy)
+        )
+    if policy.repetition_method == "ngrams":
+        return readings.ngrams(policy.ngram_size, policy.repetition_window)
+    return readings.stalls.shares
+
+
+def _finding(
+    check: Check, values: NDArray[np.float64] | None, policy: Policy, readings: Readings
+) -> Finding:
+    threshold = policy.threshold(check)
+    if values is None or np.isnan(values).all():
+        blank = np.full(len(readings.transcript.turns), np.nan)
+        return Finding(check, "not_measured" if threshold else "disabled", threshold, blank)
+    if check == "coherence":
+        fires, peak = values < threshold, np.nanmin(values)
+    else:
+        fires, peak = (
+            (values >= threshold if check == "context" else values > threshold + 1e-12),
+            np.nanmax(values),
+        )
+    turns = np.flatnonzero(fires)
+    quiet = max(QUIET_TURNS, policy.drift_interval if check == "drift" else 0)
+    events = tuple(turns[np.diff(turns, prepend=-quiet - 1) > quiet].tolist())
+    advisory = check == "coherence" and policy.coherence_advisory
+    status: Status = "triggered" if events and not advisory else "ok"
+    return Finding(check, status, threshold, values, float(peak), events, advisory)

@@ -1,0 +1,31 @@
+import json
+from pathlib import Path
+
+from browser_tools import upload
+from playwright.sync_api import expect
+
+
+def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
+    page = visit()
+    page.get_by_role("link", name="Agent drift").click()
+    headline = page.locator(".st-key-agent_verdict .cs-headline")
+    expect(headline).to_have_text("The agent went round in a loop at turn 19")
+    expect(page.locator(".cs-exhibit mark").first).to_contain_text("The refund total is wrong")
+    expect(page.locator(".cs-condition").filter(has_text="Coherence")).to_contain_text(
+        "lowest", timeout=120_000
+    )
+
+    page.get_by_role("tab", name="Prevention, replayed").click()
+    expect(page.get_by_text("would have made 3 checkpoints")).to_be_visible()
+    page.get_by_role("tab", name="Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the events").click()
+    [line] = map(json.loads, Path(download.value.path()).read_text(encoding="utf-8").splitlines())
+    assert (line["collapse_type"], line["action_taken"]) == ("repetition", "interrupt_and_log")
+    page.get_by_role("button", name="Add to the audit").click()
+    expect(page.get_by_role("button", name="Remove from the audit")).to_be_visible()
+
+    upload(page, write("context_window_exhaustion:\n  threshold_pct: 0.1\n", "COLLAPSE.md"))
+    expect(headline).to_have_text("The context was nearly full at turn 4")
+    page.get_by_role("link", name="Audit").click()
+    expect(page.frame_locator("iframe").get_by_text("triggered at turn 19")).to_be_attached()
