@@ -60,3 +60,7 @@ AGENT_DEMOS = {
 def agent_demo(name: str) -> Source:
     file = f"synthetic_agent_{name}.json"
     return Source(file, (_FOLDER / file).read_bytes())
+
+
+def recorded_self_feedback() -> bytes:
+    return (_FOLDER / "smollm2_self_feedback.json").read_bytes()

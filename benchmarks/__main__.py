@@ -4,7 +4,17 @@ from pathlib import Path
 
 from .tools import machine
 
-NAMES = ["agents", "coherence", "judging", "page", "reading", "report", "texts", "validation"]
+NAMES = [
+    "agents",
+    "coherence",
+    "judging",
+    "page",
+    "playground",
+    "reading",
+    "report",
+    "texts",
+    "validation",
+]
 
 # The page benchmark drives the browser with the tests' own helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -6,6 +6,7 @@ from collapsescope.app.analysis import wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.analysis.sweeps import VerdictMap
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.arrays import Bools, Floats
 
 from . import palette
 from .figure import Axis, Figure, Grid, Layer, Panel, Points, Region, Rule, Tag, span
@@ -49,7 +50,12 @@ def verdict_map(result: Result, found: VerdictMap) -> Figure:
         point("default", signal.h_min, signal.d_max, "○", 18),
         point("in use", judgement.h_min, judgement.d_max, "●", 10),
     ]
-    tags = [_tag(found, Verdict(code)) for code in np.unique(found.verdicts).tolist()]
+    tags = [
+        tag_inside(
+            found.verdicts == each, found.h_min, found.d_max, f"{wording.SHAPES[each]} {each!s}"
+        )
+        for each in map(Verdict, np.unique(found.verdicts).tolist())
+    ]
     y = Axis(
         "D_max" + " (no effect)" * (signal.d_max is None),
         span(found.d_max, pad=0.5 / (len(found.d_max) - 1)),
@@ -58,9 +64,8 @@ def verdict_map(result: Result, found: VerdictMap) -> Figure:
     return Figure("The verdict at each H_min and D_max", x, [Panel("", y, layers, tags=tags)])
 
 
-def _tag(found: VerdictMap, verdict: Verdict) -> Tag:
-    """Name a verdict deep inside its area: at the last cell left when the area is worn away."""
-    inside = found.verdicts == verdict
+def tag_inside(inside: Bools, x: Floats, y: Floats, text: str) -> Tag:
+    """Name an area deep inside it: at the last cell left when the area is worn away."""
     while True:
         padded = np.pad(inside, 1)
         core = inside & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
@@ -69,11 +74,7 @@ def _tag(found: VerdictMap, verdict: Verdict) -> Tag:
         inside = core
     cells = np.argwhere(inside)
     row, column = cells[len(cells) // 2]
-    return Tag(
-        float(found.h_min[column]),
-        float(found.d_max[row]),
-        f"{wording.SHAPES[verdict]} {verdict!s}",
-    )
+    return Tag(float(x[column]), float(y[row]), text)
 
 
 def recovery_by_stress(result: Result) -> Figure | None:

@@ -29,6 +29,7 @@ trajectory_pages = [
 ]
 other_pages = [
     st.Page("views/agents.py", title="Agent drift"),
+    st.Page("views/playground.py", title="N2M playground"),
 ]
 page = st.navigation(trajectory_pages + other_pages, position="top")
 

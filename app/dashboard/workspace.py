@@ -39,7 +39,7 @@ class Workspace:
     """`demo` is None while the user's `own_files` are shown; `run` is None on the overview.
 
     `problem` is the message that stands in place of a result. `verification` is that of the
-    bundle that the files came from, if they did.
+    bundle that the files came from, if they did. An `illustration` came from the playground.
     """
 
     demo: str | None = None
@@ -55,6 +55,7 @@ class Workspace:
     particulars: Particulars = field(default_factory=Particulars)
     lock: Lock | None = None
     confidential: bool = False
+    illustration: bool = False
     verification: Verification | None = None
 
     dataset: Dataset | None = None
@@ -111,7 +112,7 @@ class Workspace:
         if self.uploads:
             self.own_trials = None
         self.own_files, self.awaiting_upload, self.verification = files, None, None
-        self.uploads += 1
+        self.uploads, self.illustration = self.uploads + 1, False
         if len(files) == 1 and bundle.is_bundle(files[0]):
             self._open_bundle(files[0])
 

@@ -18,7 +18,7 @@ class Verdict {
     this.reasons = element("div", "cs-reasons", card);
     this.summary = element("p", "", this.reasons);
     const next = element("p", "", this.reasons);
-    element("b", "", next, "Next: ");
+    this.lead = element("b", "", next);
     this.next = element("span", "", next);
     this.conditions = element("div", "cs-conditions", this.root);
     this.stopListening = drag.listen(({ scene }) => scene && this.preview(scene));
@@ -29,6 +29,7 @@ class Verdict {
     this.badge.hidden = !data.synthetic;
     this.reasons.hidden = !data.summary;
     this.summary.textContent = data.summary ?? "";
+    this.lead.textContent = `${data.lead ?? "Next"}: `;
     this.next.textContent = data.next ?? "";
     if (!drag.held) this.show(data);
   }

@@ -18,7 +18,9 @@ def present(on: bool) -> None:
 
 
 space = workspace.current()
-if space.audit and st.session_state.get("presenting"):
+if space.illustration and space.demo is None:
+    st.info("This data comes from the playground. It is an illustration, and cannot be audited.")
+elif space.audit and st.session_state.get("presenting"):
     st.html(NO_CONTROLS)
     st.iframe(audit_panel.current_report(space)[1], height=800, alt="The audit report")
     st.button(

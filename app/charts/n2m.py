@@ -1,0 +1,194 @@
+"""The playground's figures."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collapsescope.app.analysis.n2m.wording import LOOKS
+from collapsescope.core.n2m import loop as n2m
+from collapsescope.core.n2m.experiments import LogFit
+from collapsescope.core.n2m.loop import Floats, Loop, Rollouts
+from collapsescope.core.n2m.regime import Regime
+
+from . import palette
+from .figure import Axis, Band, Figure, Grid, Layer, Line, Mark, Panel, Points, Rule, extremes, span
+from .tuning import tag_inside
+
+RANK = 32
+
+
+def spread(name: str, values: Floats, colour: str, first: int = 0) -> list[Layer]:
+    """The median of the rollouts, in a band that holds nine in ten."""
+    x, (low, middle, high) = (
+        np.arange(first, first + len(values), dtype=float),
+        np.quantile(values, [0.05, 0.5, 0.95], axis=1),
+    )
+    return [Band(x, low, high, colour, name), Line(name, x, middle, colour, in_legend=True)]
+
+
+def one_loop(loop: Loop, found: Rollouts) -> Figure:
+    size, steps = found.size, np.arange(len(found.size), dtype=float)
+    median = np.median(size, axis=1)
+    growth = spread("median of the runs", size, palette.BLUE)
+    marks = []
+    if np.isfinite(crossed := float(n2m.crossing_steps(median[:, None], loop.gamma)[0])):
+        promised = np.where(
+            steps >= crossed, median[int(crossed)] + loop.bound * (steps - crossed), np.nan
+        )
+        growth.append(
+            Line(
+                "the paper's bound, δ(1−ε)Γ a step",
+                steps,
+                promised,
+                palette.PURPLE,
+                "dashed",
+                in_legend=True,
+            )
+        )
+        marks = [Mark(crossed, "crosses Γ", palette.ORANGE)] * bool(crossed)
+    rules = [Rule(loop.gamma, "threshold Γ", palette.ORANGE)] + [
+        Rule(loop.window, "cap W", palette.VERMILION)
+    ] * bool(loop.window)
+    costs = {
+        "full attention": (n2m.full_cost(median), palette.VERMILION),
+        f"rank {RANK}": (n2m.low_rank_cost(median, RANK), palette.GREEN),
+    }
+    panels = [
+        Panel(
+            "Size of the context (its memory)",
+            Axis("size", span(0, 1.1 * size, loop.gamma)),
+            growth,
+            rules,
+        ),
+        Panel(
+            "One run",
+            Axis("size", span(0, size[:, 0])),
+            [Line("one run", steps, size[:, 0], palette.BLUE)],
+        ),
+        Panel(
+            "Worth of each new message (Ω)",
+            Axis("Ω", span(0, found.omega)),
+            spread("median of the runs", found.omega, palette.BLUE, 1),
+        ),
+        Panel(
+            "Compute cost of a step",
+            Axis("operations", span(0, n2m.full_cost(median))),
+            [
+                Line(name, steps, cost, colour, in_legend=True)
+                for name, (cost, colour) in costs.items()
+            ],
+        ),
+    ]
+    return Figure(
+        "A loop's growth, message worth and cost",
+        Axis("step", span(steps, pad=0.01)),
+        panels,
+        marks,
+    )
+
+
+def phase_portrait(loop: Loop, found: Rollouts) -> Figure:
+    now, change = found.size[:-1, :6].ravel(), np.diff(found.size[:, :6], axis=0).ravel()
+    panel = Panel(
+        "",
+        Axis("change in the next step", span(change, 0, loop.bound)),
+        [Points("step", now, change, palette.BLUE, size=4)],
+        [Rule(loop.bound, "the paper's bound", palette.PURPLE)],
+    )
+    return Figure(
+        "Each step's change against the size before it",
+        Axis("size", span(now, 0, loop.gamma)),
+        [panel],
+        [Mark(loop.gamma, "Γ", palette.ORANGE)],
+    )
+
+
+def regime_map(
+    loop: Loop, across: Mapping[str, Floats], labels: Mapping[str, str], regimes: NDArray[np.int64]
+) -> Figure:
+    (x_name, x), (y_name, y) = across.items()
+    named = [[Regime(code) for code in row] for row in regimes.tolist()]
+    colours = [[palette.VERDICTS[LOOKS[each]] for each in row] for row in named]
+    layers: list[Layer] = [
+        Grid(x, y, colours, np.full(regimes.shape, 0.55), [list(map(str, row)) for row in named])
+    ]
+    grid_x, grid_y = np.meshgrid(x, y)
+    at = vars(loop) | {x_name: grid_x, y_name: grid_y}
+    sides = {
+        ("ε* (collisions said to stop growth)", "◆"): at["epsilon"]
+        > n2m.critical_epsilon(at["delta"]),
+        ("Γ* (the start from which it grows)", "■"): at["start"]
+        > n2m.critical_gamma(at["gamma"], at["below"]),
+    }
+    for (name, shape), side in sides.items():
+        past = np.broadcast_to(side, regimes.shape)
+        edge = np.diff(past, axis=0, prepend=past[:1]) | np.diff(past, axis=1, prepend=past[:, :1])
+        layers += [
+            Points(name, grid_x[edge], grid_y[edge], palette.INK, shape, in_legend=True, size=5)
+        ] * bool(edge.any())
+    layers.append(
+        Points(
+            "your loop",
+            np.array([vars(loop)[x_name]], float),
+            np.array([vars(loop)[y_name]], float),
+            palette.INK,
+            "○",
+            in_legend=True,
+            size=16,
+        )
+    )
+    tags = [
+        tag_inside(regimes == code, x, y, str(Regime(code))) for code in np.unique(regimes).tolist()
+    ]
+    panel = Panel("", Axis(labels[y_name], span(y, pad=0.013)), layers, tags=tags)
+    return Figure(
+        "The regime for each pair of values", Axis(labels[x_name], span(x, pad=0.013)), [panel]
+    )
+
+
+def compared(sizes: Mapping[str, Floats], unit: str = "size") -> Figure:
+    """Each entry is steps by rollouts."""
+    colours = (palette.BLUE, *palette.SERIES)
+    layers = [
+        layer
+        for (name, size), colour in zip(sizes.items(), colours, strict=False)
+        for layer in spread(name, size, colour)
+    ]
+    x = Axis("step", (0, max(map(len, sizes.values())) - 1))
+    return Figure(
+        f"The context's growth: {', '.join(sizes)}",
+        x,
+        [Panel("", Axis(unit, span(0, *sizes.values())), layers)],
+    )
+
+
+def side_by_side(x: Floats, series: Mapping[str, Floats]) -> Figure:
+    panels = [
+        Panel(
+            name,
+            Axis("", span(0, values)),
+            [Line(name, x[extremes(values)], values[extremes(values)], palette.BLUE)],
+        )
+        for name, values in series.items()
+    ]
+    return Figure(" and ".join(series), Axis("step", span(x, pad=0.01)), panels)
+
+
+def conjecture(fits: Mapping[str, LogFit]) -> Figure:
+    panels, x = [], np.log(next(iter(fits.values())).budgets)
+    for name, fit in fits.items():
+        line = Line("fit to log T", x, fit.fitted, palette.PURPLE, "dashed")
+        layers: list[Layer] = [
+            replace(line, in_legend=True),
+            Points("median crossing step", x, fit.steps, palette.BLUE, in_legend=True),
+        ]
+        panels.append(
+            Panel(
+                f"{name}: R² = {fit.r_squared:.3f}",
+                Axis("steps to cross", span(fit.steps, fit.fitted)),
+                layers,
+            )
+        )
+    return Figure("Crossing time against the log of the budget", Axis("ln T", span(x)), panels)

@@ -1,0 +1,1 @@
+"""Noise-to-meaning loops: the paper's premises, simulated. Illustrations, never evidence."""

@@ -1,0 +1,73 @@
+"""Many loops at once: the map of regimes, the weakest valves, and the open conjecture."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .loop import Floats, Loop, Source, crossing_steps, simulate
+from .regime import classify
+
+Valve = Literal["masking", "window", "gate"]
+
+HELD_SHARE = 0.95
+
+
+def regime_map(
+    loop: Loop, across: dict[str, Floats], steps: int, *, seed: int
+) -> NDArray[np.int64]:
+    """A column for each value of the first parameter, and a row for each of the second."""
+    varied = dict(zip(across, np.meshgrid(*across.values()), strict=True))
+    return classify(simulate(loop, steps, 16, seed=seed, varied=varied).size)
+
+
+def weakest_valve(
+    loop: Loop, valve: Valve, budget: float, steps: int, rollouts: int, *, seed: int
+) -> Loop | None:
+    """The least restraint, if any, that keeps 95% of rollouts' total compute within budget."""
+    free = simulate(loop, steps, rollouts, seed=seed)
+    if np.quantile(free.spent, HELD_SHARE) <= budget:
+        return loop
+    weak, strong = {
+        "masking": (0.0, 1.0),
+        "window": (float(free.size.max()) + 1, 1e-3),
+        "gate": (budget, budget * 1e-6),
+    }[valve]
+    weak = min(weak, 1e12) if valve == "window" else weak
+    for _ in range(3):
+        settings = (
+            np.linspace(weak, strong, 12) if valve == "masking" else np.geomspace(weak, strong, 12)
+        )
+        spent = simulate(loop, steps, rollouts, seed=seed, varied={valve: settings}).spent
+        holds = np.quantile(spent, HELD_SHARE, axis=-1) <= budget
+        if not holds.any():
+            return None
+        first = int(holds.argmax())
+        weak, strong = float(settings[max(first - 1, 0)]), float(settings[first])
+    return {
+        "masking": replace(loop, masking=min(strong, 1)),
+        "gate": replace(loop, gate=strong),
+    }.get(valve) or replace(loop, window=strong)
+
+
+@dataclass(frozen=True, eq=False)
+class LogFit:
+    """Median crossing steps, and the straight line through them against ln T."""
+
+    budgets: Floats
+    steps: Floats
+    fitted: Floats
+    r_squared: float
+
+
+def crossing_against_log(source: Source, *, seed: int) -> LogFit:
+    """The context budget T grows, with Γ at half of it; the loop starts at 1."""
+    budgets = np.geomspace(8, 1024, 15)
+    loop = Loop(start=1, delta=1, below=1, source=source)
+    size = simulate(loop, 700, 50, seed=seed, varied={"gamma": budgets / 2}).size
+    steps = np.median(crossing_steps(size, budgets[:, None] / 2), axis=-1)
+    fitted = np.polyval(np.polyfit(np.log(budgets), steps, 1), np.log(budgets))
+    return LogFit(
+        budgets, steps, fitted.astype(float), float(1 - np.var(steps - fitted) / np.var(steps))
+    )
