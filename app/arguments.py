@@ -18,7 +18,7 @@ from collapsescope.core.collapse.thresholds import RULES
 if TYPE_CHECKING:
     from collapsescope.app.readers.policy_file import NamedPolicy
 
-COMMANDS = ("serve", "audit", "verify", "agent")
+COMMANDS = ("serve", "audit", "verify", "agent", "watch", "approve")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -78,6 +78,25 @@ def parse(words: list[str]) -> argparse.Namespace:
     )
     _add_policy(agent)
     _add_report(agent, trajectory=False)
+
+    watch = commands.add_parser("watch", help="follow a growing trajectory or transcript")
+    watch.add_argument("file", type=Path, metavar="FILE")
+    watch.add_argument("--once", action="store_true", help="deal with what is new, then stop")
+    watch.add_argument("--json", action="store_true", help="with --once, print the results as JSON")
+    watch.add_argument(
+        "--fail-on",
+        choices=[str(each) for each in Verdict],
+        metavar="VERDICT",
+        help="the verdict that pauses a trajectory (untested); if given, --once exits 1 on it",
+    )
+    watch.add_argument(
+        "--fail-on-trigger", action="store_true", help="--once exits 1 on any trigger"
+    )
+    for add_options in (_add_reading, _add_thresholds, _add_text, _add_policy):
+        add_options(watch)
+
+    approve = commands.add_parser("approve", help="show the checkpoint, and clear the pause")
+    approve.add_argument("--by", metavar="NAME", help="who approves (the login name)")
     return parser.parse_args(words)
 
 

@@ -35,9 +35,14 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"collapsescope {version('collapsescope')}")
             return 0
-        return {"serve": _serve, "audit": _audit, "verify": _verify, "agent": _agent}[args.command](
-            args
-        )
+        return {
+            "serve": _serve,
+            "audit": _audit,
+            "verify": _verify,
+            "agent": _agent,
+            "watch": _watch,
+            "approve": _approve,
+        }[args.command](args)
     except InputError as error:
         print(f"collapsescope: {printable(str(error))}", file=sys.stderr)
         return 2
@@ -144,6 +149,19 @@ def _agent(args: argparse.Namespace) -> int:
             print(f"note: {printable(note)}", file=sys.stderr)
         _emit(agent_output.to_text(results))
     return int(args.fail_on_trigger and any(each.triggered for each in results))
+
+
+def _watch(args: argparse.Namespace) -> int:
+    from collapsescope.app.watch.command import watch
+
+    return watch(args, _Progress(), _emit)
+
+
+def _approve(args: argparse.Namespace) -> int:
+    from collapsescope.app.watch.command import approve
+
+    _emit(approve(args.by))
+    return 0
 
 
 def _write_document(paths: list[Path], document: "Document") -> None:

@@ -1,5 +1,7 @@
 """The demos and templates that ship with the product."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
 
@@ -64,3 +66,14 @@ def agent_demo(name: str) -> Source:
 
 def recorded_self_feedback() -> bytes:
     return (_FOLDER / "smollm2_self_feedback.json").read_bytes()
+
+
+def growing(kind: str) -> Iterator[bytes]:
+    """A demo as it would have stood after each step."""
+    if kind == "agent":
+        log = json.loads(agent_demo("loop").raw().read())
+        for end in range(12, len(log["messages"]) + 1, 2):
+            yield json.dumps(log | {"messages": log["messages"][:end]}).encode()
+    else:
+        lines = DEMOS["untested"].source.raw().readlines()
+        yield from (b"".join(lines[:end]) for end in range(8, len(lines) + 1))

@@ -7,6 +7,10 @@ class InputError(Exception):
     """Bad input. The message names the cause, the place and the way out."""
 
 
+class NotYet(InputError):
+    """Nothing is wrong with a growing file; it is too short so far."""
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot rewrite a terminal or a line."""
     if text.isprintable():

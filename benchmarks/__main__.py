@@ -7,13 +7,16 @@ from .tools import machine
 NAMES = [
     "agents",
     "coherence",
+    "alternative",
     "judging",
     "page",
+    "pages",
     "playground",
     "reading",
     "report",
     "texts",
     "validation",
+    "watching",
 ]
 
 # The page benchmark drives the browser with the tests' own helpers.

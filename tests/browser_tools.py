@@ -20,13 +20,13 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 @contextmanager
-def dashboard(*words, folder=None):
+def dashboard(*words, folder=None, command=COMMAND):
     """Yields the server's address. It runs outside the checkout, as an installed one would."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as scratch:
         server = subprocess.Popen(
-            [COMMAND, "serve", *words, "--port", str(port)],
+            [command, "serve", *words, "--port", str(port)],
             cwd=folder or scratch,
             stdout=subprocess.DEVNULL,
             env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"},

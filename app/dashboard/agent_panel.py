@@ -47,7 +47,7 @@ def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
     return next((each for each in results if each.run is desk.open_run), ranked[0])
 
 
-def card(result: AgentResult) -> None:
+def card(result: AgentResult, *, live: bool = False) -> None:
     transcript = result.run.readings.transcript
     as_specified = pipeline.judge(result.run, SPEC, result.window)
     conditions = [
@@ -70,7 +70,7 @@ def card(result: AgentResult) -> None:
         else "Nothing needs doing.",
         "conditions": conditions,
     }
-    components.mount("verdict", "agent_verdict", data)
+    components.mount("verdict", "agent_verdict", data | {"summary": ""} if live else data)
 
 
 def triggers_and_events(result: AgentResult) -> None:

@@ -30,6 +30,7 @@ trajectory_pages = [
 other_pages = [
     st.Page("views/agents.py", title="Agent drift"),
     st.Page("views/playground.py", title="N2M playground"),
+    st.Page("views/live.py", title="Live"),
 ]
 page = st.navigation(trajectory_pages + other_pages, position="top")
 

@@ -19,7 +19,6 @@ from starlette.staticfiles import StaticFiles
 
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.readers import limits
-from collapsescope.app.readers.source import Source
 
 # How the file named at start-up reaches the page's script.
 FILE_VARIABLE = "COLLAPSESCOPE_FILE"
@@ -29,7 +28,14 @@ _HERE = Path(__file__).parent
 
 def serve(file: Path | None, host: str, port: int | None) -> None:
     if file is not None:
-        Source.from_path(file)
+        if file.is_dir() or not (file.exists() or file.suffix):
+            raise InputError(
+                f"{quote(file, 200)} is no file and no command. See collapsescope --help."
+            )
+        if not file.exists():
+            print(
+                f"{quote(file, 200)} is not there yet; the Live page waits for it.", file=sys.stderr
+            )
         os.environ[FILE_VARIABLE] = str(file.resolve())
     local = _check_address(host, port)
     if not local:

@@ -199,7 +199,7 @@ def _now() -> str:
 def current() -> Workspace:
     if "workspace" not in st.session_state:
         space = Workspace()
-        if (served := os.environ.get(FILE_VARIABLE)) is not None:
+        if (served := os.environ.get(FILE_VARIABLE)) and Path(served).exists():
             space.open_files((Source(Path(served).name, Path(served)),))
         link = address.read()
         if link.demo in DEMOS or not space.own_files:

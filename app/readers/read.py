@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -36,8 +36,22 @@ def read(
 ) -> Dataset:
     """Several files become several runs, named after the files."""
     options = options or ReadOptions()
-    tallies = {source: _tally(source, options, progress) for source in sources}
-    extra = _tally(trials, options, progress, trials_file=True) if trials else None
+    tallies = {source: count(source, options, progress) for source in sources}
+    extra = count(trials, options, progress, trials_file=True) if trials else None
+    return assemble(tallies, options, trials, extra)
+
+
+def assemble(
+    tallies: Mapping[Source, Tally],
+    options: ReadOptions,
+    trials: Source | None,
+    extra: Tally | None,
+) -> Dataset:
+    """From tallies to runs; `extra` is the trials file's. The tallies are used up."""
+    for source, tally in (*tallies.items(), *([(trials, extra)] if trials and extra else [])):
+        with _naming(source):
+            drop_non_states(tally, options)
+            _check_states(tally, options)
     every = [*tallies.values(), *([extra] if extra else [])]
     names = {tally.states[at] for tally in every for at in np.unique(tally.state).tolist()}
     layouts = {tally.roles.layout for tally in every} - {"outcomes"}
@@ -63,7 +77,7 @@ def read(
         if trials and extra:
             with _naming(trials):
                 outcomes: Outcomes = {}
-                if len(sources) > 1:
+                if len(tallies) > 1:
                     raise InputError(
                         "A trials file goes with one main file. Put each run's trials in its own "
                         "file, or join the runs with a run column."
@@ -81,7 +95,7 @@ def read(
                 found = build_runs(series, outcomes, timeline, time_name)
         for run in found:
             name = run.name or (UNNAMED_RUN if len(found) == 1 else "(blank)")
-            if len(sources) > 1 and (not run.name or name in claimed):
+            if len(tallies) > 1 and (not run.name or name in claimed):
                 name = f"{source.stem}/{run.name}" if run.name else source.stem
             claimed.add(name)
             runs.append(replace(run, name=name))
@@ -117,7 +131,7 @@ def _naming(source: Source) -> Iterator[None]:
         ) from None
 
 
-def _tally(
+def count(
     source: Source, options: ReadOptions, progress: Progress, *, trials_file: bool = False
 ) -> Tally:
     with _naming(source):
@@ -134,8 +148,8 @@ def _tally(
                     "Every row of a trials file needs trial, branch_step and intervention; or "
                     'bring outcomes, as "step,trials,recovered".'
                 )
-        drop_non_states(tally, options)
-        _check_states(tally, options)
+        if not tally.has_data.any():
+            raise InputError("No row holds a value to measure. Check the columns and any filters.")
         return tally
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from collapsescope.app.errors import InputError, quote
 
@@ -18,10 +18,36 @@ def no_progress(fraction: float, doing: str) -> None:
     """The progress callback for callers that show none."""
 
 
+class _Prefix(io.RawIOBase):
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._size = file, size
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(max(min(len(buffer), self._size - self._file.tell()), 0))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
 @dataclass(frozen=True)
 class Source:
+    """With `upto`, only the first so many bytes of a file that is still being written."""
+
     name: str
     content: Path | bytes = field(repr=False)
+    upto: int | None = None
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
@@ -46,7 +72,8 @@ class Source:
 
     def raw(self) -> IO[bytes]:
         if isinstance(self.content, Path):
-            return self.content.open("rb")
+            file = self.content.open("rb")
+            return file if self.upto is None else io.BufferedReader(_Prefix(file, self.upto))
         return io.BytesIO(self.content)
 
     @contextmanager

@@ -64,8 +64,6 @@ def tally_rows(table: Table, roles: Roles, options: ReadOptions, numbers: Number
     numbers.settle(whole=counts or options.values == "counts")
     tally.percent = numbers.percent
     tally.notes += filter(None, [numbers.note()])
-    if not tally.has_data.any():
-        raise InputError("No row holds a value to measure. Check the columns and any filters.")
     return tally
 
 

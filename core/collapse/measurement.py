@@ -51,11 +51,14 @@ def measure(
     baseline: int | None = None,
     baseline_start: int | None = None,
     smoothing: int | None = None,
+    horizon: int | None = None,
 ) -> Measurement:
     """Find the baseline, the noise and the default thresholds.
 
     baseline, baseline_start: how many measured steps stand for health, and the first of them.
     smoothing: the length of a trailing median; 1 is none. By default, what the noise calls for.
+    horizon: for a run that is still growing, the length that the default thresholds should allow
+        for. They then owe nothing to the steps after the baseline.
     """
     run = Run(run) if isinstance(run, Trajectory) else run
     if smoothing is not None and not 1 <= smoothing <= MAX_SMOOTHING:
@@ -68,7 +71,7 @@ def measure(
 
     base = choose_baseline(trajectory, steps, baseline, baseline_start)
     judged = steps[steps >= (base.steps[0] if base.moved else baseline_start or 0)]
-    scatter = find_scatter(trajectory, judged, base)
+    scatter = Scatter() if horizon else find_scatter(trajectory, judged, base)
     step_noise = np.where(np.isnan(trajectory.entropy), np.nan, scatter.entropy)
     if trajectory.uncertainty is not None:
         step_noise = np.maximum(step_noise, trajectory.uncertainty.entropy_error)
@@ -81,7 +84,9 @@ def measure(
         judged=judged,
         cut_short=cut_short,
         scatter=scatter,
-        signal=read_signal(trajectory, judged, base, scatter, step_noise, smoothing),
+        signal=read_signal(
+            trajectory, judged, base, scatter, step_noise, smoothing, horizon or len(judged)
+        ),
         entropy_change=observables.change(trajectory.entropy),
         displacement=observables.displacement(trajectory.entropy),
         stress=observables.stress(trajectory.entropy),

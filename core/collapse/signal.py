@@ -70,11 +70,12 @@ def read_signal(
     scatter: Scatter,
     step_noise: Floats,
     smoothing: int | None,
+    horizon: int,
 ) -> Signal:
     """With `smoothing` None, smooth as little as keeps noise from making the verdict flicker."""
 
     def smoothed(window: int) -> Signal:
-        return _smoothed(trajectory, steps, baseline, scatter, step_noise, window)
+        return _smoothed(trajectory, steps, baseline, scatter, step_noise, window, horizon)
 
     if smoothing is not None:
         return smoothed(smoothing)
@@ -111,8 +112,9 @@ def _smoothed(
     scatter: Scatter,
     step_noise: Floats,
     window: int,
+    horizon: int,
 ) -> Signal:
-    z = noise.reach(len(steps), len(baseline.steps), window)
+    z = noise.reach(horizon, len(baseline.steps), window)
     entropy = noise.trailing_median(trajectory.entropy[steps], window, baseline.entropy)
     lowest = baseline.entropy - min(z * scatter.entropy, MAX_SCATTER_SHIFT * baseline.entropy)
     dominance, highest, d_max = None, 0.0, None

@@ -40,9 +40,10 @@ def classify(size: Floats) -> NDArray[np.int64]:
     )
     # A loop that climbed and then stopped has met a bound; one that never got going is fixed.
     still = np.all(np.ptp(size[2:], axis=0) <= 1e-9 * size[-1], axis=-1)
-    bend = np.diff(late.reshape(3, quarter, *size.shape[1:]).mean(axis=1), 2, axis=0)[0]
-    chance = 3 * bend.std(axis=-1) / np.sqrt(size.shape[-1])
-    growing = (later > noise) & (later + chance > 0.6 * earlier)
+    rises = np.diff(late.reshape(3, quarter, *size.shape[1:]).mean(axis=1), axis=0)
+    # Three standard errors over the rollouts: of the later rise, and of the change in rise.
+    unsure, chance = 3 * np.std([rises[1], rises[1] - rises[0]], axis=-1) / np.sqrt(size.shape[-1])
+    growing = (later > np.maximum(noise, unsure)) & (later + chance > 0.6 * earlier)
     faster = (growing & (later > 1.15 * earlier + noise / 2 + chance)) | np.any(
         size[-1] >= CEILING, axis=-1
     )

@@ -80,7 +80,7 @@ def why_not_measured(result: AgentResult, check: Check) -> str:
     if not run.readings.legible:
         return "The log's text is missing or redacted."
     if check in run.pending(result.policy):
-        return "Still being measured."
+        return "Not measured yet."
     return (
         run.obstacles.get(check) or "The run ends before the first check after its baseline turns."
     )

@@ -1,0 +1,77 @@
+"""A growing file of either kind, turned into events. It changes nothing but the saved limits."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from collapsescope.app.errors import InputError, NotYet, quote
+from collapsescope.app.readers.transcripts.read import read_transcripts
+
+from .agents import AgentWatch
+from .events import Event, identity
+from .folder import STATE
+from .tail import Growth, Tail
+from .trajectories import TrajectoryWatch
+
+_LARGEST_TRANSCRIPT_GUESSED = 200_000_000
+
+
+def source_name(file: Path, folder: Path) -> str:
+    """Relative where it can be, so that the folder can move without its events counting as new."""
+    file, folder = file.resolve(), folder.resolve()
+    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+
+
+def saved_limits(file: Path, folder: Path) -> Path:
+    return folder / STATE / f"watch-{identity(source_name(file, folder))[:8]}.json"
+
+
+class Follower:
+    """`problem` says why the latest content gave no result; `watch` is the kind that it proved."""
+
+    def __init__(self, file: Path, trajectory: TrajectoryWatch, agent: AgentWatch) -> None:
+        self._tail, self._trajectory, self._agent = Tail(file), trajectory, agent
+        self._last: Growth | None = None
+        self._trials_seen: object = None
+        self.watch: TrajectoryWatch | AgentWatch | None = None
+        self.problem: InputError | None = None
+
+    def poll(self) -> Iterator[list[Event]]:
+        """Every event so far, after each stage of measuring; nothing for an unchanged file."""
+        try:
+            if growth := self._growth():
+                self.problem = None
+                if not (growth.whole.upto is None or growth.whole.upto):
+                    raise NotYet("The file has no complete line yet.")
+                self.watch = self._kind(growth)
+                yield from self.watch.update(growth)
+        except FileNotFoundError:
+            self._tail, self.problem = (
+                Tail(self._tail.path),
+                NotYet(f"{quote(self._tail.path, 200)} is not there yet."),
+            )
+        except OSError as error:
+            self.problem = InputError(
+                f"Cannot read {quote(self._tail.path, 200)}: {error.strerror}."
+            )
+        except InputError as error:
+            self.problem = error
+
+    def _growth(self) -> Growth | None:
+        trials, seen = self._trajectory.trials, self._trials_seen
+        self._trials_seen = trials.stat().st_mtime_ns if trials and trials.exists() else None
+        if growth := self._tail.poll():
+            self._last = growth
+        elif self._last and seen != self._trials_seen:
+            return replace(self._last, new=b"")
+        return growth
+
+    def _kind(self, growth: Growth) -> TrajectoryWatch | AgentWatch:
+        if growth.new is not None and (self.watch is self._agent or self._trajectory.audit):
+            return self.watch or self._trajectory
+        if growth.whole.size < _LARGEST_TRANSCRIPT_GUESSED:
+            with suppress(InputError):
+                read_transcripts(growth.whole)
+                return self._agent
+        return self._trajectory

@@ -1,0 +1,115 @@
+"""The same policy and recovery steps, from inside an agent's own loop."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from collapsescope.app.analysis.agents.pipeline import AgentRun
+from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
+from collapsescope.app.readers.source import Source
+from collapsescope.app.readers.transcripts.read import from_messages
+from collapsescope.core.agent import protocol
+from collapsescope.core.agent.context import estimate_tokens, turn_tokens
+from collapsescope.core.agent.transcript import Transcript, Turn
+from collapsescope.core.agent.triggers import Readings
+
+from .agents import judged_in_stages
+from .events import agent_events, respond
+from .folder import Folder
+from .notify import Notifier
+
+Message = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Go on with `messages`, unless the action is to pause. After "compact" they are shorter."""
+
+    action: Literal["go on", "compact", "pause"]
+    messages: list[Message]
+    reason: str = ""
+
+
+class Guard:
+    """One for each agent run. `policy` is "calibrated", "spec" or the path of a COLLAPSE.md."""
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] = "calibrated",
+        *,
+        context_window: int | None = None,
+        folder: str | os.PathLike[str] = ".",
+    ) -> None:
+        self._policy = (
+            BUILT_IN.get(str(policy)) or read_policy(Source.from_path(Path(policy)))
+        ).policy
+        self._window, self._folder = context_window, Folder(Path(folder))
+        self._notifier, self._name = Notifier(self._folder.path), f"guard-{uuid.uuid4().hex[:8]}"
+        # Turns outlive compaction here, so that a loop cannot hide behind one.
+        self._turns: list[Turn] = []
+        self._dropped, self._size_when_compacted = 0, 0
+
+    def check(self, messages: Sequence[Message]) -> Decision:
+        """Call it each turn with the OpenAI or Anthropic message list, after any tool results."""
+        fresh, size = [], 0
+        if any(each.get("role") == "assistant" for each in messages):
+            transcript, size = self._absorb(from_messages(messages))
+            for results in judged_in_stages(
+                [AgentRun(self._name, Readings(transcript))], self._policy, self._window
+            ):
+                fresh += respond(agent_events(results[0], self._name), self._folder, self._notifier)
+        if (pause := self._folder.pause_entry) is not None:
+            return Decision("pause", list(messages), str(pause.get("evidence", "")))
+
+        policy = self._policy
+        reasons = [str(each["evidence"]) for each in fresh]
+        if size and 0 < policy.checkpoint_tokens <= size - self._size_when_compacted:
+            reasons.append("A summarisation checkpoint is due.")
+        if 0 < policy.rotation_tokens < size:
+            reasons.append("The context has outgrown its sliding window.")
+        if reasons and (shorter := self._compacted(transcript, messages)):
+            return Decision("compact", shorter, " ".join(reasons))
+        return Decision("go on", list(messages))
+
+    def _absorb(self, current: Transcript) -> tuple[Transcript, int]:
+        size = current.turns[-1].context_tokens or estimate_tokens(current.system) + sum(
+            map(turn_tokens, current.turns)
+        )
+        new = list(current.turns[len(self._turns) - self._dropped :])
+        self._turns += [*new[:-1], *(replace(each, context_tokens=size) for each in new[-1:])]
+        self._size_when_compacted = min(self._size_when_compacted or size, size)
+        return replace(current, turns=tuple(self._turns)), size
+
+    def _compacted(
+        self, transcript: Transcript, messages: Sequence[Message]
+    ) -> list[Message] | None:
+        replies = [at for at, each in enumerate(messages) if each.get("role") == "assistant"]
+        preserved = max(self._policy.preserved_turns, 1)
+        if len(replies) <= preserved:
+            return None
+        kept = protocol.compact(transcript, replace(self._policy, preserved_turns=preserved))
+        asked = kept.turns[0].request
+        parts = [
+            kept.task,
+            "Constraints:",
+            *kept.constraints,
+            "Summary of earlier turns:",
+            *kept.summary,
+            asked,
+        ]
+        system = [
+            each for each in messages[: replies[0]] if each.get("role") in ("system", "developer")
+        ]
+        shorter = [
+            *system,
+            {"role": "user", "content": "\n".join(filter(None, parts))},
+            *messages[replies[-preserved] :],
+        ]
+        self._dropped, self._size_when_compacted = (
+            len(self._turns) - len(from_messages(shorter).turns),
+            0,
+        )
+        return shorter

@@ -1,0 +1,80 @@
+"""Telling the operator through Apprise. An address holds credentials, so none is ever written."""
+
+import hashlib
+import logging
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from collapsescope.app.errors import InputError
+
+from .folder import Folder, Record, load, note, save
+
+VARIABLE = "COLLAPSESCOPE_NOTIFY"
+RETRY_SECONDS = (1, 3, 10, 60)
+
+
+class Notifier:
+    """Messages wait on disk until they are delivered, and are sent off the watching thread."""
+
+    def __init__(self, folder: Path, addresses: str | None = None) -> None:
+        self._folder = Folder(folder)
+        listed = (os.environ.get(VARIABLE, "") if addresses is None else addresses).split()
+        self._addresses = {hashlib.sha256(each.encode()).hexdigest()[:6]: each for each in listed}
+        self._sending: set[Path] = set()
+        self._pool, self._closing = ThreadPoolExecutor(4), threading.Event()
+        if listed:
+            import apprise
+
+            # Its messages can quote an address.
+            logging.getLogger("apprise").disabled = True
+            for number, address in enumerate(listed, 1):
+                if not apprise.Apprise().add(address):
+                    raise InputError(
+                        f"Address {number} in {VARIABLE} is not one that Apprise knows. They "
+                        "look like "
+                        "mailto://..., slack://... or json://host/path."
+                    )
+
+    def queue(self, entry: Record) -> None:
+        title = f"collapsescope: {entry['collapse_type']} in {entry['session_id']}"
+        body = f"{entry['evidence']}\nStatus: {entry['recovery_status']}."
+        for key in self._addresses:
+            save(
+                self._folder.state / f"outbox-{entry['id']}-{key}.json",
+                {"title": " ".join(title.split()), "body": body},
+            )
+
+    def send(self) -> None:
+        for number, (key, address) in enumerate(self._addresses.items(), 1):
+            for path in sorted(
+                self._folder.state.glob(f"outbox-*-{key}.json"), key=lambda each: each.name
+            ):
+                if path not in self._sending:
+                    self._sending.add(path)
+                    self._pool.submit(self._deliver, path, address, number)
+
+    def _deliver(self, path: Path, address: str, number: int) -> None:
+        import apprise
+
+        for attempt, wait in enumerate((0, *RETRY_SECONDS), 1):
+            # A command that is ending waits a few seconds; the rest is left for the next one.
+            if wait > RETRY_SECONDS[1] and self._closing.wait(wait):
+                return
+            time.sleep(wait * (wait <= RETRY_SECONDS[1]))
+            if (message := load(path)) is None:
+                return
+            if apprise.Apprise(address).notify(
+                title=message["title"], body=message["body"], body_format="text"
+            ):
+                path.unlink(missing_ok=True)
+                return
+            self._folder.log(
+                note("delivery", "failed", f"Attempt {attempt} to notify address {number} failed.")
+            )
+
+    def close(self) -> None:
+        self._closing.set()
+        self._pool.shutdown()

@@ -1,0 +1,73 @@
+"""The whole lines that a file has gained, and whether it is still the same file."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from collapsescope.app.readers.source import Source
+
+# A file untouched for this long is taken to be finished, last line and last step included.
+FINISHED_SECONDS = 60
+
+_CHECKED_BYTES = 2048
+_BLOCK = 1 << 23
+_NOT_BY_LINE = (b"PK\x03", b"PAR", b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff", b"\xd0\xcf")
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`whole` is the file as far as it is usable. `new` is None where all must be read again."""
+
+    whole: Source
+    new: bytes | None
+    finished: bool
+
+
+class Tail:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._offset, self._ends = 0, (b"", b"")
+        self._seen: object = None
+
+    def poll(self) -> Growth | None:
+        """None if nothing has changed. Raises OSError, as for a file that is not there yet."""
+        status = self.path.stat()
+        finished = time.time() - status.st_mtime > FINISHED_SECONDS
+        if (state := (status.st_ino, status.st_size, status.st_mtime_ns, finished)) == self._seen:
+            return None
+        with self.path.open("rb") as file:
+
+            def ends(offset: int) -> tuple[bytes, bytes]:
+                size = min(offset, _CHECKED_BYTES)
+                file.seek(0)
+                first = file.read(size)
+                file.seek(offset - size)
+                return first, file.read(size)
+
+            start = self._offset if ends(self._offset) == self._ends else 0
+            head = ends(min(status.st_size, _CHECKED_BYTES))[0]
+            # Of a large backlog only the end is needed here: the readers stream the rest.
+            skipped = max(start, status.st_size - _BLOCK)
+            file.seek(skipped)
+            data = file.read(status.st_size - skipped)
+            is_json = head.lstrip()[:1] in (b"{", b"[")
+            end = skipped + _whole_lines(data, quoted=not is_json and skipped == start)
+            self._seen, self._offset, self._ends = state, end, ends(end)
+        document = is_json and data.rstrip()[-1:] in (b"}", b"]")
+        if head.startswith(_NOT_BY_LINE) or (end < status.st_size and (finished or document)):
+            self._offset, self._ends = 0, (b"", b"")
+            return Growth(Source(self.path.name, self.path), None, finished)
+        new = data[: end - start] if start and skipped == start else None
+        return Growth(Source(self.path.name, self.path, end), new, finished)
+
+
+def _whole_lines(data: bytes, *, quoted: bool) -> int:
+    """In a CSV, a line break inside quotation marks ends no row."""
+    end = cut = data.rfind(b"\n") + 1
+    quotes = data.count(b'"', 0, end) * quoted
+    for _ in range(500):
+        if quotes % 2 == 0:
+            return cut
+        previous = data.rfind(b"\n", 0, cut - 1) + 1
+        quotes, cut = quotes - data.count(b'"', previous, cut), previous
+    return end

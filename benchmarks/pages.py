@@ -1,0 +1,73 @@
+"""Launch to the first verdict, and each page on ten times its demo's input."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from browser_tools import chromium, dashboard, upload
+
+from collapsescope.demo_data import agents, simulated
+
+from .judging import long_run
+from .tools import Row
+
+
+def run() -> Iterator[Row]:
+    with chromium() as browser, tempfile.TemporaryDirectory() as name:
+        folder, page = Path(name), browser.new_page(viewport={"width": 1440, "height": 900})
+        steps, turns, log = folder / "steps.csv", folder / "turns.json", folder / "growth.csv"
+        simulated.write(long_run(500), steps)
+        turns.write_text(json.dumps(agents.as_log(agents.DEMOS["loop"] * 10)))
+        log.write_text("t,ctx_len\n" + "".join(f"{t},{t * t}\n" for t in range(2000)))
+
+        def timed(what: str, action, done, target: str = "") -> Row:
+            page.wait_for_timeout(1500)
+            start = time.perf_counter()
+            action()
+            done.first.wait_for(state="attached", timeout=120_000)
+            return Row(what, f"{time.perf_counter() - start:.1f} s", target)
+
+        def open_page(title: str):
+            return page.get_by_role("link", name=title).click
+
+        start = time.perf_counter()
+        with dashboard() as address:
+            page.goto(address)
+            page.wait_for_selector(".cs-headline")
+            yield Row(
+                "Launch to the first verdict on screen",
+                f"{time.perf_counter() - start:.1f} s",
+                "under 3 s",
+            )
+            yield timed(
+                "Diagnose, 500 steps and 180 trials: upload to verdict",
+                lambda: upload(page, steps),
+                page.get_by_text("2,300 rows used"),
+            )
+            yield timed(
+                "Thresholds, the same",
+                open_page("Thresholds"),
+                page.get_by_text("The verdict stays"),
+            )
+            yield timed("Audit, the same", open_page("Audit"), page.locator("iframe"))
+            open_page("N2M playground")()
+            page.get_by_role("tab", name="Your log").click()
+            page.get_by_text("A log of your own loop").wait_for()
+            yield timed(
+                "Playground, a log of 2,000 steps",
+                lambda: upload(page, log),
+                page.get_by_text("The best fit"),
+            )
+            open_page("Agent drift")()
+            page.locator(".cs-condition", has_text="lowest").wait_for(timeout=120_000)
+            yield timed(
+                "Agent drift, 240 turns", lambda: upload(page, turns), page.get_by_text("240 turns")
+            )
+        with dashboard(steps) as address:
+            page.goto(address)
+            page.wait_for_selector(".cs-headline")
+            yield timed(
+                "Live, 500 steps", open_page("Live"), page.locator(".st-key-live_panels .subplot")
+            )
