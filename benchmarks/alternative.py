@@ -19,7 +19,8 @@ from evidently import Report
 from evidently.presets import DataDriftPreset
 rows = pandas.read_csv(sys.argv[1])
 late = rows.step >= rows.step.median()
-Report([DataDriftPreset()]).run(rows[late][["state"]], rows[~late][["state"]]).save_html(sys.argv[2])
+result = Report([DataDriftPreset()]).run(rows[late][["state"]], rows[~late][["state"]])
+result.save_html(sys.argv[2])
 """
 
 

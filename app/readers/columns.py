@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 from collapsescope.app.errors import InputError, listing, quote
@@ -59,9 +60,24 @@ class Profile:
         spaces = sorted(cell.count(" ") for cell in some)[len(some) // 2]
         return "prose" if spaces >= 5 or sum(map(len, some)) > 60 * len(some) else "label"
 
+    @cached_property
+    def is_amount_named_like_time(self) -> bool:
+        """Steps come in order or come again; amounts do neither."""
+        if names.rank(self.name, names.ALSO_AMOUNTS) is None or self.content != "number":
+            return False
+        values = [loosely(cell) or 0 for cell in self.cells[:2000]]
+        falls = sum(later < earlier for earlier, later in pairwise(values))
+        gaps = max(values) - min(values) > 3 * len(set(values))
+        return (
+            gaps and falls > 0.2 * len(values) and len(set(values)) > 0.25 * min(len(values), 200)
+        )
+
     @property
     def is_identifier(self) -> bool:
         """A row number or a record's id: it says nothing about the system."""
+        if self.name in names.ALSO_STATES and self.content == "number":
+            values = sorted(loosely(cell) or 0 for cell in self.cells)
+            return all(later - earlier == 1 for earlier, later in pairwise(values))
         unnamed = not self.name and self.at == 0
         return unnamed or names.rank(self.name, names.IDENTIFIER) is not None
 

@@ -79,7 +79,7 @@ class GrowingReader:
         return None if numbers.note() else more
 
     def dataset(self, whole: Source, trials: Source | None, *, finished: bool) -> Dataset:
-        """Unless the file is `finished`, a newest step waits until it is as large as the last few."""
+        """Until the file is `finished`, a newest step waits to be as large as the last few."""
         if self._tally is None:
             self.add(b"", whole)
         assert self._tally is not None

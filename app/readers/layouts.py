@@ -2,21 +2,20 @@
 
 import re
 from collections import Counter
-from statistics import median
 
 from collapsescope.app.errors import InputError, quote
 
 from . import names
 from .columns import Profile, titles
-from .numbers import loosely
+from .distribution import (
+    LAYOUTS_HINT,
+    check_is_distribution,
+    no_distribution,
+    set_aside_side_columns,
+)
 from .options import ReadOptions
 from .roles import Roles
 from .table import Table
-
-LAYOUTS_HINT = (
-    "Bring one observation a row (step,state), counts (step,state,count), a column per state, "
-    "generated text (step,text), or a logged entropy (step,entropy)."
-)
 
 _DIMENSION = r"(e|emb|embed|embedding|dim|d|v|vec|vector|x|z|f|feat|feature)?_?\d+"
 
@@ -53,7 +52,8 @@ def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
     if roles.state is None and (long or _looks_long(roles)):
         roles.state = columns.claim(_choose_state(roles), "state")
     if roles.state is None:
-        _check_is_distribution(roles)
+        set_aside_side_columns(roles, _quantities(roles), options)
+        check_is_distribution(_quantities(roles))
         return _wide(roles, options)
     if roles.count is None and layout != "events":
         roles.count = _find_count(roles, required=layout == "counts")
@@ -118,7 +118,7 @@ def _vector_columns(roles: Roles, *, forced: bool) -> list[Profile]:
 
 
 def _step_keys(roles: Roles) -> list[tuple[str, ...]]:
-    keys = [*roles.time, roles.run, roles.trial, roles.branch, roles.intervention]
+    keys = [*roles.time, roles.run, roles.repeat, roles.trial, roles.branch, roles.intervention]
     return list(zip(*(roles.columns.all[at].cells for at in keys if at is not None), strict=True))
 
 
@@ -128,6 +128,8 @@ def _rows_per_step(roles: Roles) -> float:
 
 
 def _is_time_like(column: Profile) -> bool:
+    if column.is_amount_named_like_time:
+        return False
     return (
         column.content == "date" or names.rank(column.name, (*names.TIME, "wall_time")) is not None
     )
@@ -185,7 +187,7 @@ def _choose_state(roles: Roles) -> Profile:
         weights = names.COUNT + names.AMOUNT
         labels = [each for each in _quantities(roles) if names.rank(each.name, weights) is None]
         if any(value % 1 for each in labels for value in each.numbers):
-            raise _no_distribution(labels)
+            raise no_distribution(labels)
     varied = [each for each in labels if len(each.distinct) > 1] or labels
     # A column that differs in every row is an id.
     repeating = [each for each in varied if len(each.distinct) < max(20, 0.95 * len(each.cells))]
@@ -220,42 +222,13 @@ def _find_count(roles: Roles, *, required: bool) -> int | None:
         return columns.claim(candidates[0], "count")
     if not candidates and not required:
         if _one_row_each(roles, [columns.all[roles.state]]):
-            raise _no_distribution(quantities)
+            raise no_distribution(quantities)
         return None
     raise InputError(
         f"Which column says how much each {quote(roles.name(roles.state))} had"
         f"{f' ({titles(candidates)})' if candidates else ''}? Name it with --count, or pass "
         "--layout events to count the rows."
     )
-
-
-def _no_distribution(columns: list[Profile]) -> InputError:
-    return InputError(
-        f"There is no entropy, state or count here: the columns {titles(columns, 5)} look like "
-        f"separate measurements, not parts of one whole. {LAYOUTS_HINT} If they are states after "
-        "all, pass --layout wide, with --exclude for any that are not; if one is the entropy, "
-        "name it with --entropy."
-    )
-
-
-def _check_is_distribution(roles: Roles) -> None:
-    """Loss, BLEU and length have an entropy too, if asked; it just means nothing."""
-    quantities = _quantities(roles)
-    if not quantities:
-        raise InputError(f"No column beside the step holds states or numbers. {LAYOUTS_HINT}")
-    metrics = [each for each in quantities if names.is_metric(each.name)]
-    if len(quantities) < 2 or len(metrics) * 10 > len(quantities):
-        raise _no_distribution(metrics or quantities)
-    parts = [each for each in quantities if not names.is_derived(each.name)]
-    fractions = [c for c in parts if max(c.numbers) <= 1 and any(v % 1 for v in c.numbers)]
-    mixed = len(fractions) * 3 >= len(parts) > 0 and max(median(c.numbers) for c in parts) > 10
-    if mixed and not _sum_to_100(parts):
-        raise _no_distribution(parts)
-
-
-def _sum_to_100(columns: list[Profile]) -> bool:
-    rows = zip(*(each.cells[:20] for each in columns), strict=True)
-    return all(90 <= sum(loosely(cell) or 0 for cell in row) <= 105 for row in rows)
 
 
 def _wide(roles: Roles, options: ReadOptions) -> None:

@@ -11,7 +11,7 @@ def _words(text: str) -> tuple[str, ...]:
 TIME = _words(
     "step global_step timestep time_step steps t iteration iter generation gen round epoch "
     "episode turn tick cycle checkpoint update date datetime timestamp time year yr quarter "
-    "month week day hour period"
+    "month week day hour period wave"
 )
 STATE = _words("state state_id cluster cluster_id")
 LIKELY_STATE = _words(
@@ -29,14 +29,19 @@ BRANCH = _words("branch_step branch branch_at branched_at branch_point")
 INTERVENTION = _words("intervention arm treatment")
 TRIALS = _words("trials n_trials num_trials")
 RECOVERED = _words("recovered n_recovered recoveries successes")
-DOMINANCE = _words("dominance d d_t top_share max_share dominant_share dominant_fraction")
+DOMINANCE = _words(
+    "dominance d d_t top_share max_share dominant_share dominant_fraction top1_share top1_prob"
+)
 P_REC = _words("p_rec prec recovery_probability p_recovery recovery_rate")
 TEXT = _words(
     "text output completion response generated_text content sample utterance generation answer"
 )
 PROMPT = _words("prompt prompt_id task task_id question instruction input query")
 METRIC_KEY = _words("metric key tag metric_name variable")
-IDENTIFIER = _words("id index idx row no record_id row_id unnamed_0 rank")
+IDENTIFIER = _words("id index idx row record_id row_id unnamed_0 rank")
+# Names that are a step's or an id's only if the content fits: power is generated, too.
+ALSO_AMOUNTS = _words("generation gen")
+ALSO_STATES = ("No", "NO", "no", "ID")
 PROVENANCE = ("provenance",)
 FORMAT_VERSION = ("collapsescope_format",)
 

@@ -135,6 +135,13 @@ def _step_columns(table: Table) -> list[int]:
     steps = [at for at, name in enumerate(header) if _is_step(name)]
     if len(steps) < 2 or steps[0] == 0 or len(steps) * 2 < len(header) - steps[0]:
         return []
+    # Numbered states across the top, beside a column that counts up: time runs down after all.
+    side = [loosely(row[0]) for row in table.sample]
+    named_state = (
+        names.rank(header[0], names.STATE + names.LIKELY_STATE + names.IDENTIFIER) is not None
+    )
+    if steps[0] == 1 and header[0] and not named_state and None not in side:
+        return []
     labels = [[row[at] for row in table.sample if row[at]] for at in range(steps[0])]
     if any(cells and sum(map(is_date, cells[:50])) * 2 > len(cells[:50]) for cells in labels):
         return []

@@ -21,6 +21,7 @@ class Roles:
     layout: Layout | Literal["outcomes"] = "events"
     time: list[int] = field(default_factory=list)
     run: int | None = None
+    repeat: int | None = None
     trial: int | None = None
     branch: int | None = None
     intervention: int | None = None
@@ -106,6 +107,11 @@ def _claim_marks(roles: Roles) -> None:
 def _claim_series(roles: Roles, chosen: dict[str, int]) -> None:
     columns = roles.columns
     roles.run = chosen["run"] if "run" in chosen else columns.claim_usual(names.RUN, "run")
+    if "run" in chosen:
+        # One setting may have been run with several seeds, which must not be pooled either.
+        roles.repeat = columns.claim_usual(
+            names.RUN, "run", lambda each: _divides(each, columns.all[chosen["run"]])
+        )
     if columns.find("trial") or columns.find("trial_id") or columns.find("intervention"):
         roles.branch = columns.claim_usual(names.BRANCH, "branch step")
     else:
@@ -128,11 +134,21 @@ def _claim_series(roles: Roles, chosen: dict[str, int]) -> None:
     roles.notes.append(f"With no branch_step, each {quote(trial.name)} is a run of its own.")
 
 
+def _divides(column: Profile, groups: Profile) -> bool:
+    return len(set(zip(column.cells, groups.cells, strict=True))) > len(set(groups.cells))
+
+
 def _find_time(roles: Roles) -> list[int]:
     columns = roles.columns
+
+    def fits(column: Profile) -> bool:
+        return column.content not in ("empty", "prose")
+
     at = columns.claim_usual(
-        names.TIME, "time", lambda each: each.content not in ("empty", "prose")
+        names.TIME, "time", lambda each: fits(each) and not each.is_amount_named_like_time
     )
+    if at is None:
+        at = columns.claim_usual(names.TIME, "time", fits)
     if at is None:
         # A trials file of outcomes may give the branch step and no other.
         if roles.branch is not None and columns.find("recovered"):

@@ -48,7 +48,7 @@ class Selection:
         roles = self.roles
         series = [roles.run, roles.trial, roles.branch, roles.intervention]
         wanted = {*roles.time, *values, *roles.filters, *(at for at in series if at is not None)}
-        wanted.update(self._row_labels)
+        wanted.update(self._row_labels, [] if roles.repeat is None else [roles.repeat])
         first_unplaced, unplaced = 0, 0
         for chunk in self.table.chunks(sorted(wanted)):
             self.rows += len(chunk.lines)
@@ -111,6 +111,14 @@ class Selection:
 
     def _places(self, chunk: Chunk, series: list[int | None]) -> Ints:
         columns = [chunk.columns[at] for at in (*series, *self.roles.time) if at is not None]
+        if self.roles.repeat is not None:
+            run, repeat = columns[0], chunk.columns[self.roles.repeat]
+            pairs, pair_of = np.unique(
+                np.column_stack([run.codes, repeat.codes]), axis=0, return_inverse=True
+            )
+            columns[0] = Column(
+                [f"{run.values[a]}/{repeat.values[b]}" for a, b in pairs.tolist()], pair_of
+            )
         if self.every and self.roles.is_long:
             columns[-1] = self._coarsened(columns[-1])
         codes, size = columns[0].codes, len(columns[0].values)

@@ -275,3 +275,41 @@ def test_states_that_look_alike_stay_apart_with_a_note(audit, write):
 def test_dates_stored_as_numbers(audit, write, days):
     [run] = audit(write("Date,a,b\n" + "".join(f"{day},1,2\n" for day in days)))["runs"]
     assert column(run, "step") == ["2024-01-05", "2024-01-14"]
+
+
+SHARES = [[45, 45, 10], [60, 30, 10], [1, 98, 1]]
+
+
+def wide(header, *extra):
+    rows = [[2019 + at, *shares, *(each[at] for each in extra)] for at, shares in enumerate(SHARES)]
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows), ""])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        wide("year,Yes,No,Unsure"),
+        wide("year,US,ID,NO"),
+        wide("survey,1,2,3"),
+        wide("year,a,b,c,No", [1, 2, 3]),
+        wide("year,a,b,c,Unweighted base", [1004, 998, 1012]),
+        wide("year,a,b,c,reward", [0.2, 0.5, 0.9]),
+        wide("year,a (%),b (%),c (%),a,b,c", *(np.array(SHARES).T * 7)),
+        "year,fuel,generation\n"
+        + "".join(
+            f"{at},{fuel},{n * 9}\n"
+            for at, row in enumerate(SHARES)
+            for fuel, n in zip("abc", row, strict=True)
+        ),
+    ],
+)
+def test_names_that_could_mislead(audit, write, content):
+    assert column(audit(write(content))["runs"][0], "entropy") == pytest.approx(
+        stats.entropy(SHARES, axis=1)
+    )
+
+
+def test_a_run_column_is_joined_with_the_seeds_inside_it(audit, write):
+    rows = "".join(f"{step},{seed},{algo},1\n" for step in "01" for seed in "12" for algo in "xy")
+    runs = audit(write("step,seed,algo,entropy\n" + rows), "--run", "algo")["runs"]
+    assert [run["name"] for run in runs] == ["x/1", "x/2", "y/1", "y/2"]
