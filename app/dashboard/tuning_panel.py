@@ -25,7 +25,7 @@ def verdict_map(space: Workspace, result: Result) -> None:
 
     fixed = result.measurement, replace(result.judgement.thresholds, h_min=None, d_max=None)
     found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
-    chart, beside = st.columns([3, 2], gap="medium")
+    chart, beside = st.columns([6, 5], gap="medium")
     with chart:
         components.chart(
             tuning.verdict_map(result, found), "verdict_map_chart", 370, on_click=choose

@@ -4,6 +4,7 @@ Nothing here is shared between tabs, and each stage keeps only its latest result
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -199,8 +200,9 @@ def _now() -> str:
 def current() -> Workspace:
     if "workspace" not in st.session_state:
         space = Workspace()
-        if (served := os.environ.get(FILE_VARIABLE)) and Path(served).exists():
-            space.open_files((Source(Path(served).name, Path(served)),))
+        if served := os.environ.get(FILE_VARIABLE):
+            with suppress(InputError):  # It may not be there yet.
+                space.open_files((Source.from_path(Path(served)),))
         link = address.read()
         if link.demo in DEMOS or not space.own_files:
             space.open_demo(link.demo if link.demo in DEMOS else next(iter(DEMOS)))

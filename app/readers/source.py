@@ -55,8 +55,10 @@ class Source:
             if path.is_dir():
                 raise InputError(f"{quote(path, 200)} is a folder. Name a file inside it.")
             with path.open("rb") as file:
-                # A pipe can be read only once.
-                return cls(path.name, path if file.seekable() else file.read())
+                # A pipe can be read only once. A log may grow between reading it and hashing it.
+                if not file.seekable():
+                    return cls(path.name, file.read())
+                return cls(path.name, path, path.stat().st_size)
         except OSError as error:
             raise InputError(
                 f"Cannot open {quote(path, 200)}: {error.strerror}. Check the path."

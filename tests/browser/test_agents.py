@@ -29,3 +29,19 @@ def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
     expect(headline).to_have_text("The context was nearly full at turn 4")
     page.get_by_role("link", name="Audit").click()
     expect(page.frame_locator("iframe").get_by_text("triggered at turn 19")).to_be_attached()
+
+
+def test_clicking_an_event_opens_its_evidence(visit, write):
+    page = visit()
+    page.get_by_role("link", name="Agent drift").click()
+    expect(page.locator(".cs-exhibit").first).to_be_visible()
+    off = "model_drift:\n  enabled: false\ncoherence_degradation:\n  enabled: false\n"
+    upload(page, write(f"{off}context_window_exhaustion:\n  threshold_pct: 0.1\n", "COLLAPSE.md"))
+    expect(page.locator(".cs-headline")).to_contain_text("nearly full")
+    points = page.locator(".st-key-agent_triggers .point")
+    expect(points).to_have_count(2)
+    points.first.hover(force=True)
+    page.wait_for_selector(".hovertext")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_text("The prompt was 22,000 tokens")).to_be_visible()

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from support import DEMOS
 
+from collapsescope.app.analysis.case import sha256
 from collapsescope.app.cli import main
+from collapsescope.app.readers.source import Source
 from collapsescope.app.reports.evidence import digest_of
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -68,6 +70,14 @@ def test_a_change_is_named_even_if_the_manifest_is_made_to_match(
         entries["manifest.json"] = json.dumps(manifest)
     status, out, _ = cli("verify", rezipped(tmp_path / "changed.zip", entries))
     assert (status, named in out) == (1, True), out
+
+
+def test_a_file_that_grows_after_it_was_opened_is_hashed_as_it_was_read(write):
+    path = write("step,entropy\n0,1\n1,1\n")
+    source, expected = Source.from_path(path), hashlib.sha256(path.read_bytes()).hexdigest()
+    with path.open("a") as more:
+        more.write("2,0\n")
+    assert sha256(source) == expected
 
 
 def test_missing_and_added_files_are_differences(made, cli, tmp_path):
