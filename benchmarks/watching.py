@@ -1,59 +1,84 @@
 """How soon the watcher reports, and what an update costs as the file grows."""
 
+import json
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from collapsescope.app.dashboard.live_feed import Feed
+from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.readers.tail import Tail
+from collapsescope.app.watch.agents import AgentWatch
+from collapsescope.app.watch.fixed_limits import FixedLimits
+from collapsescope.app.watch.folder import Folder
+from collapsescope.app.watch.follower import Follower
+from collapsescope.app.watch.trajectories import TrajectoryWatch
 
-from .reading import write_events
 from .tools import COMMAND, Row
 
+UPDATES = 15
 
-def _update_ms(folder: Path, rows: int, steps: int) -> float:
-    file = write_events(folder / "events.csv", rows, steps)
-    follower, times = Feed(file, folder).follower, []
-    list(follower.poll())
-    for step in range(steps, steps + 9):
-        with file.open("a") as more:
-            more.writelines(f"{step},state_{at % 50}\n" for at in range(500))
-        start = time.perf_counter()
-        list(follower.poll())
-        times.append(time.perf_counter() - start)
+
+def _events(step: int, rows: int) -> str:
+    return "".join(f"{step},state_{at}\n" for at in range(50)) * (rows // 50)
+
+
+def _turn(number: int) -> str:
+    call = {"id": "c", "function": {"name": "test", "arguments": f"tests/test_{number}.py"}}
+    reply = {"role": "assistant", "content": "Next, the parser's tests.", "tool_calls": [call]}
+    result = {"role": "tool", "tool_call_id": "c", "content": f"{number} passed. " * 50}
+    return f"{json.dumps(reply)}\n{json.dumps(result)}\n"
+
+
+def _update_ms(header: str, step: Callable[[int], str], steps: int) -> float:
+    """The median cost of one more step, in a file that has `steps` already."""
+    with tempfile.TemporaryDirectory() as name:
+        file, times = Path(name) / "run", []
+        limits = FixedLimits(Path(name) / "limits.json", ReadOptions(), Settings())
+        trajectory = TrajectoryWatch("run", Folder(Path(name)), limits)
+        follower = Follower(Tail(file), trajectory, AgentWatch("run"))
+        with file.open("w") as log:
+            log.writelines([header, *map(step, range(steps))])
+            for number in range(steps, steps + UPDATES):
+                log.write(step(number))
+                log.flush()
+                start = time.perf_counter()
+                list(follower.poll())
+                times.append(time.perf_counter() - start)
+                assert follower.problem is None
     return statistics.median(times) * 1000
 
 
 def run() -> Iterator[Row]:
+    logs = {
+        "steps of 500 rows": ("step,state\n", lambda step: _events(step, 500), 200, 20_000),
+        "logged entropies": ("step,entropy\n", lambda step: f"{step},2.{step % 7}\n", 200, 200_000),
+        "agent turns": ("", _turn, 300, 3_000),
+    }
+    for what, (header, step, few, many) in logs.items():
+        short, long = (_update_ms(header, step, steps) for steps in (few, many))
+        yield Row(
+            f"Watch: an update after {many:,} {what}, over one after {few}",
+            f"{long / short:.2f} ({long:.0f} ms)",
+            "about 1",
+        )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        few, many, long = (
-            _update_ms(folder, *shape)
-            for shape in ((100_000, 200), (10_000_000, 200), (1_000_000, 2000))
-        )
-        yield Row(
-            "Watch: an update after 10M rows, over one after 100,000 (200 steps)",
-            f"{many / few:.2f} ({many:.0f} ms)",
-            "about 1",
-        )
-        yield Row(
-            "Watch: an update after 2,000 steps, over one after 200",
-            f"{long / few:.2f} ({long:.0f} ms)",
-            "about 1",
-        )
-
         file = folder / "run.csv"
-        file.write_text("step,entropy\n" + "".join(f"{step},2\n" for step in range(10)))
+        file.write_text("step,entropy\n" + "".join(f"{step},2\n" for step in range(20_000)))
         with subprocess.Popen(
             [COMMAND, "watch", file], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         ) as watcher:
             watcher.stderr.readline()
             with file.open("a") as more:
-                more.write("10,0\n")
+                more.write("20000,0\n")
             start = time.perf_counter()
             watcher.stdout.readline()
             seconds = time.perf_counter() - start
             watcher.kill()
-        yield Row("Watch: from a write to its event", f"{seconds:.2f} s", "under 2 s")
+        yield Row(
+            "Watch: from a write to its event, after 20,000 steps", f"{seconds:.2f} s", "under 2 s"
+        )

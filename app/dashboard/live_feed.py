@@ -4,8 +4,11 @@ import tempfile
 from pathlib import Path
 
 from collapsescope.app import demos
+from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.readers.tail import Tail
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond
+from collapsescope.app.watch.fixed_limits import FixedLimits
 from collapsescope.app.watch.folder import Folder, Record
 from collapsescope.app.watch.follower import Follower, saved_limits, source_name
 from collapsescope.app.watch.notify import Notifier
@@ -20,10 +23,11 @@ REPLAYS = {
 class Feed:
     """Shows a file and its folder's log. Acting on it is left to `collapsescope watch`."""
 
-    def __init__(self, file: Path, folder: Path, *, read_only: bool = True) -> None:
+    def __init__(self, file: Path, folder: Path) -> None:
         self.folder, source = Folder(folder), source_name(file, folder)
-        trajectory = TrajectoryWatch(source, saved_limits(file, folder), read_only=read_only)
-        self.follower = Follower(file, trajectory, AgentWatch(source))
+        limits = FixedLimits(saved_limits(file, folder), ReadOptions(), None)
+        trajectory = TrajectoryWatch(source, self.folder, limits, thorough=True)
+        self.follower = Follower(Tail(file), trajectory, AgentWatch(source, thorough=True))
         self._seen: list[Record] = []
 
     def advance(self) -> None:
@@ -45,7 +49,7 @@ class Replay(Feed):
         self._scratch = tempfile.TemporaryDirectory()
         folder = Path(self._scratch.name)
         self._file, self._contents = folder / "synthetic_replay", iter(demos.growing(name))
-        super().__init__(self._file, folder, read_only=False)
+        super().__init__(self._file, folder)
         # A demo notifies nobody.
         self._notifier = Notifier(self.folder.state.parent, addresses="")
 

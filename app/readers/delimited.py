@@ -60,7 +60,10 @@ def open_delimited(text: TextStream) -> Table:
             notes.append(_LEGACY)
 
     rows = (row for _, row in islice(_numbered(text.head, separator, 1), at + 1, None))
-    return Table(clean_header(header), sample_of(rows, width), chunks, separator, notes=notes)
+    sample = sample_of(rows, width)
+    return Table(
+        clean_header(header), sample, chunks, separator, header_lines=header_end, notes=notes
+    )
 
 
 _LEGACY = "The text is not UTF-8, so it was read as Windows-1252."

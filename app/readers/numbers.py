@@ -60,6 +60,11 @@ class Numbers:
         self._unclear: dict[str, str] = {}
         self._largest_whole = 0.0
 
+    @property
+    def decimal(self) -> str | None:
+        """The mark as --decimal names it, once it is known."""
+        return {".": "point", ",": "comma"}[self.mark] if self._proved else None
+
     def parse(self, cells: list[str], *, below_thousand: bool = False) -> Floats:
         """NaN for a missing value, and infinity for what is not a number."""
         joined = "\n".join(cells)

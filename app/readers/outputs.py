@@ -54,6 +54,10 @@ def identify(chunk: Chunk, roles: Roles, numbers: Numbers, vectors: dict[str, Ve
     return Column.of(f"[{_SEPARATOR.join(parts)}]" for parts in names)
 
 
+def vector_digest(name: str) -> str:
+    return name[:-1].rpartition(_SEPARATOR)[2]
+
+
 def _matrix(chunk: Chunk, roles: Roles, numbers: Numbers) -> Vectors:
     columns = [chunk.columns[at] for at in roles.vector]
     if len(columns) > 1:

@@ -31,7 +31,12 @@ def reshaped(table: Table, file_name: str, options: ReadOptions) -> Table:
 def _derived(table: Table, header: Row, rows: Sequence[tuple[int, Row]], note: str) -> Table:
     limits.check(len(rows) * len(header), limits.CELLS, "cells", "Export fewer metrics or runs.")
     result = Table.from_rows(header, rows)
-    return replace(result, separator=table.separator, notes=[*table.notes, note])
+    return replace(
+        result,
+        separator=table.separator,
+        header_lines=table.header_lines,
+        notes=[*table.notes, note],
+    )
 
 
 def _tensorboard(table: Table, file_name: str, options: ReadOptions) -> Table:

@@ -66,7 +66,9 @@ class Source:
 
     @property
     def size(self) -> int:
-        return self.content.stat().st_size if isinstance(self.content, Path) else len(self.content)
+        if isinstance(self.content, bytes):
+            return len(self.content)
+        return self.content.stat().st_size if self.upto is None else self.upto
 
     @property
     def stem(self) -> str:

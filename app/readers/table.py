@@ -76,6 +76,7 @@ class Table:
     """`chunks` streams the wanted columns; `sample` is the first rows, for guessing from.
 
     `gaps_are_zero` marks a table unfolded from a grid, where a missing cell means none.
+    `header_lines` counts the lines of a text file down to the end of its header.
     """
 
     header: list[str]
@@ -83,6 +84,7 @@ class Table:
     chunks: Callable[[Sequence[int]], Iterator[Chunk]]
     separator: str = ","
     gaps_are_zero: bool = False
+    header_lines: int = 0
     notes: list[str] = field(default_factory=list)
 
     @classmethod

@@ -45,6 +45,7 @@ class Tally:
     measures: dict[str, Floats] = field(default_factory=dict)
     vectors: dict[str, Vectors] = field(default_factory=dict)
     percent: bool = False
+    decimal: str | None = None
     notes: list[str] = field(default_factory=list)
 
     def keep_cells(self, kept: Bools) -> None:
@@ -62,7 +63,7 @@ def tally_rows(table: Table, roles: Roles, options: ReadOptions, numbers: Number
         roles.count is not None and names.rank(roles.name(roles.count), names.COUNT) is not None
     )
     numbers.settle(whole=counts or options.values == "counts")
-    tally.percent = numbers.percent
+    tally.percent, tally.decimal = numbers.percent, numbers.decimal
     tally.notes += filter(None, [numbers.note()])
     return tally
 

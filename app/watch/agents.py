@@ -1,55 +1,59 @@
-"""Watching an agent's transcript."""
+"""Watching an agent's transcript.
+
+The end of a long log is first checked beside the run's opening, which costs the same in any
+length of run. The whole log is read before anything is told, so an event is what `agent` finds.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.readers.source import Progress, no_progress
+from collapsescope.app.readers.tail import Growth
 from collapsescope.core.agent.policy import CALIBRATED, Policy
 from collapsescope.core.agent.triggers import Readings
 
 from .events import Event, agent_events
-from .tail import Growth
-
-
-def judged_in_stages(
-    runs: list[AgentRun],
-    policy: Policy,
-    window: int | None,
-    progress: Progress = no_progress,
-    *,
-    advisories: bool = False,
-) -> Iterator[list[AgentResult]]:
-    """First without a model, so that a loop is never kept waiting; then after each slow check."""
-    yield [pipeline.judge(run, policy, window) for run in runs]
-    for run in runs:
-        for check in run.pending(policy):
-            if advisories or check != "coherence" or not policy.coherence_advisory:
-                pipeline.measure(run, check, policy, progress)
-                yield [pipeline.judge(each, policy, window) for each in runs]
+from .log_end import LogEnd, find_end
 
 
 @dataclass(eq=False)
 class AgentWatch:
-    """`thorough` takes the last turn as it is, and measures advisory checks too."""
+    """`results` are for the log as last read whole.
+
+    A `thorough` watch does that at every update. One that looks just `once` takes the last turn
+    as it is, and measures advisory checks too.
+    """
 
     source: str
     policy: Policy = CALIBRATED
     window: int | None = None
     progress: Progress = no_progress
     thorough: bool = False
+    once: bool = False
     results: list[AgentResult] = field(default_factory=list)
+    _end: LogEnd | None = None
 
     def update(self, growth: Growth) -> Iterator[list[Event]]:
+        end, self._end = self._end, None
+        if end and growth.new and not growth.review and end.holds(growth.new):
+            self._end = end
+            return
         runs = pipeline.read_runs([growth.whole])
+        last_turns = [run.readings.transcript.turns[-1] for run in runs]
         for run in runs:
             transcript = run.readings.transcript
             waiting = any(call.result is None for call in transcript.turns[-1].calls)
-            if waiting and len(transcript.turns) > 1 and not (growth.finished or self.thorough):
+            if waiting and len(transcript.turns) > 1 and not (growth.quiet or self.once):
                 run.readings = Readings(replace(transcript, turns=transcript.turns[:-1]))
-        for results in judged_in_stages(
-            runs, self.policy, self.window, self.progress, advisories=self.thorough
+        for results in pipeline.judged_in_stages(
+            runs, self.policy, self.window, self.progress, advisories=self.once
         ):
             self.results = results
-            yield [event for result in results for event in agent_events(result, self.source)]
+            yield [event for each in results for event in agent_events(each, self.source)]
+        if not self.thorough:
+            # The run that grows is the main one, or else the last to begin.
+            candidates = {self.results[at]: last_turns[at] for at in (0, -1)}
+            ends = (find_end(growth.whole, *each) for each in candidates.items())
+            self._end = next(filter(None, ends), None)

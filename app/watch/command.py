@@ -17,10 +17,12 @@ from collapsescope.app.analysis.embedder import Embedder
 from collapsescope.app.errors import InputError, NotYet, printable, quote
 from collapsescope.app.readers.policy_file import NamedPolicy
 from collapsescope.app.readers.source import Progress
+from collapsescope.app.readers.tail import Tail
 from collapsescope.core.collapse import Verdict
 
 from .agents import AgentWatch
 from .events import respond
+from .fixed_limits import FixedLimits
 from .folder import Folder, Record, load
 from .follower import Follower, saved_limits, source_name
 from .notify import Notifier
@@ -41,37 +43,23 @@ def watch(args: argparse.Namespace, progress: Progress, emit: Callable[[str], No
             "--json goes with --once. While watching, read the lines of .collapse.log."
         )
     folder, policy = Folder(Path.cwd()), arguments.policy(args)
-    source, saved = (
-        source_name(args.file, folder.path),
-        saved_limits(args.file, folder.state.parent),
-    )
-    trajectory = TrajectoryWatch(
-        source,
-        saved,
-        arguments.read_options(args),
-        arguments.settings(args)[0],
-        args.trials,
-        Verdict[(args.fail_on or "untested").upper()],
-        Embedder(progress, use_cache=not args.no_cache),
-    )
-    follower = Follower(
-        args.file,
-        trajectory,
-        AgentWatch(source, policy.policy, args.context_window, progress, args.once),
-    )
-    limits = saved.with_suffix(".thresholds.json").relative_to(folder.path)
+    source = source_name(args.file, folder.path)
+    saved = saved_limits(args.file, folder.state.parent)
+    fixed = FixedLimits(saved, arguments.read_options(args), arguments.settings(args)[0])
+    pause_at = Verdict[(args.fail_on or "untested").upper()]
+    embedder = Embedder(progress, use_cache=not args.no_cache)
+    trajectory = TrajectoryWatch(source, folder, fixed, args.trials, pause_at, embedder)
+    agent = AgentWatch(source, policy.policy, args.context_window, progress, once=args.once)
+    follower = Follower(Tail(args.file, once=args.once), trajectory, agent)
+    limits = fixed.thresholds_path.relative_to(folder.path)
+    report = _tell if args.json else lambda line: emit(printable(line))
     told: set[str] = set()
     with closing(Notifier(folder.path)) as notifier:
         while True:
             folder.honour_flag(_flag_is_set(Path(args.policy)), _tell)
             for events in follower.poll():
                 for entry in respond(events, folder, notifier):
-                    (_tell if args.json else emit)(
-                        printable(
-                            f"{entry['session_id']} [{entry['recovery_status']}] "
-                            f"{entry['evidence']}"
-                        )
-                    )
+                    report("{session_id} [{recovery_status}] {evidence}".format_map(entry))
             notifier.send()
             if (
                 args.once

@@ -20,7 +20,6 @@ class Event:
 
     id: str
     entry: Callable[[], Record]
-    notifies: bool = True
     checkpoint: Callable[[], Record] | None = None
     pauses: bool = False
     location: str = SPEC.checkpoint_location
@@ -34,6 +33,8 @@ def agent_events(result: AgentResult, source: str) -> list[Event]:
     """Rotating checkpoints, compacts and notifies. Interrupting and pausing also set the marker."""
     transcript, policy = result.run.readings.transcript, result.policy
 
+    run = source, transcript.name, transcript.task, transcript.turns[0].timestamp
+
     def event(turn: int, finding: Finding) -> Event:
         def checkpoint() -> Record:
             return {
@@ -43,14 +44,7 @@ def agent_events(result: AgentResult, source: str) -> list[Event]:
             }
 
         return Event(
-            identity(
-                source,
-                transcript.name,
-                transcript.task,
-                transcript.turns[0].timestamp,
-                finding.check,
-                turn,
-            ),
+            identity(*run, finding.check, turn),
             lambda: agent_output.log_entry(result, turn, finding, ""),
             checkpoint=checkpoint,
             pauses=protocol.response(policy.action(finding.check)) != "rotate",
@@ -74,8 +68,7 @@ def respond(events: Iterable[Event], folder: Folder, notifier: Notifier) -> list
                 entry["checkpoint"] = folder.checkpoint(
                     event.id, event.location, {"event": dict(entry), **event.checkpoint()}
                 )
-            if event.notifies:
-                notifier.queue(entry)
+            notifier.queue(entry)
             if event.pauses:
                 folder.pause(entry)
             folder.log(entry)

@@ -54,6 +54,7 @@ class Folder:
         self.path = path.resolve()
         self.entries: list[Record] = []
         self._ids: set[str] = set()
+        self._latest: dict[str, Record] = {}
         self._read = 0
         self._lock: FileLock | None = None
 
@@ -81,10 +82,15 @@ class Folder:
                     self._read = file.tell()
                     with suppress(ValueError, TypeError, AttributeError):
                         self._ids.add((entry := json.loads(line)).get("id"))
+                        self._latest[entry.get("series")] = entry
                         self.entries = [*self.entries[-199:], entry]
 
     def has(self, event: str) -> bool:
         return event in self._ids
+
+    def latest(self, series: str) -> Record | None:
+        """The last entry about one run of a trajectory."""
+        return self._latest.get(series)
 
     def log(self, entry: Record) -> None:
         line = json.dumps({"format": FORMAT, **entry, "timestamp": now()}).encode() + b"\n"
@@ -109,9 +115,8 @@ class Folder:
         path = next(folder.glob(f"collapse-*-{event}.json"), None)
         path = path or folder / f"collapse-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z-{event}.json"
         save(path, content)
-        for old in sorted(each for each in folder.iterdir() if _CHECKPOINT.fullmatch(each.name))[
-            :-CHECKPOINTS_KEPT
-        ]:
+        every = sorted(each for each in folder.iterdir() if _CHECKPOINT.fullmatch(each.name))
+        for old in every[:-CHECKPOINTS_KEPT]:
             old.unlink(missing_ok=True)
         return path.relative_to(self.path).as_posix()
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from collapsescope.app.errors import InputError, NotYet, quote
+from collapsescope.app.readers.tail import Growth, Tail
 from collapsescope.app.readers.transcripts.read import read_transcripts
 
 from .agents import AgentWatch
 from .events import Event, identity
 from .folder import STATE
-from .tail import Growth, Tail
 from .trajectories import TrajectoryWatch
 
 _LARGEST_TRANSCRIPT_GUESSED = 200_000_000
@@ -30,8 +30,8 @@ def saved_limits(file: Path, folder: Path) -> Path:
 class Follower:
     """`problem` says why the latest content gave no result; `watch` is the kind that it proved."""
 
-    def __init__(self, file: Path, trajectory: TrajectoryWatch, agent: AgentWatch) -> None:
-        self._tail, self._trajectory, self._agent = Tail(file), trajectory, agent
+    def __init__(self, tail: Tail, trajectory: TrajectoryWatch, agent: AgentWatch) -> None:
+        self._tail, self._trajectory, self._agent = tail, trajectory, agent
         self._last: Growth | None = None
         self._trials_seen: object = None
         self.watch: TrajectoryWatch | AgentWatch | None = None
@@ -42,15 +42,13 @@ class Follower:
         try:
             if growth := self._growth():
                 self.problem = None
-                if not (growth.whole.upto is None or growth.whole.upto):
+                if not growth.whole.size:
                     raise NotYet("The file has no complete line yet.")
                 self.watch = self._kind(growth)
                 yield from self.watch.update(growth)
         except FileNotFoundError:
-            self._tail, self.problem = (
-                Tail(self._tail.path),
-                NotYet(f"{quote(self._tail.path, 200)} is not there yet."),
-            )
+            self._tail.forget()
+            self.problem = NotYet(f"{quote(self._tail.path, 200)} is not there yet.")
         except OSError as error:
             self.problem = InputError(
                 f"Cannot read {quote(self._tail.path, 200)}: {error.strerror}."
@@ -61,10 +59,10 @@ class Follower:
     def _growth(self) -> Growth | None:
         trials, seen = self._trajectory.trials, self._trials_seen
         self._trials_seen = trials.stat().st_mtime_ns if trials and trials.exists() else None
-        if growth := self._tail.poll():
-            self._last = growth
-        elif self._last and seen != self._trials_seen:
-            return replace(self._last, new=b"")
+        growth = self._tail.poll()
+        self._last = growth or self._last
+        if self._last and seen != self._trials_seen:
+            return replace(self._last, new=growth.new if growth else b"", review=True)
         return growth
 
     def _kind(self, growth: Growth) -> TrajectoryWatch | AgentWatch:

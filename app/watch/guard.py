@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from collapsescope.app.analysis.agents.pipeline import AgentRun
+from collapsescope.app.analysis.agents.pipeline import AgentRun, judged_in_stages
 from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
 from collapsescope.app.readers.source import Source
 from collapsescope.app.readers.transcripts.read import from_messages
@@ -16,7 +16,6 @@ from collapsescope.core.agent.context import estimate_tokens, turn_tokens
 from collapsescope.core.agent.transcript import Transcript, Turn
 from collapsescope.core.agent.triggers import Readings
 
-from .agents import judged_in_stages
 from .events import agent_events, respond
 from .folder import Folder
 from .notify import Notifier

@@ -127,6 +127,7 @@ def find_stalls(turns: Sequence[Turn]) -> Stalls:
     """
     features = [_features(turn) for turn in turns]
     echoes: dict[int, int] = {}
+    shares = np.zeros(len(turns))
     first, last_success, requests = 0, -1, set[str]()
     for at, now in enumerate(features):
         if turns[at].request and turns[at].request not in requests and not now.call:
@@ -139,10 +140,8 @@ def find_stalls(turns: Sequence[Turn]) -> Stalls:
                     echoes |= _vain_edits(features, earlier, at)
                 break
         last_success = last_success if now.failed else at
-
-    stale = np.zeros(len(turns))
-    stale[list(echoes)] = 1
-    shares = np.convolve(stale, np.ones(STALL_WINDOW))[: len(turns)] / STALL_WINDOW
+        # Counted as known at this turn, so that a growing log gives the same.
+        shares[at] = sum(at - back in echoes for back in range(STALL_WINDOW)) / STALL_WINDOW
     retries = 0
     for at, turn in enumerate(turns):
         retries = retries + 1 if features[at].failed and echoes.get(at) == at - 1 else 0

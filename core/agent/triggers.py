@@ -66,6 +66,7 @@ class Finding:
     status: Status
     threshold: float
     values: NDArray[np.float64]
+    fires: NDArray[np.bool_]
     peak: float | None = None
     events: tuple[int, ...] = ()
     advisory: bool = False
@@ -106,17 +107,16 @@ def _finding(
     threshold = policy.threshold(check)
     if values is None or np.isnan(values).all():
         blank = np.full(len(readings.transcript.turns), np.nan)
-        return Finding(check, "not_measured" if threshold else "disabled", threshold, blank)
+        never = np.zeros(len(blank), bool)
+        return Finding(check, "not_measured" if threshold else "disabled", threshold, blank, never)
     if check == "coherence":
         fires, peak = values < threshold, np.nanmin(values)
     else:
-        fires, peak = (
-            (values >= threshold if check == "context" else values > threshold + 1e-12),
-            np.nanmax(values),
-        )
+        fires = values >= threshold if check == "context" else values > threshold + 1e-12
+        peak = np.nanmax(values)
     turns = np.flatnonzero(fires)
     quiet = max(QUIET_TURNS, policy.drift_interval if check == "drift" else 0)
     events = tuple(turns[np.diff(turns, prepend=-quiet - 1) > quiet].tolist())
     advisory = check == "coherence" and policy.coherence_advisory
     status: Status = "triggered" if events and not advisory else "ok"
-    return Finding(check, status, threshold, values, float(peak), events, advisory)
+    return Finding(check, status, threshold, values, fires, float(peak), events, advisory)

@@ -9,7 +9,7 @@ def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
     page = visit()
     page.get_by_role("link", name="Agent drift").click()
     headline = page.locator(".st-key-agent_verdict .cs-headline")
-    expect(headline).to_have_text("The agent went round in a loop at turn 19")
+    expect(headline).to_have_text("The agent went round in a loop at turn 20")
     expect(page.locator(".cs-exhibit mark").first).to_contain_text("The refund total is wrong")
     expect(page.locator(".cs-condition").filter(has_text="Coherence")).to_contain_text(
         "lowest", timeout=120_000
@@ -28,7 +28,7 @@ def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
     upload(page, write("context_window_exhaustion:\n  threshold_pct: 0.1\n", "COLLAPSE.md"))
     expect(headline).to_have_text("The context was nearly full at turn 4")
     page.get_by_role("link", name="Audit").click()
-    expect(page.frame_locator("iframe").get_by_text("triggered at turn 19")).to_be_attached()
+    expect(page.frame_locator("iframe").get_by_text("triggered at turn 20")).to_be_attached()
 
 
 def test_clicking_an_event_opens_its_evidence(visit, write):

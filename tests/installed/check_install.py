@@ -66,7 +66,7 @@ def test_it_works_from_any_folder(place, tmp_path, way):
     for file in ("synthetic_paper_collapsed.csv", "templates/text.csv"):
         run(command, "audit", demos / file, "--report", "r.pdf", "--bundle", "b.zip", cwd=tmp_path)
         assert "Verified" in run(command, "verify", "b.zip", cwd=tmp_path)
-    assert "loop at turn 19" in run(
+    assert "loop at turn 20" in run(
         command, "agent", demos / "synthetic_agent_loop.json", cwd=tmp_path
     )
     for number, name in enumerate(["app", "core"], 1):

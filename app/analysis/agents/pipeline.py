@@ -1,6 +1,6 @@
 """The one pipeline for agents: the page, the command and the watcher all come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models import nli
 from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
-from collapsescope.app.readers.source import Progress, Source
+from collapsescope.app.readers.source import Progress, Source, no_progress
 from collapsescope.app.readers.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, triggers
 from collapsescope.core.agent.policy import Check, Policy
@@ -120,6 +120,23 @@ def judge(run: AgentRun, policy: Policy, window: int | None = None) -> AgentResu
         transcript.model, 0 if use.estimated else float(np.nanmax(use.tokens))
     )
     return AgentResult(run, policy, size, not stated, triggers.judge(run.readings, policy, size))
+
+
+def judged_in_stages(
+    runs: list[AgentRun],
+    policy: Policy,
+    window: int | None,
+    progress: Progress = no_progress,
+    *,
+    advisories: bool = False,
+) -> Iterator[list[AgentResult]]:
+    """First without a model, so that a loop is never kept waiting; then after each slow check."""
+    yield [judge(run, policy, window) for run in runs]
+    for run in runs:
+        for check in run.pending(policy):
+            if advisories or check != "coherence" or not policy.coherence_advisory:
+                measure(run, check, policy, progress)
+                yield [judge(each, policy, window) for each in runs]
 
 
 def calibrate(good: Sequence[AgentResult], policy: Policy) -> Policy:

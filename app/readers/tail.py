@@ -6,8 +6,8 @@ from pathlib import Path
 
 from collapsescope.app.readers.source import Source
 
-# A file untouched for this long is taken to be finished, last line and last step included.
-FINISHED_SECONDS = 60
+QUIET_SECONDS = 60
+REVIEW_GROWTH = 1.1
 
 _CHECKED_BYTES = 2048
 _BLOCK = 1 << 23
@@ -16,24 +16,37 @@ _NOT_BY_LINE = (b"PK\x03", b"PAR", b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff", b"\xd0
 
 @dataclass(frozen=True)
 class Growth:
-    """`whole` is the file as far as it is usable. `new` is None where all must be read again."""
+    """`whole` is the file as far as it is usable. `new` is None where all must be read again.
+
+    A `quiet` file ends in a whole line and has been untouched for a minute, so its last step or
+    turn counts. A `finished` one is taken exactly as it is. It is due for `review`, which takes
+    no short cuts, when it is quiet or has grown by a tenth.
+    """
 
     whole: Source
     new: bytes | None
+    quiet: bool
     finished: bool
+    review: bool
 
 
 class Tail:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """With `once`, nobody will look again, so a file untouched for a minute is finished."""
+
+    def __init__(self, path: Path, *, once: bool = False) -> None:
+        self.path, self._once = path, once
+        self.forget()
+
+    def forget(self) -> None:
+        self._reviewed = 0
         self._offset, self._ends = 0, (b"", b"")
         self._seen: object = None
 
     def poll(self) -> Growth | None:
         """None if nothing has changed. Raises OSError, as for a file that is not there yet."""
         status = self.path.stat()
-        finished = time.time() - status.st_mtime > FINISHED_SECONDS
-        if (state := (status.st_ino, status.st_size, status.st_mtime_ns, finished)) == self._seen:
+        old = time.time() - status.st_mtime > QUIET_SECONDS
+        if (state := (status.st_ino, status.st_size, status.st_mtime_ns, old)) == self._seen:
             return None
         with self.path.open("rb") as file:
 
@@ -53,12 +66,16 @@ class Tail:
             is_json = head.lstrip()[:1] in (b"{", b"[")
             end = skipped + _whole_lines(data, quoted=not is_json and skipped == start)
             self._seen, self._offset, self._ends = state, end, ends(end)
+        finished = old and self._once
         document = is_json and data.rstrip()[-1:] in (b"}", b"]")
         if head.startswith(_NOT_BY_LINE) or (end < status.st_size and (finished or document)):
             self._offset, self._ends = 0, (b"", b"")
-            return Growth(Source(self.path.name, self.path), None, finished)
+            return Growth(Source(self.path.name, self.path), None, old, finished, review=True)
         new = data[: end - start] if start and skipped == start else None
-        return Growth(Source(self.path.name, self.path, end), new, finished)
+        quiet = old and end == status.st_size
+        if review := quiet or new is None or end > REVIEW_GROWTH * self._reviewed:
+            self._reviewed = end
+        return Growth(Source(self.path.name, self.path, end), new, quiet, finished, review)
 
 
 def _whole_lines(data: bytes, *, quoted: bool) -> int:

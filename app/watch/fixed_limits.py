@@ -1,0 +1,110 @@
+"""A watched run's thresholds: taken from its baseline alone, then saved and held fixed."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from collapsescope.app import files
+from collapsescope.app.analysis import pipeline, thresholds_file
+from collapsescope.app.analysis.embedder import Embedder
+from collapsescope.app.analysis.pipeline import Measured
+from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.analysis.settings_record import from_record, to_record
+from collapsescope.app.errors import NotYet
+from collapsescope.app.readers.dataset import Dataset
+from collapsescope.app.readers.options import ReadOptions
+from collapsescope.core.collapse import Measurement, measure
+from collapsescope.core.collapse.baseline import DEFAULT_LENGTH
+
+from .events import identity
+from .folder import Record, load, save
+
+# The length of run that the default limits allow for, since the real one is not known yet.
+HORIZON = 200
+NOISY_LOG_SMOOTHING = 5
+
+
+def fingerprint(measurement: Measurement) -> str:
+    """A file that is replaced by another run gets other limits, and its events count as new."""
+    return identity(measurement.trajectory.entropy[measurement.baseline.steps].round(9).tolist())
+
+
+def without_hindsight(measurement: Measurement, horizon: int) -> Measurement:
+    """The same steps without their trials, and with no allowance for noise beyond sampling."""
+    return measure(
+        replace(measurement.run, trials=(), outcomes=(), logged_recovery=None),
+        baseline=int(np.sum(measurement.judged <= measurement.baseline.steps[-1])),
+        baseline_start=int(measurement.judged[0]),
+        smoothing=measurement.signal.smoothing,
+        horizon=horizon,
+    )
+
+
+class FixedLimits:
+    """Without `asked` settings, it follows those that a watcher has saved, and saves nothing."""
+
+    def __init__(self, path: Path, options: ReadOptions, asked: Settings | None) -> None:
+        stored = load(path) or {}
+        self._path, self._read_only = path, asked is None
+        self.options, self.asked = options, asked or Settings()
+        if self._read_only and stored:
+            self.options = ReadOptions.from_record(stored["reading"])
+            self.asked = from_record(stored["asked"])
+        same = json.dumps(stored.get("asked")) == json.dumps(to_record(self.asked))
+        self._fixed: Record = stored.get("fixed", {}) if same else {}
+        self._smoothing = stored.get("smoothing") if same else self.asked.measuring.smoothing
+        self.baseline = self.asked.measuring.baseline or DEFAULT_LENGTH
+
+    @property
+    def thresholds_path(self) -> Path:
+        return self._path.with_suffix(".thresholds.json")
+
+    @property
+    def settings(self) -> Settings:
+        measuring = replace(self.asked.measuring, baseline=self.baseline, smoothing=self._smoothing)
+        per_run = {name: (h_min, d_max) for name, (_, h_min, d_max) in self._fixed.items()}
+        return replace(self.asked, measuring=measuring, per_run=per_run)
+
+    def measure(self, dataset: Dataset, embedder: Embedder) -> Measured:
+        """The runs whose baseline is complete."""
+        needed = max(self.baseline, 2)
+        ready = [each for each in dataset.runs if len(each.run.trajectory.measured) >= needed]
+        if not ready:
+            raise NotYet(f"The baseline needs {self.baseline} complete steps (see --baseline).")
+        if self._smoothing is None:
+            first = ready[0].run.trajectory
+            early = first.entropy[first.measured[: self.baseline]]
+            scatter = np.std(np.diff(early, prepend=early[0]))
+            noisy = first.samples is None and scatter > 0.15 * early.mean()
+            self._smoothing = NOISY_LOG_SMOOTHING if noisy else 1
+        measuring = self.settings.measuring
+        return pipeline.measure_runs(replace(dataset, runs=ready), measuring, embedder)
+
+    def hold_for(self, name: str, measurement: Measurement) -> bool:
+        return bool(self._fixed.get(name, [None])[0] == fingerprint(measurement))
+
+    def fix(self, measured: Measured) -> None:
+        new = [(run.name, each) for run, each in measured.runs if not self.hold_for(run.name, each)]
+        for name, measurement in new:
+            defaults, asked = (
+                without_hindsight(measurement, HORIZON).signal,
+                self.asked.for_run(name),
+            )
+            self._fixed[name] = [
+                fingerprint(measurement),
+                defaults.h_min if asked.h_min is None else asked.h_min,
+                defaults.d_max if asked.d_max is None else asked.d_max,
+            ]
+        if new and not self._read_only:
+            self._save(measured)
+
+    def _save(self, measured: Measured) -> None:
+        with files.whole(self.thresholds_path) as file:
+            file.write(thresholds_file.dump(self.settings))
+        if measured.text:
+            with files.whole(self._path.with_suffix(".states.npz")) as file:
+                file.write(measured.text.rule.to_bytes())
+        record = {"asked": to_record(self.asked), "reading": asdict(self.options)}
+        save(self._path, record | {"fixed": self._fixed, "smoothing": self._smoothing})

@@ -1,0 +1,149 @@
+import json
+import os
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy.stats import entropy
+from support import DEMOS
+from watch_tools import FILES, Watcher, happenings, replay
+
+from collapsescope.app.analysis import output
+from collapsescope.app.watch import paused
+from collapsescope.core.agent.policy import CALIBRATED, SPEC
+
+
+def go_quiet(watcher):
+    os.utime(watcher.file, (time.time() - 100,) * 2)
+    return watcher.append("")
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(sorted(FILES)), st.lists(st.floats(0, 1), max_size=12))
+def test_any_cutting_gives_audits_verdicts_and_the_same_events(tmp_path_factory, audit, name, cuts):
+    content, (cut, whole) = FILES[name], (tmp_path_factory.mktemp("watch") for _ in range(2))
+    watcher = replay(content, sorted(int(each * len(content)) for each in cuts), cut)
+    replay(content, [], whole)
+    go_quiet(watcher)
+    expected = audit(cut / "run", "--thresholds", watcher.limits.thresholds_path)["runs"]
+    assert (
+        json.loads(output.dumps(output.to_json(watcher.follower.watch.audit)))["runs"] == expected
+    )
+    assert happenings(cut) == happenings(whole)
+    assert paused(cut)
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.floats(0, 1), max_size=8))
+def test_any_cutting_of_a_transcript_gives_its_one_event(tmp_path_factory, cuts):
+    messages = json.loads((DEMOS / "synthetic_agent_loop.json").read_bytes())["messages"]
+    content, folder = (
+        "".join(json.dumps(each) + "\n" for each in messages).encode(),
+        tmp_path_factory.mktemp("agent"),
+    )
+    replay(content, sorted(int(each * len(content)) for each in cuts), folder)
+    assert happenings(folder) == [("repetition", 20)]
+    [checkpoint] = (folder / "checkpoints").iterdir()
+    assert json.loads(checkpoint.read_bytes())["compacted_context"]["constraints"] == [
+        "Never delete the invoices table."
+    ]
+
+
+def wandering(seed):
+    """Counts of four states whose leader's share jumps about, and hovers at the limits."""
+    rng = np.random.default_rng(seed)
+    levels = [0.25] * 90 + list(np.repeat(rng.choice([0.25, 0.66, 0.81, 0.95], 5), 12))
+    return [rng.multinomial(200, [top, *[(1 - top) / 3] * 3]) for top in levels]
+
+
+def as_counts(step, counts, prefix=""):
+    return "".join(f"{prefix}{step},{state},{n}\n" for state, n in zip("abcd", counts, strict=True))
+
+
+def with_trials(step, counts):
+    rows = "".join(f",,,{row}\n" for row in as_counts(step, counts).split())
+    if step > 90 and step % 20 == 0:
+        after = [50] * 4 if step % 40 else [197, 1, 1, 1]
+        rows += as_counts(step + 1, after, f"1,{step},reset,")
+    return rows
+
+
+LONG_LOGS = {
+    "counts": ("step,state,count\n", as_counts),
+    "trials": ("trial,branch_step,intervention,step,state,count\n", with_trials),
+    "two runs": (
+        "run,step,state,count\n",
+        lambda step, counts: as_counts(step, counts, "x,") + as_counts(step, [50] * 4, "y,"),
+    ),
+    "wide": ("step,a,b,c,d\n", lambda step, counts: ",".join(map(str, [step, *counts])) + "\n"),
+    "decimal commas": (
+        "step;entropy\n",
+        lambda step, counts: f"{step};{entropy(counts):.4f}\n".replace(".", ","),
+    ),
+}
+
+
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(LONG_LOGS)))
+def test_judging_only_the_end_tells_the_same_events_as_soon(tmp_path_factory, seed, name):
+    header, rows = LONG_LOGS[name]
+    quick, thorough = (Watcher(tmp_path_factory.mktemp("w"), thorough=on) for on in (False, True))
+    steps = [rows(*each) for each in enumerate(wandering(seed))]
+    for part in [header + "".join(steps[:80]), *steps[80:]]:
+        assert quick.append(part) == thorough.append(part)
+    assert happenings(quick.folder.path)
+    assert quick.whole_passes < thorough.whole_passes / 2
+
+
+def turn(number, stuck):
+    file = "a.py" if stuck else f"part_{number}.py"
+    call = {"id": "c", "function": {"name": "test", "arguments": file}}
+    words = " ".join(f"w{0 if stuck else number}x{word}" for word in range(60))
+    reply = {"role": "assistant", "content": words, "tool_calls": [call]}
+    result = {"role": "tool", "tool_call_id": "c", "content": f"checked {file}"}
+    return f"{json.dumps(reply)}\n{json.dumps(result)}\n"
+
+
+@pytest.mark.parametrize("policy", [CALIBRATED, replace(SPEC, repetition_window=1000)])
+def test_checking_only_a_logs_end_tells_the_same_events_as_soon(tmp_path_factory, policy):
+    policy = replace(policy, drift_threshold=0, coherence_threshold=0)
+    quick, late = (
+        Watcher(tmp_path_factory.mktemp("w"), policy=policy, window=25_500) for _ in range(2)
+    )
+    turns = [turn(number, 155 <= number < 168) for number in range(195)]
+    quick.append("".join(turns[:150]))
+    told = [(kind, at + 1) for at in range(150, 195) for kind, _ in quick.append(turns[at])]
+    assert told == late.append("".join(turns))
+    assert [kind for kind, _ in told] == ["repetition", "context"]
+    assert quick.whole_passes < 23
+
+
+def test_a_half_written_line_waits_however_long(folder):
+    watcher = Watcher(folder)
+    watcher.append("step,entropy\n" + "".join(f"{step},12.5\n" for step in range(9)) + "9,1")
+    assert go_quiet(watcher) == []
+    assert watcher.append("2.5\n10,1\n") == [("untested", 10)]
+
+
+def test_a_half_written_step_waits_while_the_samples_grow(folder):
+    watcher = Watcher(folder)
+    growing = "".join(as_counts(step, [100 * 2**step] * 4) for step in range(9))
+    assert watcher.append(f"step,state,count\n{growing}9,a,51200\n") == []
+    assert watcher.append("9,b,51200\n9,c,51200\n9,d,51200\n") == []
+
+
+def test_a_run_that_goes_back_to_a_checkpoint_is_followed_from_there(folder):
+    watcher = Watcher(folder)
+    log = "".join(f"{step},{2 * (step < 20)}\n" for step in range(24))
+    assert watcher.append(f"step,entropy\n{log}") == [("untested", 20)]
+    assert watcher.append("12,2\n") == [("healthy", 12)]
+    assert watcher.append("13,2\n14,0\n") == [("untested", 14)]
+    assert watcher.append("15,0\n") == []
+
+
+def test_a_noisy_run_at_its_threshold_floods_nobody(folder):
+    noise = np.random.default_rng(0).normal(1, 0.05, 2000)
+    log = "".join(f"{step},{h:.3f}\n" for step, h in enumerate([2] * 5 + list(noise)))
+    assert 1 <= len(Watcher(folder).append(f"step,entropy\n{log}")) <= 7

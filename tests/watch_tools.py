@@ -1,0 +1,82 @@
+"""Growing files, a watcher to feed them to, and what it logs."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from support import DEMOS
+
+from collapsescope.app.analysis.settings import Settings
+from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.readers.tail import Tail
+from collapsescope.app.watch import notify
+from collapsescope.app.watch.agents import AgentWatch
+from collapsescope.app.watch.events import respond
+from collapsescope.app.watch.fixed_limits import FixedLimits
+from collapsescope.app.watch.folder import Folder
+from collapsescope.app.watch.follower import Follower
+from collapsescope.app.watch.trajectories import TrajectoryWatch
+from collapsescope.core.agent.policy import CALIBRATED
+
+WIDE = (DEMOS / "synthetic_contraction_untested.csv").read_bytes()
+ROWS = [
+    (step, state)
+    for step in range(16)
+    for state in np.random.default_rng(step).permutation(["a"] * (8 + 2 * step) + list("bcde") * 8)[
+        :40
+    ]
+    if step < 13
+] + [(step, "a") for step in (13, 14, 15) for _ in range(40)]
+FILES = {
+    "wide": WIDE,
+    "events": (
+        "step,state\r\n" + "".join(f'{step},"{state}"\r\n' for step, state in ROWS)
+    ).encode(),
+    "jsonl": "".join(
+        json.dumps({"step": step, "state": state}) + "\n" for step, state in ROWS
+    ).encode(),
+    "metrics": (
+        "step,entropy\n" + "".join(f"{step},{2 - step / 10:.1f}\n" for step in range(18))
+    ).encode(),
+}
+
+
+def logged(folder=Path()):
+    log = folder / ".collapse.log"
+    return (
+        [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
+        if log.exists()
+        else []
+    )
+
+
+def happenings(folder=Path()):
+    return [(each["collapse_type"], each.get("step", each.get("turn"))) for each in logged(folder)]
+
+
+class Watcher:
+    """`whole_passes` counts the updates at which the whole file was judged."""
+
+    def __init__(self, folder, *, thorough=False, policy=CALIBRATED, window=None):
+        self.file, self.folder, self.whole_passes = folder / "run", Folder(folder), 0
+        self.limits = FixedLimits(self.folder.state / "limits.json", ReadOptions(), Settings())
+        trajectory = TrajectoryWatch("run", self.folder, self.limits, thorough=thorough)
+        agent = AgentWatch("run", policy, window, thorough=thorough)
+        self.follower = Follower(Tail(self.file), trajectory, agent)
+
+    def append(self, content):
+        """Returns the events that it sets off."""
+        with self.file.open("ab") as out:
+            out.write(content.encode() if isinstance(content, str) else content)
+        stages, notifier = list(self.follower.poll()), notify.Notifier(self.folder.path, "")
+        self.whole_passes += bool(stages)
+        done = [entry for events in stages for entry in respond(events, self.folder, notifier)]
+        return [(each["collapse_type"], each.get("step", each.get("turn"))) for each in done]
+
+
+def replay(content, cuts, folder):
+    watcher = Watcher(folder)
+    for start, end in pairwise([0, *cuts, len(content)]):
+        watcher.append(content[start:end])
+    return watcher
