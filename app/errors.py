@@ -7,6 +7,10 @@ class InputError(Exception):
     """Bad input. The message names the cause, the place and the way out."""
 
 
+class NotText(InputError):
+    """The file holds binary data."""
+
+
 class NotYet(InputError):
     """Nothing is wrong with a growing file; it is too short so far."""
 

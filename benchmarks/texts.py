@@ -81,10 +81,8 @@ def _unchanged_model() -> Iterator[Row]:
     distinct, row = np.unique(
         [model.prompt_and_text(each)[1] for each in drawn], return_inverse=True
     )
-    vectors, step = (
-        embed(distinct.tolist(), open_encoder(None, None), no_progress)[0],
-        np.arange(len(row)) // 256,
-    )
+    vectors = embed(distinct.tolist(), open_encoder(None, None), no_progress)[0]
+    step = np.arange(len(row)) // 256
     for length in (1, 5):
         excess, healthy = [], 0
         for seed in range(10):

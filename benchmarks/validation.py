@@ -129,11 +129,9 @@ def _score(kind: Kind, states: int, samples: int, repeat: int) -> Score:
         for name, chance in kind.arms
     ]
     run: Run = simulate(shares, sizes, plans, seed=int(rng.integers(2**32)))
-    entropy, dominance, errors = (
-        run.trajectory.entropy,
-        run.trajectory.dominance,
-        run.trajectory.uncertainty,
-    )
+    entropy = run.trajectory.entropy
+    dominance = run.trajectory.dominance
+    errors = run.trajectory.uncertainty
 
     ours = judge(measure(run))
     h_min, top = entropy[:5].mean() / 2, dominance[:5].max()

@@ -54,9 +54,8 @@ def point_on(slider, value):
     """Where a range input's thumb stands at a value."""
     box = slider.bounding_box()
     low, high = (float(slider.get_attribute(name)) for name in ("min", "max"))
-    return box["x"] + 9 + (box["width"] - 18) * (value - low) / (high - low), box["y"] + box[
-        "height"
-    ] / 2
+    x = box["x"] + 9 + (box["width"] - 18) * (value - low) / (high - low)
+    return x, box["y"] + box["height"] / 2
 
 
 def hold(page, name, value):

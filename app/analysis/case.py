@@ -54,8 +54,8 @@ class Case:
 
     @property
     def focus(self) -> Result:
-        named = [each for each in self.audit.results if each.name == self.particulars.run]
-        return max(named or self.audit.results, key=lambda each: each.judgement.verdict)
+        named = (each for each in self.audit.results if each.name == self.particulars.run)
+        return next(named, self.audit.worst)
 
 
 def sha256(source: Source) -> str:

@@ -38,9 +38,7 @@ def all_notes(audit: Audit) -> list[str]:
         for caution in cautions(result):
             runs_of.setdefault(caution, []).append(result.name)
     notes = audit.dataset.notes + (audit.measured.text.notes if audit.measured.text else [])
-    notes += [
-        f"Run {quote(name)} has no verdict: {why}." for name, why in audit.measured.skipped.items()
-    ]
+    notes += audit.measured.skipped_notes
     for caution, runs in runs_of.items():
         whose = f"Run{'s' * (len(runs) > 1)} {', '.join(map(quote, runs))}: "
         notes.append(caution if len(runs) == len(audit.results) else whose + caution)
@@ -115,11 +113,9 @@ def _on_the_steps(result: Result) -> Iterator[str]:
 def _on_the_outputs(result: Result) -> Iterator[str]:
     if result.text is None:
         return
-    steps, base, last = (
-        result.text.steps(result.name),
-        result.measurement.baseline.steps,
-        result.last,
-    )
+    steps = result.text.steps(result.name)
+    base = result.measurement.baseline.steps
+    last = result.last
     if steps.duplicates[last] > steps.duplicates[base].mean() + 0.25:
         yield (
             f"{percent(steps.duplicates[last])} of the last step's outputs repeat another exactly."

@@ -43,17 +43,11 @@ class Lock:
         """Raises ValueError."""
         try:
             log = tuple(Entry(**{k: str(v) for k, v in entry.items()}) for entry in record["log"])
-            settings = (
+            by, reason, at = (str(record[key]) for key in ("by", "reason", "at"))
+            locked, latest = (
                 _record(settings_record.from_record(record[key])) for key in ("locked", "latest")
             )
-            return cls(
-                str(record["by"]),
-                str(record["reason"]),
-                str(record["at"]),
-                next(settings),
-                next(settings),
-                log,
-            )
+            return cls(by, reason, at, locked, latest, log)
         except (KeyError, TypeError, AttributeError):
             raise ValueError("its lock is damaged") from None
 
@@ -90,10 +84,8 @@ def track(held: Lock, audit: Audit, at: str, rejudge: Callable[[Settings], str])
         for name in now
         if now[name] != held.latest[name]
     ]
-    before, after = (
-        rejudge(settings_record.from_record(held.latest, audit.settings.measuring)),
-        outcome(audit),
-    )
+    before = rejudge(settings_record.from_record(held.latest, audit.settings.measuring))
+    after = outcome(audit)
     effect = f"Unchanged: {after}" if before == after else f"{before} → {after}"
     return replace(
         held, latest=now, log=(*held.log, Entry(at, f"Changed {'; '.join(changed)}", effect))

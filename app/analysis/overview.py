@@ -11,10 +11,6 @@ from .pipeline import Audit
 _PHRASES = {Verdict.WARNING: "with a warning", Verdict.UNTESTED: "contracted and untested"}
 
 
-def worst(audit: Audit) -> Verdict:
-    return max(result.judgement.verdict for result in audit.results)
-
-
 def tally(audit: Audit) -> str:
     """Such as "40 runs: 2 collapsed, 38 healthy"."""
     verdicts = Counter(result.judgement.verdict for result in audit.results)

@@ -72,6 +72,10 @@ class Measured:
     token: str = field(default_factory=lambda: os.urandom(8).hex())
 
     @property
+    def skipped_notes(self) -> list[str]:
+        return [f"Run {quote(name)} has no verdict: {why}." for name, why in self.skipped.items()]
+
+    @property
     def interventions(self) -> list[str]:
         return sorted({name for each in self.dataset.runs for name in each.run.interventions})
 
@@ -85,6 +89,11 @@ class Audit:
     @property
     def dataset(self) -> Dataset:
         return self.measured.dataset
+
+    @property
+    def worst(self) -> Result:
+        """The first run with the worst verdict."""
+        return max(self.results, key=lambda each: each.judgement.verdict)
 
 
 def measure_runs(

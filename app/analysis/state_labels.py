@@ -10,24 +10,7 @@ from collapsescope.core.collapse.arrays import Ints
 MAX_TEXTS_READ = 50_000
 
 _WORD = re.compile(r"[^\W\d_]{3,20}")
-_COMMONEST_ENGLISH = frozenset(
-    [
-        "the",
-        "and",
-        "of",
-        "to",
-        "that",
-        "with",
-        "is",
-        "was",
-        "for",
-        "this",
-        "it",
-        "you",
-        "are",
-        "have",
-    ]
-)
+_COMMONEST_ENGLISH = re.compile("the|and|of|to|that|with|is|was|for|this|it|you|are|have")
 
 
 def label_states(texts: Sequence[str], state: Ints, states: int) -> list[str]:
@@ -55,6 +38,5 @@ def looks_foreign(texts: Sequence[str]) -> bool:
     """About a fifth of the words of English prose are among its commonest few."""
     sample = " ".join(text[:300] for text in texts[:: len(texts) // 300 + 1]).lower()
     words = re.findall(r"[^\W\d_]+", sample)
-    return len(words) >= 100 and sum(word in _COMMONEST_ENGLISH for word in words) < 0.03 * len(
-        words
-    )
+    common = sum(bool(_COMMONEST_ENGLISH.fullmatch(word)) for word in words)
+    return len(words) >= 100 and common < 0.03 * len(words)

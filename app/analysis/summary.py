@@ -4,7 +4,7 @@ import textwrap
 
 from collapsescope.app.errors import printable
 
-from . import overview, wording
+from . import advice, conditions, overview, wording
 from .pipeline import Audit, Result
 
 WIDTH = 100
@@ -18,7 +18,7 @@ def to_text(audit: Audit) -> str:
         width = min(max(len(result.name) for result in audit.results), 40)
         lines += [overview.tally(audit), ""]
         lines += [f"{each.name:<{width}}  {wording.headline(each)}" for each in audit.results]
-        worst = max(audit.results, key=lambda result: result.judgement.verdict)
+        worst = audit.worst
         lines += ["", f"The first run with the worst verdict is {worst.name}:", *_one_run(worst)]
     return "\n".join(map(printable, lines))
 
@@ -27,9 +27,9 @@ def _one_run(result: Result) -> list[str]:
     lines = [wording.headline(result)]
     lines += textwrap.wrap(f"{wording.summary(result)} {wording.how_sure(result)}", WIDTH)
     lines.append("")
-    lines += [f"  {c.name:<26}{c.comparison:<26}{c.status}" for c in wording.conditions(result)]
+    lines += [f"  {c.name:<26}{c.comparison:<26}{c.status}" for c in conditions.conditions(result)]
     lines.append("")
     if events := wording.history(result):
         told = "; ".join(f"{what} at {result.at(step)}" for step, what in events)
         lines += textwrap.wrap(f"History: {told}.", WIDTH)
-    return lines + textwrap.wrap(f"Next: {wording.next_step(result)}", WIDTH)
+    return lines + textwrap.wrap(f"Next: {advice.next_step(result)}", WIDTH)

@@ -31,9 +31,8 @@ def load(source: Source, measuring: Measuring) -> tuple[Settings, Lock | None]:
             raise ValueError("it was written by a newer collapsescope, so upgrade")
         record.pop("kind", None)
         lock = record.pop("lock", None)
-        return settings_record.from_record(record, measuring), Lock.from_record(
-            lock
-        ) if lock else None
+        settings = settings_record.from_record(record, measuring)
+        return settings, Lock.from_record(lock) if lock else None
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{printable(source.name)} cannot be used as thresholds: {error}. A file that works is "

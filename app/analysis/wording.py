@@ -1,15 +1,12 @@
 """The verdict in plain words: written once, for the page, the report and the command."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 from collapsescope.app.errors import counted, quote
-from collapsescope.core.collapse import Judgement, Verdict, binomial
+from collapsescope.core.collapse import Judgement, Verdict
 from collapsescope.core.collapse.certainty import Certainty, Doubt
 from collapsescope.core.collapse.trajectory import CONTROL
 
 from .cautions import has_exploded
-from .numerals import percent, states_worth, told_apart
+from .numerals import percent, states_worth
 from .pipeline import Result
 
 MEANINGS = {
@@ -61,10 +58,8 @@ def summary(result: Result) -> str:
 
 def _diversity(result: Result) -> str:
     signal, counts = result.measurement.signal, result.measurement.trajectory.counts
-    before, now = (
-        states_worth(result.measurement.baseline.entropy),
-        states_worth(signal.entropy[-1]),
-    )
+    before = states_worth(result.measurement.baseline.entropy)
+    now = states_worth(signal.entropy[-1])
     course = f"held at {now}" if before == now else f"went from {before} to {now}"
     sentence = f"Diversity {course} effective state{'s' * (now != '1')}"
     if signal.dominance is None:
@@ -163,81 +158,6 @@ def _doubt(result: Result, doubt: Doubt) -> str:
     }[doubt]
 
 
-def next_step(result: Result) -> str:
-    judgement = result.judgement
-    match judgement.verdict:
-        case Verdict.HEALTHY if has_exploded(result):
-            return "Check whether the run has diverged: outputs this varied are often noise."
-        case Verdict.HEALTHY:
-            return "Carry on, and check again as the run grows."
-        case Verdict.WARNING if judgement.low_entropy or judgement.high_dominance:
-            return f"A limit has been passed: read recent outputs. {checkpoint(result)}"
-        case Verdict.WARNING:
-            return "Keep a checkpoint, find what is narrowing the outputs, and watch each new step."
-        case Verdict.UNTESTED:
-            return f"Pause the system, and {trials_to_run(result)}."
-    assert judgement.certainty is not None
-    if judgement.certainty.doubts:
-        hold = "Pause the system" if judgement.verdict is Verdict.COLLAPSED else "Prepare the fix"
-        return f"{hold}; to settle it, {_to_settle(result, judgement.certainty)}."
-    if judgement.verdict is Verdict.COLLAPSED:
-        safe = last_safe_step(result)
-        back = "an earlier version" if safe is None else f"{result.at(safe)}"
-        return f"Stop the system. Go back to {back}, or test a stronger intervention."
-    if judgement.arms[0].intervention == CONTROL:
-        return "It came back by itself in the trials. Watch that the system does too."
-    return f"Apply {quote(judgement.arms[0].intervention, 40)}, and check that diversity stays up."
-
-
-def trials_to_run(result: Result) -> str:
-    limits = result.judgement.thresholds
-    return (
-        f"run {binomial.trials_to_rule_out(limits.epsilon)} trials of each possible fix from "
-        f"{result.at(result.last)}, {counted(limits.window, 'step')} each, and as many that change "
-        "nothing"
-    )
-
-
-def _to_settle(result: Result, certainty: Certainty) -> str:
-    judgement, doubts = result.judgement, set(certainty.doubts)
-    if "no trial count" in doubts:
-        return "supply the trials or their counts (step,trials,recovered)"
-    if doubts & {"early branch", "old trials"}:
-        return f"repeat the trials from {result.at(result.last)}"
-    if "noisy" in doubts:
-        return "repeat the trials with more samples a step"
-    if "untried" in doubts:
-        return "try the remaining admissible interventions"
-    epsilon = judgement.thresholds.epsilon
-    arms = judgement.arms[:1]
-    if judgement.verdict is Verdict.COLLAPSED:
-        arms = tuple(
-            arm
-            for arm in judgement.arms
-            if binomial.upper_bound(arm.recovered, arm.trials) > epsilon
-        )
-    needs = [
-        binomial.extra_trials(arm.recovered, arm.trials, epsilon, certainty.alpha) for arm in arms
-    ]
-    if None in needs:
-        return (
-            "test a stronger intervention, as this rate is too near the limit for more trials to "
-            "tell"
-        )
-    parts = [
-        f"{counted(extra or 0, 'more trial')} of {quote(arm.intervention, 40)}"
-        for arm, extra in zip(arms, needs, strict=True)
-    ]
-    return "run about " + " and ".join(parts[:3]) + (", and more of the rest" * (len(parts) > 3))
-
-
-def last_safe_step(result: Result) -> int | None:
-    """The last step before any warning: the checkpoint to go back to."""
-    judged, warned = result.measurement.judged, result.judgement.warned_at
-    earlier = judged[judged < (warned or 0)]
-    return int(earlier[-1]) if len(earlier) else None
-
-
 def history(result: Result) -> list[tuple[int, str]]:
     """The run's turning points, in order of step."""
     judgement = result.judgement
@@ -248,102 +168,3 @@ def history(result: Result) -> list[tuple[int, str]]:
         (judgement.declared_at, "collapse declared"),
     ]
     return sorted(((step, what) for step, what in events if step is not None), key=lambda e: e[0])
-
-
-@dataclass(frozen=True)
-class Condition:
-    """One of the three conditions of collapse. `comparison` is its value against its threshold."""
-
-    name: str
-    comparison: str
-    status: Literal["met", "not met", "unknown"]
-
-
-def conditions(result: Result) -> list[Condition]:
-    judgement, signal = result.judgement, result.measurement.signal
-
-    def condition(name: str, value: float, sign: str, limit: float, met: bool) -> Condition:
-        holds = value <= limit if sign == "≤" else value >= limit
-        shown = told_apart(value, limit)
-        relation = sign if holds else {"≤": ">", "≥": "<"}[sign]
-        # A step too small to tell keeps the state of the one before.
-        aside = "" if holds == met else " (sample too small)"
-        return Condition(
-            name, f"{shown[0]} {relation} {shown[1]}{aside}", "met" if met else "not met"
-        )
-
-    low, taken, stuck = "Diversity too low (H)", "One state dominates (D)", "Fixes fail (P_rec)"
-    found = [
-        condition(low, signal.entropy[-1], "≤", judgement.h_min, judgement.low_entropy),
-        Condition(taken, "not in the file", "unknown"),
-        Condition(stuck, "no trials apply" if judgement.recoveries else "no trials", "unknown"),
-    ]
-    if signal.dominance is not None and judgement.d_max is not None:
-        met = bool(judgement.high_dominance)
-        found[1] = condition(taken, signal.dominance[-1], "≥", judgement.d_max, met)
-    if judgement.tested_at is not None:
-        rate, epsilon = judgement.recovery_rates[judgement.tested_at], judgement.thresholds.epsilon
-        found[2] = condition(stuck, rate, "≤", epsilon, rate <= epsilon)
-    return found
-
-
-def critical_stress(result: Result) -> str:
-    judgement = result.judgement
-    estimate = judgement.stress_estimate
-    if judgement.thresholds.critical_stress is not None:
-        return f"T_c is set by hand to {judgement.thresholds.critical_stress:.2f} nats."
-    if estimate.value is None:
-        return (
-            "T_c cannot be estimated: "
-            + {
-                "no trials": "that takes trials from several steps, up to the first contraction.",
-                "none failed": (
-                    "the trials recovered at every branch step up to the first contraction."
-                ),
-                "none passed": (
-                    "the trials failed at every branch step; it takes an earlier one that passes."
-                ),
-                "not separated": (
-                    "the failing trials did not follow higher stress than the passing ones."
-                ),
-                "within noise": "the stress before the failing trials is within sampling noise.",
-            }[estimate.obstacle or "no trials"]
-        )
-    lower = (
-        ""
-        if estimate.lower is None
-        else f"; the trials place it between {estimate.lower:.2f} and that"
-    )
-    return f"T_c is estimated at {estimate.value:.2f} nats{lower}."
-
-
-def lead_time(result: Result) -> str:
-    """How long before the first contraction stress reached T_c, with entropy falling."""
-    judgement, measurement = result.judgement, result.measurement
-    if judgement.critical_stress is None or judgement.contracted_at is None:
-        return ""
-    steps = measurement.judged[measurement.judged <= judgement.contracted_at]
-    reached = (measurement.stress[steps] >= judgement.critical_stress) & (
-        measurement.entropy_change[steps] < 0
-    )
-    if not reached[:-1].any():
-        return "It gave no warning before the first contraction."
-    first = int(reached.argmax())
-    lead = (
-        f"Stress reached it at {result.at(int(steps[first]))}, "
-        f"{counted(len(steps) - 1 - first, 'step')} before the first contraction."
-    )
-    if judgement.thresholds.critical_stress is not None:
-        return lead
-    return (
-        f"{lead} That lead is in-sample: T_c was fitted on this same run, so expect less on "
-        "another."
-    )
-
-
-def checkpoint(result: Result) -> str:
-    if result.judgement.warned_at is None:
-        return "No step has warned, so there is no need to go back."
-    if (safe := last_safe_step(result)) is None:
-        return "The very first step warned, so this run has no checkpoint to go back to."
-    return f"The checkpoint to go back to is {result.at(safe)}, the last before any warning."

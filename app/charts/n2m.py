@@ -21,10 +21,8 @@ RANK = 32
 
 def spread(name: str, values: Floats, colour: str, first: int = 0) -> list[Layer]:
     """The median of the rollouts, in a band that holds nine in ten."""
-    x, (low, middle, high) = (
-        np.arange(first, first + len(values), dtype=float),
-        np.quantile(values, [0.05, 0.5, 0.95], axis=1),
-    )
+    x = np.arange(first, first + len(values), dtype=float)
+    (low, middle, high) = np.quantile(values, [0.05, 0.5, 0.95], axis=1)
     return [Band(x, low, high, colour, name), Line(name, x, middle, colour, in_legend=True)]
 
 

@@ -53,10 +53,8 @@ def output_map(result: Result, text: TextStates, step: int) -> Figure:
         said = f": {short(text.outputs.texts[content[cell]], 80)}" if text.outputs.texts else ""
         return f"{table.weight[cell]:g} × [{result.states[state[cell]]}]{said}"
 
-    before, now = (
-        some(np.flatnonzero(np.isin(table.step, fitted))),
-        some(np.flatnonzero(table.step == step)),
-    )
+    before = some(np.flatnonzero(np.isin(table.step, fitted)))
+    now = some(np.flatnonzero(table.step == step))
     layers: Layers = [
         Points("baseline", x[before], y[before], palette.GREY, in_legend=True, size=3),
         Points(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.analysis import wording
+from collapsescope.app.analysis import advice
 from collapsescope.app.analysis.numerals import percent
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.errors import printable
@@ -233,6 +233,6 @@ class _Drawer:
             return Panel(title, axis, layers, [rule])
         note = (
             "No trials in this file. To learn whether it can recover, "
-            f"{wording.trials_to_run(self.result)}."
+            f"{advice.trials_to_run(self.result)}."
         )
         return Panel(title, axis, [], note=note)

@@ -14,11 +14,9 @@ from .figure import Axis, Figure, Grid, Layer, Panel, Points, Region, Rule, Tag,
 
 def verdict_map(result: Result, found: VerdictMap) -> Figure:
     """The stronger a cell's colour, the earlier the step from which its verdict holds."""
-    judged, judgement, signal = (
-        result.measurement.judged,
-        result.judgement,
-        result.measurement.signal,
-    )
+    judged = result.measurement.judged
+    judgement = result.judgement
+    signal = result.measurement.signal
     lateness = np.searchsorted(judged, found.since) / len(judged)
     strength = (
         (np.where(found.verdicts <= Verdict.WARNING, 0.4, 1.1) * (1 - lateness / 2))

@@ -17,11 +17,9 @@ MAX_RUNS_DRAWN = 200
 
 def phase_space(result: Result) -> Figure | None:
     """Dominance against entropy, with the paper's three regimes. None without dominance."""
-    signal, judgement, judged = (
-        result.measurement.signal,
-        result.judgement,
-        result.measurement.judged,
-    )
+    signal = result.measurement.signal
+    judgement = result.judgement
+    judged = result.measurement.judged
     if signal.dominance is None or judgement.d_max is None:
         return None
     kept = np.union1d(extremes(signal.entropy, 1000), extremes(signal.dominance, 1000))

@@ -18,15 +18,15 @@ from collapsescope.core.agent import protocol
 from collapsescope.core.agent.policy import CHECKS, SPEC
 
 from . import components, widgets, workspace
-from .agent_sidebar import Desk
+from .agent_desk import Desk
 
 
 def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
     """Returns the run that is open: the worst, until another is clicked."""
     ranked = output.ranked(results)
 
-    def open_run() -> None:
-        if cells := st.session_state["agent_ranking"]["selection"]["cells"]:
+    def open_run(state: dict[str, Any]) -> None:
+        if cells := state["selection"]["cells"]:
             desk.open_run = ranked[cells[0][0]].run
 
     with st.container():
@@ -40,7 +40,7 @@ def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
                 output.columns(ranked),
                 "The runs, worst first",
                 key="agent_ranking",
-                on_select=open_run,
+                on_select=widgets.on_change("agent_ranking", open_run),
                 selection_mode="single-cell",
                 height=height,
             )
@@ -116,9 +116,8 @@ def prevention(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) 
     replay = protocol.replay(readings.transcript, readings.context, result.policy)
     st.markdown(
         "Followed from the start, the policy would have made "
-        f"{counted(len(replay.checkpoints), 'checkpoint')} "
-        f"and {counted(len(replay.rotations), 'rotation')}, if each turn had added what it "
-        "really did."
+        f"{counted(len(replay.checkpoints), 'checkpoint')} and "
+        f"{counted(len(replay.rotations), 'rotation')}, if each turn had added what it really did."
     )
     components.chart(
         figures.prevention(result, replay), "agent_prevention", 280, view=result.run.title
@@ -154,11 +153,9 @@ def prevention(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) 
 
 def calibration(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
     st.markdown(
-        f"If you know that the {counted(len(results), 'run')} now loaded went well, the "
-        "limits can be set just "
-        "clear of the worst that they reach. From n runs, up to one new good run in n + 1 "
-        "will still "
-        "pass each limit, so bring twenty or more."
+        f"If you know that the {counted(len(results), 'run')} now loaded went well, the limits can "
+        "be set just clear of the worst that they reach. From n runs, up to one new good run in n "
+        "+ 1 will still pass each limit, so bring twenty or more."
     )
     st.button(
         "Calibrate on these runs",

@@ -1,22 +1,19 @@
 """One browser tab's transcripts and policy, and the sidebar that chooses them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
-from collapsescope.app.demos import AGENT_DEMOS, agent_demo
+from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.policy_file import BUILT_IN, NamedPolicy, read_policy, write_policy
+from collapsescope.app.readers.policy_file import read_policy, write_policy
 from collapsescope.app.readers.source import Source
-from collapsescope.core.agent.policy import Policy
 
 from . import widgets
+from .agent_desk import OWN, Desk
 
-_OWN = "own"
 _SLIDERS = {
     "context_threshold": ("Fullest acceptable context", "A share of the model's window."),
     "drift_threshold": ("Furthest acceptable drift", "Cosine distance from the first turns."),
@@ -31,52 +28,9 @@ _SLIDERS = {
 }
 
 
-@dataclass(eq=False)
-class Desk:
-    """`policy` is the `chosen` one of `policies`, as tuned by the sliders."""
-
-    data: str = next(iter(AGENT_DEMOS))
-    own: tuple[Source, ...] = ()
-    uploads: int = 0
-    policies: dict[str, NamedPolicy] = field(default_factory=lambda: dict(BUILT_IN))
-    chosen: str = "calibrated"
-    policy: Policy = BUILT_IN["calibrated"].policy
-    window: int | None = None
-    open_run: AgentRun | None = None
-    problem: str | None = None
-
-    @property
-    def sources(self) -> tuple[Source, ...]:
-        return self.own if self.data == _OWN else (agent_demo(self.data),)
-
-    @property
-    def named_policy(self) -> NamedPolicy:
-        base = self.policies[self.chosen]
-        return (
-            base
-            if base.policy == self.policy
-            else replace(base, name=f"{base.name}, tuned", policy=self.policy)
-        )
-
-    def choose(self, name: str) -> None:
-        self.chosen, self.policy = name, self.policies[name].policy
-
-    def results(self) -> list[AgentResult]:
-        """Raises InputError."""
-        runs = widgets.remembered(
-            "agent_runs", self.sources, lambda: pipeline.read_runs(self.sources)
-        )
-        return [pipeline.judge(run, self.policy, self.window) for run in runs]
-
-
-def current() -> Desk:
-    desk: Desk = st.session_state.setdefault("agent_desk", Desk())
-    return desk
-
-
 def show(desk: Desk) -> None:
     titles = (
-        {_OWN: printable(", ".join(each.name for each in desk.own))} if desk.own else {}
+        {OWN: printable(", ".join(each.name for each in desk.own))} if desk.own else {}
     ) | AGENT_DEMOS
     widgets.bound(
         st.selectbox,
@@ -91,11 +45,11 @@ def show(desk: Desk) -> None:
     key = f"agent_upload_{desk.uploads}"
 
     def take() -> None:
-        for upload in (uploads := st.session_state[key]):
+        for upload in (uploads := st.session_state.get(key, [])):
             if upload.name.lower().endswith(".md"):
                 try:
-                    desk.policies[_OWN] = read_policy(Source(upload.name, upload.getvalue()))
-                    desk.choose(_OWN)
+                    desk.policies[OWN] = read_policy(Source(upload.name, upload.getvalue()))
+                    desk.choose(OWN)
                 except InputError as error:
                     desk.problem = str(error)
         if logs := tuple(
@@ -103,7 +57,7 @@ def show(desk: Desk) -> None:
             for each in uploads
             if not each.name.lower().endswith(".md")
         ):
-            desk.own, desk.data = logs, _OWN
+            desk.own, desk.data = logs, OWN
         desk.uploads += 1
 
     st.file_uploader(

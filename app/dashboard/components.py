@@ -1,15 +1,17 @@
 """The page's own elements. Their code is in assets/, where they can share the state of a drag."""
 
+import json
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis import wording
+from collapsescope.app.analysis import advice, conditions, wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.charts import palette, plotly_spec
 from collapsescope.app.charts.figure import Figure
+from collapsescope.app.dashboard import widgets
 from collapsescope.core.collapse import Verdict
 
 
@@ -25,11 +27,14 @@ def mount(
         f"collapsescope_{module}", js=loader, isolate_styles=False
     )
 
-    def receive() -> None:
-        if on_event and (event := st.session_state[key].get("event")) is not None:
+    def receive(state: dict[str, Any]) -> None:
+        if on_event and (event := state.get("event")) is not None:
             on_event(event)
 
-    component(key=key, data=data, on_event_change=receive)
+    # As bytes, or Streamlit would import pandas to see whether the data holds a table.
+    component(
+        key=key, data=json.dumps(data).encode(), on_event_change=widgets.on_change(key, receive)
+    )
 
 
 def chart(
@@ -69,7 +74,7 @@ def verdict_card(result: Result, *, synthetic: bool, brief: bool = False) -> Non
     if not brief:
         data |= {
             "summary": f"{wording.summary(result)} {wording.how_sure(result)}",
-            "next": wording.next_step(result),
-            "conditions": [asdict(each) for each in wording.conditions(result)],
+            "next": advice.next_step(result),
+            "conditions": [asdict(each) for each in conditions.conditions(result)],
         }
     mount("verdict", "verdict", data)

@@ -1,5 +1,7 @@
 """The sidebar's choice of data: a demo, or the user's files and their trials."""
 
+from functools import partial
+
 import streamlit as st
 
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
@@ -33,11 +35,11 @@ def show(space: Workspace) -> None:
     trials_key = f"trials_{space.trial_uploads}"
 
     def take_files() -> None:
-        if uploads := st.session_state[files_key]:
+        if uploads := st.session_state.get(files_key):
             space.open_files(tuple(Source(each.name, each.getvalue()) for each in uploads))
 
     def take_trials() -> None:
-        if upload := st.session_state[trials_key]:
+        if upload := st.session_state.get(trials_key):
             space.own_trials = Source(upload.name, upload.getvalue())
             space.trial_uploads += 1
 
@@ -47,9 +49,8 @@ def show(space: Workspace) -> None:
         accept_multiple_files=True,
         on_change=take_files,
         help=(
-            "CSV, TSV, xlsx, Parquet, JSON Lines, or an evidence bundle. Several files, "
-            "chosen together, are several "
-            "runs."
+            "CSV, TSV, xlsx, Parquet, JSON Lines, or an evidence bundle. Several files, chosen "
+            "together, are several runs."
         ),
     )
     if space.own_trials:
@@ -71,7 +72,7 @@ def show(space: Workspace) -> None:
         for name, title in TEMPLATES.items():
             st.download_button(
                 f"{title} ({name})",
-                template(name),
+                partial(template, name),
                 f"template_{name}.csv",
                 "text/csv",
                 on_click="ignore",

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from collapsescope.app.analysis import output, states, wording
+from collapsescope.app.analysis import advice, output, states, stress_wording, wording
 from collapsescope.app.analysis.cautions import cautions
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.analysis.trials import trial_columns
@@ -90,7 +90,7 @@ def _trials(space: Workspace, result: Result) -> None:
             "A trial restarts the system from a saved step under an intervention, and watches "
             "whether diversity returns. This data has none."
         )
-        widgets.paragraph(f"To add them, {wording.trials_to_run(result)}.")
+        widgets.paragraph(f"To add them, {advice.trials_to_run(result)}.")
         st.download_button(
             "Download a trials template",
             template("trials"),
@@ -105,7 +105,7 @@ def _trials(space: Workspace, result: Result) -> None:
         "from noise. Relapsed trials rose and then contracted again; swapped ones ended on another "
         "dominant state."
     )
-    widgets.paragraph(wording.critical_stress(result))
+    widgets.paragraph(stress_wording.critical_stress(result))
 
 
 def _steps(space: Workspace, result: Result) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis import wording
+from collapsescope.app.analysis import conditions, wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.analysis.sliders import Slider, sliders
 from collapsescope.app.analysis.sweeps import with_value
@@ -47,7 +47,7 @@ def send(result: Result) -> None:
 def _scene(result: Result) -> dict[str, Any]:
     return {
         "banner": components.banner(result.judgement.verdict, wording.headline(result)),
-        "conditions": [vars(each) for each in wording.conditions(result)],
+        "conditions": [vars(each) for each in conditions.conditions(result)],
         "marks": [asdict(each) for each in panels.marks(result)],
         "strip": vars(panels.strip(result, STRIP_STRETCHES)),
     }

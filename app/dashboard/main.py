@@ -4,13 +4,16 @@ from pathlib import Path
 
 import streamlit as st
 
-from collapsescope.app.dashboard import (
-    address,
-    data_picker,
-    lookahead,
-    threshold_controls,
-    workspace,
-)
+from collapsescope.app.dashboard.server import IMPORTING
+
+with IMPORTING:
+    from collapsescope.app.dashboard import (
+        address,
+        data_picker,
+        lookahead,
+        threshold_controls,
+        workspace,
+    )
 
 ASSETS = Path(__file__).with_name("assets")
 

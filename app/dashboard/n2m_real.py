@@ -78,10 +78,8 @@ def strings(loop: Loop, found: Rollouts) -> None:
                     for at, each in enumerate(measures.MEASURES)
                 ]
             )
-    size, letters = (
-        run.size(weights, loop.delta),
-        [[chr(97 + each) for each in row] for row in run.messages.tolist()],
-    )
+    size = run.size(weights, loop.delta)
+    letters = [[chr(97 + each) for each in row] for row in run.messages.tolist()]
     components.chart(
         figures.side_by_side(
             np.arange(1.0, len(size)),
@@ -93,8 +91,7 @@ def strings(loop: Loop, found: Rollouts) -> None:
     st.code(f"first: {''.join(letters[0][:70])}\nlast:  {''.join(letters[-1][:70])}", language=None)
     st.caption(
         f"Regime: {wording.regime_of(size[:, None])!s}. Compression gain rewards repetition; "
-        "random letters "
-        "gain nothing, against the paper's Lemma 2."
+        "random letters gain nothing, against the paper's Lemma 2."
     )
     _send_to_diagnose("Diagnose these messages", "n2m_letters.csv", letters, synthetic=True)
     if text := st.text_area(
@@ -117,12 +114,10 @@ def language_model(loop: Loop, found: Rollouts) -> None:
         mode: np.array([each["tokens"] for each in record[mode]]) for mode in self_feedback.MODES
     }
     st.markdown(
-        "The paper reports that a model fed its own replies grows when it samples, and "
-        "stalls when it is "
-        "greedy. It publishes no logs, and its demo counts words and caps the two "
-        "differently. Here, "
-        f"SmolLM2-135M-Instruct has a cap of {record['cap']} tokens in both (seed "
-        f"{record['seed']})."
+        "The paper reports that a model fed its own replies grows when it samples, and stalls when "
+        "it is greedy. It publishes no logs, and its demo counts words and caps the two "
+        f"differently. Here, SmolLM2-135M-Instruct has a cap of {record['cap']} tokens in both "
+        f"(seed {record['seed']})."
     )
     table = {
         "Tokens added a step": ["sampled", "greedy"],

@@ -75,21 +75,17 @@ def swarm(loop: Loop, found: Rollouts) -> None:
                 "unlike", 0, "How unlike they are", 0, 0.9, 0.1, "Spreads β and λ over the agents."
             ),
         )
-    sizes, thresholds = (
-        group.sizes(loop, STEPS, 50, seed=SEED).mean(axis=1),
-        group.thresholds(loop.gamma),
-    )
+    sizes = group.sizes(loop, STEPS, 50, seed=SEED).mean(axis=1)
+    thresholds = group.thresholds(loop.gamma)
     threshold = " to ".join(
         dict.fromkeys(f"{each:.2f}" for each in (thresholds.min(), thresholds.max()))
     )
     st.markdown(
         f"Alone: **{wording.regime_of(found.size)!s}**. In the swarm: "
-        f"**{wording.regime_of(sizes)!s}**. "
-        f"The threshold of {loop.gamma:g} becomes **{threshold}**. The drift matrix's "
-        "spectral radius is "
-        f"**{group.spectral_radius():.2f}**; above 1, the paper also predicts exponential "
-        "growth, which "
-        "does not follow from the premises simulated here."
+        f"**{wording.regime_of(sizes)!s}**. The threshold of {loop.gamma:g} becomes "
+        f"**{threshold}**. The drift matrix's spectral radius is "
+        f"**{group.spectral_radius():.2f}**; above 1, the paper also predicts exponential growth, "
+        "which does not follow from the premises simulated here."
     )
     components.chart(
         figures.compared({"a lone agent": found.size, "an agent in the swarm": sizes}),
@@ -148,9 +144,8 @@ def valves(loop: Loop, found: Rollouts) -> None:
 
 def conjecture(loop: Loop, found: Rollouts) -> None:
     st.markdown(
-        "Does the time to cross the threshold grow as the log of the context budget T? Here "
-        "Γ is T/2. "
-        "The answer is whatever one assumes of the gain under the threshold, so this settles "
+        "Does the time to cross the threshold grow as the log of the context budget T? Here Γ is "
+        "T/2. The answer is whatever one assumes of the gain under the threshold, so this settles "
         "nothing."
     )
     fits = widgets.remembered(

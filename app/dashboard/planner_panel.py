@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from collapsescope.app.analysis import output, planner, wording
+from collapsescope.app.analysis import advice, output, planner, wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.errors import printable
 from collapsescope.core.collapse import binomial
@@ -16,7 +16,7 @@ def show(space: Workspace, result: Result) -> None:
     judgement, samples = result.judgement, result.measurement.trajectory.samples
     if judgement.firm is False:
         widgets.paragraph(
-            f"The verdict is provisional. {wording.how_sure(result)} {wording.next_step(result)}"
+            f"The verdict is provisional. {wording.how_sure(result)} {advice.next_step(result)}"
         )
     steps = result.measurement.judged[::-1][:2000].tolist()
     settle = judgement.certainty and judgement.certainty.doubts == ("few trials",)

@@ -1,11 +1,13 @@
 """Several runs: the overview, and the way into and out of one of them."""
 
+from typing import Any
+
 import streamlit as st
 
 from collapsescope.app.analysis import output, overview
 from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.charts.views import runs_overlaid
-from collapsescope.app.errors import printable, quote
+from collapsescope.app.errors import printable
 
 from . import components, widgets
 from .workspace import Workspace
@@ -30,7 +32,7 @@ def picker(space: Workspace, audit: Audit) -> None:
 
 
 def show_overview(space: Workspace, audit: Audit) -> None:
-    data = components.banner(overview.worst(audit), overview.tally(audit)) | {
+    data = components.banner(audit.worst.judgement.verdict, overview.tally(audit)) | {
         "synthetic": audit.dataset.synthetic,
         "summary": "Each run is judged apart, since pooled runs hide each other's collapse.",
         "next": "Click a run in the table to see why. Click a heading to sort.",
@@ -38,8 +40,8 @@ def show_overview(space: Workspace, audit: Audit) -> None:
     components.mount("verdict", "verdict", data)
     components.chart(runs_overlaid(audit), "overlaid", 300)
 
-    def open_run() -> None:
-        if cells := st.session_state["runs"]["selection"]["cells"]:
+    def open_run(state: dict[str, Any]) -> None:
+        if cells := state["selection"]["cells"]:
             space.run = audit.results[cells[0][0]].name
 
     columns = overview.run_columns(audit)
@@ -47,12 +49,14 @@ def show_overview(space: Workspace, audit: Audit) -> None:
     if all(name.isdigit() and name == str(int(name[:15])) for name in columns["Run"]):
         shown["Run"] = [int(name) for name in columns["Run"]]  # Or 10 would sort before 2.
     widgets.table(
-        shown, "Each run's verdict", key="runs", on_select=open_run, selection_mode="single-cell"
+        shown,
+        "Each run's verdict",
+        key="runs",
+        on_select=widgets.on_change("runs", open_run),
+        selection_mode="single-cell",
     )
-    if skipped := audit.measured.skipped:
-        widgets.bullets(
-            f"Run {quote(name)} has no verdict: {why}." for name, why in skipped.items()
-        )
+    if audit.measured.skipped:
+        widgets.bullets(audit.measured.skipped_notes)
     st.download_button(
         "Download the runs as CSV",
         lambda: output.to_csv(columns, synthetic=audit.dataset.synthetic),

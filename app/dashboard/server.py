@@ -4,8 +4,11 @@ import ipaddress
 import os
 import socket
 import sys
+import threading
 import tomllib
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +17,10 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.readers import limits
@@ -23,6 +28,15 @@ from collapsescope.app.readers import limits
 # How the file named at start-up reaches the page's script.
 FILE_VARIABLE = "COLLAPSESCOPE_FILE"
 
+# Two threads that import the same packages at once can deadlock, so pages wait for the warm-up.
+IMPORTING = threading.Lock()
+
+_FIRST_PAGE = (
+    "collapsescope.app.dashboard.threshold_controls",
+    "collapsescope.app.dashboard.evidence_tabs",
+    "collapsescope.app.dashboard.frame",
+    "scipy.special",
+)
 _HERE = Path(__file__).parent
 
 
@@ -53,14 +67,41 @@ def serve(file: Path | None, host: str, port: int | None) -> None:
     plotly = find_spec("plotly")
     assert plotly and plotly.origin
     routes = [
-        Mount("/assets/plotly", StaticFiles(directory=Path(plotly.origin).parent / "package_data")),
+        Mount(
+            "/assets/plotly", _Uncompressed(directory=Path(plotly.origin).parent / "package_data")
+        ),
         Mount("/assets", StaticFiles(directory=_HERE / "assets")),
     ]
     # Without this, any web page could reach a local server under a name of its own.
     guard = Middleware(
         TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", host, f"[{host}]"]
     )
-    st.App(_HERE / "main.py", routes=routes, middleware=[guard] if local else []).run(config=config)
+    middleware = [guard] if local else []
+    st.App(_HERE / "main.py", routes=routes, middleware=middleware, lifespan=_warming_up).run(
+        config=config
+    )
+
+
+class _Uncompressed(StaticFiles):
+    """Compressing Plotly's 5 MB at each first visit takes far longer than sending it."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Content-Encoding"] = "identity"
+        return response
+
+
+@asynccontextmanager
+async def _warming_up(app: st.App) -> AsyncIterator[None]:
+    """The first page's code is imported while the browser is still starting."""
+
+    def warm_up() -> None:
+        with IMPORTING:
+            for module in _FIRST_PAGE:
+                import_module(module)
+
+    threading.Thread(target=warm_up, daemon=True).start()
+    yield
 
 
 def _check_address(host: str, port: int | None) -> bool:

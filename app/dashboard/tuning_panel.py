@@ -6,11 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis import settings_record, sweeps, thresholds_file, wording
+from collapsescope.app.analysis import (
+    advice,
+    settings_record,
+    stress_wording,
+    sweeps,
+    thresholds_file,
+)
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.app.charts import tuning
 from collapsescope.app.errors import InputError
 from collapsescope.app.readers.source import Source
+from collapsescope.core.collapse.arrays import Floats
 
 from . import components, widgets
 from .workspace import Workspace
@@ -21,7 +28,9 @@ MAP_SIZE = 27
 def verdict_map(space: Workspace, result: Result) -> None:
     def choose(point: dict[str, Any]) -> None:
         with suppress(ValueError, TypeError, KeyError):
-            space.set_thresholds(h_min=float(point["x"]), d_max=float(point["y"]))
+            space.set_thresholds(
+                h_min=_nearest(found.h_min, point["x"]), d_max=_nearest(found.d_max, point["y"])
+            )
 
     fixed = result.measurement, replace(result.judgement.thresholds, h_min=None, d_max=None)
     found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
@@ -37,7 +46,11 @@ def verdict_map(space: Workspace, result: Result) -> None:
         if result.judgement.tested_at is None and not result.judgement.recoveries:
             st.caption("There are no trials, so ε changes nothing.")
         widgets.table(sweeps.epsilon_sweep(result), "The verdict for ε from 0.10 to 0.30")
-        widgets.paragraph(wording.checkpoint(result))
+        widgets.paragraph(advice.checkpoint(result))
+
+
+def _nearest(values: Floats, wanted: float) -> float:
+    return float(values[abs(values - wanted).argmin()])
 
 
 def critical_stress(space: Workspace, result: Result) -> None:
@@ -45,7 +58,9 @@ def critical_stress(space: Workspace, result: Result) -> None:
         "Stress is how sharply the change in diversity speeds up. T_c is the stress after which "
         "interventions stopped working; reaching it raises a warning."
     )
-    widgets.paragraph(f"{wording.critical_stress(result)} {wording.lead_time(result)}")
+    widgets.paragraph(
+        f"{stress_wording.critical_stress(result)} {stress_wording.lead_time(result)}"
+    )
     if figure := tuning.recovery_by_stress(result):
         components.chart(figure, "stress_chart", 320, view=result.name)
 
@@ -64,7 +79,7 @@ def save_and_load(space: Workspace, result: Result) -> None:
     )
 
     def load() -> None:
-        if upload := st.session_state["thresholds_file"]:
+        if upload := st.session_state.get("thresholds_file"):
             try:
                 space.settings, lock = thresholds_file.load(
                     Source(upload.name, upload.getvalue()), space.settings.measuring

@@ -53,6 +53,16 @@ def table(columns: Mapping[str, Sequence[Any]], description: str, **options: Any
     )
 
 
+def on_change(key: str, receive: Callable[[Any], None]) -> Callable[[], None]:
+    """A change that arrives together with a change of page may find its widget gone."""
+
+    def callback() -> None:
+        if key in st.session_state:
+            receive(st.session_state[key])
+
+    return callback
+
+
 def bound(
     widget: Callable[..., Any],
     label: str,
@@ -64,7 +74,7 @@ def bound(
 ) -> None:
     """A widget that always shows `value`, and reports a change before the page is drawn."""
     st.session_state[key] = value
-    widget(label, key=key, on_change=lambda: set_to(st.session_state[key]), **options)
+    widget(label, key=key, on_change=on_change(key, set_to), **options)
 
 
 def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:

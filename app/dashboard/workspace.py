@@ -125,11 +125,9 @@ class Workspace:
             self.verification = Verification("", [str(error)], [])
             return
         self.verification = verify(archive)
-        self.own_files, self.own_trials, self._stored_rule = (
-            stored.files,
-            stored.trials,
-            stored.rule,
-        )
+        self.own_files = stored.files
+        self.own_trials = stored.trials
+        self._stored_rule = stored.rule
         self.options, self.settings, self.lock = stored.options, stored.settings, stored.lock
         self.particulars, self.run = stored.particulars, stored.particulars.run
         self.shared = not stored.settings.per_run

@@ -23,10 +23,8 @@ def run(seed: int, progress: Progress) -> dict[str, Any]:
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     try:
-        tokenizer, model = (
-            AutoTokenizer.from_pretrained(MODEL),
-            AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32),
-        )
+        tokenizer = AutoTokenizer.from_pretrained(MODEL)
+        model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
     except Exception as error:  # The hub raises its own, its HTTP client's and the system's.
         raise hub.unavailable(MODEL, error) from None
     torch.manual_seed(seed)

@@ -1,10 +1,12 @@
 """Telling a container by its content, never by its name."""
 
 from .delimited import open_delimited
+from .json_table import open_json
+from .parquet import open_parquet
 from .source import Progress, Source
 from .table import Table, until_settled
 from .text_stream import TextStream
-from .typed import open_json, open_parquet, open_workbook
+from .workbook import open_workbook
 
 
 def open_table(source: Source, sheet: str | None, progress: Progress) -> Table:

@@ -59,11 +59,9 @@ def _read(table: Table, numbers: Numbers) -> GrowthLog:
             )
         return values
 
-    t, sizes, omegas = (
-        column(time),
-        column(size),
-        None if omega is None else column(omega, gaps=True),
-    )
+    t = column(time)
+    sizes = column(size)
+    omegas = None if omega is None else column(omega, gaps=True)
     numbers.settle(whole=True)
     if len(np.unique(t)) < max(len(t), MIN_STEPS):
         raise InputError(

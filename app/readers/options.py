@@ -1,7 +1,7 @@
 """What the user says about a file, in place of the reader's guesses."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 Layout = Literal["events", "counts", "wide", "metrics", "text", "vectors"]
 
@@ -28,10 +28,3 @@ class ReadOptions:
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     sheet: str | None = None
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "ReadOptions":
-        """From JSON, which has lists for tuples."""
-        read = cls(**record)
-        where = tuple((column, value) for column, value in read.where)
-        return replace(read, where=where, exclude=tuple(read.exclude), include=tuple(read.include))

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.errors import InputError, NotText, printable, quote
 from collapsescope.core.agent.policy import CALIBRATED, SPEC, Policy
 
 from .source import Source, no_progress
@@ -92,7 +92,7 @@ def read_policy(source: Source) -> NamedPolicy:
         text = TextStream(source, no_progress).head
         return NamedPolicy(source.name, *_parse(text))
     except InputError as error:
-        cause = "It is not text." if "not a table" in str(error) else error
+        cause = "It is not text. Save it as Markdown." if isinstance(error, NotText) else error
         raise InputError(f"{printable(source.name)}: {cause}") from None
 
 
@@ -163,14 +163,7 @@ def _value(key: str, node: yaml.Node, line: int, field: str) -> Any:
     value: Any = text or None
     if isinstance(usual, bool):
         allowed = "true or false"
-        value = {
-            "true": True,
-            "yes": True,
-            "on": True,
-            "false": False,
-            "no": False,
-            "off": False,
-        }.get(text.lower())
+        value = yaml.SafeLoader.bool_values.get(text.lower())
     elif isinstance(usual, int):
         least = int(field in _AT_LEAST_ONE)
         allowed, digits = f"a whole number, {least} or more", re.sub("[_,]", "", text)
@@ -178,10 +171,8 @@ def _value(key: str, node: yaml.Node, line: int, field: str) -> Any:
             int(digits) if re.fullmatch(r"[0-9]{1,12}", digits) and int(digits) >= least else None
         )
     elif isinstance(usual, float):
-        allowed, number = (
-            "a fraction from 0 to 1, such as 0.85",
-            re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(%?)", text),
-        )
+        allowed = "a fraction from 0 to 1, such as 0.85"
+        number = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(%?)", text)
         value = float(number[1]) / (100 if number[2] else 1) if number else 2
         value = value if value <= 1 else None
     elif field == "repetition_method":

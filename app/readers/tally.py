@@ -49,11 +49,9 @@ class Tally:
     notes: list[str] = field(default_factory=list)
 
     def keep_cells(self, kept: Bools) -> None:
-        self.record, self.state, self.weight = (
-            self.record[kept],
-            self.state[kept],
-            self.weight[kept],
-        )
+        self.record = self.record[kept]
+        self.state = self.state[kept]
+        self.weight = self.weight[kept]
 
 
 def tally_rows(table: Table, roles: Roles, options: ReadOptions, numbers: Numbers) -> Tally:

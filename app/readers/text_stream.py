@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 
-from collapsescope.app.errors import InputError
+from collapsescope.app.errors import InputError, NotText
 
 from . import limits
 from .header import EXAMPLE
@@ -38,7 +38,7 @@ class TextStream:
         self.head = text if self.complete else text[: text.rfind("\n") + 1] or text
         start = self.head[:4096]
         if sum(each < " " and each not in "\t\n\x1b\x1a\f" for each in start) > len(start) / 50:
-            raise InputError(
+            raise NotText(
                 "This is not a table: it holds binary data. Save it as CSV, xlsx, Parquet or "
                 f"JSON Lines. {EXAMPLE}"
             )

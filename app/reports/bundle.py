@@ -18,6 +18,7 @@ from collapsescope.app.errors import InputError, printable
 from collapsescope.app.readers import limits
 from collapsescope.app.readers.options import ReadOptions
 from collapsescope.app.readers.source import Source
+from collapsescope.app.records import rebuilt
 
 from . import evidence
 from .evidence import FORMAT, SETTINGS, STATES, THRESHOLDS, Evidence
@@ -63,11 +64,9 @@ def write(case: Case, file: IO[bytes]) -> None:
 def _entry(name: str) -> zipfile.ZipInfo:
     """With no time and no trace of the machine, so that the same audit gives the same bytes."""
     info = zipfile.ZipInfo(name)
-    info.compress_type, info.create_system, info.external_attr = (
-        zipfile.ZIP_DEFLATED,
-        3,
-        0o644 << 16,
-    )
+    info.compress_type = zipfile.ZIP_DEFLATED
+    info.create_system = 3
+    info.external_attr = 0o644 << 16
     return info
 
 
@@ -140,17 +139,6 @@ class Contents:
 def contents(archive: Archive) -> Contents:
     entries = archive.entries
 
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    def filled(kind: type, record: dict[str, Any]) -> Any:
-        made = kind(**{name: frozen(value) for name, value in record.items()})
-        for name, value in vars(made).items():
-            usual = getattr(kind(), name)
-            if not isinstance(value, str | int | type(None) if usual is None else type(usual)):
-                raise TypeError(name)
-        return made
-
     try:
         record = json.loads(entries[SETTINGS])
         sources = [
@@ -159,14 +147,14 @@ def contents(archive: Archive) -> Contents:
             if each
         ]
         settings, lock = thresholds_file.load(
-            Source(THRESHOLDS, entries[THRESHOLDS]), filled(Measuring, record["text"])
+            Source(THRESHOLDS, entries[THRESHOLDS]), rebuilt(Measuring, record["text"])
         )
         return Contents(
             files=tuple(sources[: len(record["files"])]) or (sources[0],),
             trials=sources[-1] if record["trials"] else None,
-            options=filled(ReadOptions, record["reading"]),
+            options=rebuilt(ReadOptions, record["reading"]),
             settings=settings,
-            particulars=filled(Particulars, record["particulars"]),
+            particulars=rebuilt(Particulars, record["particulars"]),
             lock=lock,
             rule=StateRule.from_bytes(entries[STATES]) if STATES in entries else None,
             versions=dict(record["versions"]),

@@ -14,12 +14,10 @@ from collapsescope.app.analysis.case import Case
 
 FORMAT = 1
 
-SETTINGS, THRESHOLDS, RESULTS, STATES = (
-    "settings.json",
-    "thresholds.json",
-    "results.json",
-    "states.npz",
-)
+SETTINGS = "settings.json"
+THRESHOLDS = "thresholds.json"
+RESULTS = "results.json"
+STATES = "states.npz"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collapsescope.app.analysis.case import Case
 
-from . import agents, findings, formalities
+from . import agents, decision, findings, formalities
 from .document import Document, clipped
 from .evidence import FORMAT, Evidence
 
@@ -31,7 +31,7 @@ def compose(case: Case, evidence: Evidence) -> Document:
         marks=marks(case),
         footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",
         sections=[
-            findings.decision(case),
+            decision.decision(case),
             findings.what_happened(case),
             findings.can_it_be_fixed(case),
             findings.how_far_to_trust(case),

@@ -39,20 +39,16 @@ def verify(archive: Archive) -> Verification:
     listed = archive.manifest["sha256"]
     differences = [f"{quote(name)} is damaged, or is there twice." for name in archive.unreadable]
     for name in sorted({*hashes, *listed, HTML, PDF, RESULTS} - set(archive.unreadable)):
-        if name not in hashes or hashes[name] != listed.get(name):
-            fault = (
-                "is missing"
-                if name not in hashes
-                else "has been changed"
-                if name in listed
-                else "was added"
-            )
-            differences.append(f"{quote(name)} {fault}.")
+        if name not in hashes:
+            differences.append(f"{quote(name)} is missing.")
+        elif name not in listed:
+            differences.append(f"{quote(name)} was added.")
+        elif hashes[name] != listed[name]:
+            differences.append(f"{quote(name)} has been changed.")
     covered = {name: digest for name, digest in hashes.items() if name not in (HTML, PDF)}
     digest, notes = evidence.digest_of(covered), list[str]()
-    if digest != archive.manifest.get("digest") or digest.encode() not in archive.entries.get(
-        HTML, b""
-    ):
+    printed = digest.encode() in archive.entries.get(HTML, b"")
+    if digest != archive.manifest.get("digest") or not printed:
         differences.append(
             "The evidence no longer has the digest that the report and the manifest give."
         )

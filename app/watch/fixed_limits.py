@@ -15,6 +15,7 @@ from collapsescope.app.analysis.settings_record import from_record, to_record
 from collapsescope.app.errors import NotYet
 from collapsescope.app.readers.dataset import Dataset
 from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.records import rebuilt
 from collapsescope.core.collapse import Measurement, measure
 from collapsescope.core.collapse.baseline import DEFAULT_LENGTH
 
@@ -50,7 +51,7 @@ class FixedLimits:
         self._path, self._read_only = path, asked is None
         self.options, self.asked = options, asked or Settings()
         if self._read_only and stored:
-            self.options = ReadOptions.from_record(stored["reading"])
+            self.options = rebuilt(ReadOptions, stored["reading"])
             self.asked = from_record(stored["asked"])
         same = json.dumps(stored.get("asked")) == json.dumps(to_record(self.asked))
         self._fixed: Record = stored.get("fixed", {}) if same else {}
@@ -88,10 +89,8 @@ class FixedLimits:
     def fix(self, measured: Measured) -> None:
         new = [(run.name, each) for run, each in measured.runs if not self.hold_for(run.name, each)]
         for name, measurement in new:
-            defaults, asked = (
-                without_hindsight(measurement, HORIZON).signal,
-                self.asked.for_run(name),
-            )
+            defaults = without_hindsight(measurement, HORIZON).signal
+            asked = self.asked.for_run(name)
             self._fixed[name] = [
                 fingerprint(measurement),
                 defaults.h_min if asked.h_min is None else asked.h_min,

@@ -128,6 +128,19 @@ class Folder:
         """The event that set the marker; empty for a marker that was made by hand."""
         return (load(self.path / MARKER) or {}) if paused(self.path) else None
 
+    def describe(self, entry: Record) -> list[str]:
+        """A pause's event and its checkpoint, for the person who is to approve."""
+        lines = [f"{entry.get('session_id', 'Paused by hand')}: {entry.get('evidence', '')}"]
+        if name := entry.get("checkpoint"):
+            stored = load(self.path / str(name)) or {}
+            held = (
+                f"{len(stored['turns'])} turns, and a compacted context"
+                if "turns" in stored
+                else stored.get("advice", "no longer there")
+            )
+            lines.append(f"Checkpoint: {name} ({held})")
+        return lines
+
     def approve(self, by: str) -> Record | None:
         with self.locked():
             if (entry := self.pause_entry) is not None:

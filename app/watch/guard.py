@@ -107,8 +107,6 @@ class Guard:
             {"role": "user", "content": "\n".join(filter(None, parts))},
             *messages[replies[-preserved] :],
         ]
-        self._dropped, self._size_when_compacted = (
-            len(self._turns) - len(from_messages(shorter).turns),
-            0,
-        )
+        self._dropped = len(self._turns) - len(from_messages(shorter).turns)
+        self._size_when_compacted = 0
         return shorter

@@ -33,9 +33,8 @@ class Notifier:
             for number, address in enumerate(listed, 1):
                 if not apprise.Apprise().add(address):
                     raise InputError(
-                        f"Address {number} in {VARIABLE} is not one that Apprise knows. They "
-                        "look like "
-                        "mailto://..., slack://... or json://host/path."
+                        f"Address {number} in {VARIABLE} is not one that Apprise knows. They look "
+                        "like mailto://..., slack://... or json://host/path."
                     )
 
     def queue(self, entry: Record) -> None:

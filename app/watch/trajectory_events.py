@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from collapsescope.app.analysis import output, wording
+from collapsescope.app.analysis import advice, output, wording
 from collapsescope.app.analysis.pipeline import Result
 from collapsescope.core.collapse import Verdict
 
@@ -56,8 +56,8 @@ def untold(
 def _evidence(result: Result, step: int, verdict: Verdict) -> str:
     trajectory, judgement = result.measurement.trajectory, result.judgement
     values = (
-        f"H is {trajectory.entropy[step]:.2f} (baseline "
-        f"{result.measurement.baseline.entropy:.2f}, H_min {judgement.h_min:.2f})"
+        f"H is {trajectory.entropy[step]:.2f} (baseline {result.measurement.baseline.entropy:.2f}, "
+        f"H_min {judgement.h_min:.2f})"
     )
     if trajectory.dominance is not None and judgement.d_max is not None:
         values += f" and D is {trajectory.dominance[step]:.2f} (D_max {judgement.d_max:.2f})"
@@ -67,4 +67,4 @@ def _evidence(result: Result, step: int, verdict: Verdict) -> str:
 def _checkpoint(result: Result, step: int) -> Record:
     columns = output.step_columns(result).items()
     steps = {name: values[: step + 1][-STEPS_IN_CHECKPOINT:] for name, values in columns}
-    return {"advice": wording.checkpoint(result), "steps": steps}
+    return {"advice": advice.checkpoint(result), "steps": steps}

@@ -42,9 +42,8 @@ class Readings:
     def legible(self) -> bool:
         """False for a log whose words are missing or have been blanked out."""
         outputs = [turn.output for turn in self.transcript.turns]
-        return sum(bool(each.strip()) and "[REDACTED" not in each for each in outputs) * 2 >= len(
-            outputs
-        )
+        readable = sum(bool(each.strip()) and "[REDACTED" not in each for each in outputs)
+        return 2 * readable >= len(outputs)
 
     def ngrams(self, size: int, window: int) -> NDArray[np.float64]:
         if (size, window) not in self._ngrams:

@@ -87,10 +87,8 @@ def simulate(
     if loop.deterministic:
         noise[:], chance[:] = 0.5, 1 - 1e-12
     gamma, cap = p["gamma"], np.where(p["window"] > 0, p["window"], CEILING)
-    after_cap, gate = (
-        np.where(p["window"] > 0, p["keep"], 1) * cap,
-        np.where(p["gate"] > 0, p["gate"], np.inf),
-    )
+    after_cap = np.where(p["window"] > 0, p["keep"], 1) * cap
+    gate = np.where(p["gate"] > 0, p["gate"], np.inf)
 
     size, omega, spent = np.empty((steps + 1, *shape)), np.empty((steps, *shape)), np.zeros(shape)
     size[0] = np.minimum(p["start"], cap)

@@ -7,7 +7,7 @@ from browser_tools import hold, upload
 from playwright.sync_api import expect
 from support import PAPER, result_of
 
-from collapsescope.app.analysis import wording
+from collapsescope.app.analysis import conditions, wording
 
 
 def ready(page):
@@ -27,7 +27,7 @@ def test_the_verdict_mid_drag_is_pythons(visit, name, values):
         expected = result_of(PAPER, **{"h_min": 2.0, "d_max": 0.5, name: held})
         assert page.locator(".cs-headline").inner_text() == wording.headline(expected)
         assert page.locator(".cs-condition b").all_inner_texts() == [
-            each.comparison for each in wording.conditions(expected)
+            each.comparison for each in conditions.conditions(expected)
         ]
         assert page.url == address
         page.mouse.up()
@@ -52,10 +52,7 @@ def test_clicking_the_map_moves_the_sliders_and_an_upload_survives_the_change_of
     page.get_by_role("link", name="Thresholds").click()
     expect(page.locator(".heatmaplayer image")).to_be_attached()
     box = page.locator(".cs-clickable .nsewdrag").bounding_box()
-    page.mouse.move(box["x"] + 0.92 * box["width"], box["y"] + 0.86 * box["height"], steps=3)
-    page.wait_for_selector(".hovertext")
-    page.mouse.down()
-    page.mouse.up()
+    page.mouse.click(box["x"] + 0.92 * box["width"], box["y"] + 0.86 * box["height"])
     expect(page.locator(".cs-headline")).to_contain_text("Contracted")
     assert float(page.locator("#cs-h_min").input_value()) > 2.5
 

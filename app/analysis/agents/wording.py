@@ -31,13 +31,9 @@ _HAPPENED: dict[Check, str] = {
 
 def severity(result: AgentResult) -> Verdict:
     """The verdict whose colour and shape a result borrows."""
-    return (
-        Verdict.COLLAPSED
-        if result.triggered
-        else Verdict.WARNING
-        if result.events
-        else Verdict.HEALTHY
-    )
+    if result.triggered:
+        return Verdict.COLLAPSED
+    return Verdict.WARNING if result.events else Verdict.HEALTHY
 
 
 def headline(result: AgentResult) -> str:

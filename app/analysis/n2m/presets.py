@@ -17,9 +17,8 @@ PRESETS = {
     "runaway": Preset(
         "Runaway (Theorem 2)",
         Loop(),
-        "The paper says that past the threshold a loop grows for ever, and collisions only "
-        "slow it. "
-        "Try starting under the threshold.",
+        "The paper says that past the threshold a loop grows for ever, and collisions only slow "
+        "it. Try starting under the threshold.",
     ),
     "stall": Preset(
         "Stall (Theorem 4)",

@@ -93,8 +93,14 @@ class Chart {
   listen() {
     this.plot.on("plotly_afterplot", () => this.paint());
     this.plot.on("plotly_relayouting", () => this.paint());
-    this.plot.on("plotly_click", ({ points: [point] }) => {
-      if (this.data.clickable) this.send({ x: point.x, y: point.y, panel: (point.xaxis._id.slice(1) || 1) - 1 });
+    // Plotly's own click event needs a point under hover, so a tap or a redraw would lose it.
+    this.plot.addEventListener("click", ({ target, clientX, clientY }) => {
+      const subplot = this.data.clickable && this.plot._fullLayout._plots[target.dataset?.subplot];
+      if (!subplot || !target.classList.contains("nsewdrag")) return;
+      const { xaxis, yaxis } = subplot;
+      const { left, top } = this.plot.getBoundingClientRect();
+      const [x, y] = [xaxis.p2l(clientX - left - xaxis._offset), yaxis.p2l(clientY - top - yaxis._offset)];
+      this.send({ x, y, panel: (xaxis._id.slice(1) || 1) - 1 });
     });
   }
 

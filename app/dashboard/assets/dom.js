@@ -8,6 +8,8 @@ export function element(tag, className, parent, text) {
   return node;
 }
 
+export const decoded = (bytes) => JSON.parse(new TextDecoder().decode(bytes));
+
 // Streamlit calls a component again with each new set of data. This builds a View once for each
 // place on the page, then hands it every update.
 export function component(View) {
@@ -17,7 +19,7 @@ export function component(View) {
     if (!views.has(parent)) views.set(parent, new View(parent));
     const view = views.get(parent);
     view.send = (value) => context.setTriggerValue("event", value);
-    view.update(context.data);
+    view.update(decoded(context.data));
     return () => {
       view.remove();
       views.delete(parent);

@@ -5,12 +5,12 @@ import time
 import streamlit as st
 
 from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.dashboard import agent_panel, agent_sidebar, data_picker, widgets
+from collapsescope.app.dashboard import agent_desk, agent_panel, agent_sidebar, data_picker, widgets
 from collapsescope.app.errors import InputError
 
 REDRAW_SECONDS = 4
 
-desk = agent_sidebar.current()
+desk = agent_desk.current()
 with st.sidebar:
     agent_sidebar.show(desk)
 with st.container():

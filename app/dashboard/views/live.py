@@ -11,7 +11,6 @@ from collapsescope.app.dashboard import agent_panel, components, live_feed, widg
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.errors import printable
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.command import describe_pause
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 
 served = os.environ.get(FILE_VARIABLE)
@@ -26,9 +25,8 @@ with st.sidebar:
     if name != "served" and st.button("Replay from the start"):
         st.session_state.pop("remembered_feed", None)
     st.caption(
-        "To follow your own run, start `collapsescope serve FILE`. To have it alert and "
-        "pause, also "
-        "run `collapsescope watch FILE` in the same folder."
+        "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
+        "also run `collapsescope watch FILE` in the same folder."
     )
 feed = widgets.remembered(
     "feed",
@@ -42,7 +40,7 @@ feed = widgets.remembered(
 
 
 def approve() -> None:
-    if by := st.session_state["approver"].strip():
+    if by := st.session_state.get("approver", "").strip():
         feed.folder.approve(by)
     else:
         st.toast("An approval needs a name.")
@@ -53,7 +51,7 @@ def live() -> None:
     feed.advance()
     with st.container():
         if (pause := feed.folder.pause_entry) is not None:
-            widgets.problem(" ".join(describe_pause(feed.folder, pause)), "Paused.")
+            widgets.problem(" ".join(feed.folder.describe(pause)), "Paused.")
             with (
                 st.form("approve", border=False),
                 st.container(horizontal=True, vertical_alignment="bottom"),
@@ -64,7 +62,7 @@ def live() -> None:
             widgets.paragraph(f"Waiting. {feed.follower.problem}")
     match feed.follower.watch:
         case TrajectoryWatch(audit=audit) if audit:
-            worst = max(audit.results, key=lambda each: each.judgement.verdict)
+            worst = audit.worst
             components.verdict_card(worst, synthetic=audit.dataset.synthetic, brief=True)
             components.chart(four_panels(worst), "live_panels", 440)
             if len(audit.results) > 1:

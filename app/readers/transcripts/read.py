@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.errors import InputError, NotText, counted, printable
 from collapsescope.app.readers.source import Source, no_progress
 from collapsescope.app.readers.text_stream import TextStream
 from collapsescope.core.agent.transcript import Transcript
@@ -62,10 +62,8 @@ def _read(source: Source) -> tuple[list[Transcript], list[str]]:
 def _opened(source: Source) -> TextStream:
     try:
         return TextStream(source, no_progress)
-    except InputError as error:
-        if "not a table" in str(error):
-            raise InputError(f"This is binary data, not a transcript. {EXAMPLE}") from None
-        raise
+    except NotText:
+        raise InputError(f"This is binary data, not a transcript. {EXAMPLE}") from None
 
 
 def _settled(runs: list[Transcript], notes: list[str]) -> list[Transcript]:

@@ -5,7 +5,7 @@ import shlex
 import pytest
 from support import DEMOS, PAPER
 
-from collapsescope.app import arguments
+from collapsescope.app import arguments, choices
 from collapsescope.app.analysis import output
 from collapsescope.app.analysis.command import audit_command
 from collapsescope.app.analysis.settings import Measuring, Settings
@@ -58,7 +58,7 @@ def test_the_command_line_gives_back_the_same_settings():
         shlex.split(audit_command(["-my file.csv"], None, options, settings))[1:]
     )
     assert [file.name for file in args.files] == ["-my file.csv"]
-    assert (arguments.read_options(args), arguments.settings(args)[0]) == (options, settings)
+    assert (choices.read_options(args), choices.settings(args)[0]) == (options, settings)
 
 
 def test_names_cannot_become_formulas_in_a_download():

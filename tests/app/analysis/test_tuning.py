@@ -7,7 +7,13 @@ import pytest
 from scipy import stats
 from support import PAPER, result_of
 
-from collapsescope.app.analysis import output, planner, sweeps, thresholds_file, wording
+from collapsescope.app.analysis import (
+    output,
+    planner,
+    stress_wording,
+    sweeps,
+    thresholds_file,
+)
 from collapsescope.app.analysis.settings import Measuring, Settings
 from collapsescope.app.analysis.sliders import sliders
 from collapsescope.core.collapse import Thresholds, Trajectory, Verdict, measure, simulate
@@ -39,8 +45,8 @@ def test_the_map_is_the_rule_at_every_cell(write):
 def test_the_paper_demos_sweep_and_lead_time():
     result = result_of(PAPER, h_min=2.0, d_max=0.5)
     assert sweeps.epsilon_sweep(result)["Declared"] == [None, 25, 25, 25, 25]
-    assert "step 22, 3 steps before" in wording.lead_time(result)
-    assert "in-sample" in wording.lead_time(result)
+    assert "step 22, 3 steps before" in stress_wording.lead_time(result)
+    assert "in-sample" in stress_wording.lead_time(result)
 
 
 def test_false_alarms_match_the_binomial_tail():

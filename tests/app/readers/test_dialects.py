@@ -57,15 +57,11 @@ def saved_files(draw):
         for state, n in zip(states, row, strict=True)
     ]
     if layout == "events":
-        header, rows = (
-            [name, "State"],
-            [[time, state] for time, state, n in cells for _ in range(n)],
-        )
+        header = [name, "State"]
+        rows = [[time, state] for time, state, n in cells for _ in range(n)]
     elif layout == "counts":
-        header, rows = (
-            ["state", name, "COUNT"],
-            [[state, time, number(n)] for time, state, n in cells],
-        )
+        header = ["state", name, "COUNT"]
+        rows = [[state, time, number(n)] for time, state, n in cells]
     else:
         labels, header, grid = (
             (times, [name, *states], counts)

@@ -40,10 +40,8 @@ def test_any_cutting_gives_audits_verdicts_and_the_same_events(tmp_path_factory,
 @given(st.lists(st.floats(0, 1), max_size=8))
 def test_any_cutting_of_a_transcript_gives_its_one_event(tmp_path_factory, cuts):
     messages = json.loads((DEMOS / "synthetic_agent_loop.json").read_bytes())["messages"]
-    content, folder = (
-        "".join(json.dumps(each) + "\n" for each in messages).encode(),
-        tmp_path_factory.mktemp("agent"),
-    )
+    content = "".join(json.dumps(each) + "\n" for each in messages).encode()
+    folder = tmp_path_factory.mktemp("agent")
     replay(content, sorted(int(each * len(content)) for each in cuts), folder)
     assert happenings(folder) == [("repetition", 20)]
     [checkpoint] = (folder / "checkpoints").iterdir()

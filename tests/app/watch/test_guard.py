@@ -11,10 +11,8 @@ def test_a_guard_compacts_and_keeps_the_essentials(write):
             "COLLAPSE.md",
         )
     )
-    messages, actions = (
-        [{"role": "system", "content": "Never push."}, {"role": "user", "content": "Count."}],
-        [],
-    )
+    messages = [{"role": "system", "content": "Never push."}, {"role": "user", "content": "Count."}]
+    actions = []
     for turn in range(30):
         reply = {"role": "assistant", "content": " ".join(f"w{turn}x{word}" for word in range(60))}
         decision = guard.check([*messages, reply, {"role": "user", "content": "More."}])

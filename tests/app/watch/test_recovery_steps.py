@@ -96,10 +96,8 @@ def test_mail_and_a_webhook_that_fails_once(cli, write, monkeypatch, folder):
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    smtp, http = (
-        Controller(Mailbox(), hostname="127.0.0.1", port=port),
-        HTTPServer(("127.0.0.1", 0), Hook),
-    )
+    smtp = Controller(Mailbox(), hostname="127.0.0.1", port=port)
+    http = HTTPServer(("127.0.0.1", 0), Hook)
     smtp.start()
     threading.Thread(target=http.serve_forever, daemon=True).start()
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")

@@ -1,22 +1,14 @@
-"""The command line's options, and the settings that they stand for."""
+"""The command line's options."""
 
 import argparse
-from dataclasses import fields, replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import Any, NoReturn, get_args
 
-from collapsescope.app.analysis import thresholds_file
-from collapsescope.app.analysis.lock import Lock
-from collapsescope.app.analysis.settings import Measuring, Settings
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.options import Layout, ReadOptions
-from collapsescope.app.readers.source import Source
-from collapsescope.core.collapse import Thresholds, Verdict
+from collapsescope.app.readers.options import Layout
+from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.thresholds import RULES
-
-if TYPE_CHECKING:
-    from collapsescope.app.readers.policy_file import NamedPolicy
 
 COMMANDS = ("serve", "audit", "verify", "agent", "watch", "approve")
 
@@ -38,8 +30,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         description="Tells whether a feedback-driven system has collapsed.",
         epilog=(
             "Exit status: 0 done; 1 --fail-on reached, a trigger fired, or verify found a "
-            "difference; 2 bad input "
-            "or usage."
+            "difference; 2 bad input or usage."
         ),
     )
     parser.add_argument("--version", action="store_true", help="print the version")
@@ -114,12 +105,6 @@ def _add_policy(parser: argparse.ArgumentParser) -> None:
         help="a COLLAPSE.md (calibrated)",
     )
     add("--context-window", type=tokens, metavar="N", help="the model's window, in tokens")
-
-
-def policy(args: argparse.Namespace) -> "NamedPolicy":
-    from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
-
-    return BUILT_IN.get(args.policy) or read_policy(Source.from_path(Path(args.policy)))
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -209,40 +194,3 @@ def _add_report(parser: argparse.ArgumentParser, *, trajectory: bool = True) -> 
         return
     add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
     add("--confidential", action="store_true", help="keep texts, and words from them, out")
-
-
-def _given(args: argparse.Namespace, kind: type) -> dict[str, Any]:
-    values = {field.name: getattr(args, field.name) for field in fields(kind)}
-    return {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in values.items()
-        if value is not None
-    }
-
-
-def read_options(args: argparse.Namespace) -> ReadOptions:
-    for rule in args.where or ():
-        if "=" not in rule:
-            raise InputError(f"--where takes COLUMN=VALUE, not {quote(rule)}.")
-    where = tuple(tuple(rule.split("=", 1)) for rule in args.where or ())
-    return replace(ReadOptions(**_given(args, ReadOptions)), where=where)
-
-
-def settings(args: argparse.Namespace) -> tuple[Settings, Lock | None]:
-    base, lock = Settings(), None
-    if args.thresholds:
-        base, lock = thresholds_file.load(Source.from_path(args.thresholds), base.measuring)
-    try:
-        thresholds = replace(base.thresholds, **_given(args, Thresholds))
-    except ValueError as error:
-        name, rest = str(error).split(" ", 1)
-        raise InputError(f"--{name.replace('_', '-')} {rest}.") from None
-    measuring = replace(base.measuring, **_given(args, Measuring))
-    per_run = {
-        name: (
-            h_min if args.h_min is None else args.h_min,
-            d_max if args.d_max is None else args.d_max,
-        )
-        for name, (h_min, d_max) in base.per_run.items()
-    }
-    return Settings(thresholds=thresholds, measuring=measuring, per_run=per_run), lock

@@ -1,0 +1,1 @@
+"""The commands behind `cli`. Each is imported only when it is run."""

@@ -1,0 +1,57 @@
+"""What the columns that have no role yet could be, and how many rows a step has."""
+
+from . import names
+from .columns import Profile
+from .roles import Roles
+
+
+def is_weighted(roles: Roles) -> bool:
+    weights = names.COUNT + names.AMOUNT
+    return any(names.rank(each.name, weights) is not None for each in free_quantities(roles))
+
+
+def _step_keys(roles: Roles) -> list[tuple[str, ...]]:
+    keys = [*roles.time, roles.run, roles.repeat, roles.trial, roles.branch, roles.intervention]
+    return list(zip(*(roles.columns.all[at].cells for at in keys if at is not None), strict=True))
+
+
+def rows_per_step(roles: Roles) -> float:
+    keys = _step_keys(roles)
+    return len(keys) / len(set(keys))
+
+
+def is_time_like(column: Profile) -> bool:
+    if column.is_amount_named_like_time:
+        return False
+    return (
+        column.content == "date" or names.rank(column.name, (*names.TIME, "wall_time")) is not None
+    )
+
+
+def free_quantities(roles: Roles) -> list[Profile]:
+    return [
+        each
+        for each in roles.columns.free
+        if each.content == "number" and not each.is_identifier and not is_time_like(each)
+    ]
+
+
+def free_labels(roles: Roles) -> list[Profile]:
+    """The columns that could be the state."""
+    return [
+        each
+        for each in roles.columns.free[:200]
+        if not each.is_identifier
+        and not is_time_like(each)
+        and (
+            each.content == "label"
+            or (each.content == "empty" and any(len(cell) > 1 for cell in each.distinct))
+            or (each.content == "number" and names.rank(each.name, names.LIKELY_STATE) is not None)
+        )
+    ]
+
+
+def one_row_each(roles: Roles, labels: list[Profile]) -> bool:
+    """Whether these columns tell every row of a step apart, as in a table of counts."""
+    keys = list(zip(_step_keys(roles), *(each.cells for each in labels), strict=True))
+    return len(set(keys)) > 0.9 * len(keys)
