@@ -72,6 +72,11 @@ class Profile:
             gaps and falls > 0.2 * len(values) and len(set(values)) > 0.25 * min(len(values), 200)
         )
 
+    @cached_property
+    def is_negated_entropy(self) -> bool:
+        """Stable-Baselines3 logs a policy's entropy only as a loss, which is its negative."""
+        return names.is_entropy_loss(self.name) and min(self.numbers, default=0) < 0
+
     @property
     def is_identifier(self) -> bool:
         """A row number or a record's id: it says nothing about the system."""

@@ -43,7 +43,7 @@ def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
     if layout == "metrics" or "entropy" in roles.measures:
         return _metrics(roles)
 
-    if not long and any(names.is_entropy(each.name) for each in columns.free):
+    if not long and _entropies(roles):
         per_step = rows_per_step(roles)
         if per_step < 1.5 or not any(
             names.rank(c.name, names.STATE) is not None for c in columns.free
@@ -156,11 +156,16 @@ def _wide(roles: Roles, options: ReadOptions) -> None:
     roles.layout, roles.states = "wide", [columns.claim(each, "state") for each in states]
 
 
+def _entropies(roles: Roles) -> list[Profile]:
+    named = [each for each in roles.columns.free if names.is_entropy(each.name)]
+    return named or [each for each in roles.columns.free if each.is_negated_entropy]
+
+
 def _metrics(roles: Roles) -> None:
     columns = roles.columns
     entropy = roles.measures.get("entropy")
     if entropy is None:
-        found = [each for each in columns.free if names.is_entropy(each.name)]
+        found = _entropies(roles)
         plain = [each for each in found if names.key(each.name) in ("entropy", "h")]
         training = [each for each in found if not names.words(each.name) & {"eval", "val", "test"}]
         candidates = plain or training or found
@@ -168,6 +173,8 @@ def _metrics(roles: Roles) -> None:
             among = f"It could be {titles(candidates)}. " if candidates else ""
             raise InputError(f"Which column is the entropy? {among}Name it with --entropy.")
         entropy = columns.claim(candidates[0], "entropy")
+    if columns.all[entropy].is_negated_entropy:
+        roles.notes.append(f"{quote(roles.name(entropy))} was taken to be minus the entropy.")
     dominance = roles.measures.get("dominance")
     if dominance is None:
         dominance = columns.claim_usual((*names.DOMINANCE, "dominance_pct"), "dominance")

@@ -11,7 +11,7 @@ def _words(text: str) -> tuple[str, ...]:
 TIME = _words(
     "step global_step timestep time_step steps t iteration iter generation gen round epoch "
     "episode turn tick cycle checkpoint update date datetime timestamp time year yr quarter "
-    "month week day hour period wave"
+    "month week day hour period wave total_timesteps timesteps iterations"
 )
 STATE = _words("state state_id cluster cluster_id")
 LIKELY_STATE = _words(
@@ -97,6 +97,10 @@ def is_entropy(name: str) -> bool:
     parts = words(name)
     named = "entropy" in parts or parts - {"t", "bits", "nats"} == {"h"}
     return named and not parts & _NOT_THE_ENTROPY
+
+
+def is_entropy_loss(name: str) -> bool:
+    return key(name).endswith("entropy_loss") and "cross" not in words(name)
 
 
 def is_metric(name: str) -> bool:

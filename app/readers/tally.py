@@ -223,6 +223,9 @@ def _read_numbers(
     """A column's values, NaN where empty. With `gaps`, words such as NA count as empty."""
     column = chunk.columns[at]
     values = numbers.parse(column.values, below_thousand=roles.layout == "metrics")
+    is_entropy = at == roles.measures.get("entropy")
+    if is_entropy and roles.columns.all[at].is_negated_entropy:
+        values = 0 - values
     # Logged entropies dip below zero by rounding.
     values[(values < 0) & (values > -1e-6)] = 0
     bad = ~(values < 1e100) | (values < 0)
@@ -231,6 +234,12 @@ def _read_numbers(
     if bad.any() and (rows := bad[column.codes]).any():
         row = rows.argmax()
         fault = "is negative" if values[column.codes[row]] < 0 else "is not a number"
+        if is_entropy and -np.inf < values[column.codes[row]] < 0:
+            raise InputError(
+                f"Line {chunk.lines[row]}, column {quote(roles.name(at))}: "
+                f"{quote(column.cell(row))} is a negative entropy, as continuous actions have. It "
+                "counts no states: correct it, or bring the actions in bins (step,state)."
+            )
         advice = ", or leave the column out with --exclude" if roles.states else ""
         raise InputError(
             f"Line {chunk.lines[row]}, column {quote(roles.name(at))}: {quote(column.cell(row))} "
