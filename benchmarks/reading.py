@@ -39,3 +39,8 @@ def run() -> Iterator[Row]:
         for what, shape in (("100,000 steps", (100_000, 50)), ("100,000 states", (50, 100_000))):
             cost = process_cost([COMMAND, "audit", write_events(path, 5_000_000, *shape)])
             yield Row(f"`audit`, {what} in 5M rows", str(cost))
+        counts = np.random.default_rng(0).poisson(3, (30, 100_000))
+        header = ",".join(["step", *(f"state_{at}" for at in range(counts.shape[1]))])
+        np.savetxt(path, np.c_[:30, counts], "%d", ",", header=header, comments="")
+        cost = process_cost([COMMAND, "audit", path])
+        yield Row("`audit`, 100,000 states as columns, 30 steps", str(cost))

@@ -20,19 +20,11 @@ def rows_per_step(roles: Roles) -> float:
     return len(keys) / len(set(keys))
 
 
-def is_time_like(column: Profile) -> bool:
-    if column.is_amount_named_like_time:
-        return False
-    return (
-        column.content == "date" or names.rank(column.name, (*names.TIME, "wall_time")) is not None
-    )
-
-
 def free_quantities(roles: Roles) -> list[Profile]:
     return [
         each
         for each in roles.columns.free
-        if each.content == "number" and not each.is_identifier and not is_time_like(each)
+        if each.content == "number" and not each.is_identifier and not each.is_time_like
     ]
 
 
@@ -42,7 +34,7 @@ def free_labels(roles: Roles) -> list[Profile]:
         each
         for each in roles.columns.free[:200]
         if not each.is_identifier
-        and not is_time_like(each)
+        and not each.is_time_like
         and (
             each.content == "label"
             or (each.content == "empty" and any(len(cell) > 1 for cell in each.distinct))

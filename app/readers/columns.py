@@ -77,7 +77,12 @@ class Profile:
         """Stable-Baselines3 logs a policy's entropy only as a loss, which is its negative."""
         return names.is_entropy_loss(self.name) and min(self.numbers, default=0) < 0
 
-    @property
+    @cached_property
+    def is_time_like(self) -> bool:
+        named = names.rank(self.name, (*names.TIME, "wall_time")) is not None
+        return not self.is_amount_named_like_time and (named or self.content == "date")
+
+    @cached_property
     def is_identifier(self) -> bool:
         """A row number or a record's id: it says nothing about the system."""
         if self.name in names.ALSO_STATES and self.content == "number":

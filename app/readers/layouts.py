@@ -8,7 +8,6 @@ from . import names
 from .candidates import (
     free_labels,
     free_quantities,
-    is_time_like,
     is_weighted,
     one_row_each,
     rows_per_step,
@@ -144,7 +143,7 @@ def _wide(roles: Roles, options: ReadOptions) -> None:
             states.append(each)
         elif holds_numbers and names.is_derived(each.name):
             roles.notes.append(f"{quote(each.title)} is not a state; --include makes it one.")
-        elif holds_numbers and not each.is_identifier and not is_time_like(each):
+        elif holds_numbers and not each.is_identifier and not each.is_time_like:
             states.append(each)
     if len(states) < 2:
         raise InputError(

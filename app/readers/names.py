@@ -1,7 +1,7 @@
 """The usual names of columns. Lists that are tuples run from most to least telling."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -64,6 +64,9 @@ _NOT_THE_ENTROPY = frozenset(
         "beta alpha reg threshold se delta diff"
     )
 )
+_WORD = re.compile(r"[^\W_]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_BRACKETS = re.compile(r"[(\[].*[)\]]")
 _KNOWN = frozenset(
     TIME + STATE + LIKELY_STATE + COUNT + RUN + TRIAL + BRANCH + TEXT + DOMINANCE + ("entropy",)
 )
@@ -72,7 +75,7 @@ _KNOWN = frozenset(
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A name without its case, spacing or punctuation: "Branch Step" is `branch_step`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return "_".join(_WORD.findall(_HUMP.sub(" ", name).lower()))
 
 
 def words(name: str) -> set[str]:
@@ -81,12 +84,14 @@ def words(name: str) -> set[str]:
 
 def rank(name: str, usual: tuple[str, ...]) -> int | None:
     """Where a name stands in a list, ignoring units in brackets and a `train/` prefix."""
-    short = re.sub(r"[(\[].*[)\]]", "", name.rsplit("/", 1)[-1])
-    squeezed = [each.replace("_", "") for each in usual]
-    for form in (key(name).replace("_", ""), key(short).replace("_", "")):
-        if form in squeezed:
-            return squeezed.index(form)
-    return None
+    short = _BRACKETS.sub("", name.rsplit("/", 1)[-1])
+    ranks = _ranks(usual)
+    return ranks.get(key(name).replace("_", ""), ranks.get(key(short).replace("_", "")))
+
+
+@cache
+def _ranks(usual: tuple[str, ...]) -> dict[str, int]:
+    return {each.replace("_", ""): at for at, each in reversed(list(enumerate(usual)))}
 
 
 def is_known(name: str) -> bool:

@@ -116,7 +116,7 @@ def sample_of(rows: Iterable[Row], width: int) -> list[Row]:
 
 def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) -> Iterator[Chunk]:
     """Turn numbered rows into chunks; a short row's missing cells are empty."""
-    while batch := list(islice(rows, max(20, CHUNK_CELLS // max(width, 1)))):
+    while batch := list(islice(rows, max(100, CHUNK_CELLS // max(width, 1)))):
         columns = {
             at: Column.of(row[at] if at < len(row) else "" for _, row in batch) for at in wanted
         }

@@ -16,7 +16,7 @@ from .numbers import BLANK, Numbers
 from .options import ReadOptions
 from .roles import Roles
 from .selection import Place, Selection
-from .table import Chunk, Table
+from .table import Chunk, Column, Table
 
 _NO_INTS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
 
@@ -179,7 +179,7 @@ def _by_row(selection: Selection, numbers: Numbers) -> Tally:
     records, states, weights = [_NO_INTS], [_NO_INTS], [_NO_FLOATS]
     measured, count, blanks = [np.zeros((0, len(wanted)))], 0, 0
     for chunk, place in selection.chunks(wanted):
-        values = np.column_stack([_read_numbers(chunk, at, roles, numbers) for at in wanted])
+        values = _read_grid(chunk, wanted, roles, numbers)
         given = ~np.isnan(values)
         filled.append(np.asarray(given.any(axis=1)))
         if roles.states:
@@ -215,6 +215,19 @@ def _by_row(selection: Selection, numbers: Numbers) -> Tally:
         measures=dict(zip(roles.measures, np.concatenate(measured).T, strict=False)),
         notes=[f"{counted(blanks, 'empty or NA cell')} counted as zero."] if blanks else [],
     )
+
+
+def _read_grid(chunk: Chunk, wanted: list[int], roles: Roles, numbers: Numbers) -> Floats:
+    """States are parsed together, as there may be 100,000; a bad cell is then sought by column."""
+    if roles.states:
+        columns = [chunk.columns[at] for at in wanted]
+        cells = Column.of(value for each in columns for value in each.values)
+        values = numbers.parse(cells.values)
+        if not np.any((values < 0) | (values >= 1e100)):
+            starts = np.cumsum([0, *(len(each.values) for each in columns[:-1])])
+            codes = np.array([each.codes for each in columns]).T + starts
+            return np.asarray(values[cells.codes][codes])
+    return np.column_stack([_read_numbers(chunk, at, roles, numbers) for at in wanted])
 
 
 def _read_numbers(
