@@ -62,7 +62,9 @@ def margin(result: Result, slider: Slider) -> Margin:
 def how_far(result: Result) -> str:
     """One sentence on how far each threshold can move, the others staying as they are."""
     parts = []
-    for slider in sliders(result):
+    h_min, d_max, epsilon = sliders(result)
+    # The ε slider stops early, but a typed value or an option can go on.
+    for slider in (h_min, d_max, replace(epsilon, high=max(epsilon.high, 0.99))):
         if slider.idle:
             continue
         found, symbol = margin(result, slider), _NAMES[slider.name]
@@ -74,7 +76,7 @@ def how_far(result: Result) -> str:
         parts.append(f"{symbol} {' or '.join(ways)}" if ways else "")
     verdict = f"The verdict stays {result.judgement.verdict!s}"
     if not any(parts):
-        return f"{verdict} wherever any one threshold is moved."
+        return f"{verdict} wherever any one threshold is moved (H_min up to {h_min.high:g})."
     return f"{verdict} until {', or '.join(filter(None, parts))}."
 
 

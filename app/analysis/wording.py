@@ -32,7 +32,8 @@ def sureness(firm: bool | None) -> str:
 
 def badge(judgement: Judgement) -> str:
     """The verdict for a table: a shape and a word, and how sure it is."""
-    return f"{SHAPES[judgement.verdict]} {judgement.verdict!s} {sureness(judgement.firm)}".strip()
+    sure = sureness(judgement.firm)
+    return f"{SHAPES[judgement.verdict]} {judgement.verdict!s}{f' ({sure})' if sure else ''}"
 
 
 def headline(result: Result) -> str:

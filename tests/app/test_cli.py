@@ -102,3 +102,12 @@ def test_a_counts_file_waits_for_no_heavy_import():
         [sys.executable, "-c", script, PAPER], capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize(("host", "warned"), [("127.0.0.1", False), ("0.0.0.0", True)])
+def test_serving_beyond_this_machine_warns_that_there_is_no_login(cli, monkeypatch, host, warned):
+    started = []
+    monkeypatch.setattr("streamlit.App.run", lambda app, config: started.append(config))
+    _, _, err = cli("serve", "--host", host)
+    assert [config["server.address"] for config in started] == [host]
+    assert ("no login" in err) == warned

@@ -10,7 +10,7 @@ def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
     page.get_by_role("link", name="Agent drift").click()
     headline = page.locator(".st-key-agent_verdict .cs-headline")
     expect(headline).to_have_text("The agent went round in a loop at turn 20")
-    expect(page.locator(".cs-exhibit mark").first).to_contain_text("The refund total is wrong")
+    expect(page.locator(".cs-exhibit mark").first).to_contain_text("FAILED test_refund")
     expect(page.locator(".cs-condition").filter(has_text="Coherence")).to_contain_text(
         "lowest", timeout=120_000
     )

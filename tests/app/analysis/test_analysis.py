@@ -5,10 +5,10 @@ import shlex
 import pytest
 from support import DEMOS, PAPER
 
-from collapsescope.app import arguments, choices
 from collapsescope.app.analysis import output
 from collapsescope.app.analysis.command import audit_command
 from collapsescope.app.analysis.settings import Measuring, Settings
+from collapsescope.app.commands import arguments, choices
 from collapsescope.app.readers.options import ReadOptions
 from collapsescope.core.collapse import Thresholds
 

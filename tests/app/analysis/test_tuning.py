@@ -31,6 +31,11 @@ def test_margins_lie_at_the_last_steps_values(write):
     )
 
 
+def test_a_margin_beyond_the_end_of_the_slider_is_told(write):
+    result = result_of(write("step,entropy,dominance,p_rec\n0,3,0.1,\n1,0,1,0.7\n"))
+    assert "(ε) rises past 0.70 (to collapsed)" in sweeps.how_far(result)
+
+
 def test_the_map_is_the_rule_at_every_cell(write):
     found = sweeps.verdict_map(
         result_of(write("step,entropy,dominance\n0,3,0.1\n1,2.51,0.305\n")), 20
