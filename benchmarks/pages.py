@@ -1,17 +1,54 @@
 """Launch to the first verdict, and each page on ten times its demo's input."""
 
 import json
+import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from browser_tools import chromium, dashboard, upload
+from playwright.sync_api import Browser
 
 from collapsescope.demo_data import agents, simulated
 
 from .judging import long_run
-from .tools import Row
+from .tools import COMMAND, Row
+
+_BARE = """#!{python}
+import sys
+import streamlit as st
+
+if st.runtime.exists():
+    st.html('<p class="cs-headline">Hello</p>')
+else:
+    config = {{"server.address": "127.0.0.1", "browser.gatherUsageStats": False}}
+    st.App(__file__).run(config=config | {{"server.port": int(sys.argv[-1])}})
+"""
+
+
+def _launch_seconds(browser: Browser, command: Path) -> float:
+    """From starting the process to a headline in a browser with nothing cached."""
+    with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
+        start = time.perf_counter()
+        with dashboard(command=command) as address:
+            page.goto(address)
+            page.wait_for_selector(".cs-headline")
+            return time.perf_counter() - start
+
+
+def _launch(browser: Browser, folder: Path) -> Row:
+    bare = folder / "bare.py"
+    bare.write_text(_BARE.format(python=sys.executable))
+    bare.chmod(0o700)
+    pairs = [[_launch_seconds(browser, each) for each in (COMMAND, bare)] for _ in range(5)]
+    ours, floor = map(statistics.median, zip(*pairs, strict=True))
+    return Row(
+        "Launch to the first verdict on screen",
+        f"{ours:.1f} s (a Streamlit page of one word: {floor:.1f} s)",
+        "under 3 s",
+    )
 
 
 def run() -> Iterator[Row]:
@@ -22,25 +59,20 @@ def run() -> Iterator[Row]:
         turns.write_text(json.dumps(agents.as_log(agents.DEMOS["loop"] * 10)))
         log.write_text("t,ctx_len\n" + "".join(f"{t},{t * t}\n" for t in range(2000)))
 
-        def timed(what: str, action, done, target: str = "") -> Row:
+        def timed(what: str, action, done) -> Row:
             page.wait_for_timeout(1500)
             start = time.perf_counter()
             action()
             done.first.wait_for(state="attached", timeout=120_000)
-            return Row(what, f"{time.perf_counter() - start:.1f} s", target)
+            return Row(what, f"{time.perf_counter() - start:.1f} s")
 
         def open_page(title: str):
             return page.get_by_role("link", name=title).click
 
-        start = time.perf_counter()
+        yield _launch(browser, folder)
         with dashboard() as address:
             page.goto(address)
-            page.wait_for_selector(".cs-headline")
-            yield Row(
-                "Launch to the first verdict on screen",
-                f"{time.perf_counter() - start:.1f} s",
-                "under 3 s",
-            )
+            page.wait_for_selector(".js-plotly-plot .subplot")
             yield timed(
                 "Diagnose, 500 steps and 180 trials: upload to verdict",
                 lambda: upload(page, steps),

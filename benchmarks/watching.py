@@ -33,10 +33,10 @@ def _turn(number: int) -> str:
     return f"{json.dumps(reply)}\n{json.dumps(result)}\n"
 
 
-def _update_ms(header: str, step: Callable[[int], str], steps: int) -> float:
-    """The median cost of one more step, in a file that has `steps` already."""
+def _updates_ms(header: str, step: Callable[[int], str], steps: int) -> Iterator[float]:
+    """The cost of each further step, in a file that has `steps` already."""
     with tempfile.TemporaryDirectory() as name:
-        file, times = Path(name) / "run", []
+        file = Path(name) / "run"
         limits = FixedLimits(Path(name) / "limits.json", ReadOptions(), Settings())
         trajectory = TrajectoryWatch("run", Folder(Path(name)), limits)
         follower = Follower(Tail(file), trajectory, AgentWatch("run"))
@@ -47,9 +47,8 @@ def _update_ms(header: str, step: Callable[[int], str], steps: int) -> float:
                 log.flush()
                 start = time.perf_counter()
                 list(follower.poll())
-                times.append(time.perf_counter() - start)
+                yield (time.perf_counter() - start) * 1000
                 assert follower.problem is None
-    return statistics.median(times) * 1000
 
 
 def run() -> Iterator[Row]:
@@ -59,7 +58,9 @@ def run() -> Iterator[Row]:
         "agent turns": ("", _turn, 300, 3_000),
     }
     for what, (header, step, few, many) in logs.items():
-        short, long = (_update_ms(header, step, steps) for steps in (few, many))
+        # In turns, so that a busy moment on the machine slows both alike.
+        pairs = zip(*(_updates_ms(header, step, steps) for steps in (few, many)), strict=True)
+        short, long = map(statistics.median, zip(*pairs, strict=True))
         yield Row(
             f"Watch: an update after {many:,} {what}, over one after {few}",
             f"{long / short:.2f} ({long:.0f} ms)",
