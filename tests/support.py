@@ -14,6 +14,9 @@ ROOT = Path(__file__).parents[1]
 DEMOS = ROOT / "demo_data"
 PAPER = DEMOS / "synthetic_paper_collapsed.csv"
 
+# A policy that turns off the two checks that need a model.
+NO_MODELS = "model_drift:\n  enabled: false\ncoherence_degradation:\n  enabled: false\n"
+
 # H and D of a step that is healthy, warns, or is contracted, at H_min 1.5 and D_max 0.3.
 STEP_KINDS = {"h": (3.0, 0.1), "w": (2.9, 0.5), "c": (1.0, 0.8)}
 

@@ -20,6 +20,12 @@ def states_worth(entropy: float) -> str:
     return f"{number:,.0f}" if number >= 10 else f"{number:.1f}".removesuffix(".0")
 
 
+def round_step(span: float, least: int, most: int) -> float:
+    """1, 2 or 5 times a power of ten, near `span` / `least`, that cuts it into `most` at most."""
+    unit = 10 ** math.floor(math.log10(span / least))
+    return float(next(unit * each for each in (1, 2, 5, 10) if span / (unit * each) <= most))
+
+
 def told_apart(value: float, limit: float) -> tuple[str, str]:
     """Two numbers to two decimals, or to as many as it takes to show that they differ."""
     digits = next((n for n in (2, 3, 4) if f"{value:.{n}f}" != f"{limit:.{n}f}"), 2)

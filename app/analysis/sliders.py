@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .numerals import states_worth
+from .numerals import round_step, states_worth
 from .pipeline import Result
 
 
@@ -33,8 +33,7 @@ def sliders(result: Result) -> list[Slider]:
     measurement, judgement = result.measurement, result.judgement
     signal, epsilon = measurement.signal, judgement.thresholds.epsilon
     top = max(float(np.nanmax(measurement.trajectory.entropy)), judgement.h_min, 0.1)
-    unit = 10 ** math.floor(math.log10(top / 100))
-    step = round(next(unit * each for each in (1, 2, 5, 10) if top / (unit * each) <= 110), 6)
+    step = round(round_step(top, 100, 110), 6)
     tested = not np.isnan(judgement.recovery_rates).all()
     return [
         Slider(

@@ -1,7 +1,6 @@
 """The playground's figures."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -163,23 +162,19 @@ def compared(sizes: Mapping[str, Floats], unit: str = "size") -> Figure:
 
 
 def side_by_side(x: Floats, series: Mapping[str, Floats]) -> Figure:
-    panels = [
-        Panel(
-            name,
-            Axis("", span(0, values)),
-            [Line(name, x[extremes(values)], values[extremes(values)], palette.BLUE)],
-        )
-        for name, values in series.items()
-    ]
+    panels = []
+    for name, values in series.items():
+        kept = extremes(values)
+        line = Line(name, x[kept], values[kept], palette.BLUE)
+        panels.append(Panel(name, Axis("", span(0, values)), [line]))
     return Figure(" and ".join(series), Axis("step", span(x, pad=0.01)), panels)
 
 
 def conjecture(fits: Mapping[str, LogFit]) -> Figure:
     panels, x = [], np.log(next(iter(fits.values())).budgets)
     for name, fit in fits.items():
-        line = Line("fit to log T", x, fit.fitted, palette.PURPLE, "dashed")
         layers: list[Layer] = [
-            replace(line, in_legend=True),
+            Line("fit to log T", x, fit.fitted, palette.PURPLE, "dashed", in_legend=True),
             Points("median crossing step", x, fit.steps, palette.BLUE, in_legend=True),
         ]
         panels.append(

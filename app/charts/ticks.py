@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from collapsescope.app.analysis.numerals import round_step
+
 from .figure import Axis
 
 # By the fewest days that the axis spans.
@@ -23,8 +25,7 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
             (at, (datetime(1970, 1, 1) + timedelta(milliseconds=at)).strftime(form))
             for at in places
         ]
-    unit = 10 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * each for each in (1, 2, 5, 10) if (high - low) / (unit * each) <= 6)
+    step = round_step(high - low, 5, 6)
     values = [at * step for at in range(math.ceil(low / step), math.floor(high / step) + 1)]
     return [
         (value, f"{value:.0%}" if axis.kind == "percent" else f"{value:.10g}") for value in values

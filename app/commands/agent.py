@@ -6,16 +6,16 @@ from pathlib import Path
 from collapsescope.app.analysis import output
 from collapsescope.app.analysis.agents import output as agent_output
 from collapsescope.app.analysis.agents import pipeline as agents
+from collapsescope.app.readers.policy_file import find_policy
 from collapsescope.app.readers.source import Source
 
-from . import choices
 from .console import ProgressLines, emit, tell
 from .reporting import check_outputs, particulars, write_document
 
 
 def run(args: argparse.Namespace) -> int:
 
-    policy, progress = choices.policy(args), ProgressLines()
+    policy, progress = find_policy(args.policy), ProgressLines()
     check_outputs(args, [*args.files, Path(args.policy)])
     sources = [Source.from_path(path) for path in args.files]
     runs = agents.read_runs(sources)

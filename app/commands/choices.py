@@ -2,8 +2,7 @@
 
 import argparse
 from dataclasses import fields, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from collapsescope.app.analysis import thresholds_file
 from collapsescope.app.analysis.lock import Lock
@@ -13,15 +12,6 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.readers.options import ReadOptions
 from collapsescope.app.readers.source import Source
 from collapsescope.core.collapse import Thresholds, Verdict
-
-if TYPE_CHECKING:
-    from collapsescope.app.readers.policy_file import NamedPolicy
-
-
-def policy(args: argparse.Namespace) -> "NamedPolicy":
-    from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
-
-    return BUILT_IN.get(args.policy) or read_policy(Source.from_path(Path(args.policy)))
 
 
 def fails(args: argparse.Namespace, audit: Audit) -> bool:

@@ -11,7 +11,7 @@ from collapsescope.app.analysis import output, summary
 from collapsescope.app.analysis.agents import output as agent_output
 from collapsescope.app.analysis.embedder import Embedder
 from collapsescope.app.errors import InputError, NotYet, printable, quote
-from collapsescope.app.readers.policy_file import NamedPolicy
+from collapsescope.app.readers.policy_file import NamedPolicy, find_policy
 from collapsescope.app.readers.tail import Tail
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(
             "--json goes with --once. While watching, read the lines of .collapse.log."
         )
-    folder, policy = Folder(Path.cwd()), choices.policy(args)
+    folder, policy = Folder(Path.cwd()), find_policy(args.policy)
     source = source_name(args.file, folder.path)
     saved = saved_limits(args.file, folder.state.parent)
     fixed = FixedLimits(saved, choices.read_options(args), choices.settings(args)[0])

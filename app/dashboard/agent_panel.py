@@ -15,7 +15,7 @@ from collapsescope.app.errors import counted, printable
 from collapsescope.app.reports import agents as report
 from collapsescope.app.reports.render import render
 from collapsescope.core.agent import protocol
-from collapsescope.core.agent.policy import CHECKS, SPEC
+from collapsescope.core.agent.policy import CHECKS
 
 from . import components, widgets, workspace
 from .agent_desk import Desk
@@ -49,7 +49,6 @@ def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
 
 def card(result: AgentResult, *, live: bool = False) -> None:
     transcript = result.run.readings.transcript
-    as_specified = pipeline.judge(result.run, SPEC, result.window)
     conditions = [
         {
             "name": wording.NAMES[check],
@@ -60,17 +59,20 @@ def card(result: AgentResult, *, live: bool = False) -> None:
     ]
     data = components.banner(wording.severity(result), wording.headline(result)) | {
         "synthetic": transcript.synthetic,
-        "summary": (
-            f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
-            f"as {transcript.source_format}. "
-            f"The specification, to the letter, would say: {wording.in_brief(as_specified)}."
-        ),
-        "next": "Click an event on a chart, and read its evidence below."
-        if result.events
-        else "Nothing needs doing.",
         "conditions": conditions,
     }
-    components.mount("verdict", "agent_verdict", data | {"summary": ""} if live else data)
+    if not live:
+        data["summary"] = (
+            f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
+            f"as {transcript.source_format}. "
+            f"The specification, to the letter, would say: {wording.as_specified(result)}."
+        )
+        data["next"] = (
+            "Click an event on a chart, and read its evidence below."
+            if result.events
+            else "Nothing needs doing."
+        )
+    components.mount("verdict", "agent_verdict", data)
 
 
 def triggers_and_events(result: AgentResult) -> None:
@@ -171,6 +173,9 @@ def exports(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
     )
     about = replace(space.particulars, date=date.today().isoformat(), examples=quoted)
 
+    def rendered(suffix: str) -> bytes:
+        return render(report.compose(sources, results, policy, about), suffix)
+
     def attach(rows: tuple[tuple[str, ...], ...]) -> None:
         space.particulars = replace(space.particulars, agents=rows)
 
@@ -185,10 +190,7 @@ def exports(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
         for suffix in (".pdf", ".html"):
             st.download_button(
                 f"Download {suffix[1:].upper()} report",
-                partial(
-                    lambda suffix: render(report.compose(sources, results, policy, about), suffix),
-                    suffix,
-                ),
+                partial(rendered, suffix),
                 f"agent-audit{suffix}",
                 on_click="ignore",
             )

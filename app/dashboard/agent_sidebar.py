@@ -1,4 +1,4 @@
-"""One browser tab's transcripts and policy, and the sidebar that chooses them."""
+"""The sidebar that chooses the transcripts and the policy."""
 
 from dataclasses import replace
 from functools import partial
@@ -42,29 +42,24 @@ def show(desk: Desk) -> None:
         format_func=titles.get,
         help="A demo, or what you uploaded.",
     )
-    key = f"agent_upload_{desk.uploads}"
 
-    def take() -> None:
-        for upload in (uploads := st.session_state.get(key, [])):
-            if upload.name.lower().endswith(".md"):
-                try:
-                    desk.policies[OWN] = read_policy(Source(upload.name, upload.getvalue()))
-                    desk.choose(OWN)
-                except InputError as error:
-                    desk.problem = str(error)
-        if logs := tuple(
-            Source(each.name, each.getvalue())
-            for each in uploads
-            if not each.name.lower().endswith(".md")
-        ):
+    def take(files: tuple[Source, ...]) -> None:
+        policies = [each for each in files if each.name.lower().endswith(".md")]
+        for each in policies:
+            try:
+                desk.policies[OWN] = read_policy(each)
+                desk.choose(OWN)
+            except InputError as error:
+                desk.problem = str(error)
+        if logs := tuple(each for each in files if each not in policies):
             desk.own, desk.data = logs, OWN
         desk.uploads += 1
 
-    st.file_uploader(
+    widgets.uploader(
         "Upload transcripts or a COLLAPSE.md",
-        key=key,
+        f"agent_upload_{desk.uploads}",
+        take,
         accept_multiple_files=True,
-        on_change=take,
         help="The format of a log is recognised by itself.",
     )
     widgets.bound(

@@ -30,24 +30,16 @@ def show(space: Workspace) -> None:
         help="A demo, or the file that you uploaded.",
     )
 
+    def take_trials(files: tuple[Source, ...]) -> None:
+        [space.own_trials] = files
+        space.trial_uploads += 1
+
     # A new key empties an uploader, so that the next upload replaces this one.
-    files_key = f"upload_{space.uploads}"
-    trials_key = f"trials_{space.trial_uploads}"
-
-    def take_files() -> None:
-        if uploads := st.session_state.get(files_key):
-            space.open_files(tuple(Source(each.name, each.getvalue()) for each in uploads))
-
-    def take_trials() -> None:
-        if upload := st.session_state.get(trials_key):
-            space.own_trials = Source(upload.name, upload.getvalue())
-            space.trial_uploads += 1
-
-    st.file_uploader(
+    widgets.uploader(
         "Upload a trajectory",
-        key=files_key,
+        f"upload_{space.uploads}",
+        space.open_files,
         accept_multiple_files=True,
-        on_change=take_files,
         help=(
             "CSV, TSV, xlsx, Parquet, JSON Lines, or an evidence bundle. Several files, chosen "
             "together, are several runs."
@@ -62,10 +54,10 @@ def show(space: Workspace) -> None:
             icon=":material/close:",
         )
     with st.expander("Trials file and templates"):
-        st.file_uploader(
+        widgets.uploader(
             "Recovery trials, if in a file of their own",
-            key=trials_key,
-            on_change=take_trials,
+            f"trials_{space.trial_uploads}",
+            take_trials,
             help="Trial rows, or outcomes as step,trials,recovered. They go with your own upload.",
         )
         st.caption("Templates, with synthetic numbers:")

@@ -78,20 +78,17 @@ def save_and_load(space: Workspace, result: Result) -> None:
         help="A small file that `collapsescope audit --thresholds` takes too.",
     )
 
-    def load() -> None:
-        if upload := st.session_state.get("thresholds_file"):
-            try:
-                space.settings, lock = thresholds_file.load(
-                    Source(upload.name, upload.getvalue()), space.settings.measuring
-                )
-                space.lock = space.lock or lock
-            except InputError as error:
-                st.session_state["thresholds_problem"] = str(error)
+    def load(files: tuple[Source, ...]) -> None:
+        try:
+            space.settings, lock = thresholds_file.load(files[0], space.settings.measuring)
+            space.lock = space.lock or lock
+        except InputError as error:
+            st.session_state["thresholds_problem"] = str(error)
 
-    st.file_uploader(
+    widgets.uploader(
         "Load thresholds",
-        key="thresholds_file",
-        on_change=load,
+        "thresholds_file",
+        load,
         max_upload_size=1,
         help="A file saved here before.",
     )

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from collapsescope.app.errors import printable
+from collapsescope.app.readers.source import Source
 
 T = TypeVar("T")
 
@@ -75,6 +76,19 @@ def bound(
     """A widget that always shows `value`, and reports a change before the page is drawn."""
     st.session_state[key] = value
     widget(label, key=key, on_change=on_change(key, set_to), **options)
+
+
+def uploader(
+    label: str, key: str, receive: Callable[[tuple[Source, ...]], None], **options: Any
+) -> None:
+    """Hands over the files that were chosen, before the page is drawn."""
+
+    def take(chosen: Any) -> None:
+        if chosen:
+            uploads = chosen if isinstance(chosen, list) else [chosen]
+            receive(tuple(Source(each.name, each.getvalue()) for each in uploads))
+
+    st.file_uploader(label, key=key, on_change=on_change(key, take), **options)
 
 
 def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:

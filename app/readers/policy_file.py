@@ -1,10 +1,12 @@
 """COLLAPSE.md, read in the specification's dialect (fenced YAML) or the template's (bare)."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -85,6 +87,11 @@ class NamedPolicy:
 
 
 BUILT_IN = {"calibrated": NamedPolicy("calibrated", CALIBRATED), "spec": NamedPolicy("spec", SPEC)}
+
+
+def find_policy(wanted: str | os.PathLike[str]) -> NamedPolicy:
+    """A built-in policy by its name, or else a file by its path."""
+    return BUILT_IN.get(str(wanted)) or read_policy(Source.from_path(Path(wanted)))
 
 
 def read_policy(source: Source) -> NamedPolicy:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from collapsescope.app.analysis.agents import output, pipeline, wording
+from collapsescope.app.analysis.agents import output, wording
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.case import Particulars, sha256
 from collapsescope.app.analysis.wording import SHAPES
@@ -32,10 +32,9 @@ MAX_EVENTS = 12
 
 
 def rows(results: Sequence[AgentResult], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
-    table = table_of(output.columns(output.ranked(results)))
-    marks = [
-        " (synthetic)" * each.run.readings.transcript.synthetic for each in output.ranked(results)
-    ]
+    ranked = output.ranked(results)
+    table = table_of(output.columns(ranked))
+    marks = [" (synthetic)" * each.run.readings.transcript.synthetic for each in ranked]
     header = (f"Run (policy: {clipped(policy.name, 40)})", *table.header[1:])
     return (
         header,
@@ -60,7 +59,6 @@ def compose(
     """It follows the worst run. A policy cannot be locked, so all but a built-in one is a draft."""
     worst = output.ranked(results)[0]
     severity, table = wording.severity(worst), rows(results, policy)
-    as_specified = pipeline.judge(worst.run, BUILT_IN["spec"].policy, worst.window)
     findings: list[Block] = [
         Banner(
             SHAPES[severity],
@@ -76,7 +74,7 @@ def compose(
             ],
         ),
         Picture(to_svg(agents.triggers(worst)), "Shaded areas are past a limit; dots are events."),
-        Paragraph(f"{wording.in_brief(as_specified)}.", "By the letter of the specification:"),
+        Paragraph(f"{wording.as_specified(worst)}.", "By the letter of the specification:"),
         Bullets([*policy.notes, *wording.notes(worst)]),
     ]
     for turn, finding in worst.events[:MAX_EVENTS]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from collapsescope.app.analysis.agents.pipeline import AgentRun, judged_in_stages
-from collapsescope.app.readers.policy_file import BUILT_IN, read_policy
-from collapsescope.app.readers.source import Source
+from collapsescope.app.readers.policy_file import find_policy
 from collapsescope.app.readers.transcripts.read import from_messages
 from collapsescope.core.agent import protocol
 from collapsescope.core.agent.context import estimate_tokens, turn_tokens
@@ -42,9 +41,7 @@ class Guard:
         context_window: int | None = None,
         folder: str | os.PathLike[str] = ".",
     ) -> None:
-        self._policy = (
-            BUILT_IN.get(str(policy)) or read_policy(Source.from_path(Path(policy)))
-        ).policy
+        self._policy = find_policy(policy).policy
         self._window, self._folder = context_window, Folder(Path(folder))
         self._notifier, self._name = Notifier(self._folder.path), f"guard-{uuid.uuid4().hex[:8]}"
         # Turns outlive compaction here, so that a loop cannot hide behind one.

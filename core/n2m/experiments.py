@@ -1,7 +1,7 @@
 """Many loops at once: the map of regimes, the weakest valves, and the open conjecture."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +31,9 @@ def weakest_valve(
         return loop
     weak, strong = {
         "masking": (0.0, 1.0),
-        "window": (float(free.size.max()) + 1, 1e-3),
+        "window": (min(float(free.size.max()) + 1, 1e12), 1e-3),
         "gate": (budget, budget * 1e-6),
     }[valve]
-    weak = min(weak, 1e12) if valve == "window" else weak
     for _ in range(3):
         settings = (
             np.linspace(weak, strong, 12) if valve == "masking" else np.geomspace(weak, strong, 12)
@@ -45,10 +44,8 @@ def weakest_valve(
             return None
         first = int(holds.argmax())
         weak, strong = float(settings[max(first - 1, 0)]), float(settings[first])
-    return {
-        "masking": replace(loop, masking=min(strong, 1)),
-        "gate": replace(loop, gate=strong),
-    }.get(valve) or replace(loop, window=strong)
+    setting: dict[str, Any] = {valve: strong}
+    return replace(loop, **setting)
 
 
 @dataclass(frozen=True, eq=False)

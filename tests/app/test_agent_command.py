@@ -2,9 +2,7 @@ import json
 
 import pytest
 from pypdf import PdfReader
-from support import DEMOS
-
-NO_MODELS = "model_drift:\n  enabled: false\ncoherence_degradation:\n  enabled: false\n"
+from support import DEMOS, NO_MODELS
 
 
 def demo(name):

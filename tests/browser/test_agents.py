@@ -3,6 +3,7 @@ from pathlib import Path
 
 from browser_tools import upload
 from playwright.sync_api import expect
+from support import NO_MODELS
 
 
 def test_a_loop_shows_its_evidence_and_a_policy_judges_it_again(visit, write):
@@ -35,8 +36,9 @@ def test_clicking_an_event_opens_its_evidence(visit, write):
     page = visit()
     page.get_by_role("link", name="Agent drift").click()
     expect(page.locator(".cs-exhibit").first).to_be_visible()
-    off = "model_drift:\n  enabled: false\ncoherence_degradation:\n  enabled: false\n"
-    upload(page, write(f"{off}context_window_exhaustion:\n  threshold_pct: 0.1\n", "COLLAPSE.md"))
+    upload(
+        page, write(f"{NO_MODELS}context_window_exhaustion:\n  threshold_pct: 0.1\n", "COLLAPSE.md")
+    )
     expect(page.locator(".cs-headline")).to_contain_text("nearly full")
     points = page.locator(".st-key-agent_triggers .point")
     expect(points).to_have_count(2)

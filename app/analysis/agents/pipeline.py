@@ -37,12 +37,15 @@ class AgentRun:
         return f"{self.file}: {name}" if name else self.file
 
     def pending(self, policy: Policy) -> list[Check]:
-        models: dict[Check, str] = {"drift": policy.embedding_model, "coherence": nli.MODEL}
         return [
             each
-            for each, model in models.items()
+            for each, model in _models(policy).items()
             if policy.threshold(each) and self.tried.get(each) != model
         ]
+
+
+def _models(policy: Policy) -> dict[Check, str]:
+    return {"drift": policy.embedding_model, "coherence": nli.MODEL}
 
 
 def read_runs(sources: Sequence[Source]) -> list[AgentRun]:
@@ -63,7 +66,7 @@ def measure(
             (_embed if check == "drift" else _cohere)(run, policy, progress, use_cache)
     except InputError as error:
         run.obstacles[check] = str(error)
-    run.tried[check] = policy.embedding_model if check == "drift" else nli.MODEL
+    run.tried[check] = _models(policy)[check]
 
 
 def _embed(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -> None:

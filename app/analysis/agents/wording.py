@@ -7,11 +7,11 @@ import numpy as np
 from collapsescope.app.analysis.numerals import percent
 from collapsescope.app.errors import counted
 from collapsescope.core.agent import protocol, repetition
-from collapsescope.core.agent.policy import Check
+from collapsescope.core.agent.policy import SPEC, Check
 from collapsescope.core.agent.triggers import Finding
 from collapsescope.core.collapse import Verdict
 
-from .pipeline import AgentResult
+from .pipeline import AgentResult, judge
 
 EXCERPT = 1_500
 
@@ -64,8 +64,10 @@ def comparison(finding: Finding) -> str:
     return f"peak {finding.peak:.2f}, limit {finding.threshold:g}"
 
 
-def in_brief(result: AgentResult) -> str:
-    fired = [f"{each.check} at turn {each.events[0] + 1}" for each in result.triggered]
+def as_specified(result: AgentResult) -> str:
+    """What the specification, to the letter, finds in the same run."""
+    triggered = judge(result.run, SPEC, result.window).triggered
+    fired = [f"{each.check} at turn {each.events[0] + 1}" for each in triggered]
     return ", ".join(fired) or "no trigger"
 
 

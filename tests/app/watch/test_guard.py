@@ -1,6 +1,6 @@
-from collapsescope.app.watch import Guard
+from support import NO_MODELS
 
-NO_MODELS = "model_drift:\n  enabled: false\ncoherence_degradation:\n  enabled: false\n"
+from collapsescope.app.watch import Guard
 
 
 def test_a_guard_compacts_and_keeps_the_essentials(write):
