@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-from collapsescope.app.analysis.recipe import Recipe
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Thresholds
 
 _FOLDER = files("collapsescope.demo_data")

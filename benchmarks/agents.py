@@ -17,8 +17,8 @@ import numpy as np
 
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.analysis.agents.pipeline import AgentRun
-from collapsescope.app.readers.source import Source, no_progress
-from collapsescope.app.readers.transcripts.read import from_messages
+from collapsescope.app.read.source import Source, no_progress
+from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.core.agent import rewording
 from collapsescope.core.agent.policy import CALIBRATED, SPEC
 from collapsescope.core.agent.repetition import find_stalls

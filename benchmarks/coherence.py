@@ -13,8 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from collapsescope.app.models import nli
-from collapsescope.app.readers.source import Source, no_progress
-from collapsescope.app.readers.transcripts.read import read_transcripts
+from collapsescope.app.read.source import Source, no_progress
+from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent.breaches import find_breaches
 from collapsescope.core.agent.coherence import Coherence, candidates, coherence
 from collapsescope.core.agent.transcript import Call, Transcript

@@ -9,7 +9,7 @@ import numpy as np
 from collapsescope.app.demos import DEMOS
 from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
-from collapsescope.app.readers.source import no_progress
+from collapsescope.app.read.source import no_progress
 from collapsescope.core.collapse import entropy
 from collapsescope.core.collapse.data.counts import CountTable
 from collapsescope.core.collapse.measuring.newcomers import Newcomers

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.segments import find_suspects, worse_segments
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.readers.dataset import Dataset, LabelledRun, Pooling, Segment
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.dataset import Dataset, LabelledRun, Pooling, Segment
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Run, Trajectory, judge
 from collapsescope.core.collapse.data.counts import CountTable
 from collapsescope.core.collapse.studies.events import event_effect
@@ -192,9 +192,7 @@ def cost(rows: int = 20_000_000) -> Iterator[Row]:
             command = [COMMAND, "audit", path, "--state", "state"]
             yield Row(what, str(process_cost(command)), "under 400 MB")
             scanned = seconds(path)
-            with patch(
-                "collapsescope.app.readers.counting.selection.segment_columns", lambda _: []
-            ):
+            with patch("collapsescope.app.read.counting.selection.segment_columns", lambda _: []):
                 ratio = scanned / seconds(path)
             yield Row("Its processor time over that with no scan", f"{ratio:.2f}", "at most 1.2")
 

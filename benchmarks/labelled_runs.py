@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import JudgedRun
-from collapsescope.app.analysis.recipe import Recipe
-from collapsescope.app.readers.source import Source
+from collapsescope.app import pipeline
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 
 FOLDER = Path(__file__).parents[2] / "shared/data/runs"
 

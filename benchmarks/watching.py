@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from collapsescope.app.readers.growing.tail import Tail
+from collapsescope.app.read.growing.tail import Tail
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Folder
 from collapsescope.app.watch.follower import Follower

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from collapsescope.app.models import self_feedback
-from collapsescope.app.readers.source import no_progress
+from collapsescope.app.read.source import no_progress
 
 if __name__ == "__main__":
     record = json.dumps(self_feedback.run(0, no_progress), indent=1)

@@ -1,8 +1,8 @@
 """Reading a folder of trainers' logs as an upload of it would be read."""
 
-from collapsescope.app.readers.read import read
-from collapsescope.app.readers.source import Source, no_progress
-from collapsescope.app.readers.trainers.binary import gather, open_log
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source, no_progress
+from collapsescope.app.read.trainers.binary import gather, open_log
 
 FALL = [2.0, 2.0, 1.5, 1.0, 0.5, 0.25]
 

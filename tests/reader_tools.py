@@ -2,10 +2,10 @@
 
 import math
 
-from collapsescope.app.readers.guessing import names
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.read import read
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 
 LONG = "entropy of the policy as the trainer logs it after every one of its updates"
 FILES_TO_GUESS_AT = [

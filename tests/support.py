@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.recipe import Recipe
-from collapsescope.app.readers.source import Source
+from collapsescope.app import pipeline
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Outcome, Run, Thresholds, Trajectory, measure
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from support import DEMOS, NO_MODELS
 
-from collapsescope.app.readers.growing.tail import Tail
+from collapsescope.app.read.growing.tail import Tail
 from collapsescope.app.watch import notify, orders
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond

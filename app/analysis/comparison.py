@@ -8,8 +8,10 @@ from typing import Literal
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.dataset import UNNAMED_RUN
-from collapsescope.app.readers.guessing import names
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.dataset import UNNAMED_RUN
+from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Score
 from collapsescope.core.collapse.data.arrays import Floats, Ints
 from collapsescope.core.collapse.measuring.breaks import without_spikes
@@ -19,7 +21,6 @@ from collapsescope.core.collapse.studies import comparison as core
 from collapsescope.core.collapse.studies.comparison import Ending, Level, Measure, Moot, Ranking
 
 from .grouping import Grouping, group_runs
-from .pipeline import Audit, Inputs, JudgedRun
 
 Clock = Literal["own", "since start", "share"]
 
@@ -85,7 +86,7 @@ class Comparison:
     samples: the sample size that entropies were brought to, where the runs' sizes differ.
     """
 
-    audit: Audit
+    audit: JudgedRuns
     grouping: Grouping
     entrants: list[Entrant]
     settings: list[Setting]
@@ -124,7 +125,7 @@ class Comparison:
         return self.in_order[0] if self.winner else None
 
 
-def compare(inputs: Inputs, audit: Audit, patterns: Sequence[str] = ()) -> Comparison:
+def compare(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> Comparison:
     """`patterns` say which runs are seeds of one setting, in place of their names."""
     if len(audit.results) < 2:
         name = audit.results[0].name
@@ -168,7 +169,7 @@ def compare(inputs: Inputs, audit: Audit, patterns: Sequence[str] = ()) -> Compa
     )
 
 
-def _on_shared_limits(audit: Audit) -> tuple[Audit, float | None]:
+def _on_shared_limits(audit: JudgedRuns) -> tuple[JudgedRuns, float | None]:
     """The laxest of the runs' own, so that none is contracted only for having begun lower."""
     h_mins = [each.limits_used.h_min for each in audit.results]
     h_min = None if None in h_mins else min(each or 0.0 for each in h_mins)
@@ -259,7 +260,7 @@ def _ended(entrants: list[Entrant]) -> tuple[list[Entrant], tuple[float, float],
         entropy = level(trajectory.entropy, steps, "entropy", counted=counted)
         if result.measurement.cycle:
             # A cycle is no noise: it comes in every run, and again in every turn.
-            calm = result.measurement.like_for_like.entropy
+            calm = result.measurement.deseasonalised.entropy
             entropy = replace(level(calm, steps, "entropy", counted=counted), value=entropy.value)
         if samples and trajectory.counts is not None:
             first, last = np.searchsorted(x[steps], [since, stop])

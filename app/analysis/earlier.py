@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from collapsescope.app.errors import InputError, listing
-from collapsescope.app.readers.dataset import UNNAMED_RUN, Dataset, LabelledRun
+from collapsescope.app.read.dataset import UNNAMED_RUN, Dataset, LabelledRun
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.measuring.level import End, Inheritance, Level
 
@@ -98,13 +98,13 @@ class Since:
         lone = len(dataset.runs) == 1
         return replace(self, lone=lasting_name(dataset, dataset.runs[0])) if lone else self
 
-    def forebear(self, dataset: Dataset, source: LabelledRun) -> EarlierRun | None:
+    def previous_run(self, dataset: Dataset, source: LabelledRun) -> EarlierRun | None:
         comparable = not self.afresh and self.kind == kind_of(dataset)
         return self.match(dataset, source) if comparable else None
 
     def inheritance(self, dataset: Dataset, source: LabelledRun) -> Inheritance | None:
         """States that were withheld come out the same only from the same outputs."""
-        if (earlier := self.forebear(dataset, source)) is None:
+        if (earlier := self.previous_run(dataset, source)) is None:
             return None
         at = earlier.found_in(source)
         if self.withheld and at is None:
@@ -139,7 +139,7 @@ class Since:
     def check_states(self, dataset: Dataset, sources: list[LabelledRun]) -> None:
         """States fitted on outputs that have already narrowed would make them look varied again."""
         for source in sources:
-            earlier = self.forebear(dataset, source)
+            earlier = self.previous_run(dataset, source)
             unwell = earlier is not None and earlier.verdict != "healthy"
             if unwell and self.inheritance(dataset, source) is None:
                 raise InputError(

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.readers.cells.dates import DateOrder
-from collapsescope.app.readers.cells.typed_steps import places_of
-from collapsescope.app.readers.dataset import Dataset, LabelledRun
+from collapsescope.app.read.cells.dates import DateOrder
+from collapsescope.app.read.cells.typed_steps import places_of
+from collapsescope.app.read.dataset import Dataset, LabelledRun
+from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.collapse.studies.events import Effect, event_effect
-
-from .recipe import Recipe
 
 
 @dataclass(frozen=True)

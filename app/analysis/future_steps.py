@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.dataset import LabelledRun
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.core.collapse.data.arrays import Floats, Ints
 
 # A longer future is thinned evenly, and keeps its last step.

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.readers.guessing import names
-
-from .pipeline import Audit, Inputs
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.guessing import names
 
 NO_GROUPS = "none"
 
@@ -30,7 +30,7 @@ class Grouping:
     by: Literal["names", "patterns", "one setting", "nothing"]
 
 
-def group_runs(inputs: Inputs, audit: Audit, patterns: Sequence[str] = ()) -> Grouping:
+def group_runs(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> Grouping:
     """`patterns` are NAME=PATTERN or PATTERN, with * and ?; the first that fits takes a run."""
     runs = [each.name for each in audit.results]
     alone = {run: [run] for run in runs}
@@ -51,7 +51,7 @@ def group_runs(inputs: Inputs, audit: Audit, patterns: Sequence[str] = ()) -> Gr
     return Grouping(alone, "nothing")
 
 
-def _path(inputs: Inputs, audit: Audit, run: str, file: int) -> str:
+def _path(inputs: Inputs, audit: JudgedRuns, run: str, file: int) -> str:
     """A run's file and the values of its run columns, where a seed says that it is one."""
     stem, columns = inputs.files[file].stem, audit.dataset.guesses[file].columns.get("run", ())
     if not columns:

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass, replace
 
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.recipe import ClusterOptions, Recipe, RunLimits
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
 from collapsescope.core.collapse.measuring.level import End, Level
 from collapsescope.core.collapse.measuring.states import copies_in
 
 from .earlier import EarlierRun, Since, column_of, kind_of, lasting_name
-from .pipeline import Audit, JudgedRun
 from .policy import ABSOLUTE, laid_over
-from .recipe import ClusterOptions, Recipe, RunLimits
 from .text.embedder import Embedder
 from .text.state_map import StateMap
 
 
 @dataclass(frozen=True, eq=False)
-class Legacy:
+class PreviousAudit:
     """`recipe` is the earlier audit's own, and `had` the states that it inherited itself."""
 
     since: Since
@@ -53,14 +53,14 @@ def chosen_limits(result: JudgedRun) -> Thresholds:
     )
 
 
-def shared_limits(audit: Audit) -> Thresholds:
+def shared_limits(audit: JudgedRuns) -> Thresholds:
     lone = len(audit.dataset.runs) == 1
     return chosen_limits(audit.results[0]) if lone else audit.recipe.thresholds
 
 
-def legacy_of(
-    audit: Audit, standings: list[str], embedder: Embedder, *, digest: str, date: str
-) -> Legacy:
+def previous_audit_of(
+    audit: JudgedRuns, standings: list[str], embedder: Embedder, *, digest: str, date: str
+) -> PreviousAudit:
     """`standings` has a word for each run. Runs that this audit lacked are remembered still."""
     dataset, text, before = audit.dataset, audit.measured.text, audit.recipe.since
     withheld = text is not None and not text.rule.assignment.centres.size
@@ -85,10 +85,10 @@ def legacy_of(
         states=states.digest if states else "",
         withheld=withheld,
     )
-    return Legacy(since, audit.recipe, states, text.rule.inherited if text else None)
+    return PreviousAudit(since, audit.recipe, states, text.rule.inherited if text else None)
 
 
-def _earlier_run(audit: Audit, result: JudgedRun, standing: str, date: str) -> EarlierRun:
+def _earlier_run(audit: JudgedRuns, result: JudgedRun, standing: str, date: str) -> EarlierRun:
     measurement, text, before = result.measurement, result.text, audit.recipe.since
     baseline, within, copies = measurement.baseline, measurement.within_prompt, None
     if text is not None:
@@ -109,7 +109,7 @@ def _earlier_run(audit: Audit, result: JudgedRun, standing: str, date: str) -> E
         copies=copies,
         restart=before.afresh if before else "",
     )
-    if not (old := before and before.forebear(audit.dataset, result.source)):
+    if not (old := before and before.previous_run(audit.dataset, result.source)):
         return own
     own = replace(own, copies=old.copies or copies)
     if not baseline.inherited_steps:
@@ -118,7 +118,7 @@ def _earlier_run(audit: Audit, result: JudgedRun, standing: str, date: str) -> E
     return replace(own, within_prompt=old.within_prompt or own.within_prompt, **kept)
 
 
-def following(recipe: Recipe, legacy: Legacy) -> Recipe:
+def following(recipe: Recipe, legacy: PreviousAudit) -> Recipe:
     """What the recipe has chosen wins. What the earlier audit left to a policy follows today's."""
     recipe, since, earlier = alone(recipe), legacy.since, legacy.recipe
     policy, usual = recipe.policy, recipe.usual_limits
@@ -132,7 +132,7 @@ def following(recipe: Recipe, legacy: Legacy) -> Recipe:
     smoothing = recipe.measuring.smoothing or earlier.measuring.smoothing
     own = recipe.clustering
     return replace(
-        recipe if recipe.method > 1 else recipe.today(),
+        recipe,
         since=since if limits == since.limits else replace(since, handed=limits),
         policy=policy,
         thresholds=laid_over(recipe.thresholds, usual, limits),

@@ -6,11 +6,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.recipe import GROUPS, Recipe
 from collapsescope.app.validation import Invalid, plain, validated
 from collapsescope.core.collapse.data.method import METHOD
 from collapsescope.core.setting import About
-
-from .recipe import GROUPS, Recipe
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from collapsescope.app.readers.cells.timeline import Label
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import Label
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.collapse.studies.ceiling import score_ceiling
 from collapsescope.core.collapse.studies.forecast import LEAST_STEPS, Crossing, Forecast, forecast
 
 from .future_steps import Future, future_of
-from .pipeline import JudgedRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,11 @@ _known: WeakKeyDictionary[Measurement, Outlook] = WeakKeyDictionary()
 
 
 def outlook_of(result: JudgedRun) -> Outlook | None:
-    """None for a run that is too short, and under method 1."""
+    """None for a run that is too short."""
     measurement = result.measurement
-    log = measurement.like_for_like
+    log = measurement.deseasonalised
     steps = log.measured[log.measured <= result.last]
-    if measurement.method == 1 or len(steps) < LEAST_STEPS:
+    if len(steps) < LEAST_STEPS:
         return None
     if measurement not in _known:
         future = future_of(result.source, steps)

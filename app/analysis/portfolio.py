@@ -82,7 +82,7 @@ class SavedAudit:
         return self.decisions[-1] if self.decisions else None
 
     @property
-    def gravity(self) -> tuple[int, int]:
+    def severity(self) -> tuple[int, int]:
         """In the order of a single audit's runs. A trigger weighs as much as a contraction."""
         action = self.action or ("test" if self.standing == "triggered" else "continue")
         return ACTIONS.index("test" if action == "fix" else action), self.tone
@@ -135,7 +135,7 @@ class System:
     def trend(self) -> Trend | None:
         if self.previous is None:
             return None
-        before, now = self.previous.gravity, self.current.gravity
+        before, now = self.previous.severity, self.current.severity
         if now >= before:
             return "same" if now == before else "worse"
         # An audit that starts afresh takes what is left after a contraction for its baseline.
@@ -172,14 +172,14 @@ class System:
 
 
 def _awaits_decision(audit: SavedAudit) -> bool:
-    return (audit.gravity[0] > 0 or audit.standing == "segment") and not audit.decisions
+    return (audit.severity[0] > 0 or audit.standing == "segment") and not audit.decisions
 
 
 def by_attention(systems: Iterable[System], today: str) -> list[System]:
     """Those that need something first; then the gravest, the soonest due, and by name."""
 
     def place(system: System) -> tuple[object, ...]:
-        gravity = [-each for each in system.current.gravity]
-        return not system.needs(today), gravity, system.due or "never", key_of(system.name)
+        severity = [-each for each in system.current.severity]
+        return not system.needs(today), severity, system.due or "never", key_of(system.name)
 
     return sorted(systems, key=place)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.dataset import LabelledRun, Pooling, Segment
+from collapsescope.app.read.dataset import LabelledRun, Pooling, Segment
 from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, judge
 from collapsescope.core.collapse.data.counts import CountTable
 from collapsescope.core.collapse.studies import segments as study
@@ -46,7 +46,7 @@ def find_suspects(
         return Suspect(segment.column, segment.value, measured) if found else None
 
     segments = source.pooling.segments
-    if not (number := len(segments)) or whole.method == 1:
+    if not (number := len(segments)):
         return []
     tables = [each.counts for each in segments]
     if text is not None:
@@ -83,8 +83,8 @@ def worse_segments(suspects: Sequence[Suspect], whole: Judgement) -> tuple[Worse
         for each in suspects
     )
     worse = (each for each in judged if study.is_worse(each.judgement, whole))
-    return tuple(sorted(worse, key=gravity, reverse=True))
+    return tuple(sorted(worse, key=severity, reverse=True))
 
 
-def gravity(segment: WorseSegment) -> tuple[int, float]:
+def severity(segment: WorseSegment) -> tuple[int, float]:
     return segment.judgement.verdict, segment.judgement.variety_lost

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.readers.cells.timeline import Label
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import Label
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.data.arrays import Ints
 from collapsescope.core.collapse.measuring.periods import DAY, EXPECTED_TURNS, Calendar
 from collapsescope.core.collapse.measuring.shifts import Shift
 from collapsescope.core.collapse.studies.movers import movers
-
-from .pipeline import JudgedRun
 
 # A weekend, or a night, is over within so many days.
 LONGEST_DIP = 2
@@ -147,4 +146,4 @@ def may_be_weekly(result: JudgedRun) -> bool:
         judgement.verdict > Verdict.HEALTHY and axis[-1] - axis[judgement.since] < LONGEST_DIP * DAY
     )
     daily = result.source.time_kind == "date" and np.median(np.diff(axis)) == DAY
-    return bool(daily and young and fresh and result.measurement.method > 1)
+    return bool(daily and young and fresh)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.data.trajectory import MOST_NATS
 from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
@@ -10,7 +11,6 @@ from collapsescope.core.collapse.measuring.level import End
 
 from .earlier import EarlierRun, kind_of
 from .handing_on import chosen_limits, end_of
-from .pipeline import Audit, JudgedRun
 from .policy import RELATIVE
 
 
@@ -32,7 +32,7 @@ class OtherLimit:
     other: Any
 
 
-def run_since(audit: Audit, result: JudgedRun) -> RunSince | None:
+def run_since(audit: JudgedRuns, result: JudgedRun) -> RunSince | None:
     """None unless the earlier audit had this run."""
     since, dataset = audit.recipe.since, audit.dataset
     if since is None or (earlier := since.match(dataset, result.source)) is None:
@@ -48,14 +48,14 @@ def run_since(audit: Audit, result: JudgedRun) -> RunSince | None:
     )
 
 
-def missing_runs(audit: Audit) -> list[str]:
+def missing_runs(audit: JudgedRuns) -> list[str]:
     if (since := audit.recipe.since) is None:
         return []
     followed = {id(since.match(audit.dataset, each.source)) for each in audit.results}
     return [name for name, each in since.runs.items() if id(each) not in followed]
 
 
-def changed_limits(audit: Audit, result: JudgedRun) -> list[OtherLimit]:
+def changed_limits(audit: JudgedRuns, result: JudgedRun) -> list[OtherLimit]:
     """Those by which this run is not judged as it was last time."""
     if (since := audit.recipe.since) is None:
         return []
@@ -65,7 +65,7 @@ def changed_limits(audit: Audit, result: JudgedRun) -> list[OtherLimit]:
     return _unlike(result, Thresholds(**vars(since.limits) | own))
 
 
-def departures(audit: Audit, result: JudgedRun) -> list[OtherLimit]:
+def departures(audit: JudgedRuns, result: JudgedRun) -> list[OtherLimit]:
     return _unlike(result, audit.recipe.policy.limits) if audit.recipe.policy else []
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.policy_file import NamedPolicy, find_policy
-from collapsescope.app.readers.source import Progress, Source, no_progress
-from collapsescope.app.readers.transcripts.folders import read_paths
+from collapsescope.app.read.policy_file import NamedPolicy, find_policy
+from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.transcripts.folders import read_paths
 from collapsescope.app.records import agent_output, output
-from collapsescope.app.reports.case import Particulars
 from collapsescope.app.wording.agent import agents as wording
 from collapsescope.core.agent.policy import with_coherence
 from collapsescope.core.agent.triggers import Readings
@@ -37,7 +37,7 @@ class AgentChecks:
         sources: list[Source],
         results: list[AgentResult],
         policy: NamedPolicy,
-        about: Particulars,
+        about: ReportMetadata,
         saved_as: str | None = None,
     ) -> None:
         self._sources, self._results, self._policy, self._about = sources, results, policy, about

@@ -9,14 +9,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from collapsescope.app.analysis.handing_on import Legacy, afresh, following
+from collapsescope.app.analysis.handing_on import PreviousAudit, afresh, following
 from collapsescope.app.analysis.options import BY_WORD, changed, from_json
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app.document import ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.source import Source
+from collapsescope.app.lock import Lock
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import organisation, thresholds_file
-from collapsescope.app.records.lock import Lock
-from collapsescope.app.reports.case import Particulars, today
 from collapsescope.app.wording.spelling import in_python
 
 PathLike = str | os.PathLike[str]
@@ -36,7 +36,7 @@ def recipe_of(
     options: Mapping[str, Any],
     thresholds: PathLike | None,
     recipe: str | None = None,
-    legacy: Legacy | None = None,
+    legacy: PreviousAudit | None = None,
     restart: str = "",
 ) -> tuple[Recipe, Lock | None]:
     """Options win over a thresholds file, that over an earlier audit, and that over the policy.
@@ -81,12 +81,12 @@ def path_of(value: object, what: str) -> Path:
     return Path(value).expanduser()
 
 
-def particulars(date: str | Date | None, **given: Any) -> Particulars:
+def particulars(date: str | Date | None, **given: Any) -> ReportMetadata:
     try:
         day = Date.fromisoformat(str(date or today())[:10])
     except ValueError:
         raise InputError(f"--date must be written as 2024-03-31, not {quote(date)}.") from None
-    return Particulars(date=day.isoformat(), **given)
+    return ReportMetadata(date=day.isoformat(), **given)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -6,17 +6,17 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.handing_on import Legacy
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app import pipeline
+from collapsescope.app.analysis.handing_on import PreviousAudit
 from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.document import Case, ReportMetadata
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.finding.files import list_paths
-from collapsescope.app.readers.finding.logs import Finder, Found
-from collapsescope.app.readers.source import Progress, Source, no_progress
-from collapsescope.app.readers.tables.dataframe import from_dataframe
+from collapsescope.app.read.finding.files import list_paths
+from collapsescope.app.read.finding.logs import Finder, Found
+from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.tables.dataframe import from_dataframe
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import organisation
-from collapsescope.app.reports.case import Case, Particulars
 
 from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
 from .results import AuditResult
@@ -76,7 +76,7 @@ def audit(
     def source(given: object, name: str, *, trials_file: bool = False) -> Source:
         if isinstance(given, str | os.PathLike):
             return Source.from_path(path_of(given, "The data"))
-        from collapsescope.app.readers import engines
+        from collapsescope.app.read import engines
 
         if engines.is_lazy(given):
             return engines.from_engine(given, name, made.reading, trials_file=trials_file)
@@ -130,12 +130,12 @@ def audit(
 def _legacy(
     since: PathLike | None,
     recipe: Recipe,
-    about: Particulars,
+    about: ReportMetadata,
     inputs: pipeline.Inputs,
     embedder: Embedder,
     *,
     repeating: bool,
-) -> Legacy | None:
+) -> PreviousAudit | None:
     """A repeated audit follows what it followed then, and needs a bundle only for its states."""
     held = recipe.since
     needs_states = held is not None and held.states and not held.afresh

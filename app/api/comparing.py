@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from collapsescope.app.analysis import comparison
 from collapsescope.app.analysis.comparison import Comparison
+from collapsescope.app.document import Case
 from collapsescope.app.records import comparison_output, output
-from collapsescope.app.reports.case import Case
 from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.spelling import in_python
 

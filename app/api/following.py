@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from collapsescope.app.analysis.earlier import Since
-from collapsescope.app.analysis.handing_on import Legacy, legacy_of
-from collapsescope.app.analysis.pipeline import Inputs
+from collapsescope.app.analysis.handing_on import PreviousAudit, previous_audit_of
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.source import Source
-from collapsescope.app.records.lock import Lock
+from collapsescope.app.lock import Lock
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.source import Source
 from collapsescope.app.register import agent_bundle, store
 from collapsescope.app.register.summaries import reopened
 from collapsescope.app.reports.bundle.archive import open_archive
@@ -19,7 +19,7 @@ from collapsescope.app.reports.bundle.verify import verify
 from collapsescope.app.wording.overview import standing
 
 
-def from_bundle(source: Source, embedder: Embedder) -> Legacy:
+def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
     """Its results are worked out again, by its own method, so nothing is taken on trust."""
     name = printable(source.name)
     if agent_bundle.is_one(source):
@@ -34,11 +34,13 @@ def from_bundle(source: Source, embedder: Embedder) -> Legacy:
             "Get an intact copy."
         )
     about, standings = case.particulars, [standing(each.judgement) for each in case.audit.results]
-    found = legacy_of(case.audit, standings, embedder, digest=checked.digest, date=about.date)
+    found = previous_audit_of(
+        case.audit, standings, embedder, digest=checked.digest, date=about.date
+    )
     return replace(found, since=replace(found.since, file=source.name, system=tidy(about.system)))
 
 
-def from_register(saved: SavedAudit, embedder: Embedder) -> Legacy:
+def from_register(saved: SavedAudit, embedder: Embedder) -> PreviousAudit:
     found = from_bundle(Source.from_path(store.bundle_of(saved)), embedder)
     return replace(found, since=replace(found.since, file="", system=saved.system))
 

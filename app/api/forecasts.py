@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from collapsescope.app.readers.cells.timeline import Label
+from collapsescope.app.read.cells.timeline import Label
 
 if TYPE_CHECKING:
     import pandas as pd

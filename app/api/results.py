@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from collapsescope.app import files
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.document import Case
 from collapsescope.app.errors import printable
-from collapsescope.app.readers.cells.timeline import Label
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.lock import track
+from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.records import fixes, forecast_output, output, since_output
 from collapsescope.app.records.institutions import event_records, segment_records
-from collapsescope.app.records.lock import track
-from collapsescope.app.reports.case import Case
 from collapsescope.app.wording import summary
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.beside.findings import findings
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
-    from collapsescope.app.reports.document import Document
+    from collapsescope.app.reports.blocks import Report
 
 
 class RunResult:
@@ -46,7 +46,7 @@ class RunResult:
     declared_at: the start of the declaration of collapse in force, or None.
     """
 
-    def __init__(self, audit: Audit, run: JudgedRun) -> None:
+    def __init__(self, audit: JudgedRuns, run: JudgedRun) -> None:
         self._audit, self._run, judgement = audit, run, run.judgement
         self.name: str = run.name
         self.verdict: str = str(judgement.verdict)
@@ -221,7 +221,7 @@ class AuditResult:
         return without_texts(case) if self._confidential else case
 
     @cached_property
-    def _document(self) -> "Document":
+    def _document(self) -> "Report":
         from collapsescope.app.reports.bundle.evidence import gather
         from collapsescope.app.reports.report import compose
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.source import no_progress
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.source import no_progress
 from collapsescope.app.trials import plan
 from collapsescope.app.trials.launch import Command, Function
 from collapsescope.app.trials.runner import Failure, Runner

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.register import agent_bundle
 from collapsescope.app.reports.bundle import verify as verifying
 from collapsescope.app.reports.bundle.archive import open_archive

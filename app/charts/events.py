@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import printable
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside import institutions
 from collapsescope.app.wording.tuning.sliders import has_trials
 

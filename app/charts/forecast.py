@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.analysis.outlook import Outlook
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside import forecast as wording
 from collapsescope.core.collapse.data.arrays import Floats
 

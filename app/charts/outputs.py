@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.analysis.text.text_states import TextStates
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.data.arrays import Floats, Ints
 
 from . import palette

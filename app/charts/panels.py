@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, printable
-from collapsescope.app.readers.cells.timeline import natural_key
-from collapsescope.app.readers.dataset import LabelledRun
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import natural_key
+from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.wording import advice
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning.sliders import entropy_range, has_h_min, has_trials
@@ -220,9 +220,6 @@ class _Drawer:
 
     def _relative_limits(self) -> list[Rule]:
         baseline, limits = self.measurement.baseline, self.result.movable
-        if self.measurement.method == 1:
-            level = baseline.warning_level
-            return [Rule(level, "warning level", palette.ORANGE)] if level > 0 else []
         max_loss, reference = self.judgement.limits.max_loss, baseline.entropy
         return [
             Rule(max_loss, "limit:", palette.VERMILION, "below", "max_loss", reference),
@@ -328,6 +325,6 @@ class _Drawer:
             "No trials in this file. To learn whether it can recover, "
             f"{advice.trials_to_run(self.result)}."
         )
-        if self.judgement.d_max is None and self.measurement.method > 1:
+        if self.judgement.d_max is None:
             note += " With a reward or another score in the log, this panel would show it."
         return Panel(title, axis, [], note=note)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.course import score_name
 from collapsescope.app.wording.numerals import rounded
 from collapsescope.app.wording.tuning.sliders import entropy_range, within_reach

@@ -1,7 +1,7 @@
 """Where diversity changed for good."""
 
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside.shifts import MOST_TOLD, size
 
 from . import palette

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import course
 from collapsescope.app.wording.beside import segments
 from collapsescope.app.wording.numerals import states_worth

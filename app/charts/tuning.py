@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.tuning.sliders import Slider
 from collapsescope.app.wording.tuning.sweeps import LimitMap

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.tuning.sliders import entropy_range
@@ -85,9 +85,9 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
     return Figure("Each state's share over time", time_axis(result.source), [panel], marks(result))
 
 
-def runs_overlaid(audit: Audit) -> Figure:
+def runs_overlaid(audit: JudgedRuns) -> Figure:
     """Each run in the colour of its headline. Of very many, the gravest are drawn."""
-    results = sorted(audit.results, key=lambda each: each.gravity, reverse=True)[:MAX_RUNS_DRAWN]
+    results = sorted(audit.results, key=lambda each: each.severity, reverse=True)[:MAX_RUNS_DRAWN]
     axes = {each: each.source.axis for each in results}
     longest = max((each.source for each in results), key=lambda source: len(source.steps))
     x_axis = time_axis(longest, *(axis[[0, -1]] for axis in axes.values()))

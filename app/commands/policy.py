@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from collapsescope.app.analysis.policy import RELATIVE, Signature
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import organisation, output, thresholds_file
 from collapsescope.app.records.since_output import about_policy
 from collapsescope.app.wording.beside import since as wording

@@ -5,12 +5,12 @@ import shutil
 
 from collapsescope.app import files
 from collapsescope.app.analysis.portfolio import System, by_attention
+from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.home import home
 from collapsescope.app.records import output, register_output
 from collapsescope.app.register import documents, folder, store
 from collapsescope.app.reports import portfolio
-from collapsescope.app.reports.case import today
 from collapsescope.app.reports.render.formats import save
 from collapsescope.app.wording.portfolio import refusals
 

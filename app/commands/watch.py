@@ -17,7 +17,7 @@ from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
-from collapsescope.app.readers.policy_file import NamedPolicy, find_policy
+from collapsescope.app.read.policy_file import NamedPolicy, find_policy
 from collapsescope.app.records import agent_output, output
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond

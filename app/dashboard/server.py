@@ -25,7 +25,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers import limits
+from collapsescope.app.read import limits
 
 # How the file named at start-up reaches the page's script.
 FILE_VARIABLE = "COLLAPSESCOPE_FILE"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from collapsescope.app.readers.source import Progress
+from collapsescope.app.read.source import Progress
 from collapsescope.core.collapse.measuring.states import Vectors
 
 from .cache import DiskCache

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
-from collapsescope.app.readers.source import Progress
+from collapsescope.app.read.source import Progress
 
 from . import hub
 

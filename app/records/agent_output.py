@@ -8,7 +8,7 @@ import numpy as np
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.errors import counted, printable
-from collapsescope.app.readers.policy_file import NamedPolicy
+from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.wording.agent import agents as wording
 from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.agent.triggers import Finding

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording.recovery import candidates
 from collapsescope.core.collapse.studies.fixes import rank_fixes
 
 
-def fields(audit: Audit, result: JudgedRun) -> dict[str, Any]:
+def fields(audit: JudgedRuns, result: JudgedRun) -> dict[str, Any]:
     return {
         "best_fix": best(result),
         "fixes": ranked(result),
@@ -38,6 +38,6 @@ def ranked(result: JudgedRun) -> list[dict[str, Any]]:
     ]
 
 
-def untested(audit: Audit, result: JudgedRun) -> list[dict[str, str]]:
+def untested(audit: JudgedRuns, result: JudgedRun) -> list[dict[str, str]]:
     usual = candidates.usual(audit, result)[1] if candidates.are_due(result) else []
     return [each._asdict() for each in usual]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from collapsescope.app.analysis.outlook import outlook_of, steps_left
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 
 
 def to_json(result: JudgedRun) -> dict[str, Any] | None:

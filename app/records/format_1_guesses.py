@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from collapsescope.app.errors import quote
-from collapsescope.app.readers.guesses import Guesses, Shape
-from collapsescope.app.readers.guessing import names
-from collapsescope.app.readers.guessing.columns import Profile
-from collapsescope.app.readers.guessing.roles import narrowed
-from collapsescope.app.readers.guessing.settled import REST, UNUSED
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.read import peek
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.guesses import Guesses, Shape
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.guessing.columns import Profile
+from collapsescope.app.read.guessing.roles import narrowed
+from collapsescope.app.read.guessing.settled import REST, UNUSED
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import peek
+from collapsescope.app.read.source import Source
 
 _READ = r"Read [\d,]+ rows? as (events|counts|wide|metrics|text|vectors|outcomes) \((.*)\)\."
 _LISTING = r'"(.*?)"(?: and ([\d,]+) more)?'

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from collapsescope.app.analysis.events import Event
-from collapsescope.app.analysis.pipeline import JudgedRun
-from collapsescope.app.analysis.segments import gravity
+from collapsescope.app.analysis.segments import severity
+from collapsescope.app.judged import JudgedRun
 
 
 def segment_records(results: list[JudgedRun]) -> list[dict[str, Any]]:
@@ -21,7 +21,7 @@ def segment_records(results: list[JudgedRun]) -> list[dict[str, Any]]:
             "before": _states(segment.measurement.baseline.entropy),
             "after": _states(segment.measurement.signal.entropy[-1]),
         }
-        for result, segment in sorted(found, key=lambda pair: gravity(pair[1]), reverse=True)
+        for result, segment in sorted(found, key=lambda pair: severity(pair[1]), reverse=True)
     ]
 
 

@@ -6,20 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from collapsescope.app import lock as locks
 from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.pipeline import Audit, Inputs
 from collapsescope.app.analysis.policy import RELATIVE, Policy, Signature, differences
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.files import whole
 from collapsescope.app.home import home
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.lock import Entry, Lock, Snapshot
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.beside.since import departures
 from collapsescope.core.collapse import Thresholds
 
-from . import lock as locks
 from . import thresholds_file
-from .lock import Entry, Lock, Snapshot
 
 
 def path() -> Path:
@@ -98,7 +99,7 @@ def _locked(recipe: Recipe, signed: Signature, held: Lock | None) -> Lock:
     return locks.lock(Snapshot(recipe), signed.by, signed.reason, signed.at, held)
 
 
-def lock_for(inputs: Inputs, audit: Audit) -> Lock | None:
+def lock_for(inputs: Inputs, audit: JudgedRuns) -> Lock | None:
     """A locked policy locks an audit that leaves every choice to it."""
     recipe, policy = audit.recipe, audit.recipe.policy
     if policy is None or policy.locked is None or policy.edited or departures(audit):

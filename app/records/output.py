@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording.cautions import all_notes
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.data.arrays import Floats
@@ -63,7 +63,7 @@ def step_columns(result: JudgedRun) -> dict[str, list[Any]]:
         columns["off_map_share"] = column(outputs.off_map)
         columns["within_prompt_entropy"] = column(outputs.within_prompt)
     if measurement.cycle is not None:
-        columns["entropy_without_cycle"] = column(measurement.like_for_like.entropy)
+        columns["entropy_without_cycle"] = column(measurement.deseasonalised.entropy)
     if measurement.signal.smoothing > 1:
         columns["smoothed_entropy"] = smoothed(measurement.signal.entropy)
         columns["smoothed_dominance"] = smoothed(measurement.signal.dominance)
@@ -77,7 +77,7 @@ def step_columns(result: JudgedRun) -> dict[str, list[Any]]:
     return columns
 
 
-def to_json(audit: Audit) -> dict[str, Any]:
+def to_json(audit: JudgedRuns) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "method": audit.recipe.method,

@@ -4,15 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from collapsescope.app.readers.policy_file import (
-    FIELDS,
-    FORMAT,
-    KEYS,
-    SWITCHES,
-    Entry,
-    entries,
-    parse,
-)
+from collapsescope.app.read.policy_file import FIELDS, FORMAT, KEYS, SWITCHES, Entry, entries, parse
 from collapsescope.core.agent.policy import Policy
 
 _HEADINGS = {

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 from collapsescope.app.analysis import since_last
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.analysis.policy import RELATIVE, Policy
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 
 
-def since_record(audit: Audit) -> dict[str, Any] | None:
+def since_record(audit: JudgedRuns) -> dict[str, Any] | None:
     if (since := audit.recipe.since) is None:
         return None
     return {
@@ -20,7 +20,7 @@ def since_record(audit: Audit) -> dict[str, Any] | None:
     }
 
 
-def _run(audit: Audit, result: JudgedRun) -> dict[str, Any]:
+def _run(audit: JudgedRuns, result: JudgedRun) -> dict[str, Any]:
     run = since_last.run_since(audit, result)
     return {
         "name": result.name,
@@ -38,7 +38,7 @@ def _run(audit: Audit, result: JudgedRun) -> dict[str, Any]:
     }
 
 
-def policy_record(audit: Audit) -> dict[str, Any] | None:
+def policy_record(audit: JudgedRuns) -> dict[str, Any] | None:
     if (policy := audit.recipe.policy) is None:
         return None
     departures = [

@@ -7,19 +7,18 @@ import json
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import Audit
-from collapsescope.app.analysis.recipe import MeasureOptions, Recipe
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.lock import Lock
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import MeasureOptions, Recipe
 from collapsescope.app.validation import Invalid, plain, validated
-
-from .lock import Lock
 
 FORMAT = 2
 MAX_BYTES = 10**7
 
 
-def pinned(audit: Audit) -> Recipe:
+def pinned(audit: JudgedRuns) -> Recipe:
     """A lone run's default limits become numbers; several runs each keep their own default."""
     return audit.recipe if len(audit.dataset.runs) > 1 else audit.limits_used()
 

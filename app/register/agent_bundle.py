@@ -12,8 +12,9 @@ from typing import IO
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
+from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.readers.bundle_shape import (
+from collapsescope.app.read.bundle_shape import (
     AGENT_MANIFEST,
     METHODS,
     ZIP_DAMAGE,
@@ -21,15 +22,14 @@ from collapsescope.app.readers.bundle_shape import (
     is_litter,
     name_of,
 )
-from collapsescope.app.readers.policy_file import NamedPolicy
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source
 from collapsescope.app.records import agent_output, output
 from collapsescope.app.records.policy_text import write_policy
+from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.bundle import signing
 from collapsescope.app.reports.bundle.evidence import digest_of
 from collapsescope.app.reports.bundle.verification import Verification
-from collapsescope.app.reports.case import Particulars
-from collapsescope.app.reports.document import table_of
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
 from collapsescope.app.validation import plain, validated
@@ -99,7 +99,7 @@ def gather(
     sources: Sequence[Source],
     results: Sequence[AgentResult],
     policy: NamedPolicy,
-    about: Particulars,
+    about: ReportMetadata,
 ) -> AgentBundle:
     ranked = agent_output.ranked(results)
     fired, table = sum(bool(each.triggered) for each in ranked), agent_output.columns(ranked)

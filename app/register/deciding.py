@@ -4,8 +4,8 @@ from dataclasses import asdict
 from datetime import date
 
 from collapsescope.app.analysis.portfolio import Choice, Decision, SavedAudit, tidy
+from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.reports.case import today
 
 from . import database, store
 

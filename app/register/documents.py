@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from collapsescope.app.analysis.portfolio import SavedAudit, System
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio, report
+from collapsescope.app.reports.blocks import Report
 from collapsescope.app.reports.bundle.archive import open_archive
-from collapsescope.app.reports.document import Document
 
 from . import agent_bundle, store, summaries
 
 
-def report_of(system: System, audit: SavedAudit) -> Document:
+def report_of(system: System, audit: SavedAudit) -> Report:
     source = Source.from_path(store.bundle_of(audit))
     if audit.kind == "agent":
         found = agent_bundle.read(source).summary

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 from collapsescope.app.analysis.portfolio import SavedAudit, key_of
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.home import home
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 
 from . import database
 

@@ -5,18 +5,18 @@ from datetime import date
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
+from collapsescope.app.document import Case, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.policy_file import NamedPolicy
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle import archive, evidence
-from collapsescope.app.reports.case import Case, Particulars, today
 
 from . import agent_bundle, database, folder, summaries
 
 LONGEST_NAME = 200
 
 
-def check(about: Particulars) -> None:
+def check(about: ReportMetadata) -> None:
     """Whether such an audit can be saved: to be asked before the work, which may be long."""
     if not tidy(about.system):
         raise InputError("An audit is saved under its system's name. Give one with --system.")
@@ -41,7 +41,7 @@ def save_agent_audit(
     sources: Sequence[Source],
     results: Sequence[AgentResult],
     policy: NamedPolicy,
-    about: Particulars,
+    about: ReportMetadata,
 ) -> SavedAudit:
     check(about)
     bundle = agent_bundle.gather(sources, results, policy, about)

@@ -8,7 +8,7 @@ from pathlib import Path
 from collapsescope.app.analysis.portfolio import Decision, SavedAudit, System, key_of
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.home import home
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Verdict
 
 from . import database, folder

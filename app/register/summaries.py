@@ -5,17 +5,17 @@ import math
 from dataclasses import replace
 from datetime import date
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.document import Case
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle.archive import HTML, PDF, Archive, open_archive
 from collapsescope.app.reports.bundle.contents import contents
 from collapsescope.app.reports.bundle.evidence import Evidence
 from collapsescope.app.reports.bundle.signing import own_fingerprint
 from collapsescope.app.reports.bundle.verify import verify
-from collapsescope.app.reports.case import Case
 from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict

@@ -1,23 +1,23 @@
 """A comparison as a document, and as HTML for a notebook."""
 
 from collapsescope.app.analysis.comparison import Comparison
-from collapsescope.app.analysis.pipeline import Inputs
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.errors import counted, printable
+from collapsescope.app.pipeline import Inputs
 from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.cautions import all_notes
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.verdict import SHAPES
 
-from .document import (
+from .blocks import (
     Banner,
     Block,
     Bullets,
-    Document,
     Paragraph,
     Picture,
+    Report,
     Section,
     TableBlock,
     clipped,
@@ -29,7 +29,7 @@ FORMAT = 1
 MOST_NOTES = 12
 
 
-def compose(found: Comparison, inputs: Inputs, date: str) -> Document:
+def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
     tone = wording.tone(found)
     answer: list[Block] = [
         Banner(
@@ -47,7 +47,7 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Document:
     notes = all_notes(found.audit)
     more = [f"The JSON has all {len(notes):,} notes."] if len(notes) > MOST_NOTES else []
     files = [[clipped(each.name, 120), each.sha256[:16]] for each in inputs.sources]
-    return Document(
+    return Report(
         title=f"Comparison of {counted(len(found.entrants), 'run')}",
         subtitle=f"{clipped(', '.join(inputs.names), 110)} · {date}",
         date=date,

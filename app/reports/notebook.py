@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.beside.findings import findings, foremost
@@ -15,7 +15,9 @@ from .render.html import filled
 from .sections.findings import POINTS_DRAWN
 
 
-def to_html(audit: Audit, run: JudgedRun, above: Sequence[str], notes: Sequence[str] = ()) -> str:
+def to_html(
+    audit: JudgedRuns, run: JudgedRun, above: Sequence[str], notes: Sequence[str] = ()
+) -> str:
     return filled(
         "notebook.html",
         above=above,

@@ -8,17 +8,7 @@ from collapsescope.app.errors import InputError, counted
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import SHAPES
 
-from .document import (
-    Banner,
-    Block,
-    Bullets,
-    Code,
-    Document,
-    Paragraph,
-    Section,
-    TableBlock,
-    clipped,
-)
+from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
 
 FORMAT = 1
 
@@ -36,7 +26,7 @@ _HOW_TO_READ = [
 ]
 
 
-def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -> Document:
+def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -> Report:
     """`systems` are in the order of attention."""
     if not systems:
         raise InputError("The register is empty. Add an audit with --system and --save.")
@@ -72,7 +62,7 @@ def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -
     if refused:
         notes = [clipped(each, 400) for each in wording.refusals(refused)]
         sections.append(Section("Files that were left out", [Bullets(notes)]))
-    return Document(
+    return Report(
         title=f"Portfolio of {counted(len(systems), 'system')}",
         subtitle=f"{today} · from {counted(audits, 'saved audit')}",
         date=today,
@@ -103,7 +93,7 @@ def agent_record(
     policy: str,
     table: Sequence[Sequence[str]],
     transcripts: Sequence[tuple[str, str]],
-) -> Document:
+) -> Report:
     """The register has no transcripts, so this is shorter than the report in the bundle."""
     decisions: list[Block] = [
         Paragraph(f"Reason: {each.reason}", wording.on_record(audit, each))
@@ -117,7 +107,7 @@ def agent_record(
         "The saved bundle has the full report, with each event, and the policy.",
     )
     files = "\n".join(f"{digest}  {clipped(name, 120)}" for name, digest in transcripts)
-    return Document(
+    return Report(
         title=f"Agent audit: {clipped(audit.system, 110)}",
         subtitle=" · ".join(filter(None, about)),
         date=audit.date,

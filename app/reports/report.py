@@ -1,8 +1,9 @@
 """An audit, put together as a document."""
 
+from collapsescope.app.document import UNVERIFIED, Case
+
+from .blocks import Report, Section, clipped
 from .bundle.evidence import FORMAT, Evidence
-from .case import UNVERIFIED, Case
-from .document import Document, Section, clipped
 from .sections import decision, findings, formalities
 
 
@@ -17,7 +18,7 @@ def marks(case: Case) -> list[str]:
     return [*found, "SYNTHETIC"] if case.audit.dataset.synthetic else found
 
 
-def compose(case: Case, evidence: Evidence) -> Document:
+def compose(case: Case, evidence: Evidence) -> Report:
     about = case.particulars
     files, runs = [each for each, _ in about.withheld] or case.inputs.names, case.audit.dataset.runs
     # Of several files, the first is seldom the one that the report follows.
@@ -30,7 +31,7 @@ def compose(case: Case, evidence: Evidence) -> Document:
         if case.lock is None
         else f"Thresholds locked by {clipped(case.lock.by, 60)}"
     )
-    return Document(
+    return Report(
         title=f"Collapse audit: {clipped(name, 110)}",
         subtitle=" · ".join(
             filter(None, [about.owner and f"Owner: {clipped(about.owner, 80)}", about.date, locked])

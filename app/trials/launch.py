@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.readers.cells.timeline import Label
+from collapsescope.app.read.cells.timeline import Label
 
 FIELDS = ("step", "intervention", "seed", "steps", "out")
 # Any other braces, as of JSON or a shell's ${HOME}, are left as they are.

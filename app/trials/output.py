@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.errors import InputError, listing
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.dataset import Dataset, LabelledRun
-from collapsescope.app.readers.finding.files import list_paths
-from collapsescope.app.readers.finding.logs import ROUNDING, Finder
-from collapsescope.app.readers.guesses import Guesses
-from collapsescope.app.readers.guessing.score_names import HELD_OUT, SCORE
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.read import peek, read
-from collapsescope.app.readers.source import Source
-from collapsescope.app.readers.tables.dataframe import from_dataframe
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.dataset import Dataset, LabelledRun
+from collapsescope.app.read.finding.files import list_paths
+from collapsescope.app.read.finding.logs import ROUNDING, Finder
+from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import peek, read
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.dataframe import from_dataframe
 from collapsescope.app.wording.recovery.planner import following
 
 # The runner knows these, so a trial that logs them too has them passed over.
@@ -38,7 +38,7 @@ class Output:
     labels: Mapping[int, Label]
 
 
-def read_output(given: object, main: Audit, branch: int, steps: int) -> Output:
+def read_output(given: object, main: JudgedRuns, branch: int, steps: int) -> Output:
     options, [source] = main.recipe.reading, main.dataset.runs
     log = _source(given, options)
     options, guesses = _like_main(log, main)
@@ -82,7 +82,7 @@ def _source(given: object, options: ReadOptions) -> Source:
     return replace(from_dataframe(given, "trial", options), name="Its table")
 
 
-def _like_main(log: Source, main: Audit) -> tuple[ReadOptions, Guesses]:
+def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Guesses]:
     """A few steps of a collapsed system are too little to guess from, so the main file decides."""
     options, guesses = main.recipe.reading, main.dataset.guesses[0]
     header = set(peek(log, replace(options, sheet=None)).header)

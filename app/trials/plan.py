@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from collapsescope.app import files
-from collapsescope.app.analysis.pipeline import Audit, Inputs, JudgedRun
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.readers.counting.series import intervention_name
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.counting.series import intervention_name
 from collapsescope.app.wording.advice import branch_step
 from collapsescope.core.collapse.data.trajectory import CONTROL
 
 from .store import Store
 
 
-def only_run(inputs: Inputs, audit: Audit) -> JudgedRun:
+def only_run(inputs: Inputs, audit: JudgedRuns) -> JudgedRun:
     if len(inputs.files) > 1:
         logs = listing(each.name for each in inputs.files)
         raise InputError(f"Trials branch off one run, but there are the logs {logs}. Name one.")
@@ -63,7 +64,7 @@ def find_branch(result: JudgedRun, given: object, store: Store) -> int:
     return labels[label]
 
 
-def check_same_run(store: Store, audit: Audit, branch: int) -> None:
+def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
     """Trials of another run, or of one that was trained again, must not be carried on."""
     path, [run] = store.folder / "run.json", audit.dataset.runs
     step, entropy = str(run.steps[branch]), round(float(run.run.trajectory.entropy[branch]), 6)

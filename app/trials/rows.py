@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import Audit
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.counting.outputs import prompt_name
-from collapsescope.app.readers.dataset import Dataset
-from collapsescope.app.readers.options import ReadOptions
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.counting.outputs import prompt_name
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse.data.arrays import Bools, Floats
 
 from .output import Output
@@ -20,7 +20,7 @@ from .output import Output
 Row = dict[str, str]
 
 
-def trial_rows(output: Output, main: Audit) -> Iterator[Row]:
+def trial_rows(output: Output, main: JudgedRuns) -> Iterator[Row]:
     options, trajectory = main.recipe.reading, output.run.run.trajectory
     score = trajectory.score if main.dataset.runs[0].run.trajectory.score else None
     for at, label in output.labels.items():
@@ -31,7 +31,7 @@ def trial_rows(output: Output, main: Audit) -> Iterator[Row]:
             yield shared | row
 
 
-def _measured(output: Output, main: Audit, at: int) -> list[Row]:
+def _measured(output: Output, main: JudgedRuns, at: int) -> list[Row]:
     options, dataset, trajectory = main.recipe.reading, output.dataset, output.run.run.trajectory
     if (counts := trajectory.counts) is None:
         entropy = trajectory.entropy / (math.log(2) if options.entropy_unit == "bits" else 1)

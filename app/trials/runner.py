@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.judging.recovery import Recovery
 from collapsescope.core.collapse.studies.stopping import StoppingRule
@@ -42,8 +42,8 @@ class Failure:
 class Runner:
     """`main` is the audit without the stored trials, and `judge` gives the one with them."""
 
-    main: Audit
-    judge: Callable[[], Audit]
+    main: JudgedRuns
+    judge: Callable[[], JudgedRuns]
     launch: Callable[[Order, threading.Event], object]
     store: Store
     rule: StoppingRule

@@ -12,9 +12,9 @@ from filelock import FileLock, Timeout
 
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.counting.series import SEQUENTIAL
-from collapsescope.app.readers.guessing.names import FORMAT_VERSION
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.counting.series import SEQUENTIAL
+from collapsescope.app.read.guessing.names import FORMAT_VERSION
+from collapsescope.app.read.source import Source
 
 from .rows import Row
 

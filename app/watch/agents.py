@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.analysis.agents.pipeline import AgentResult
-from collapsescope.app.readers.growing.tail import Growth
-from collapsescope.app.readers.source import Progress, no_progress
+from collapsescope.app.read.growing.tail import Growth
+from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.agent.policy import CALIBRATED, Policy
 from collapsescope.core.agent.triggers import Readings
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, NotTranscript, NotYet, quote
-from collapsescope.app.readers.growing.logs import LogsTail
-from collapsescope.app.readers.growing.tail import Growth, Tail
-from collapsescope.app.readers.source import Source
-from collapsescope.app.readers.trainers import binary
-from collapsescope.app.readers.transcripts.read import read_transcripts
+from collapsescope.app.read.growing.logs import LogsTail
+from collapsescope.app.read.growing.tail import Growth, Tail
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.trainers import binary
+from collapsescope.app.read.transcripts.read import read_transcripts
 
 from . import orders
 from .agents import AgentWatch

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from collapsescope.app.analysis.agents.pipeline import AgentRun, judged_in_stages
-from collapsescope.app.readers.policy_file import find_policy
-from collapsescope.app.readers.transcripts.read import from_messages
+from collapsescope.app.read.policy_file import find_policy
+from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.core.agent import protocol
 from collapsescope.core.agent.context import estimate_tokens, turn_tokens
 from collapsescope.core.agent.transcript import Transcript

@@ -7,8 +7,8 @@ from itertools import accumulate, takewhile
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.source import Source
-from collapsescope.app.readers.transcripts.read import read_transcripts
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, repetition
 from collapsescope.core.agent.context import CHARACTERS_PER_TOKEN, turn_tokens
 from collapsescope.core.agent.policy import Policy

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judging.course import COURSES, reaches
 from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
 
 from .folder import Record
-from .told import Told, seen_by
+from .told import AlertHistory, seen_by
 
 VERDICTS = tuple(map(str, Verdict))
 
@@ -45,7 +45,7 @@ def pause_levels(result: JudgedRun, fail_on: tuple[str, ...]) -> tuple[str, ...]
     return fail_on or ("broken", "untested" if result.measurement.trend is None else "collapsed")
 
 
-def verdict_news(result: JudgedRun, told: Told, levels: tuple[str, ...]) -> Iterator[News]:
+def verdict_news(result: JudgedRun, told: AlertHistory, levels: tuple[str, ...]) -> Iterator[News]:
     """The changes after the last one told; where the past reads otherwise today, what stands."""
     changes = _changes(result, levels)
     last = told.last(VERDICTS) or {"collapse_type": "healthy", "position": -1}
@@ -71,7 +71,7 @@ def verdict_news(result: JudgedRun, told: Told, levels: tuple[str, ...]) -> Iter
 
 
 def course_news(
-    result: JudgedRun, told: Told, levels: tuple[str, ...], *, settled: bool
+    result: JudgedRun, told: AlertHistory, levels: tuple[str, ...], *, settled: bool
 ) -> Iterator[News]:
     """Only what stands. `settled` says that the course has lasted long enough for a message."""
     course, broke_at = result.judgement.course, result.judgement.broke_at
@@ -91,7 +91,7 @@ def course_news(
             yield News("spent", end, pauses)
 
 
-def after_rollback(result: JudgedRun, told: Told) -> Iterator[News]:
+def after_rollback(result: JudgedRun, told: AlertHistory) -> Iterator[News]:
     """The run has gone back to before what was last told, so the log says where it stands."""
     verdict, course = result.judgement.verdict, result.judgement.course
     if told.undone and told.undone["collapse_type"] in COURSES:
@@ -146,17 +146,17 @@ def _is_old(entry: Record, end: int) -> bool:
     return end - seen_by(entry) >= max(steps, share * seen_by(entry))
 
 
-def _pauses(told: Told, kinds: tuple[str, ...]) -> list[Record]:
+def _pauses(told: AlertHistory, kinds: tuple[str, ...]) -> list[Record]:
     paused = (each for each in told.entries if each.get("action_taken") == "pause_and_notify")
     return [each for each in paused if each["collapse_type"] in kinds]
 
 
-def _paused_for(told: Told, step: int, verdict: Verdict) -> bool:
+def _paused_for(told: AlertHistory, step: int, verdict: Verdict) -> bool:
     """Whether this verdict had begun when it, or a worse one, last paused the run."""
     return any(step <= seen_by(each) for each in _pauses(told, VERDICTS[verdict:]))
 
 
-def _same_break(result: JudgedRun, told: Told, broke_at: int) -> bool:
+def _same_break(result: JudgedRun, told: AlertHistory, broke_at: int) -> bool:
     """Also one that an earlier release, which knew no breaks, paused for as a contraction."""
     earlier = [each for each in _pauses(told, VERDICTS) if "course" not in each]
     return any(

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from collapsescope.app import files
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.policy_file import BUILT_IN, NamedPolicy
+from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import thresholds_file
 from collapsescope.app.validation import Invalid, plain, validated
 

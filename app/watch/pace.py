@@ -8,7 +8,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Mapping
 
-from collapsescope.app.analysis.pipeline import Audit
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judging.course import reaches
 from collapsescope.core.collapse.measuring.breaks import LEAST_STEPS, RULE
@@ -45,7 +45,7 @@ class Pace:
         self._saved -= 1 + steps / STEPS_IN_A_LOOK + counts / COUNTS_IN_A_LOOK
         self._waited = 0
 
-    def learn(self, audit: Audit, levels: tuple[str, ...]) -> None:
+    def learn(self, audit: JudgedRuns, levels: tuple[str, ...]) -> None:
         """What to look out for from here on. `levels` pause the run."""
         self._floors, self._watched, self._entropy, self._near_limit = {}, [], None, False
         run = audit.worst

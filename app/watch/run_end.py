@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.dataset import LabelledRun
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.core.collapse import Measurement, Run, Score, Thresholds, Trajectory
 from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
 from collapsescope.core.collapse.judging.limits import Limits, Sign, limits_in_force, limits_passed

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.growing.tail import REVIEW_GROWTH, Growth
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.growing.tail import REVIEW_GROWTH, Growth
+from collapsescope.app.read.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import InputError, NotYet
-from collapsescope.app.readers.growing.reader import SETTLED_STEPS
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.growing.reader import SETTLED_STEPS
 from collapsescope.core.collapse.data.counts import CountTable
 from collapsescope.core.collapse.judging.course import reaches
 from collapsescope.core.collapse.measuring import observables

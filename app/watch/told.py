@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.data.arrays import Floats
 from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
@@ -14,7 +14,7 @@ from .folder import Folder, Record, identity
 
 
 @dataclass
-class Told:
+class AlertHistory:
     """`entries` are those that still hold; `undone` is the last of those that a rollback undid.
 
     An entry has the `position` that it is about, and the last one `seen` when it was made.
@@ -28,7 +28,7 @@ class Told:
     last_id: str
 
     @classmethod
-    def of(cls, result: JudgedRun, raw: Trajectory, source: str, folder: Folder) -> "Told":
+    def of(cls, result: JudgedRun, raw: Trajectory, source: str, folder: Folder) -> "AlertHistory":
         """`raw` is the run as read: the states of text change as it grows, and its outputs do not.
 
         A file that is replaced by another run opens with other entropies, and starts afresh.

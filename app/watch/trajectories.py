@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, NotYet
-from collapsescope.app.readers.dataset import Dataset
-from collapsescope.app.readers.growing.logs import LogsReader
-from collapsescope.app.readers.growing.reader import GrowingReader
-from collapsescope.app.readers.growing.tail import Growth
-from collapsescope.app.readers.guessing.score_names import SCORE
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.growing.logs import LogsReader
+from collapsescope.app.read.growing.reader import GrowingReader
+from collapsescope.app.read.growing.tail import Growth
+from collapsescope.app.read.guessing.score_names import SCORE
+from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.judging.persistence import LEAST_STEPS
 from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
@@ -29,7 +29,7 @@ from .folder import Folder
 from .news import News
 from .orders import Orders
 from .run_end import RunEnd
-from .told import Told
+from .told import AlertHistory
 from .trajectory_events import event_of
 
 # Enough to tell whether the newest step is complete, and for a text run to keep its baseline.
@@ -53,7 +53,7 @@ class TrajectoryWatch:
     embedder: Embedder = field(default_factory=Embedder)
     thorough: bool = False
     once: bool = False
-    audit: Audit | None = None
+    audit: JudgedRuns | None = None
     awaits_score: bool = False
 
     def __post_init__(self) -> None:
@@ -97,7 +97,7 @@ class TrajectoryWatch:
         raw = {each.name: each.run.trajectory for each in ready}
         events, self.awaits_score = [], False
         for result in self.audit.results:
-            told = Told.of(result, raw[result.name], self.source, self.folder)
+            told = AlertHistory.of(result, raw[result.name], self.source, self.folder)
             events += [
                 event_of(each, result, told, synthetic=dataset.synthetic)
                 for each in self._news(result, told, dataset, growth)
@@ -115,7 +115,7 @@ class TrajectoryWatch:
         return len(run.measured) >= (2 if ended else max(self._baseline, 2))
 
     def _news(
-        self, result: JudgedRun, told: Told, dataset: Dataset, growth: Growth
+        self, result: JudgedRun, told: AlertHistory, dataset: Dataset, growth: Growth
     ) -> Iterator[News]:
         """Lazy, since each item depends on those before it having been added to `told`."""
         levels, before = news.pause_levels(result, self.orders.fail_on), len(told.entries)

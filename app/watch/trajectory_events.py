@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.records import output
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
@@ -12,12 +12,12 @@ from collapsescope.core.collapse.judging.course import COURSES
 from .events import Event
 from .folder import Record
 from .news import News, halfway_back
-from .told import Told
+from .told import AlertHistory
 
 STEPS_IN_CHECKPOINT = 1_000
 
 
-def event_of(news: News, result: JudgedRun, told: Told, *, synthetic: bool) -> Event:
+def event_of(news: News, result: JudgedRun, told: AlertHistory, *, synthetic: bool) -> Event:
     """The course, the action and the headline are the run's at its end."""
     judgement, step = result.judgement, news.position
     seen = len(told.entropy) - 1 if news.stands else step

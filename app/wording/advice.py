@@ -1,8 +1,8 @@
 """What to do about a verdict, in plain words."""
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.analysis.shifts import is_sudden_drop
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.judging import binomial

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.judging.caveats import Caveat, find_caveats
 
@@ -21,7 +21,7 @@ def cautions(result: JudgedRun) -> list[str]:
     ]
 
 
-def all_notes(audit: Audit) -> list[str]:
+def all_notes(audit: JudgedRuns) -> list[str]:
     """How the files were read, then each caution once, with the runs that it is about."""
     runs_of: dict[str, list[str]] = {}
     for result in audit.results:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import count
 
 from collapsescope.app.analysis.options import BY_WORD, as_typed
-from collapsescope.app.analysis.pipeline import Audit, Inputs, JudgedRun
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.recipe import Recipe
 
 TEMPLATE = "python trial.py {step} {intervention} {seed} {steps} {out}"
 ABOUT_TEMPLATE = (
@@ -25,7 +26,11 @@ def audit_command(inputs: Inputs, recipe: Recipe) -> str:
 
 
 def trials_command(
-    audit: Audit, result: JudgedRun, step: int, names: Sequence[str], inputs: Inputs | None = None
+    audit: JudgedRuns,
+    result: JudgedRun,
+    step: int,
+    names: Sequence[str],
+    inputs: Inputs | None = None,
 ) -> str:
     """For this run alone, as the runner takes one. Without `inputs`, its file is called FILE."""
     runs, file = audit.dataset.runs, result.source.file

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.measuring.trend import ScoreTrend
 
 from . import course
@@ -37,7 +37,7 @@ def conditions(result: JudgedRun) -> list[Condition]:
         found.append(_loss(result, "Too much variety lost", warning=False))
     if "contracted within prompts" in signs or "narrower within prompts" in signs:
         found.append(_within_prompts(result))
-    bare = judgement.d_max is None and measurement.method > 1
+    bare = judgement.d_max is None
     warns = "under warning level" in signs and not (judgement.contracted or judgement.low_entropy)
     if bare and (warns or (trend is None and len(found) < 2)):
         found.append(_loss(result, "Enough lost to warn", warning=True))

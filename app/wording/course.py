@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, printable
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Score, Verdict
 from collapsescope.core.collapse.judging.course import Action
 from collapsescope.core.collapse.measuring.trend import ScoreTrend

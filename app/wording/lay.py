@@ -6,8 +6,8 @@ Where the usual sentence needs only other words, it is respelled, so that the tw
 import re
 from collections.abc import Iterator
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judging.caveats import Caveat, find_caveats
 from collapsescope.core.collapse.judging.course import Action

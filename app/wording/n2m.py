@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collapsescope.app.readers.growth_log import GrowthLog
+from collapsescope.app.read.growth_log import GrowthLog
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.n2m.fate import HORIZON, Fate
 from collapsescope.core.n2m.loop import Floats

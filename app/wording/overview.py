@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.errors import counted
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.core.collapse import Judgement, Verdict
 
 from . import course
@@ -25,11 +25,11 @@ def _phrase(judgement: Judgement) -> str:
     return _PHRASES.get(word, word)
 
 
-def tone(audit: Audit) -> Verdict:
+def tone(audit: JudgedRuns) -> Verdict:
     return max(wording.run_tone(each) for each in audit.results)
 
 
-def next_step(audit: Audit) -> str:
+def next_step(audit: JudgedRuns) -> str:
     """Such as "Roll back: 2 runs. Carry on: 5 runs."."""
     counts = Counter(each.judgement.action for each in audit.results)
     return " ".join(
@@ -39,10 +39,10 @@ def next_step(audit: Audit) -> str:
     )
 
 
-def tally(audit: Audit) -> str:
+def tally(audit: JudgedRuns) -> str:
     """Such as "40 runs: 2 collapsed, 38 healthy"."""
 
-    gravest_first = sorted(audit.results, key=lambda each: each.gravity, reverse=True)
+    gravest_first = sorted(audit.results, key=lambda each: each.severity, reverse=True)
     counts = Counter(_phrase(each.judgement) for each in gravest_first)
     parts = [f"{number:,} {name}" for name, number in counts.items()]
     if skipped := len(audit.measured.skipped):
@@ -50,7 +50,7 @@ def tally(audit: Audit) -> str:
     return f"{len(audit.dataset.runs):,} runs: {', '.join(parts)}"
 
 
-def run_columns(audit: Audit) -> dict[str, list[Any]]:
+def run_columns(audit: JudgedRuns) -> dict[str, list[Any]]:
     results = audit.results
     judgements = [result.judgement for result in results]
     columns: dict[str, list[Any]] = {
@@ -76,6 +76,6 @@ def run_columns(audit: Audit) -> dict[str, list[Any]]:
     return {name: values for name, values in columns.items() if name not in unused}
 
 
-def outcome(audit: Audit) -> str:
+def outcome(audit: JudgedRuns) -> str:
     """The whole audit in a line."""
     return wording.headline(audit.results[0]) if len(audit.dataset.runs) == 1 else tally(audit)

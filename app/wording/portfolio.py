@@ -167,7 +167,7 @@ def tone(systems: Sequence[System], today: str) -> Verdict:
 
 
 def tally(systems: Sequence[System]) -> str:
-    gravest_first = sorted(systems, key=lambda each: each.current.gravity, reverse=True)
+    gravest_first = sorted(systems, key=lambda each: each.current.severity, reverse=True)
     counts = Counter(standing(each.current) for each in gravest_first)
     trends = Counter(each.trend for each in systems)
     told = f"At their last audit: {'; '.join(f'{n:,} {word}' for word, n in counts.items())}."

@@ -1,10 +1,11 @@
 """What this release would say of an audit that an earlier one made."""
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import Audit, Inputs, JudgedRun
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.guesses import EDITION
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.guesses import EDITION
 from collapsescope.core.collapse.data.method import METHOD
 
 from . import verdict as wording
@@ -13,12 +14,12 @@ from .overview import outcome
 MOST_RUNS_NAMED = 5
 
 
-def is_current(audit: Audit) -> bool:
+def is_current(audit: JudgedRuns) -> bool:
     recipe = audit.recipe
     return recipe.method == METHOD and all(each.edition == EDITION for each in recipe.guesses)
 
 
-def second_opinion(inputs: Inputs, audit: Audit, embedder: Embedder) -> list[str]:
+def second_opinion(inputs: Inputs, audit: JudgedRuns, embedder: Embedder) -> list[str]:
     """Both outcomes, where they differ; else nothing."""
     if is_current(audit):
         return []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from collapsescope.app.analysis.options import BY_WORD, OPTIONS
-from collapsescope.app.readers.cells.dates import PERIODS
+from collapsescope.app.read.cells.dates import PERIODS
 
 _TITLES = {word: option.about.title for word, option in BY_WORD.items()} | {
     "trials": "Recovery trials",

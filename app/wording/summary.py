@@ -2,8 +2,8 @@
 
 import textwrap
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.errors import printable
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 
 from . import advice, conditions, overview
 from . import verdict as wording
@@ -15,7 +15,7 @@ from .recovery import trials
 WIDTH = 100
 
 
-def to_text(audit: Audit) -> str:
+def to_text(audit: JudgedRuns) -> str:
     lines = ["SYNTHETIC DATA"] if audit.dataset.synthetic else []
     if len(audit.dataset.runs) == 1:
         lines += _one_run(audit, audit.results[0])
@@ -32,7 +32,7 @@ def to_text(audit: Audit) -> str:
     return "\n".join(map(printable, lines))
 
 
-def in_brief(audit: Audit, result: JudgedRun) -> list[str]:
+def in_brief(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     mark = " (synthetic data)" if audit.dataset.synthetic else ""
     return [
         wording.headline(result) + mark,
@@ -48,7 +48,7 @@ def _listed(found: list[Finding]) -> list[str]:
     return [line for each in found for line in textwrap.wrap(str(each), WIDTH)]
 
 
-def _one_run(audit: Audit, result: JudgedRun) -> list[str]:
+def _one_run(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     lines = [wording.headline(result)]
     lines += textwrap.wrap(
         f"{wording.summary(result, quoting=True)} {wording.how_sure(result)}", WIDTH

@@ -1,8 +1,8 @@
 """The verdict in plain words: written once, for the page, the report and the command."""
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.analysis.shifts import has_partly_recovered, is_sudden_drop, standing_loss
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Judgement, Verdict
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.judging.certainty import Certainty, Doubt

@@ -11,8 +11,8 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models import nli
 from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
-from collapsescope.app.readers.source import Progress, Source, no_progress
-from collapsescope.app.readers.transcripts.read import read_transcripts
+from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, triggers
 from collapsescope.core.agent.policy import Check, Policy
 from collapsescope.core.agent.stuck import Grounds, Stuck, grounds, stuck

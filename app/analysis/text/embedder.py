@@ -9,7 +9,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
-from collapsescope.app.readers.source import Progress, no_progress
+from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.collapse.measuring.states import Vectors
 
 from .sorting import Sorting
@@ -44,9 +44,6 @@ class Embedder:
             if known and known.fingerprint == fingerprint:
                 return known
         if self.stored_only:
-            # Method 1's rule is the same but for the later states, which take the vectors.
-            if self.stored and self.stored.fingerprint == replace(sorting, method=1).fingerprint():
-                return self.stored
             raise InputError(
                 "The stored states were made for other outputs, or for another baseline, k or "
                 "seed. Making new ones takes the original texts."

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.analysis.recipe import ClusterOptions
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.counting.outputs import Outputs
+from collapsescope.app.read.counting.outputs import Outputs
+from collapsescope.app.recipe import ClusterOptions
 from collapsescope.core.collapse.data.arrays import Floats, Ints
 from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.data.method import Method
 from collapsescope.core.collapse.measuring.newcomers import Newcomers
 from collapsescope.core.collapse.measuring.rollouts import pair_entropy
 from collapsescope.core.collapse.measuring.states import Assignment, Vectors, assign_states
 
-from .state_labels import label_founded_states, label_states
+from .state_labels import label_founded_states
 from .state_map import StateMap, first_of
 from .state_rule import StateRule
 
@@ -37,7 +36,6 @@ class Sorting:
     runs: list[tuple[CountTable, Ints]]
     trials: list[CountTable]
     options: ClusterOptions
-    method: Method
     inherited: str = ""
 
     @cached_property
@@ -62,26 +60,22 @@ class Sorting:
             digest.update(part.encode("utf-8", "surrogatepass") + b"\0")
         if outputs.vectors is not None:
             digest.update(outputs.vectors.astype("<f4").tobytes())
-        if self.method > 1:
-            # States are founded step by step, so it matters where each output stands.
-            prompt = np.zeros_like(outputs.content) if outputs.prompt is None else outputs.prompt
-            for table in self.tables:
-                cells = table.step, outputs.content[table.state], prompt[table.state], table.weight
-                digest.update(np.array(cells, "<f8")[:, np.lexsort(cells)].tobytes() + b"\0")
-            for _, baseline in self.runs:
-                digest.update(baseline.astype("<i8").tobytes() + b"\0")
+        # States are founded step by step, so it matters where each output stands.
+        prompt = np.zeros_like(outputs.content) if outputs.prompt is None else outputs.prompt
+        for table in self.tables:
+            cells = table.step, outputs.content[table.state], prompt[table.state], table.weight
+            digest.update(np.array(cells, "<f8")[:, np.lexsort(cells)].tobytes() + b"\0")
+        for _, baseline in self.runs:
+            digest.update(baseline.astype("<i8").tobytes() + b"\0")
         digest.update(self.inherited.encode())
         return digest.hexdigest()
 
     def rule(self, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
-        texts, origin = self.outputs.texts, origin | {"seed": self.options.seed}
+        origin = origin | {"seed": self.options.seed}
         try:
             known = assign_states(vectors, self.fitted, self.options.states, self.options.seed)
         except ValueError as error:
             raise InputError(f"No states can be made: {error}. Choose another baseline.") from None
-        if self.method == 1:
-            labels = label_states(texts, known.state, len(known.centres))
-            return StateRule(self.fingerprint(), known, labels, origin)
         after = [int(baseline[-1]) for _, baseline in self.runs]
         return self._followed(Newcomers(vectors, self.fitted, known), vectors, known, after, origin)
 

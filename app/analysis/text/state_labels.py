@@ -7,22 +7,11 @@ from collections.abc import Sequence
 
 from collapsescope.core.collapse.data.arrays import Ints
 
-MAX_TEXTS_READ, MAX_TEXTS_A_STATE = 50_000, 500
+MAX_TEXTS_A_STATE = 500
 
 _WORD = re.compile(r"[^\W\d_]{3,20}")
 _WORD_OR_CONTRACTION = re.compile(r"[^\W\d_]{3,20}(?:'t\b)?")
 _COMMONEST_ENGLISH = re.compile("the|and|of|to|that|with|is|was|for|this|it|you|are|have")
-
-
-def label_states(texts: Sequence[str], state: Ints, states: int) -> list[str]:
-    """Method 1's labels, from every text."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    inside: list[Counter[str]] = [Counter() for _ in range(states)]
-    every = len(texts) // MAX_TEXTS_READ + 1
-    for text, own in zip(texts[::every], state[::every].tolist(), strict=False):
-        inside[own].update(set(_WORD.findall(text[:2000].lower())) - ENGLISH_STOP_WORDS)
-    return _labels(inside)
 
 
 def label_founded_states(

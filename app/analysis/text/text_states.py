@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collapsescope.app.analysis.earlier import EarlierRun
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
-from collapsescope.app.readers.counting.outputs import Outputs
-from collapsescope.app.readers.dataset import LabelledRun
-from collapsescope.core.collapse import Measurement, Trajectory
+from collapsescope.app.read.counting.outputs import Outputs
+from collapsescope.app.read.dataset import LabelledRun
+from collapsescope.app.recipe import Recipe
+from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
 from collapsescope.core.collapse.data.counts import CountTable
 from collapsescope.core.collapse.measuring.outputs import (
@@ -97,7 +97,7 @@ class TextStates:
                 self.sorting.by_content(table), fitted, earlier.copies if earlier else None
             ),
         )
-        if self.sorting.method > 1 and not np.isnan(self._within_prompt[source.name]).all():
+        if not np.isnan(self._within_prompt[source.name]).all():
             run = replace(run, within_prompt=self._within_prompt[source.name])
         if kept := self.rule.equal_score_groups.get(source.name):
             source = replace(source, equal_score_groups=np.array(kept))
@@ -147,22 +147,21 @@ class TextStates:
 
 def find_states(
     outputs: Outputs,
-    runs: Sequence[tuple[LabelledRun, Measurement]],
+    runs: Sequence[tuple[LabelledRun, Ints]],
     recipe: Recipe,
     embedder: Embedder,
 ) -> TextStates:
+    """`runs` pairs each run with the steps that the states are fitted on."""
     measuring = recipe.clustering
     if not 2 <= (DEFAULT_STATES if measuring.states is None else measuring.states) <= MAX_STATES:
         raise InputError(f"--states must be from 2 to {MAX_STATES:,}, not {measuring.states}.")
     if not 0 <= measuring.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {measuring.seed}.")
-    raw = {
-        source.name: (_counts(source.run.trajectory), each.baseline.steps) for source, each in runs
-    }
+    raw = {source.name: (_counts(source.run.trajectory), opening) for source, opening in runs}
     trials = [_counts(trial.trajectory) for source, _ in runs for trial in source.run.trials]
     since = recipe.since
-    inherited = since.states if since and not since.afresh and recipe.method > 1 else ""
-    sorting = Sorting(outputs, list(raw.values()), trials, measuring, recipe.method, inherited)
+    inherited = since.states if since and not since.afresh else ""
+    sorting = Sorting(outputs, list(raw.values()), trials, measuring, inherited)
     rule = embedder.rule(sorting)
     return TextStates(sorting, rule, raw, _notes(sorting, rule))
 

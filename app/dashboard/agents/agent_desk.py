@@ -9,12 +9,12 @@ from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.dashboard.shared.work import drafts
 from collapsescope.app.dashboard.shared.work.drafts import Kept, KeptAlong
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
+from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.finding.files import list_sources
-from collapsescope.app.readers.policy_file import BUILT_IN, NamedPolicy, read_policy
-from collapsescope.app.readers.source import Source
-from collapsescope.app.readers.transcripts.read import EXAMPLE
-from collapsescope.app.reports.case import Particulars
+from collapsescope.app.read.finding.files import list_sources
+from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, read_policy
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.transcripts.read import EXAMPLE
 from collapsescope.core.agent.policy import Policy, with_coherence
 
 OWN = "own"
@@ -38,7 +38,7 @@ class Desk:
     policy: Kept[Policy] = BUILT_IN["calibrated"].policy
     tunings: Kept[dict[str, Policy]] = field(default_factory=dict)
     windows: Kept[dict[str, int]] = field(default_factory=dict)
-    about: Kept[Particulars] = field(default_factory=Particulars)
+    about: Kept[ReportMetadata] = field(default_factory=ReportMetadata)
     joined: Kept[str | None] = None
     refusals: KeptAlong[tuple[tuple[str, str], ...]] = ()
     uploads: int = 0

@@ -10,8 +10,8 @@ import streamlit as st
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.dashboard.shared import widgets
 from collapsescope.app.dashboard.shared.panels import register_panel
+from collapsescope.app.document import today
 from collapsescope.app.records import agent_output as output
-from collapsescope.app.reports.case import today
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.agent.agent_runs import repeat_commands

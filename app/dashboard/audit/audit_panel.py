@@ -10,9 +10,9 @@ from collapsescope.app.dashboard.diagnose import evidence_tabs
 from collapsescope.app.dashboard.shared import downloads, identity, widgets
 from collapsescope.app.dashboard.shared.panels import since_panel
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.document import Case
 from collapsescope.app.reports.bundle import archive as bundle
 from collapsescope.app.reports.bundle import evidence
-from collapsescope.app.reports.case import Case
 from collapsescope.app.reports.render.html import to_html
 from collapsescope.app.reports.report import compose
 

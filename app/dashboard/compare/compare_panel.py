@@ -8,21 +8,21 @@ import streamlit as st
 
 from collapsescope.app.analysis.comparison import Comparison, compare
 from collapsescope.app.analysis.grouping import NO_GROUPS
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.dashboard.shared import components, downloads, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.records import comparison_output, output
 from collapsescope.app.reports.bundle.confidential import without_quotations
-from collapsescope.app.reports.case import UNVERIFIED, today
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.spelling import on_page
 
 
-def show(space: Workspace, audit: Audit) -> None:
+def show(space: Workspace, audit: JudgedRuns) -> None:
     # The address keeps the groups through a reload, and the tab through a change of page.
     chosen = st.session_state.setdefault(
         "groups", {space.inputs.names: st.query_params.get_all("group")}
@@ -88,7 +88,7 @@ def _downloads(space: Workspace, found: Comparison) -> None:
             downloads.button(space, label, make, f"comparison.{kind}")
 
 
-def show_lone_run(space: Workspace, audit: Audit) -> None:
+def show_lone_run(space: Workspace, audit: JudgedRuns) -> None:
     st.subheader("Which run is better?")
     whose = quote(space.inputs.names[0]) if space.demo is None else "This demo"
     widgets.paragraph(

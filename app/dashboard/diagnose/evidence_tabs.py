@@ -5,13 +5,13 @@ from functools import partial
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.charts import panels, views
 from collapsescope.app.dashboard.shared import components, downloads, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.demos import template
 from collapsescope.app.errors import printable
-from collapsescope.app.readers.cells.timeline import natural_key
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.records import output
 from collapsescope.app.wording import advice, command
 from collapsescope.app.wording import verdict as wording

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.charts import outputs as figures
 from collapsescope.app.dashboard.shared import components, widgets
 from collapsescope.app.dashboard.shared.panels import data_picker
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside import states
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.spelling import on_page

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from collapsescope.app import demos
 from collapsescope.app.analysis.agents.pipeline import AgentResult
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond
 from collapsescope.app.watch.folder import Folder, Record, load

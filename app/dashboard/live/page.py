@@ -6,7 +6,6 @@ from pathlib import Path
 import streamlit as st
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard.agents import agent_panel
@@ -14,6 +13,7 @@ from collapsescope.app.dashboard.live import live_feed
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.shared import components, identity, widgets
 from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.records.agent_output import ranked
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Record

@@ -14,8 +14,8 @@ from collapsescope.app.dashboard.shared.panels import data_picker
 from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.errors import InputError
 from collapsescope.app.models import self_feedback
-from collapsescope.app.readers.growth_log import read_growth_log
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.growth_log import read_growth_log
+from collapsescope.app.read.source import Source
 from collapsescope.app.records import output
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import measures

@@ -6,10 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.figure import Figure
 from collapsescope.app.charts.render import plotly_spec
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import advice, conditions
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.beside.findings import findings, foremost
@@ -87,7 +87,7 @@ def cards(result: JudgedRun) -> list[dict[str, str]]:
     ]
 
 
-def verdict_card(audit: Audit, result: JudgedRun, *, brief: bool = False) -> None:
+def verdict_card(audit: JudgedRuns, result: JudgedRun, *, brief: bool = False) -> None:
     """The verdict; unless `brief`, with its reasons, findings, next step and the conditions."""
     data = run_banner(result) | {"synthetic": audit.dataset.synthetic}
     if not brief:

@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app.document import Case
 from collapsescope.app.reports.bundle.confidential import without_texts
-from collapsescope.app.reports.case import Case
 
 from . import widgets
 from .work.workspace import Workspace

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from collapsescope.app.analysis.options import as_typed
-from collapsescope.app.analysis.pipeline import Audit
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.wording.revision import is_current, second_opinion
 
 from . import widgets
@@ -38,7 +38,7 @@ def show(space: Workspace) -> None:
                 reading_panel.show(space)
 
 
-def _earlier_method(space: Workspace, audit: Audit) -> None:
+def _earlier_method(space: Workspace, audit: JudgedRuns) -> None:
     both = widgets.remembered(
         "second_opinion", audit, lambda: second_opinion(space.inputs, audit, space.embedder())
     )

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from collapsescope.app.errors import printable
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.wording.spelling import on_page
 
 T = TypeVar("T")

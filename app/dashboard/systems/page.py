@@ -4,9 +4,9 @@ import streamlit as st
 
 from collapsescope.app.dashboard.shared import identity, widgets
 from collapsescope.app.dashboard.systems import portfolio_panel, system_panel
+from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.register import store
-from collapsescope.app.reports.case import today
 
 if not identity.serves_register():
     st.stop()

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import JudgedRun
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app import pipeline
 from collapsescope.app.dashboard.shared import widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning.sliders import has_h_min
 from collapsescope.core.collapse import Measurement, Thresholds, measure

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.dashboard.diagnose.evidence_tabs import runner_command
 from collapsescope.app.dashboard.shared import widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.errors import printable
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.records import output
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording

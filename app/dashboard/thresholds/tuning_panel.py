@@ -6,12 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.charts import tuning
 from collapsescope.app.dashboard.shared import components, downloads, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.source import Source
 from collapsescope.app.records import thresholds_file
 from collapsescope.app.wording import advice
 from collapsescope.app.wording.tuning import stress as stress_wording

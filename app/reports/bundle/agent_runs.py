@@ -6,10 +6,10 @@ from typing import Any
 
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.document import AgentRuns, Checked
 from collapsescope.app.errors import quote
-from collapsescope.app.readers.policy_file import NamedPolicy
-from collapsescope.app.readers.source import Source, no_progress
-from collapsescope.app.reports.case import AgentRuns, Checked
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.validation import plain, validated
 from collapsescope.core.agent.policy import Policy
 

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
+from collapsescope.app.document import Case
 from collapsescope.app.errors import InputError, printable, quote
-from collapsescope.app.readers import limits
-from collapsescope.app.readers.bundle_shape import (
+from collapsescope.app.read import limits
+from collapsescope.app.read.bundle_shape import (
     KIND,
     MANIFEST,
     METHODS,
@@ -21,8 +22,7 @@ from collapsescope.app.readers.bundle_shape import (
     name_of,
     refuse_cut_off,
 )
-from collapsescope.app.readers.source import Source
-from collapsescope.app.reports.case import Case
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.report import compose
 

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.earlier import WITHHELD_FILE
 from collapsescope.app.analysis.events import date_order
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.analysis.text.state_rule import StateRule
+from collapsescope.app.document import Case
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.counting.series import SEQUENTIAL
-from collapsescope.app.readers.dataset import Dataset, LabelledRun
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.source import Source
-from collapsescope.app.records.lock import Snapshot, moved_to
-from collapsescope.app.reports.case import Case
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.lock import Snapshot, moved_to
+from collapsescope.app.read.counting.series import SEQUENTIAL
+from collapsescope.app.read.dataset import Dataset, LabelledRun
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Score, Trajectory
 
 
@@ -96,7 +96,7 @@ def without_texts(case: Case) -> Case:
     )
 
 
-def without_quotations(audit: Audit) -> Audit:
+def without_quotations(audit: JudgedRuns) -> JudgedRuns:
     """For its JSON and notes: no segments or labels, and only files and columns are quoted."""
     dataset = audit.dataset
     harmless = {quote(each.file) for each in dataset.readings} | {

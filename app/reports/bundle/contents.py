@@ -7,16 +7,16 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import Inputs
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.analysis.text.state_rule import StateRule
+from collapsescope.app.document import AgentRuns, ReportMetadata
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers import limits
-from collapsescope.app.readers.source import Source
+from collapsescope.app.lock import Lock, Snapshot, digests
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read import limits
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import thresholds_file
 from collapsescope.app.records.format_1_guesses import format_1_guesses
-from collapsescope.app.records.lock import Lock, Snapshot, digests
-from collapsescope.app.reports.case import AgentRuns, Particulars
 from collapsescope.app.validation import validated
 
 from . import agent_runs
@@ -33,7 +33,7 @@ class Contents:
     format: int
     inputs: Inputs
     recipe: Recipe
-    particulars: Particulars
+    particulars: ReportMetadata
     lock: Lock | None
     rule: StateRule | None
     versions: dict[str, str]
@@ -69,7 +69,7 @@ def contents(archive: Archive) -> Contents:
             format=int(record["format"]),
             inputs=inputs,
             recipe=recipe,
-            particulars=validated(Particulars, record["particulars"]),
+            particulars=validated(ReportMetadata, record["particulars"]),
             lock=lock,
             rule=_rule(entries[STATES]) if STATES in entries else None,
             versions=dict(record["versions"]),

@@ -9,9 +9,9 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from collapsescope.app.readers.source import Source
+from collapsescope.app.document import Case
+from collapsescope.app.read.source import Source
 from collapsescope.app.records import output, thresholds_file
-from collapsescope.app.reports.case import Case
 from collapsescope.app.validation import plain
 
 FORMAT = 2

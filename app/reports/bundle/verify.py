@@ -6,12 +6,12 @@ import math
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import Audit
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.document import Case
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.records import output, thresholds_file
-from collapsescope.app.reports.case import Case
 from collapsescope.app.reports.sections import agents as agent_section
 from collapsescope.app.wording.revision import second_opinion
 
@@ -122,7 +122,7 @@ def _agents(stored: Contents, *, same_build: bool) -> tuple[list[str], list[str]
 
 
 def _mismatches(
-    archive: Archive, stored: Contents, recorded: object, audit: Audit
+    archive: Archive, stored: Contents, recorded: object, audit: JudgedRuns
 ) -> Iterator[str]:
     yield from _compare(recorded, json.loads(output.dumps(output.to_json(audit))), "results")
     if stored.format > 1:

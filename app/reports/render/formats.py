@@ -4,10 +4,10 @@ from pathlib import Path
 
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.reports.document import Document
+from collapsescope.app.reports.blocks import Report
 
 
-def render(document: Document, suffix: str) -> bytes:
+def render(document: Report, suffix: str) -> bytes:
     if suffix.lower() == ".html":
         from .html import to_html
 
@@ -22,7 +22,7 @@ def check_name(path: Path) -> None:
         raise InputError(f"The report's name, {quote(path, 200)}, must end in .pdf or .html.")
 
 
-def save(document: Document, path: Path) -> None:
+def save(document: Report, path: Path) -> None:
     check_name(path)
     with files.whole(path) as file:
         file.write(render(document, path.suffix))

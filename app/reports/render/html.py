@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from collapsescope.app.reports.document import Document
+from collapsescope.app.reports.blocks import Report
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def to_html(document: Document) -> bytes:
+def to_html(document: Report) -> bytes:
     style = (_ASSETS / "report.css").read_text(encoding="utf-8")
     return filled("report.html", document=document, style=style).encode("utf-8", "backslashreplace")
 

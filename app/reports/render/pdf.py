@@ -11,7 +11,7 @@ from typing import Any
 
 import typst
 
-from collapsescope.app.reports.document import Document, Paragraph
+from collapsescope.app.reports.blocks import Paragraph, Report
 
 _FONT_PACKAGES = ("manimgx_fonts", "manimgx_fonts_cjk")
 _SURELY_COVERED = frozenset("≤≥εδ→·–…±−×“”●○▲▼◆■")
@@ -21,7 +21,7 @@ _NOTE = (
 )
 
 
-def to_pdf(document: Document) -> bytes:
+def to_pdf(document: Report) -> bytes:
     report = asdict(document)
     for section, plain in zip(document.sections, report["sections"], strict=True):
         for block, fields in zip(section.blocks, plain["blocks"], strict=True):

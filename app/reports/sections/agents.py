@@ -6,26 +6,26 @@ from dataclasses import replace
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents, palette
 from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import counted
-from collapsescope.app.readers.policy_file import BUILT_IN, NamedPolicy
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
+from collapsescope.app.read.source import Source
 from collapsescope.app.records import agent_output as output
 from collapsescope.app.records.policy_text import write_policy
-from collapsescope.app.reports.bundle.evidence import FORMAT, versions
-from collapsescope.app.reports.case import Particulars
-from collapsescope.app.reports.document import (
+from collapsescope.app.reports.blocks import (
     Banner,
     Block,
     Bullets,
     Code,
-    Document,
     Heading,
     Paragraph,
     Picture,
+    Report,
     Section,
     TableBlock,
     clipped,
 )
+from collapsescope.app.reports.bundle.evidence import FORMAT, versions
 from collapsescope.app.wording.agent import agents as wording
 from collapsescope.app.wording.agent.agent_runs import repeat_commands, subject, tally
 from collapsescope.app.wording.verdict import SHAPES
@@ -86,8 +86,8 @@ def compose(
     sources: Sequence[Source],
     results: Sequence[AgentResult],
     policy: NamedPolicy,
-    about: Particulars,
-) -> Document:
+    about: ReportMetadata,
+) -> Report:
     """It details `about.run`, or else the worst run.
 
     A policy cannot be locked, so all but a built-in one is a draft.
@@ -109,7 +109,7 @@ def compose(
     built_in = BUILT_IN.get(policy.name)
     standard = built_in and policy.policy in (built_in.policy, with_coherence(built_in.policy))
     synthetic = any(each.run.readings.transcript.synthetic for each in results)
-    return Document(
+    return Report(
         title=f"Agent audit: {clipped(about.system or subject(results), 110)}",
         subtitle=" · ".join(
             filter(

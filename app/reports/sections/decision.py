@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.charts.story import story
+from collapsescope.app.document import Case
 from collapsescope.app.errors import quote
-from collapsescope.app.reports.case import Case
-from collapsescope.app.reports.document import (
+from collapsescope.app.reports.blocks import (
     Banner,
     Block,
     Heading,
@@ -62,7 +62,7 @@ def _unverified(case: Case) -> Iterator[Block]:
 
 def _among_runs(case: Case) -> Iterator[Block]:
     if len(case.audit.dataset.runs) > 1:
-        worst = case.focus.gravity == case.audit.worst.gravity
+        worst = case.focus.severity == case.audit.worst.severity
         which = "which most needs attention" if worst else "although others are worse"
         told = f"This report follows run {quote(case.focus.name)}, {which}. Part 2 lists them all."
         yield Paragraph(told, f"{overview.tally(case.audit)}.")

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.charts import tuning
 from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.document import Case
 from collapsescope.app.errors import quote
-from collapsescope.app.reports.case import Case
-from collapsescope.app.reports.document import (
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
     Heading,
@@ -107,7 +107,7 @@ def _events(result: JudgedRun) -> TableBlock:
     return TableBlock(header, rows)
 
 
-def _every_run(audit: Audit) -> list[Block]:
+def _every_run(audit: JudgedRuns) -> list[Block]:
     skipped = Bullets(audit.measured.skipped_notes)
     if len(audit.results) <= MAX_TABLE_ROWS:
         names = ["Run", "Verdict", "First warning", "Contracted", "Declared", "H_min", "D_max"]
@@ -115,7 +115,7 @@ def _every_run(audit: Audit) -> list[Block]:
             names = ["Run", "Course", "Action", "Verdict", "Broke", "Best step", "H_min"]
         return [table_of(columns, names), skipped]
     groups: dict[str, list[str]] = {}
-    for result in sorted(audit.results, key=lambda each: each.gravity, reverse=True):
+    for result in sorted(audit.results, key=lambda each: each.severity, reverse=True):
         judgement, title = result.judgement, wording.badge(result.judgement)
         if judgement.course is not None:
             title = f"{judgement.course} ({course.ACTIONS[judgement.action]})"

@@ -1,8 +1,8 @@
 """The fixes that were tried, ranked, or else those to try."""
 
+from collapsescope.app.document import Case
 from collapsescope.app.errors import printable
-from collapsescope.app.reports.case import Case
-from collapsescope.app.reports.document import Block, Bullets, Code, Paragraph, table_of
+from collapsescope.app.reports.blocks import Block, Bullets, Code, Paragraph, table_of
 from collapsescope.app.wording import advice, command
 from collapsescope.app.wording.beside import institutions
 from collapsescope.app.wording.recovery import candidates, fixes

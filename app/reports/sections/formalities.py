@@ -2,11 +2,10 @@
 
 from dataclasses import asdict
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.document import Case
 from collapsescope.app.errors import counted, printable, quote
-from collapsescope.app.reports.bundle.evidence import Evidence
-from collapsescope.app.reports.case import Case
-from collapsescope.app.reports.document import (
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
     Code,
@@ -16,6 +15,7 @@ from collapsescope.app.reports.document import (
     TableBlock,
     clipped,
 )
+from collapsescope.app.reports.bundle.evidence import Evidence
 from collapsescope.app.wording import portfolio
 from collapsescope.app.wording.beside.since import reference_from
 from collapsescope.app.wording.command import audit_command
@@ -165,8 +165,7 @@ def _method(result: JudgedRun) -> str:
         parts = ["H is the logged entropy, in nats. A step is contracted when H ≤ H_min."]
     if not has_h_min(result):
         parts.append("This H can be negative, so the level of max_loss stands for H_min.")
-    if measurement.method > 1:
-        parts.append(_RELATIVE)
+    parts.append(_RELATIVE)
     if measurement.within_prompt is not None:
         parts.append("The entropy within prompts is judged likewise, and the worse one decides.")
     parts.append(
@@ -249,14 +248,13 @@ def _settings(case: Case) -> list[list[str]]:
         ],
         ["Smoothing", "none" if signal.smoothing == 1 else f"median of {signal.smoothing} steps"],
     ]
-    if measurement.method > 1:
-        rows[3:3] = [
-            ["Loss that warns (warn_loss)", loss(limits.warn_loss, judgement.limits.warning_level)],
-            [
-                "Loss that is too much (max_loss)",
-                loss(judgement.limits.max_loss, judgement.limits.loss_level),
-            ],
-        ]
+    rows[3:3] = [
+        ["Loss that warns (warn_loss)", loss(limits.warn_loss, judgement.limits.warning_level)],
+        [
+            "Loss that is too much (max_loss)",
+            loss(judgement.limits.max_loss, judgement.limits.loss_level),
+        ],
+    ]
     if (trend := measurement.trend) is not None:
         better = "lower" if trend.score.lower_is_better else "higher"
         beside = f", beside {quote(trend.other.score.name)}" if trend.other else ""

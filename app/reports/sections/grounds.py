@@ -1,8 +1,8 @@
 """What a verdict rests on, and what would change it."""
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted
-from collapsescope.app.reports.document import Block, Bullets, Heading, Paragraph, TableBlock
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.reports.blocks import Block, Bullets, Heading, Paragraph, TableBlock
 from collapsescope.app.wording import conditions, overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.numerals import percent
@@ -67,7 +67,7 @@ def _would_change(result: JudgedRun) -> str:
     if (standing := overview.standing(result.judgement)) in _COURSE_CHANGES:
         nan = (broke := result.measurement.broke) and broke.cause == "not a number"
         return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
-    warns = percent(limits.warn_loss if result.measurement.method > 1 else 0.5)
+    warns = percent(limits.warn_loss)
     contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
     if not has_h_min(result):
         contracts = "Passing the limit on the loss of variety"

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from collapsescope.app.analysis.events import Event
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.studies.events import LEAST_LOSS, Effect, Estimate
 
 from ..numerals import rounded, states_worth

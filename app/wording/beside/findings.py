@@ -1,6 +1,6 @@
 """What the data shows beside the verdict, in one order for every front end."""
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 
 from ..recovery import fixes
 from . import shifts, since
@@ -12,7 +12,7 @@ from .segments import segment_findings
 MOST_AT_FIRST = 3
 
 
-def findings(audit: Audit, result: JudgedRun, *, quoting: bool = True) -> list[Finding]:
+def findings(audit: JudgedRuns, result: JudgedRun, *, quoting: bool = True) -> list[Finding]:
     """The weightiest first. Users' outputs are quoted only if `quoting`."""
     found = [
         *since.findings(audit, result),

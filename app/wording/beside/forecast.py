@@ -1,7 +1,7 @@
 """Where a run is heading, how long it has got, and how well that was foretold on real runs."""
 
 from collapsescope.app.analysis.outlook import Outlook, is_under_limit, outlook_of, steps_left
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.studies import ceiling
 from collapsescope.core.collapse.studies.forecast import RECORD
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import quote
-from collapsescope.app.readers.guessing import names
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Verdict
 
 from .segments import named

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
-from collapsescope.app.analysis.segments import WorseSegment, gravity
+from collapsescope.app.analysis.segments import WorseSegment, severity
 from collapsescope.app.errors import counted, listing, printable, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse import Verdict
 
 from ..numerals import states_worth
@@ -14,7 +14,7 @@ from .finding import Finding, Weight
 MOST_NAMED = 10
 
 
-def segment_findings(audit: Audit, result: JudgedRun) -> Iterator[Finding]:
+def segment_findings(audit: JudgedRuns, result: JudgedRun) -> Iterator[Finding]:
     if worse := result.segments:
         told = f"The {_told(result, worse[0])}"
         if len(worse) > 1:
@@ -41,7 +41,7 @@ def segment_findings(audit: Audit, result: JudgedRun) -> Iterator[Finding]:
 def in_runs(results: list[JudgedRun]) -> list[str]:
     """Each run's worst segment, the worst first."""
     found = [each for each in results if each.segments]
-    found.sort(key=lambda each: gravity(each.segments[0]), reverse=True)
+    found.sort(key=lambda each: severity(each.segments[0]), reverse=True)
     return [
         f"In run {quote(each.name, 40)}, the {_told(each, each.segments[0])}"
         for each in found[:MOST_NAMED]

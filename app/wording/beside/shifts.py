@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.analysis.shifts import Mover
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.data.arrays import Floats
 from collapsescope.core.collapse.measuring.periods import DAY, Period
 from collapsescope.core.collapse.measuring.shifts import Shift

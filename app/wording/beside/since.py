@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from collapsescope.app.analysis import since_last
 from collapsescope.app.analysis.earlier import Since, column_of
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.analysis.policy import RELATIVE, Policy
 from collapsescope.app.analysis.since_last import OtherLimit, RunSince
 from collapsescope.app.errors import counted, listing, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
 
@@ -32,7 +32,7 @@ _LIMITS = {
 _STANDINGS = {"warning": "under a warning", "untested": "contracted"}
 
 
-def findings(audit: Audit, result: JudgedRun) -> Iterator[Finding]:
+def findings(audit: JudgedRuns, result: JudgedRun) -> Iterator[Finding]:
     if (since := audit.recipe.since) is not None:
         told = [*_on_the_run(audit, result, since), *_on_the_rest(audit, since)]
         if changed := since_last.changed_limits(audit, result):
@@ -42,13 +42,13 @@ def findings(audit: Audit, result: JudgedRun) -> Iterator[Finding]:
         yield _on_the_policy(policy, departures(audit, result))
 
 
-def departures(audit: Audit, result: JudgedRun | None = None) -> list[OtherLimit]:
+def departures(audit: JudgedRuns, result: JudgedRun | None = None) -> list[OtherLimit]:
     """This run's; or, where it has none, those of the first run that has."""
     runs = filter(None, [result, *audit.results])
     return next(filter(None, (since_last.departures(audit, each) for each in runs)), [])
 
 
-def _on_the_run(audit: Audit, result: JudgedRun, since: Since) -> Iterator[str]:
+def _on_the_run(audit: JudgedRuns, result: JudgedRun, since: Since) -> Iterator[str]:
     if since.afresh:
         yield (
             "This audit starts afresh, so it does not count what was lost before. "
@@ -99,7 +99,7 @@ def _levels(result: JudgedRun, run: RunSince) -> str:
     return f"{moved}. The earlier reference was {reference}."
 
 
-def _on_the_rest(audit: Audit, since: Since) -> Iterator[str]:
+def _on_the_rest(audit: JudgedRuns, since: Since) -> Iterator[str]:
     if len(audit.results) > 1 and not since.afresh:
         runs = {each.name: since_last.run_since(audit, each) for each in audit.results}
         worse = [name for name, each in runs.items() if each and each.worse]
@@ -110,7 +110,7 @@ def _on_the_rest(audit: Audit, since: Since) -> Iterator[str]:
         yield f"Not audited this time: {listing(missing, 3)}."
 
 
-def reference_from(audit: Audit, result: JudgedRun) -> str | None:
+def reference_from(audit: JudgedRuns, result: JudgedRun) -> str | None:
     """What stands in for the baseline, where it is inherited."""
     since, run = audit.recipe.since, since_last.run_since(audit, result)
     if since is None or run is None or not run.inherited:
@@ -120,7 +120,7 @@ def reference_from(audit: Audit, result: JudgedRun) -> str | None:
     return f"inherited from the audit of {run.earlier.set_on} ({steps})"
 
 
-def notes(audit: Audit) -> Iterator[str]:
+def notes(audit: JudgedRuns) -> Iterator[str]:
     if (since := audit.recipe.since) is None:
         return
     whose = f" of {quote(since.system)}" if since.system else ""

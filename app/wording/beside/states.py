@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, listing, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.studies import changes as study
 from collapsescope.core.collapse.studies.changes import StateChanges
 

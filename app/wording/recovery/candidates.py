@@ -6,8 +6,8 @@ The settings are spelled as in the source of TRL 1.20, verl 0.9, OpenRLHF 0.11, 
 
 from typing import NamedTuple
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
-from collapsescope.app.readers.guessing.systems import System, system_of
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.guessing.systems import System, system_of
 
 
 class Candidate(NamedTuple):
@@ -105,7 +105,7 @@ def are_due(result: JudgedRun) -> bool:
     return wanting and not judgement.recoveries
 
 
-def usual(audit: Audit, result: JudgedRun) -> tuple[str, list[Candidate]]:
+def usual(audit: JudgedRuns, result: JudgedRun) -> tuple[str, list[Candidate]]:
     """A sentence that introduces the candidates, and they."""
     kind, found = _USUAL[system_of(audit.dataset.readings[result.source.file])]
     return f"The usual fixes for {kind}, all untested on this run:", found

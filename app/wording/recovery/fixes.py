@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.studies.fixes import Fix, Merit, Ranking, rank_fixes

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
 from collapsescope.app.errors import InputError, counted
-from collapsescope.app.readers.cells import dates
-from collapsescope.app.readers.cells.timeline import Label
-from collapsescope.app.readers.dataset import LabelledRun
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.read import guess_roles
-from collapsescope.app.readers.source import Source
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.cells import dates
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.dataset import LabelledRun
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import guess_roles
+from collapsescope.app.read.source import Source
 from collapsescope.core.collapse.data.trajectory import CONTROL
 from collapsescope.core.collapse.judging import binomial
 from collapsescope.core.collapse.judging.recovery import Recovery
@@ -83,7 +83,7 @@ def runner_cost(epsilon: float, interventions: int) -> str:
 
 
 def template(
-    audit: Audit, result: JudgedRun, step: int, trials: int, interventions: list[str]
+    audit: JudgedRuns, result: JudgedRun, step: int, trials: int, interventions: list[str]
 ) -> dict[str, list[Any]]:
     """A row per trial and step, with the measurements left empty."""
     steps = following(result.source, step, min(result.judgement.thresholds.window, 200))
@@ -111,7 +111,7 @@ def _written(source: LabelledRun, label: Label) -> Label:
     return f"{label}-01-01" if source.time_kind == "date" and len(str(label)) == 4 else label
 
 
-def _measurements(audit: Audit, result: JudgedRun) -> list[str]:
+def _measurements(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     trajectory, options = result.measurement.trajectory, audit.recipe.reading
     if result.text is not None:
         return ["text"] if result.text.outputs.vectors is None else ["embedding"]

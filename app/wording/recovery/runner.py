@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted, listing, quote
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judging.recovery import Recovery
 from collapsescope.core.collapse.studies.planning import sensitivity

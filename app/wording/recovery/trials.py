@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 
 from .. import advice, command
 from ..beside import institutions
@@ -11,7 +11,7 @@ from ..numerals import percent
 from . import candidates, fixes
 
 
-def to_text(audit: Audit, result: JudgedRun, width: int) -> list[str]:
+def to_text(audit: JudgedRuns, result: JudgedRun, width: int) -> list[str]:
     """For a terminal: the fixes that were tried, ranked, or else those to try."""
     if ranking := fixes.compared(result):
         which = textwrap.wrap(f"Which fix: {fixes.which(result, ranking)}", width)

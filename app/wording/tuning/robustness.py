@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.pipeline import Audit, JudgedRun
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 
 from .. import verdict as wording
 
@@ -18,7 +18,9 @@ def _fitted(result: JudgedRun) -> int:
     return len(result.text.rule.assignment.centres)
 
 
-def other_clusterings(audit: Audit, result: JudgedRun, embedder: Embedder) -> dict[str, list[Any]]:
+def other_clusterings(
+    audit: JudgedRuns, result: JudgedRun, embedder: Embedder
+) -> dict[str, list[Any]]:
     """Half, the same and twice the states. A set H_min keeps its proportion to the baseline."""
     k, options, limits = _fitted(result), audit.recipe.clustering, result.judgement.thresholds
     if result.measurement.baseline.inherited_steps:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from collapsescope.app.analysis.options import OPTIONS
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.data.arrays import Floats
 from collapsescope.core.collapse.judging.limits import fall_of
@@ -76,10 +76,9 @@ def sliders(result: JudgedRun) -> list[Slider]:
     if has_trials(result):
         epsilon = judgement.thresholds.epsilon
         found.append(_share("epsilon", epsilon, usual.epsilon, high=max(0.5, round(epsilon, 2))))
-    if result.measurement.method > 1:
-        if signal.d_max is None:
-            found.append(_loss(result, "warn_loss", result.movable.warn_loss, usual.warn_loss))
-        found.append(_loss(result, "max_loss", judgement.limits.max_loss, DEFAULT_MAX_LOSS))
+    if signal.d_max is None:
+        found.append(_loss(result, "warn_loss", result.movable.warn_loss, usual.warn_loss))
+    found.append(_loss(result, "max_loss", judgement.limits.max_loss, DEFAULT_MAX_LOSS))
     return found
 
 

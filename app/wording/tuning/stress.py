@@ -1,7 +1,7 @@
 """The critical stress T_c in plain words."""
 
-from collapsescope.app.analysis.pipeline import JudgedRun
 from collapsescope.app.errors import counted
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.judging.critical_stress import lead_time as find_lead
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.analysis.pipeline import JudgedRun
+from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.data.arrays import Floats, Ints
 from collapsescope.core.collapse.studies import sweeps
 

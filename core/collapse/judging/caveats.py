@@ -40,7 +40,7 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
     >>> find_caveats(measured, judge(measured))
     {'replaced'}
     """
-    base, signal, trajectory = measurement.baseline, measurement.signal, measurement.like_for_like
+    base, signal, trajectory = measurement.baseline, measurement.signal, measurement.deseasonalised
     entropy, errors, distance = trajectory.entropy, trajectory.uncertainty, measurement.distance
     start, end, last = base.steps[0], base.steps[-1], measurement.judged[-1]
     many = base.shares is not None and np.count_nonzero(base.shares) >= MANY_STATES

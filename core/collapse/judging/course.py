@@ -43,7 +43,7 @@ def recent_entropy(measurement: Measurement) -> float:
     >>> recent_entropy(measure(Trajectory.from_metrics([4, 4, 4, 4, 4, 2, 2, 9])))
     2.0
     """
-    steps, trajectory = measurement.judged, measurement.like_for_like
+    steps, trajectory = measurement.judged, measurement.deseasonalised
     if trajectory.samples is not None or len(steps) < LEAST_STEPS:
         return float(measurement.signal.entropy[-1])
     least, share, most = RECENT

@@ -99,7 +99,7 @@ def limits_passed(measurement: Measurement, limits: Limits) -> dict[Sign, Bools]
     array([False,  True,  True])
     """
     signal, base, steps = measurement.signal, measurement.baseline, measurement.judged
-    trajectory, rule = measurement.like_for_like, Persistence.of(measurement)
+    trajectory, rule = measurement.deseasonalised, Persistence.of(measurement)
     # Method 1 guards a limit only where it equals the default exactly.
     as_lax = operator.eq if measurement.method == 1 else operator.le
     lately = np.zeros(len(steps), dtype=bool)

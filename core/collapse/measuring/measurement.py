@@ -35,6 +35,7 @@ class Measurement:
 
     run: what was measured.
     baseline: the steps that stand for health (the highest level sustained), and their H and D.
+    opening: the first steps, or those that the user chose, whatever the run did later.
     judged: the steps that get a verdict: no gaps, none before the baseline, not `cut_short`.
     cut_short: the last step, if it has under half the usual sample.
     scatter: the step-to-step noise that sampling does not explain.
@@ -55,6 +56,7 @@ class Measurement:
 
     run: Run
     baseline: Baseline
+    opening: Ints
     judged: Ints
     cut_short: int | None
     scatter: Scatter
@@ -86,7 +88,7 @@ class Measurement:
         return self.run.trajectory
 
     @cached_property
-    def like_for_like(self) -> Trajectory:
+    def deseasonalised(self) -> Trajectory:
         """The trajectory with any cycle taken out, which is what is judged."""
         return self.cycle.taken_from(self.trajectory) if self.cycle else self.trajectory
 
@@ -95,7 +97,7 @@ class Measurement:
         """Each lasting change in the level of H, in order. Method 1 looks for none."""
         if self.method == 1:
             return ()
-        trajectory, steps = self.like_for_like, self.judged
+        trajectory, steps = self.deseasonalised, self.judged
         errors, sampling, samples = (
             trajectory.uncertainty,
             self.baseline.sampling,
@@ -130,14 +132,14 @@ class Measurement:
 
     def stressed(self, critical: float) -> Bools:
         """For each judged step, whether stress reaches `critical` while entropy falls."""
-        stress, change, entropy = self.stress, self.entropy_change, self.like_for_like.entropy
+        stress, change, entropy = self.stress, self.entropy_change, self.deseasonalised.entropy
         if self.cycle is not None:
             stress, change = observables.stress(entropy), observables.change(entropy)
         return (stress[self.judged] >= critical) & (change[self.judged] < 0)
 
     def entropy_lost(self, step: int) -> float:
         """How far H at `step` is under the baseline's, in nats."""
-        return max(self.baseline.entropy - float(self.like_for_like.entropy[step]), 0.0)
+        return max(self.baseline.entropy - float(self.deseasonalised.entropy[step]), 0.0)
 
 
 def measure(
@@ -183,6 +185,7 @@ def measure(
         # A log that goes on from another is judged from its first step, even on a single state.
         baseline, baseline_start = None, None if inherited.at else 0
     base = choose_baseline(trajectory, steps, baseline, baseline_start, method)
+    first_steps = base.steps
     judged = steps[steps >= (base.steps[0] if base.moved else baseline_start or 0)]
     scatter = Scatter() if horizon else find_scatter(trajectory, judged, base)
     step_noise = np.where(np.isnan(trajectory.entropy), np.nan, scatter.entropy)
@@ -218,6 +221,7 @@ def measure(
     measured = Measurement(
         run=run,
         baseline=base,
+        opening=first_steps,
         judged=judged,
         cut_short=cut_short,
         scatter=scatter,

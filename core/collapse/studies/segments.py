@@ -61,7 +61,7 @@ def stands_out(segment: Measurement, whole: Measurement, segments: int) -> bool:
     sampling = segment.entropy_noise[steps[-1]] ** 2 + np.mean(
         segment.entropy_noise[segment.baseline.steps] ** 2
     )
-    entropy = segment.like_for_like.entropy[steps]
+    entropy = segment.deseasonalised.entropy[steps]
     spread = max(noise_of(entropy), math.sqrt(sampling / 2))
     # Steps that resemble their neighbours say less about the noise: 1 - ρ of one each.
     fresh = max(spread_at(entropy, 1) ** 2, sampling / 2) / spread**2 if spread else 1

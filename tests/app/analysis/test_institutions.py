@@ -10,11 +10,11 @@ from streamlit.testing.v1 import AppTest
 from support import ROOT, entries_of
 
 import collapsescope
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.recipe import Recipe
-from collapsescope.app.readers.counting import segments as counting
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.source import Source
+from collapsescope.app import pipeline
+from collapsescope.app.read.counting import segments as counting
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.beside.findings import findings, foremost
 
 DAYS = pd.date_range("2026-01-01", periods=70).strftime("%Y-%m-%d")
@@ -104,7 +104,7 @@ def test_a_very_large_file_is_scanned_at_some_steps_and_the_last(monkeypatch, wr
     data.loc[(data.country == "C2") & (data.date < DAYS[-1]), "state"] = [
         f"i{at % 20}" for at in range(6900)
     ]
-    monkeypatch.setattr("collapsescope.app.readers.tables.table.CHUNK_CELLS", 3_000)
+    monkeypatch.setattr("collapsescope.app.read.tables.table.CHUNK_CELLS", 3_000)
     audit = collapsescope.audit(write(data.to_json(orient="records"), "log.json"))
     assert [(each["value"], each["since"]) for each in audit.segments] == [("C2", DAYS[-1])]
     assert "1 time in 2" in " ".join(audit.worst.findings)

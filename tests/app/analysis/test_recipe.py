@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support import PAPER, entries_of
 
 import collapsescope
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.options import OPTIONS, changed
-from collapsescope.app.analysis.recipe import Recipe, RunLimits
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.app.records import output
 from collapsescope.app.validation import plain, validated
 from collapsescope.app.wording.command import audit_command

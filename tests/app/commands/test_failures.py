@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import PAPER
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 
 COMMAND = Path(sys.executable).with_name("collapsescope")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and a shell")

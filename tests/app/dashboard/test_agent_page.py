@@ -11,7 +11,7 @@ from support import NO_MODELS
 
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.dashboard.agents.agent_desk import Desk
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle import archive
 from collapsescope.app.reports.bundle.verify import verify
 

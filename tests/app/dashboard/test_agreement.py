@@ -6,7 +6,7 @@ import random
 import pytest
 from page_tools import FALL, STEADY, Page
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.dashboard.shared import components
 from collapsescope.app.dashboard.shared.work.address import Link
 from collapsescope.app.records import output

@@ -9,7 +9,7 @@ from pypdf import PdfReader
 from support import entries_of, rezipped
 
 import collapsescope
-from collapsescope.app.reports.case import UNVERIFIED, today
+from collapsescope.app.document import UNVERIFIED, today
 
 MARKER = "zebrafish"
 TWO_RUNS = "run," + FALL.splitlines()[0] + "\n"

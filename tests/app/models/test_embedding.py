@@ -8,7 +8,7 @@ from support import DEMOS
 
 from collapsescope.app.models import cache, embedding
 from collapsescope.app.models.encoders import Embedding, Identity, open_encoder
-from collapsescope.app.readers.source import no_progress
+from collapsescope.app.read.source import no_progress
 
 
 class Counting:

@@ -3,7 +3,7 @@ from support import needs_models
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.models import cache, hub, nli
-from collapsescope.app.readers.source import no_progress
+from collapsescope.app.read.source import no_progress
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 from reader_tools import LONG, content_of, forget_names
 from support import RELEASED, entries_of
 
-from collapsescope.app.readers.options import ReadOptions
-from collapsescope.app.readers.read import read
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 from collapsescope.app.records.format_1_guesses import format_1_guesses
 
 

@@ -9,14 +9,15 @@ import pytest
 from pypdf import PdfReader
 from support import DEMOS, PAPER, audit_of, trainer_log
 
-from collapsescope.app.analysis.pipeline import Inputs
+from collapsescope.app import lock
 from collapsescope.app.analysis.portfolio import Decision
 from collapsescope.app.charts import palette
-from collapsescope.app.readers.source import Source
-from collapsescope.app.records import lock, thresholds_file
+from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.source import Source
+from collapsescope.app.records import thresholds_file
+from collapsescope.app.reports.blocks import Paragraph
 from collapsescope.app.reports.bundle.evidence import gather
-from collapsescope.app.reports.case import Case, Particulars
-from collapsescope.app.reports.document import Paragraph
 from collapsescope.app.reports.render.pdf import to_pdf
 from collapsescope.app.reports.report import compose
 
@@ -165,7 +166,7 @@ def test_page_1_gives_no_start_to_what_holds_from_the_first_step(report, write):
 def test_the_decision_in_force_is_on_page_1_however_much_else_is():
     earlier = Decision(digest="", decision="reject", by="Board", reason="No.", date="2026-01-02")
     latest = replace(earlier, decision="conditions", reason="漢字 " * 900, review_by="2026-04-01")
-    about = Particulars(date="2026-01-01", system="W" * 200, unverified=("W" * 300,))
+    about = ReportMetadata(date="2026-01-01", system="W" * 200, unverified=("W" * 300,))
     case = Case(Inputs((Source.from_path(PAPER),)), audit_of(PAPER), about, None, (earlier, latest))
     document = compose(case, gather(case))
     first, *rest = document.sections

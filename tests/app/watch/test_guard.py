@@ -6,7 +6,7 @@ from support import NO_MODELS
 from watch_tools import LOOPS_ONLY, step_of
 
 from collapsescope import check_agent
-from collapsescope.app.readers.transcripts.read import from_messages
+from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.app.watch import Guard
 from collapsescope.app.watch.history import History
 

@@ -9,8 +9,8 @@ from scipy import stats
 
 from collapsescope.app.analysis.n2m.presets import PRESETS
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.growth_log import read_growth_log
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.growth_log import read_growth_log
+from collapsescope.app.read.source import Source
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import experiments, measures
 from collapsescope.core.n2m.fate import Fate

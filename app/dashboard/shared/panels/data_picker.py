@@ -7,7 +7,7 @@ import streamlit as st
 
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import printable
-from collapsescope.app.readers.source import Progress
+from collapsescope.app.read.source import Progress
 
 from .. import widgets
 from ..work.workspace import Workspace

@@ -7,11 +7,11 @@ import streamlit as st
 
 from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.readers.cells.dates import PERIODS
-from collapsescope.app.readers.dataset import Reading
-from collapsescope.app.readers.options import COLUMN, ReadOptions
-from collapsescope.app.readers.read import peek
-from collapsescope.app.readers.tables.table import Row
+from collapsescope.app.read.cells.dates import PERIODS
+from collapsescope.app.read.dataset import Reading
+from collapsescope.app.read.options import COLUMN, ReadOptions
+from collapsescope.app.read.read import peek
+from collapsescope.app.read.tables.table import Row
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
 

@@ -6,11 +6,11 @@ import streamlit as st
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
+from collapsescope.app.document import Case, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.readers.policy_file import NamedPolicy
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source
 from collapsescope.app.register import saving, store
-from collapsescope.app.reports.case import Case, Particulars
 from collapsescope.app.wording import portfolio as wording
 
 from .. import identity, widgets
@@ -26,7 +26,7 @@ def for_agents(
     sources: Sequence[Source],
     results: Sequence[AgentResult],
     policy: NamedPolicy,
-    about: Particulars,
+    about: ReportMetadata,
 ) -> None:
     waiting = any(each.run.pending(policy.policy) for each in results)
     objection = "Some checks are still running." if waiting else ""

@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.pipeline import Audit
 from collapsescope.app.charts.views import runs_overlaid
 from collapsescope.app.errors import printable
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.records import output
 from collapsescope.app.wording import overview
 
@@ -14,7 +14,7 @@ from .. import components, downloads, widgets
 from ..work.workspace import Workspace
 
 
-def picker(space: Workspace, audit: Audit) -> None:
+def picker(space: Workspace, audit: JudgedRuns) -> None:
     titles = [
         f"All {len(audit.dataset.runs):,} runs",
         *(f"Run {printable(each.name)}" for each in audit.results),
@@ -32,7 +32,7 @@ def picker(space: Workspace, audit: Audit) -> None:
     )
 
 
-def show_overview(space: Workspace, audit: Audit) -> None:
+def show_overview(space: Workspace, audit: JudgedRuns) -> None:
     data = components.banner(overview.tone(audit), overview.tally(audit)) | {
         "synthetic": audit.dataset.synthetic,
         "summary": "Each run is judged apart, since pooled runs hide each other's collapse.",

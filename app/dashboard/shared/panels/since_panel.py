@@ -7,15 +7,15 @@ import streamlit as st
 
 from collapsescope.app.analysis import handing_on
 from collapsescope.app.analysis.earlier import Since
-from collapsescope.app.analysis.handing_on import Legacy
+from collapsescope.app.analysis.handing_on import PreviousAudit
 from collapsescope.app.analysis.policy import Policy
 from collapsescope.app.analysis.portfolio import SavedAudit, key_of, tidy
-from collapsescope.app.analysis.recipe import Recipe
+from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.source import Progress, Source
+from collapsescope.app.lock import Lock, digests
+from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import organisation
-from collapsescope.app.records.lock import Lock, digests
-from collapsescope.app.reports.case import today
 from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
 
@@ -82,7 +82,7 @@ def _follow_the_register(space: Workspace, name: str, known: object) -> None:
             _follow(space, following.from_register(last, space.embedder()))
 
 
-def _follow(space: Workspace, legacy: Legacy) -> None:
+def _follow(space: Workspace, legacy: PreviousAudit) -> None:
     held = space.recipe.since
     # A link or a reopened bundle may lack only the states.
     if not (held and held.digest == legacy.since.digest):

@@ -104,7 +104,7 @@ def _share(space: Workspace, shared: bool) -> None:
 
 
 def _more(space: Workspace, sliding: set[str]) -> None:
-    if "warn_loss" not in sliding and space.recipe.method > 1:
+    if "warn_loss" not in sliding:
         control(space, st.number_input, "warn_loss", step=0.05)
     if "epsilon" in sliding:
         control(space, st.selectbox, "rule", options=RULES, format_func=_RULES.get)

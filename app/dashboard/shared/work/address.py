@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import streamlit as st
 
 from collapsescope.app.analysis.options import BY_WORD, OPTIONS, as_typed, changed, from_json
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.recipe import Recipe
 
 OWN_DATA = "own"
 DRAFT = "draft"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collapsescope.app.readers.dataset import Dataset, LabelledRun
+from collapsescope.app.read.dataset import Dataset, LabelledRun
 
 
 def carries_on(earlier: Dataset, later: Dataset) -> bool:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from collapsescope.app.analysis.pipeline import Inputs
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.analysis.text.state_rule import StateRule
-from collapsescope.app.readers.source import Source
-from collapsescope.app.records.lock import Entry, FileDigest, Lock, digests
+from collapsescope.app.document import ReportMetadata
+from collapsescope.app.lock import Entry, FileDigest, Lock, digests
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.reports.bundle.verification import Verification
-from collapsescope.app.reports.case import Particulars
 
 if TYPE_CHECKING:
     from collapsescope.app.reports.bundle.contents import Contents
@@ -23,7 +23,7 @@ class Reopened:
     verification: Verification
     data: tuple[FileDigest, ...]
     recipe: Recipe
-    particulars: Particulars
+    particulars: ReportMetadata
     log: tuple[Entry, ...]
     states: bytes | None
 
@@ -31,7 +31,9 @@ class Reopened:
     def rule(self) -> StateRule | None:
         return None if self.states is None else StateRule.from_bytes(self.states)
 
-    def holds(self, inputs: Inputs, recipe: Recipe, about: Particulars, lock: Lock | None) -> bool:
+    def holds(
+        self, inputs: Inputs, recipe: Recipe, about: ReportMetadata, lock: Lock | None
+    ) -> bool:
         now = digests(inputs), recipe, about, lock.log if lock else ()
         return now == (self.data, self.recipe, self.particulars, self.log)
 

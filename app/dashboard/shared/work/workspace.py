@@ -13,26 +13,27 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import lock as locks
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.pipeline import Audit, Inputs, JudgedRun, Stages
-from collapsescope.app.analysis.recipe import Recipe, RunLimits
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.analysis.text.state_map import StateMap
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.demos import DEMOS
+from collapsescope.app.document import AgentRuns, Case, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.readers.bundle_shape import is_bundle
-from collapsescope.app.readers.counting.batches import REPEATED
-from collapsescope.app.readers.dataset import Dataset
-from collapsescope.app.readers.finding.files import list_paths, list_sources
-from collapsescope.app.readers.finding.logs import Finder
-from collapsescope.app.readers.read import read
-from collapsescope.app.readers.source import Progress, Source, no_progress
-from collapsescope.app.records import lock as locks
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.lock import Lock, Snapshot
+from collapsescope.app.pipeline import Inputs, Stages
+from collapsescope.app.read.bundle_shape import is_bundle
+from collapsescope.app.read.counting.batches import REPEATED
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.finding.files import list_paths, list_sources
+from collapsescope.app.read.finding.logs import Finder
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.app.records import organisation, thresholds_file
-from collapsescope.app.records.lock import Lock, Snapshot
-from collapsescope.app.reports.case import AgentRuns, Case, Particulars, today
 
 from . import address, drafts
 from .drafts import Kept, KeptAlong
@@ -45,7 +46,7 @@ class Choices:
     """What the user has settled about one set of data. Each is a field of the workspace too."""
 
     recipe: Recipe = field(default_factory=Recipe)
-    particulars: Particulars = field(default_factory=Particulars)
+    particulars: ReportMetadata = field(default_factory=ReportMetadata)
     lock: Lock | None = None
     agent_runs: AgentRuns | None = None
 
@@ -101,7 +102,7 @@ class Workspace:
     wholes: KeptAlong[dict[str, Recipe]] = field(default_factory=dict)
     awaiting_upload: KeptAlong[Recipe | None] = None
     loaded: Kept[Source | None] = None
-    particulars: Kept[Particulars] = field(default_factory=Particulars)
+    particulars: Kept[ReportMetadata] = field(default_factory=ReportMetadata)
     lock: Kept[Lock | None] = None
     agent_runs: Kept[AgentRuns | None] = None
     confidential: Kept[bool] = False
@@ -109,7 +110,7 @@ class Workspace:
     bundle: Kept[Reopened | None] = None
     earlier_states: Kept[bytes | None] = None
 
-    audit: Audit | None = None
+    audit: JudgedRuns | None = None
     problem: str | None = None
     refusal: str | None = None
 
@@ -175,7 +176,7 @@ class Workspace:
 
     def open_demo(self, demo: str | None) -> None:
         """None goes back to the user's files. They are as they were left, as is a demo's audit."""
-        if self.demo is None or self.lock or self.particulars != Particulars():
+        if self.demo is None or self.lock or self.particulars != ReportMetadata():
             self._left[self.demo or address.OWN_DATA] = self._choices
         self.demo, self.run, self.trials_note = demo, None, ""
         usual = Choices() if demo is None else Choices(DEMOS[demo].recipe)
@@ -375,7 +376,7 @@ class Workspace:
         """
         recipe, opened = self.recipe, self.result
         limits = {name: options[name] for name in options.keys() & vars(RunLimits())}
-        if self.audit and recipe.method > 1 and limits:
+        if self.audit and limits:
             options = {
                 "max_loss": (self.result or self.audit.results[0]).movable.max_loss
             } | options

@@ -5,7 +5,7 @@ import pytest
 from support import DEMOS, entries_of, rezipped
 
 from collapsescope.app.cli import main
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle.evidence import digest_of
 
 

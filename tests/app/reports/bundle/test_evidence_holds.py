@@ -14,13 +14,13 @@ from support import DEMOS, NO_MODELS, RELEASED, audit_of, entries_of, rezipped
 
 import collapsescope
 from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.pipeline import Inputs
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.document import Case, ReportMetadata
 from collapsescope.app.home import HOME_VARIABLE
-from collapsescope.app.readers.policy_file import read_policy
-from collapsescope.app.readers.source import Source, no_progress
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.policy_file import read_policy
+from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.reports.bundle import agent_runs, archive, evidence, signing
-from collapsescope.app.reports.case import Case, Particulars
 from collapsescope.app.reports.sections import agents
 
 COUNTS = DEMOS / "templates/counts.csv"
@@ -179,7 +179,7 @@ def test_agent_findings_are_recomputed_from_their_transcripts(cli, tmp_path):
         return agents.rows(results, policy), agent_runs.attached(sources, results, policy)
 
     def verified(table, runs):
-        about = Particulars(date="2026-01-01", agents=table)
+        about = ReportMetadata(date="2026-01-01", agents=table)
         inputs = (Source.from_path(COUNTS),)
         with (tmp_path / "a.zip").open("wb") as file:
             archive.write(Case(Inputs(inputs), audit_of(COUNTS), about, agent_runs=runs), file)

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from collapsescope.app.reports import document as d
+from collapsescope.app.reports import blocks as d
 from collapsescope.app.reports.render.html import to_html
 
 
@@ -21,7 +21,7 @@ def blocks(text):
 
 
 def page(blocks, text="plain", new_page=False):
-    document = d.Document(text, text, "", [text], text, [d.Section(text, blocks, new_page)])
+    document = d.Report(text, text, "", [text], text, [d.Section(text, blocks, new_page)])
     return to_html(document).decode()
 
 

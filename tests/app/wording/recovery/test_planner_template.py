@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from collapsescope.app.analysis import pipeline
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.recipe import Recipe
 from collapsescope.app.errors import InputError
-from collapsescope.app.readers.source import Source
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import output
 from collapsescope.app.wording.recovery import planner
 

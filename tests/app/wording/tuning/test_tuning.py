@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from support import PAPER, result_of
 
-from collapsescope.app.analysis import pipeline
-from collapsescope.app.analysis.recipe import MeasureOptions, Recipe
-from collapsescope.app.readers.source import Source
+from collapsescope.app import pipeline
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import MeasureOptions, Recipe
 from collapsescope.app.records import output, thresholds_file
 from collapsescope.app.wording.recovery import planner
 from collapsescope.app.wording.tuning import stress as stress_wording

@@ -1,0 +1,212 @@
+"""Files and a recipe in, an audit out. Every front end comes through `audit`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from collapsescope.app.analysis.events import check_events, compare_events, date_order
+from collapsescope.app.analysis.segments import find_suspects, worse_segments
+from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.analysis.text.text_states import find_states
+from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
+from collapsescope.app.read.dataset import Dataset, LabelledRun
+from collapsescope.app.read.finding.logs import Found
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import MeasureOptions, Recipe
+from collapsescope.core.collapse import Measurement, judge, measure
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Several files are several runs, and each of the `trials` is a batch that joins the others.
+
+    For logs that were found in a folder or a zip, `given` is what the user named, and `notes` say
+    which files were left out.
+    """
+
+    files: tuple[Source, ...]
+    trials: tuple[Source, ...] = ()
+    given: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, found: Found, trials: tuple[Source, ...] = ()) -> "Inputs":
+        return cls(found.logs, trials, found.given, found.notes)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.given or tuple(each.name for each in self.files)
+
+    @property
+    def leaves(self) -> list[Source]:
+        return [leaf for each in self.sources for leaf in each.leaves]
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (*self.files, *self.trials)
+
+
+class Stages:
+    """The latest outcome of each stage, for a caller that audits again and again."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, tuple[object, Any]] = {}
+
+    def run(self, stage: str, given: object, work: Callable[[], T]) -> T:
+        """A refused file is remembered, since it may have been long. A model is asked for again."""
+        if stage not in self._latest or self._latest[stage][0] != given:
+            self._latest.pop(stage, None)
+            try:
+                self._latest[stage] = given, work()
+            except InputError as error:
+                if stage == "read":
+                    self._latest[stage] = given, error
+                raise
+        if isinstance(outcome := self._latest[stage][1], InputError):
+            raise InputError(outcome.message)
+        return cast(T, outcome)
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """What was last read, which is there even where judging it failed."""
+        _, outcome = self._latest.get("read", (None, None))
+        return outcome if isinstance(outcome, Dataset) else None
+
+
+def audit(
+    inputs: Inputs, recipe: Recipe, embedder: Embedder | None = None, stages: Stages | None = None
+) -> JudgedRuns:
+    """Read, measure and judge. With `stages`, only what has changed is done again."""
+    embedder, stages = embedder or Embedder(), stages or Stages()
+    guesses = recipe.guesses * len(inputs.sources) if len(recipe.guesses) == 1 else recipe.guesses
+    if guesses and len(guesses) != len(inputs.sources):
+        raise InputError(f"--recipe is for {len(guesses)} files. Name them all, or leave it out.")
+    dataset = stages.run(
+        "read",
+        (inputs, recipe.reading, guesses),
+        lambda: replace(
+            read(inputs.files, recipe.reading, inputs.trials, embedder.progress, guesses),
+            finding=inputs.notes,
+        ),
+    )
+    measured = stages.run(
+        "measure",
+        (dataset, recipe.clustering, recipe.measuring, recipe.since),
+        lambda: _with_suspects(measure_runs(dataset, recipe, embedder), recipe),
+    )
+    marked = stages.run("mark", (measured, recipe.marking), lambda: _with_events(measured, recipe))
+    return stages.run("judge", (marked, recipe), lambda: judge_runs(marked, recipe))
+
+
+def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> MeasuredRuns:
+    """Texts and vectors are first sorted into states, by a rule fitted on every run's baseline."""
+    if since := recipe.since:
+        since.check(dataset)
+    if dataset.outputs is None:
+        return MeasuredRuns(dataset, *_measure_each(dataset, dataset.runs, recipe))
+    runs, skipped = _measure_each(dataset, dataset.runs, replace(recipe, since=None))
+    # States are fitted on the opening steps, so that the fit stays as it is while a run grows.
+    openings = [(source, found.opening) for source, found in runs]
+    text = find_states(dataset.outputs, openings, recipe, embedder)
+    sources = [
+        text.clustered(each, since.previous_run(dataset, each) if since else None)
+        for each, _ in runs
+    ]
+    if since:
+        since.check_states(dataset, sources)
+    runs, more = _measure_each(dataset, sources, recipe)
+    return MeasuredRuns(dataset, runs, skipped | more, text)
+
+
+def _with_suspects(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
+    def measure_one(source: LabelledRun) -> Measurement:
+        # An inherited level is the whole's.
+        return _measure_each(measured.dataset, [source], replace(recipe, since=None))[0][0][1]
+
+    suspects = {
+        source.name: find_suspects(source, whole, measured.text, measure_one)
+        for source, whole in measured.runs
+    }
+    return replace(measured, suspects=suspects)
+
+
+def _with_events(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
+    if not (marked := recipe.marking.event):
+        return measured
+    check_events(measured.dataset, recipe)
+    order = date_order(measured.dataset, recipe)
+    events = {each.name: compare_events(each, own, marked, order) for each, own in measured.runs}
+    return replace(measured, events=events)
+
+
+def _measure_each(
+    dataset: Dataset, sources: list[LabelledRun], recipe: Recipe
+) -> tuple[list[tuple[LabelledRun, Measurement]], dict[str, str]]:
+    runs, skipped, measuring = [], {}, recipe.measuring
+    for source in sources:
+        try:
+            start = _find_step(source, measuring.baseline_from)
+            measurement = measure(
+                source.run,
+                baseline=measuring.baseline,
+                baseline_start=start,
+                smoothing=measuring.smoothing,
+                every_step=source.time_kind == "number" and bool(np.ptp(source.axis[:2]) <= 1),
+                axis=source.axis,
+                dated=source.time_kind == "date",
+                inherited=recipe.since.inheritance(dataset, source) if recipe.since else None,
+            )
+            runs.append((source, measurement))
+        except ValueError as error:
+            skipped[source.name] = str(error)
+    if not runs:
+        advice = (
+            "Change --baseline, --baseline-from or --smoothing."
+            if measuring != MeasureOptions()
+            else "Bring a longer run, or check the columns used (--time, --run)."
+        )
+        reason = next(iter(skipped.values()))
+        raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
+    return runs, skipped
+
+
+def _find_step(source: LabelledRun, label: str | None) -> int | None:
+    if label is None:
+        return None
+    labels = [str(step) for step in source.steps]
+    if label not in labels:
+        raise ValueError(
+            f"the baseline cannot start at {quote(label)}: the steps are {listing(labels, 3)}"
+        )
+    return labels.index(label)
+
+
+def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
+    tried = measured.interventions
+    named = recipe.thresholds.interventions or ()
+    if tried and (unknown := [name for name in named if name not in tried]):
+        raise InputError(
+            f"No trial used the intervention {listing(unknown)}. The trials have {listing(tried)}: "
+            "choose among them with --intervention."
+        )
+    states = measured.text.labels if measured.text else measured.dataset.states
+    results = [
+        JudgedRun(
+            source,
+            states,
+            measurement,
+            judgement := judge(measurement, recipe.for_run(source.name)),
+            measured.text,
+            f"{measured.token}/{position}",
+            segments=worse_segments(measured.suspects.get(source.name, ()), judgement),
+            events=measured.events.get(source.name, ()),
+        )
+        for position, (source, measurement) in enumerate(measured.runs)
+    ]
+    return JudgedRuns(measured, replace(recipe, guesses=measured.dataset.guesses), results)

@@ -1,0 +1,236 @@
+"""Batches of trials, joined with each other and with the runs that they branch from."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, counted, listing, quote
+from collapsescope.app.read.cells.timeline import Timeline, aligned
+from collapsescope.app.read.naming import naming
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.table import Row, Table
+
+from .runs import Counts, Outcomes, timeline_of
+from .selection import Place
+from .series import Series, SeriesKey
+from .tally import Tally
+
+Entry = Series | Counts
+Counted = tuple[Source, Tally]
+
+REPEATED = "Counted once"
+
+_PLACING = {"run", "step", "trial", "branch_step", "intervention", "collapsescope_format"}
+# What `records.output.to_csv` puts before a name, lest a spreadsheet run it as a formula.
+_GUARD = re.compile(r"^'(?=\s*[=+@-])")
+
+
+def refuse_unfilled(table: Table) -> None:
+    """A template's rows have their places, and nothing else."""
+    blanks = [at for at, title in enumerate(table.header) if title not in _PLACING]
+    placed = blanks and table.sample and {"trial", "branch_step"} <= set(table.header)
+    if placed and not any(row[at] for row in table.sample for at in blanks):
+        titles = listing((table.header[at] for at in blanks), 3)
+        raise InputError(
+            f"This is a trials template, with nothing yet under {titles}. Fill it in with what "
+            "each trial measured, and delete the rows of trials that were not run."
+        )
+
+
+def unguard(tally: Tally) -> None:
+    """Give the names in one of our own templates their spelling in the run's file again."""
+    if "format version" in tally.roles.columns.roles.values():
+        tally.states = [_GUARD.sub("", each) for each in tally.states]
+        plain = {each: Place(*(_GUARD.sub("", cell) for cell in each)) for each in tally.places}
+        tally.places = [plain[each] for each in tally.places]
+        tally.groups = {
+            (role, plain[place], prompt): group
+            for (role, place, prompt), group in tally.groups.items()
+        }
+
+
+def timelines_of(
+    mains: Sequence[Counted], batches: Sequence[Counted], options: ReadOptions
+) -> list[Timeline]:
+    """One for each main file, then one for each batch. With batches, all have the same steps.
+
+    Each file may spell its dates in its own way: a spreadsheet rewrites those that it opens.
+    """
+
+    def timeline(*files: Counted) -> Timeline:
+        with naming(files[-1][0]):
+            return timeline_of([tally for _, tally in files], options)
+
+    def of_batch(batch: Counted) -> Timeline:
+        # Beside the run's, the trials' few dates are less often ambiguous.
+        with suppress(InputError):
+            if (both := timeline(mains[0], batch)).kind == own[0].kind:
+                return both
+        return timeline(batch)
+
+    files = [*mains, *batches]
+    if len(mains) == 1 and batches:
+        with suppress(InputError):
+            return [timeline(*files)] * len(files)
+    own = [timeline(each) for each in mains]
+    if not batches:
+        return own
+    if all(each.kind == "name" for each in own):
+        return [timeline(*files)] * len(files)
+    own += [of_batch(each) for each in batches]
+    for (source, _), each in zip(files, own, strict=True):
+        if each.kind != own[0].kind:
+            with naming(source):
+                raise InputError(
+                    f"Its steps are {each.kind}s such as {quote(each.labels[0])}, but those of "
+                    f"{quote(mains[0][0].name)} are {own[0].kind}s such as "
+                    f"{quote(own[0].labels[0])}. Trials and their runs must count steps alike."
+                )
+    return aligned(own)
+
+
+class Home(NamedTuple):
+    """Which main file a run is in, and its name there."""
+
+    file: int
+    run: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Earlier:
+    """A file's trials by their own ids, each with the key under which it joined."""
+
+    name: str
+    rows: list[Row]
+    entries: dict[tuple[int, SeriesKey], tuple[SeriesKey, Entry]]
+
+
+class Joiner:
+    """Adds batch after batch to each main file's `series` and `outcomes`.
+
+    A trial's id counts within its batch alone. But where two batches agree on every id that they
+    share, those are the same trials, as in a file that is brought again once it has grown.
+    `homes` has every run, by the name that it is shown by.
+    """
+
+    def __init__(
+        self,
+        mains: Sequence[Source],
+        series: list[dict[SeriesKey, Series]],
+        homes: Mapping[str, Home],
+    ) -> None:
+        self.series, self.outcomes = series, [Outcomes() for _ in series]
+        self._mains, self._homes = mains, homes
+        self._earlier = [
+            _Earlier(source.name, [], {(at, key): (key, each) for key, each in series[at].items()})
+            for at, source in enumerate(mains)
+        ]
+
+    def add(self, batch: Counted, entries: Mapping[SeriesKey, Entry]) -> set[int]:
+        """Returns the main files that the batch has trials for."""
+        source, tally = batch
+        homes: dict[str, Home] = {}
+        for key, entry in entries.items():
+            if key.run not in homes:
+                homes[key.run] = self._home(key.run, entry.line, batch)
+        own = {
+            (homes[key.run].file, key._replace(run=homes[key.run].run)): entry
+            for key, entry in entries.items()
+        }
+        repeats = self._repeats(own, tally)
+        joined = _Earlier(source.name, tally.table.sample, {})
+        for (file, key), entry in own.items():
+            slot = repeats.get((file, key))
+            if slot is None:
+                taken = key in self.series[file] or key in self.outcomes[file]
+                slot = key._replace(trial=f"{key.trial}\n{len(self._earlier)}") if taken else key
+            if isinstance(entry, Counts):
+                self.outcomes[file][slot] = entry
+            elif len(entry.positions) >= len(self.series[file].get(slot, entry).positions):
+                self.series[file][slot] = entry
+            joined.entries[file, key] = slot, entry
+        self._earlier.append(joined)
+        return {home.file for home in homes.values()}
+
+    def _repeats(
+        self, own: Mapping[tuple[int, SeriesKey], Entry], tally: Tally
+    ) -> dict[tuple[int, SeriesKey], SeriesKey]:
+        repeats: dict[tuple[int, SeriesKey], SeriesKey] = {}
+        judged = tally.roles.layout == "outcomes"
+        for earlier in self._earlier:
+            shared = own.keys() & earlier.entries.keys()
+            # Two outcomes often agree by chance, so there the files' rows must.
+            if judged and any(
+                a != b for a, b in zip(earlier.rows, tally.table.sample, strict=False)
+            ):
+                continue
+            new = shared - repeats.keys()
+            if new and all(_same(own[key], earlier.entries[key][1]) for key in shared):
+                repeats |= {key: earlier.entries[key][0] for key in new}
+                number = sum(
+                    each.trials if isinstance(each := own[key], Counts) else 1 for key in new
+                )
+                remedy = "put both rows in one file" if judged else "give them other ids"
+                tally.notes.append(
+                    f"{REPEATED}: {counted(number, 'trial')} that {quote(earlier.name)} has too. "
+                    f"If they were really run again, {remedy}."
+                )
+        return repeats
+
+    def _home(self, run: str, line: int, batch: Counted) -> Home:
+        homes, (source, tally) = self._homes, batch
+        if run in homes:
+            return homes[run]
+        first = next(iter(homes.values()))
+        if len(homes) == 1 and not (run and first.run):
+            return first
+        if run:
+            found = [
+                name
+                for name, home in homes.items()
+                if run in (home.run, self._mains[home.file].name, self._mains[home.file].stem)
+            ]
+        elif len(self._mains) == 1 and not first.run:
+            return first
+        else:
+            found = _named_in(source.stem, homes)
+        if len(found) != 1:
+            whose = f"belong to the run {quote(run)}" if run else "name no run"
+            raise InputError(
+                f"Line {line}: the trials {whose}, but the runs are {listing(homes)}. "
+                "Give each trial its run in a run column."
+            )
+        if not run:
+            tally.notes.append(
+                f"By the file's name, its trials were taken to be those of {quote(found[0])}. If "
+                "they are not, give each its run in a run column."
+            )
+        return homes[found[0]]
+
+
+def _named_in(stem: str, runs: Iterable[str]) -> list[str]:
+    """In "seed_1_trials", the run "seed_1", and not the run "seed"."""
+    found = [run for run in runs if re.search(rf"(?<![^\W_]){re.escape(run)}(?![^\W_])", stem)]
+    # A number in a file's name may as well count the batches.
+    return [run for run in found if not run.isdigit() and sum(run in each for each in found) == 1]
+
+
+def _same(one: Entry, other: Entry) -> bool:
+    """A trial is the same one if it has only been run for longer."""
+    if isinstance(one, Counts) or isinstance(other, Counts):
+        return type(one) is type(other)
+    steps = min(len(one.positions), len(other.positions))
+    pairs: list[tuple[Any, Any]] = [
+        (one.positions, other.positions),
+        (one.trajectory.entropy, other.trajectory.entropy),
+    ]
+    if one.trajectory.score and other.trajectory.score:
+        pairs.append((one.trajectory.score.values, other.trajectory.score.values))
+    return all(
+        np.allclose(a[:steps], b[:steps], rtol=0, atol=1e-9, equal_nan=True) for a, b in pairs
+    )

@@ -1,0 +1,164 @@
+"""The files behind what the user named: a folder's, a pattern's or a zip's."""
+
+import glob
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.read import limits
+from collapsescope.app.read.bundle_shape import refuse_bundle
+from collapsescope.app.read.source import Source
+
+# Weights, code, pictures and settings: a run folder's bulk, which is never opened.
+_NEVER_LOGS = frozenset(
+    [
+        ".bin",
+        ".ckpt",
+        ".distcp",
+        ".gguf",
+        ".h5",
+        ".model",
+        ".npy",
+        ".npz",
+        ".onnx",
+        ".pkl",
+        ".pt",
+        ".pth",
+        ".safetensors",
+        ".py",
+        ".pyc",
+        ".sh",
+        ".ipynb",
+        ".md",
+        ".html",
+        ".pdf",
+        ".png",
+        ".jpg",
+        ".gif",
+        ".svg",
+        ".mp4",
+        ".toml",
+        ".yml",
+        ".jinja",
+        ".lock",
+        ".zip",
+        ".tar",
+    ]
+)
+_NOT_ENTERED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
+_NOT_ARCHIVES = frozenset({"[Content_Types].xml", "mimetype"})
+_NARROW = "Name a folder further in, or the logs themselves."
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`given` is what the user named, from the folder that holds it all.
+
+    `named` are files among that, and `found` those inside the rest.
+    """
+
+    given: tuple[str, ...]
+    named: tuple[Source, ...]
+    found: tuple[Source, ...]
+
+
+def list_paths(paths: Sequence[Path]) -> Listing:
+    every = [each for path in paths for each in _matches(path)]
+    whole = [Path(os.path.abspath(path)) for path in every]  # noqa: PTH100 - links keep their names
+    try:
+        home = Path(os.path.commonpath([path.parent for path in whole]))
+    except ValueError:  # They lie on several drives.
+        home = None
+    given = [path.relative_to(home).as_posix() if home else path.name for path in whole]
+    named, found = list[Source](), list[Source]()
+    for path, name in zip(every, given, strict=True):
+        if path.is_dir():
+            found += _walk(path, name)
+        else:
+            named.append(replace(Source.from_path(path), name=name))
+    inner = list_sources(named)
+    return Listing(tuple(given), inner.named, (*found, *inner.found))
+
+
+def list_sources(sources: Sequence[Source]) -> Listing:
+    named, found = [], list[Source]()
+    for source in sources:
+        if (members := _unzipped(source)) is None:
+            named.append(source)
+        else:
+            found += members
+    return Listing(tuple(each.name for each in sources), tuple(named), tuple(found))
+
+
+def could_be_log(name: str) -> bool:
+    path = PurePosixPath(name)
+    hidden = any(part.startswith(".") or part in _NOT_ENTERED for part in path.parts)
+    return not hidden and path.suffix.lower() not in _NEVER_LOGS
+
+
+def _matches(path: Path) -> list[Path]:
+    """Windows' shells leave patterns to the program, and so does a quoted one."""
+    if not glob.has_magic(str(path)) or path.exists():
+        return [path]
+    if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+        return [Path(each) for each in matches]
+    raise InputError(f"Nothing matches {quote(path, 200)}. Check the pattern.")
+
+
+def _walk(folder: Path, name: str) -> Iterator[Source]:
+    """Links are followed last, and to nothing that has been seen, such as W&B's `latest-run`."""
+    waiting, seen = [(folder, PurePosixPath(name))], set[tuple[int, int]]()
+    while waiting:
+        path, shown = waiting.pop()
+        # A file may vanish while a trainer rotates its checkpoints.
+        with suppress(FileNotFoundError):
+            try:
+                status = path.stat()
+                if (identity := (status.st_dev, status.st_ino)) in seen and status.st_ino:
+                    continue
+                seen.add(identity)
+                limits.check(len(seen), limits.FILES, f"files in {quote(folder, 200)}", _NARROW)
+                if path.is_file():
+                    yield Source(str(shown), path, status.st_size)
+                for inner in sorted(path.iterdir(), reverse=True) if path.is_dir() else ():
+                    if could_be_log(inner.name) or (inner.is_dir() and could_be_log(inner.stem)):
+                        waiting.insert(
+                            0 if inner.is_symlink() else len(waiting), (inner, shown / inner.name)
+                        )
+            except PermissionError as error:
+                raise InputError(
+                    f"Cannot open {quote(path, 200)}: {error.strerror}. {_NARROW}"
+                ) from None
+
+
+def _unzipped(source: Source) -> list[Source] | None:
+    """None for what is no zip of files, such as a workbook."""
+    with source.raw() as raw:
+        if raw.read(4) != b"PK\x03\x04":
+            return None
+        refuse_bundle(source)
+        try:
+            with zipfile.ZipFile(raw) as archive:
+                if set(archive.namelist()) & _NOT_ARCHIVES:
+                    return None
+                wanted = [
+                    e for e in archive.infolist() if not e.is_dir() and could_be_log(e.filename)
+                ]
+                limits.check(len(wanted), limits.FILES, "files in the zip", _NARROW)
+                size = sum(each.file_size for each in wanted)
+                limits.check(
+                    size, limits.LOADED_BYTES, "bytes of logs in the zip", "Unpack it first."
+                )
+                return [Source(f"{source.name}/{e.filename}", archive.read(e)) for e in wanted]
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError):
+            if not source.name.lower().endswith(".zip"):
+                return None
+            raise InputError(
+                f"{printable(source.name)} is a zip that is cut off, damaged or locked. Make it "
+                "again, or unpack it and name the folder."
+            ) from None

@@ -1,0 +1,254 @@
+"""Which of some files are runs, what each is called, and why the rest are not used."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Literal
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, counted, listing, printable, quote
+from collapsescope.app.read.cells.timeline import natural_key
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import peek, read
+from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.trainers import binary
+from collapsescope.core.collapse import Trajectory
+
+from . import families
+from .files import Listing, could_be_log
+
+_TABLES = frozenset(
+    [
+        ".csv",
+        ".tsv",
+        ".json",
+        ".jsonl",
+        ".ndjson",
+        ".parquet",
+        ".xlsx",
+        ".xls",
+        ".ods",
+        ".log",
+        ".out",
+        ".err",
+        ".txt",
+    ]
+)
+# A larger file is not read twice: its names alone say whether it is a log.
+LARGEST_TRIED = 30 * 10**6
+# A console log keeps three decimals. Two logs are of one run if so many entropies agree that far.
+ROUNDING, LEAST_ALIKE = 6e-4, 4
+MOST_REASONS = 5
+
+Content = Literal["entropy", "states", "other table", "outputs", "nothing"]
+
+
+@dataclass(frozen=True)
+class Found:
+    """`given` is what to name in a command that finds the same `logs`."""
+
+    logs: tuple[Source, ...]
+    given: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """What a file that was `size` bytes long held. `sole` is its run, if it has just one."""
+
+    size: int
+    content: Content
+    why_not: str = ""
+    sole: Trajectory | None = None
+
+
+@dataclass(eq=False)
+class Finder:
+    """It remembers what each file held, so that looking through a growing folder again is cheap."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    progress: Progress = no_progress
+    _looks: dict[str, _Look] = field(default_factory=dict)
+
+    def find(self, files: Listing) -> Found:
+        """A file that the user named is always read, unless its name shows that it is no log."""
+        named = [each for each in files.named if could_be_log(PurePosixPath(each.name).name)]
+        named = named or list(files.named)
+        notes = []
+        if passed := [each.name for each in files.named if each not in named]:
+            notes.append(f"Not logs, and so left out: {listing(passed)}.")
+        chosen = self._grouped(named)
+        candidates = [each for each in self._grouped(list(files.found)) if _is_table(each)]
+        if len(candidates) > 1 or (chosen and candidates):
+            candidates = list(self._usable(candidates, notes))
+        if not (logs := [*chosen, *candidates]):
+            raise InputError(
+                f"No log was found in {listing(files.given, 3)}. What works: TensorBoard, W&B or "
+                "MLflow logs, trainer_state.json, console logs, and CSV, JSON or Parquet tables."
+            )
+        if not files.found:
+            bare = Counter(PurePosixPath(each.name).name for each in logs)
+            if len(logs) == len(files.named) == len(bare) and not any(each.kind for each in logs):
+                # Files of different names go by those names, wherever they lie.
+                plain = tuple(replace(each, name=PurePosixPath(each.name).name) for each in logs)
+                return Found(plain, tuple(each.name for each in plain))
+        return Found(tuple(_with_runs(logs, files)), files.given, tuple(notes))
+
+    def _grouped(self, files: list[Source]) -> list[Source]:
+        logs, rest = binary.gather(files)
+        return [*logs, *families.joined(families.latest_states(rest), self.options)]
+
+    def _usable(self, candidates: list[Source], notes: list[str]) -> Iterator[Source]:
+        looks = {}
+        for at, each in enumerate(sorted(candidates, key=lambda each: natural_key(each.name))):
+            self.progress(at / len(candidates), f"Looking at {each.name}")
+            looks[each] = self._look(each)
+        held = {look.content for look in looks.values()}
+        # Beside a trainer's log lie its data sets and side tables, which can be counted too.
+        wanted = {"entropy", "states"} if "entropy" in held else {"states", "other table"}
+        wanted = wanted & held or {"outputs"} & held
+        if not wanted:
+            # Reading the likeliest of them gives the message that says what to change.
+            yield max(looks, key=lambda each: (bool(each.kind), self._is_timed(each), each.size))
+            return
+        kept: list[Source] = []
+        fullest_first = sorted(looks, key=lambda each: _fullness(looks[each]), reverse=True)
+        for each in (each for each in fullest_first if looks[each].content in wanted):
+            twin = next((k for k in kept if _is_one_run(k, looks[k], each, looks[each])), None)
+            if twin is None:
+                kept.append(each)
+            else:
+                notes.append(
+                    f"{quote(each.name, 200)} logs the same run as {quote(twin.name, 200)}."
+                )
+        notes += _left_out(
+            {each.name: look for each, look in looks.items() if look.content not in wanted}
+        )
+        yield from (each for each in looks if each in kept)
+
+    def _look(self, source: Source) -> _Look:
+        known = self._looks.get(source.name)
+        short = known and known.sole and len(known.sole.measured) < 2 * LEAST_ALIKE
+        if known is None or (known.size != source.size and (short or known.content == "nothing")):
+            try:
+                known = self._try(source)
+            except InputError as error:
+                why = str(error).removeprefix(f"{printable(source.name)}: ")
+                known = _Look(source.size, "nothing", why)
+            self._looks[source.name] = known
+        return known
+
+    def _try(self, source: Source) -> _Look:
+        if source.size > LARGEST_TRIED and source.kind in binary.KINDS:
+            if self.options.entropy or any(map(_mentions_entropy, source.leaves)):
+                return _Look(source.size, "entropy")
+            return _Look(source.size, "nothing", "It logs no entropy.")
+        if source.size > LARGEST_TRIED:
+            header = peek(source, self.options).header
+            if any("entropy" in names.words(each) for each in header):
+                return _Look(source.size, "entropy")
+            if not self._is_timed(source):
+                return _Look(source.size, "nothing", "It has no column for the step.")
+            texts = any(names.rank(each, names.TEXT) is not None for each in header)
+            return _Look(source.size, "outputs" if texts else "other table")
+        dataset = read([source], self.options)
+        [reading] = dataset.readings
+        if reading.layout == "metrics":
+            sole = dataset.runs[0].run.trajectory if len(dataset.runs) == 1 else None
+            return _Look(source.size, "entropy", sole=sole)
+        if dataset.outputs is not None:
+            return _Look(source.size, "outputs")
+        states = [title for title, role in reading.columns if role == "state"]
+        plain = len(states) == 1 and names.rank(states[0], names.STATE) is not None
+        return _Look(source.size, "states" if plain else "other table")
+
+    def _is_timed(self, source: Source) -> bool:
+        try:
+            header = peek(source, self.options).header
+        except InputError:
+            return False
+        return any(
+            names.words(each) & set(names.TIME) or each == self.options.time for each in header
+        )
+
+
+def _mentions_entropy(file: Source) -> bool:
+    """Searching the bytes is far quicker than decoding them."""
+    with file.raw() as raw:
+        blocks = iter(lambda: raw.read(1 << 24), b"")
+        return "entropy" in file.name.lower() or any(b"ntropy" in block for block in blocks)
+
+
+def _is_table(source: Source) -> bool:
+    path = PurePosixPath(source.name.lower().removesuffix(".gz").removesuffix(".zst"))
+    # `watch` keeps its own checkpoints in the working folder.
+    return bool(source.kind) or (
+        path.suffix in _TABLES and not path.match("collapse-*Z-*.json".lower())
+    )
+
+
+def _fullness(look: _Look) -> tuple[bool, int]:
+    return (False, 0) if look.sole is None else (bool(look.sole.score), len(look.sole.measured))
+
+
+def _home(log: Source) -> PurePosixPath:
+    folder = PurePosixPath(log.leaves[0].name).parent
+    return folder.parent if folder.name.startswith("checkpoint-") else folder
+
+
+def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> bool:
+    """A trainer often writes one run in several formats at once, in one folder or below it."""
+    formats = {each.kind or PurePosixPath(each.name).suffix for each in (first, second)}
+    if seen.sole is None or other.sole is None or len(formats) == 1:
+        return False
+    outer, inner = sorted(map(_home, (first, second)), key=lambda path: len(path.parts))
+    if not inner.is_relative_to(outer):
+        return False
+    a, b = (each.entropy[each.measured] for each in (seen.sole, other.sole))
+    length = min(len(a), len(b))
+    if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], ROUNDING, ROUNDING):
+        return False
+    if not (seen.sole.score and other.sole.score):
+        return True
+    # Formats prefix a score's name in their own ways.
+    x, y = (each.values[~np.isnan(each.values)] for each in (seen.sole.score, other.sole.score))
+    alike = len({each.name.rpartition("/")[2] for each in (seen.sole.score, other.sole.score)}) == 1
+    length = min(len(x), len(y))
+    return not alike or np.allclose(x[:length], y[:length], ROUNDING, ROUNDING)
+
+
+def _left_out(looks: dict[str, _Look]) -> Iterator[str]:
+    """Those that speak of entropy come first: they may be runs that could not be read."""
+    unread = sorted(
+        (name for name, look in looks.items() if look.why_not),
+        key=lambda name: not looks[name].why_not.startswith("Line "),
+    )
+    for name in unread[:MOST_REASONS]:
+        yield f"Left out {quote(name, 200)}: {looks[name].why_not.split('. ')[0].rstrip('.')}."
+    if rest := unread[MOST_REASONS:]:
+        yield f"Left out {counted(len(rest), 'more file')} that could not be read: {listing(rest)}."
+    if others := [name for name, look in looks.items() if not look.why_not]:
+        yield f"Left out, as tables of another kind: {listing(others)}. Name one to audit it."
+
+
+def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:
+    """A log that is alone in its folder is called after the folder, and any other by its path."""
+
+    def place(log: Source) -> PurePosixPath:
+        path = PurePosixPath(log.name)
+        if log.kind in ("steps", "parquet") and "*" in path.name:
+            return path.with_name(path.name.split("*")[0].strip("-_.") or "steps")
+        return path if log.kind else _home(log) / log.stem
+
+    places = [place(each) for each in logs]
+    inside = Counter(each.parent for each in places)
+    root = files.given[0] if len(files.given) == 1 else ""
+    called = Counter(each.run for each in logs)
+    for log, path in zip(logs, places, strict=True):
+        alone = inside[path.parent] == 1 and str(path.parent) not in (".", root)
+        name = str(path.parent if alone and not log.run else path)
+        name = log.run if log.run and called[log.run] == 1 else name
+        yield replace(log, run=name.removeprefix(f"{root}/"))

@@ -1,0 +1,94 @@
+"""The whole lines that a file has gained, and whether it is still the same file."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from collapsescope.app.read.source import GZIP, ZSTD, Source
+from collapsescope.app.read.trainers.console import HEAD_BYTES, is_console
+
+QUIET_SECONDS = 60
+REVIEW_GROWTH = 1.1
+
+_CHECKED_BYTES = 2048
+_BLOCK = 1 << 23
+_NOT_BY_LINE = (b"PK\x03", b"PAR", GZIP, ZSTD, b"\xff\xfe", b"\xfe\xff", b"\xd0\xcf")
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`whole` is the file as far as it is usable. `new` is None where all must be read again.
+
+    A `quiet` file ends in a whole line and has been untouched for a minute, so its last step or
+    turn counts. A `finished` one is taken exactly as it is. It is due for `review`, which takes
+    no short cuts, when it is quiet or has grown by a tenth. For a folder, `logs` has each log's.
+    """
+
+    whole: Source
+    new: bytes | None
+    quiet: bool
+    finished: bool
+    review: bool
+    logs: tuple["Growth", ...] = ()
+
+
+class Tail:
+    """With `once`, nobody will look again, so a file untouched for a minute is finished."""
+
+    def __init__(self, path: Path, *, once: bool = False) -> None:
+        self.path, self._once = path, once
+        self.forget()
+
+    def forget(self) -> None:
+        self._reviewed = 0
+        self._offset, self._ends = 0, (b"", b"")
+        self._seen: object = None
+
+    def poll(self) -> Growth | None:
+        """None if nothing has changed. Raises OSError, as for a file that is not there yet."""
+        status = self.path.stat()
+        old = time.time() - status.st_mtime > QUIET_SECONDS
+        if (state := (status.st_ino, status.st_size, status.st_mtime_ns, old)) == self._seen:
+            return None
+        with self.path.open("rb") as file:
+
+            def ends(offset: int) -> tuple[bytes, bytes]:
+                size = min(offset, _CHECKED_BYTES)
+                file.seek(0)
+                first = file.read(size)
+                file.seek(offset - size)
+                return first, file.read(size)
+
+            start = self._offset if ends(self._offset) == self._ends else 0
+            head = ends(min(status.st_size, _CHECKED_BYTES))[0]
+            # Of a large backlog only the end is needed here: the readers stream the rest.
+            skipped = max(start, status.st_size - _BLOCK)
+            file.seek(skipped)
+            data = file.read(status.st_size - skipped)
+            console = is_console(head, data[-HEAD_BYTES:])
+            is_json = head.lstrip()[:1] in (b"{", b"[") and not console
+            quoted = not (is_json or console) and skipped == start
+            end = skipped + _whole_lines(data, quoted=quoted)
+            self._seen, self._offset, self._ends = state, end, ends(end)
+        finished = old and self._once
+        document = is_json and data.rstrip()[-1:] in (b"}", b"]")
+        if head.startswith(_NOT_BY_LINE) or (end < status.st_size and (finished or document)):
+            self._offset, self._ends = 0, (b"", b"")
+            return Growth(Source(self.path.name, self.path), None, old, finished, review=True)
+        new = data[: end - start] if start and skipped == start else None
+        quiet = old and end == status.st_size
+        if review := quiet or new is None or end > REVIEW_GROWTH * self._reviewed:
+            self._reviewed = end
+        return Growth(Source(self.path.name, self.path, end), new, quiet, finished, review)
+
+
+def _whole_lines(data: bytes, *, quoted: bool) -> int:
+    """In a CSV, a line break inside quotation marks ends no row."""
+    end = cut = data.rfind(b"\n") + 1
+    quotes = data.count(b'"', 0, end) * quoted
+    for _ in range(500):
+        if quotes % 2 == 0:
+            return cut
+        previous = data.rfind(b"\n", 0, cut - 1) + 1
+        quotes, cut = quotes - data.count(b'"', previous, cut), previous
+    return end

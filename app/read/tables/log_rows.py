@@ -1,0 +1,134 @@
+"""A trainer's records of several kinds, and steps written as "12/250"."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from collapsescope.app.errors import listing, quote
+from collapsescope.app.read.guessing import names, score_names
+from collapsescope.app.read.options import ReadOptions
+
+from .table import Row, Table, chunked, sample_of
+
+KIND = ("type", "kind", "event", "phase", "split", "stage", "mode")
+_HELD_OUT = re.compile(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|dev(?![a-z]))")
+_OUT_OF = re.compile(r"(\d+) ?/ ?(\d+)")
+_MOST_KINDS = 30
+
+
+def has_log_rows(table: Table, options: ReadOptions) -> bool:
+    if _out_of(table):
+        return True
+    entropies = _entropies(table, options)
+    logged = [row for row in table.sample if any(row[at] for at in entropies)]
+    if not logged:
+        return False
+    return _kind(table, options) is not None or any(
+        _is_place(name) and not any(row[at] for row in logged)
+        for at, name in enumerate(table.header)
+    )
+
+
+def log_rows(table: Table, options: ReadOptions) -> Table:
+    kind, entropies, out_of = _kind(table, options), _entropies(table, options), _out_of(table)
+    filled: dict[str, Counter[int]] = defaultdict(Counter)
+    beside_entropy: set[int] = set()
+    for _, row in table.rows() if entropies else ():
+        held = [at for at, cell in enumerate(row) if cell]
+        filled["" if kind is None else row[kind]].update(held)
+        if any(row[at] for at in entropies):
+            beside_entropy.update(held)
+
+    named = {options.time, *options.runs, *(name for name, _ in options.where)}
+    titles = {
+        at: name.partition("/")[0] if at in out_of and name not in named and "/m" in name else name
+        for at, name in enumerate(table.header)
+        # A row of settings may say "steps": 500, which is not the clock.
+        if not beside_entropy or at in beside_entropy or name in named or not _is_place(name)
+    }
+    apart = {} if kind is None else _named_by_kind(table, filled, entropies, options)
+    header = list(dict.fromkeys([*titles.values(), *apart.values()]))
+    index = {name: at for at, name in enumerate(header)}
+    notes = [f"{quote(table.header[at])} was read as its first number." for at in out_of]
+    if apart and kind is not None:
+        notes.append(
+            f"Rows are of several kinds, by {quote(table.header[kind])}, so these columns are "
+            f"named after theirs: {listing(apart.values(), 4)}."
+        )
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for line, row in table.rows():
+            cells, its_kind = [""] * len(header), "" if kind is None else row[kind]
+            for at, title in titles.items():
+                if cell := row[at].partition("/")[0].strip() if at in out_of else row[at]:
+                    cells[index[apart.get((its_kind, at), title)]] = cell
+            yield line, cells
+
+    table.notes += notes
+    return replace(
+        table,
+        header=header,
+        sample=sample_of((row for _, row in rows()), len(header)),
+        chunks=lambda wanted: chunked(rows(), wanted, len(header)),
+    )
+
+
+def _named_by_kind(
+    table: Table, filled: dict[str, Counter[int]], entropies: list[int], options: ReadOptions
+) -> dict[tuple[str, int], str]:
+    """A name that several kinds share stays with the training kind that logs it most."""
+    training = [kind for kind in filled if not _HELD_OUT.search(kind.lower())]
+    # Kinds that log just the same are groups, to be judged apart.
+    alike = len({frozenset(filled[kind]) for kind in training}) == 1
+    apart = {}
+    for at, name in enumerate(table.header):
+        chosen = name in (options.score, options.entropy)
+        kinds = [kind for kind in filled if filled[kind][at]]
+        if not (at in entropies or chosen or score_names.rank(name)):
+            continue
+        if _HELD_OUT.search(name.lower()) or (chosen and len(kinds) == 1):
+            continue
+        owner = max(training, key=lambda kind: filled[kind][at], default=None)
+        for kind in kinds:
+            if kind and kind != owner and not (alike and kind in training):
+                apart[kind, at] = f"{kind}/{name}"
+    return apart
+
+
+def _entropies(table: Table, options: ReadOptions) -> list[int]:
+    if not table.keyed or options.state or options.text or options.layout not in (None, "metrics"):
+        return []
+    return [
+        at
+        for at, name in enumerate(table.header)
+        if name == options.entropy
+        or ("ntropy" in name and (names.is_entropy(name) or names.is_entropy_loss(name)))
+    ]
+
+
+def _is_place(name: str) -> bool:
+    return names.rank(name, names.TIME + names.RUN) is not None
+
+
+def _kind(table: Table, options: ReadOptions) -> int | None:
+    named = {*options.runs, *(name for name, _ in options.where)}
+    for at, name in enumerate(table.header):
+        if table.keyed and names.key(name).rpartition("_")[2] in KIND and name not in named:
+            kinds = {row[at] for row in table.sample}
+            plain = names.key(name) in KIND or any(map(_HELD_OUT.match, kinds))
+            if plain and len(kinds) <= _MOST_KINDS and not any(map(str.isdigit, kinds)):
+                return at
+    return None
+
+
+def _out_of(table: Table) -> list[int]:
+    found = []
+    for at, name in enumerate(table.header[:200]):
+        if names.words(name) & {"step", "steps", "iter", "iteration", "epoch", "episode"}:
+            cells = [_OUT_OF.fullmatch(row[at]) for row in table.sample[:500] if row[at]]
+            totals = {each[2] for each in cells if each}
+            # In a CSV, "1/2020" and "1/2021" are months.
+            if cells and all(cells) and (table.keyed or len(totals) == 1):
+                found.append(at)
+    return found

@@ -1,0 +1,183 @@
+"""A Parquet file, or the files of a partitioned folder, as one table, streamed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, printable
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.source import Progress, Source
+
+from . import counted
+from .arrow import column_of, texts
+from .table import Chunk, Column, Row, Table, clean_header, sample_of
+from .typed import seekable
+
+SAMPLED_ROWS = 2_000
+
+_DAMAGED = "damaged or cut off. Export it again."
+_DICTIONARY_BYTES = 2**20
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Writers number the pieces of one table with these words. Such a number is no step.
+_PIECES = {"part", "data", "chunk", "shard", "of", "file", "rank", "worker"}
+
+
+class _Part(NamedTuple):
+    """`constants` are the cells that a file's path gives to each of its rows."""
+
+    source: Source
+    metadata: Any
+    types: dict[str, Any]
+    constants: dict[str, str]
+    label: str
+
+
+def open_parquet(source: Source, progress: Progress) -> Table:
+    parts = [_part(each, source) for each in source.parts or [source]]
+    notes = _number_steps(parts) if source.parts else []
+    header = list(dict.fromkeys(name for each in parts for name in (*each.types, *each.constants)))
+    total = sum(each.metadata.num_rows for each in parts)
+
+    def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
+        row = 1
+        for columns in _read_ahead(_joined(parts, [header[at] for at in wanted])):
+            lines = np.arange(row, row := row + len(columns[0].codes))
+            progress((row - 1) / total, f"Reading {source.name}")
+            yield Chunk(dict(zip(wanted, columns, strict=True)), lines)
+
+    sample = sample_of(_first_rows(parts, header), len(header))
+    table = Table(clean_header(header), sample, chunks, notes=notes)
+    about = (parts[0].metadata.metadata or {}).get(counted.KEY)
+    return counted.uncounted(table, about) if about else table
+
+
+@contextmanager
+def _opened(source: Source, label: str, **options: Any) -> Iterator[Any]:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        with seekable(source) as file:
+            yield parquet.ParquetFile(file, pre_buffer=False, **options)
+    except (pa.ArrowException, OSError, UnicodeError):
+        raise InputError(f"{label} is {_DAMAGED}") from None
+
+
+def _part(source: Source, whole: Source) -> _Part:
+    label = f"The Parquet file {printable(source.name)}" if whole.parts else "The Parquet file"
+    with _opened(source, label) as reader:
+        metadata, schema = reader.metadata, reader.schema_arrow
+    if len(set(schema.names)) < len(schema.names):
+        raise InputError(f"{label} has two columns of one name. Rename one of them.")
+    folders = source.name.split("/")[:-1] if whole.parts else []
+    pairs = [map(unquote, each.split("=", 1)) for each in folders if "=" in each]
+    constants = {key: "" if value == _HIVE_NULL else value.strip() for key, value in pairs}
+    types = dict(zip(schema.names, schema.types, strict=True))
+    return _Part(source, metadata, types, constants, label)
+
+
+def _number_steps(parts: list[_Part]) -> list[str]:
+    """Where the files of a run hold no step, the number that ends each one's name is its step."""
+    import pyarrow as pa
+
+    clocks = set(names.TIME) - {"time"}
+    for part in parts:
+        for name in (*part.types, *part.constants):
+            if names.rank(name, names.TIME) is not None or names.words(name) & clocks:
+                return []
+        if any(map(pa.types.is_temporal, part.types.values())):
+            return []
+    stems = [PurePosixPath(each.source.name).name.partition(".parquet")[0] for each in parts]
+    found = [match for each in stems if (match := re.fullmatch(r"(\D*)([0-9]+)", each))]
+    if len(found) < len(parts) or any(names.words(each[1]) & _PIECES for each in found):
+        return []
+    for part, match in zip(parts, found, strict=True):
+        part.constants["step"] = str(int(match[2]))
+    return ["The files have no step column: the number in each file's name was taken as its step."]
+
+
+def _first_rows(parts: list[_Part], header: list[str]) -> Iterator[Row]:
+    """With a few of the last file's, as the first file shows only one value of a partition."""
+    left = SAMPLED_ROWS
+    for part in parts:
+        if size := left or (SAMPLED_ROWS // 10 if part is parts[-1] else 0):
+            for batch in _batches(part, list(part.types), size):
+                cells = [
+                    texts(batch[name])
+                    if name in part.types
+                    else [part.constants.get(name, "")] * len(batch)
+                    for name in header
+                ]
+                yield from zip(*cells, strict=True)
+                left = max(left - len(batch), 0)
+                break
+
+
+def _batches(part: _Part, wanted: list[str], size: int, coded: Sequence[str] = ()) -> Iterator[Any]:
+    done = 0
+    with _opened(part.source, part.label, metadata=part.metadata, read_dictionary=coded) as reader:
+        for batch in reader.iter_batches(size, columns=wanted, use_threads=False):
+            batch.validate(full=True)
+            done += len(batch)
+            if len(batch):
+                yield batch
+    if done != part.metadata.num_rows:
+        raise InputError(f"{part.label} is {_DAMAGED}")
+
+
+def _plan(part: _Part, wanted: list[str]) -> tuple[int, list[str]]:
+    """How many rows to take at once, and which strings to leave as the file's own dictionary."""
+    import pyarrow as pa
+
+    types = {name: part.types[name] for name in wanted if name in part.types}
+    if any(map(pa.types.is_nested, types.values())):
+        return 2_000, []
+    strings = {name for name, kind in types.items() if "string" in str(kind)}
+    coded, stored = set(strings), 0
+    leaves = [(at, c.path) for at, c in enumerate(part.metadata.schema) if c.path in strings]
+    for group in map(part.metadata.row_group, range(part.metadata.num_row_groups)):
+        for at, name in leaves:
+            stored += (size := group.column(at).total_uncompressed_size)
+            # A string that is written out takes over four bytes; a dictionary's index, fewer.
+            if size > 4 * group.num_rows + _DICTIONARY_BYTES:
+                coded.discard(name)
+    small = coded == strings and stored <= 32 * part.metadata.num_rows
+    return (2**21 if small else 2**19) // len(wanted) or 1, sorted(coded)
+
+
+def _joined(parts: list[_Part], wanted: list[str]) -> Iterator[list[Column]]:
+    """Small files and row groups are joined, since each chunk costs time for each of its states."""
+    held: list[list[Any]] = []
+    rows = 0
+    for part in parts:
+        size, coded = _plan(part, wanted)
+        for batch in _batches(part, [name for name in wanted if name in part.types], size, coded):
+            if rows and (rows + len(batch) > size or len(batch) > size / 4):
+                yield list(map(column_of, zip(*held, strict=True)))
+                held, rows = [], 0
+            held.append(
+                [
+                    batch[name]
+                    if name in part.types
+                    else Column.filled(part.constants.get(name, ""), len(batch))
+                    for name in wanted
+                ]
+            )
+            rows += len(batch)
+    if rows:
+        yield list(map(column_of, zip(*held, strict=True)))
+
+
+def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
+    """Arrow releases the interpreter's lock, so it decodes the next rows while some are counted."""
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(next, batches, None)
+        while (columns := job.result()) is not None:
+            job = pool.submit(next, batches, None)
+            yield columns

@@ -1,0 +1,220 @@
+"""Any container, seen as a header and a stream of text cells."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress, count, islice
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collapsescope.app.read.guesses import Separator, Shape
+from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
+
+SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 400_000
+CHUNK_CELLS = 400_000
+GRID_FROM = 2_000
+
+Row = Sequence[str]
+T = TypeVar("T")
+
+
+class Reread(Exception):
+    """A guess about the whole file has been corrected: start again."""
+
+
+def until_settled(attempt: Callable[[], T]) -> T:
+    """Each guess is corrected at most once, so this ends."""
+    while True:
+        try:
+            return attempt()
+        except Reread:
+            continue
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Distinct cell texts, and which of them each row holds. Work is done once per text."""
+
+    values: list[str]
+    codes: NDArray[np.integer]
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Column":
+        index: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(index.__getitem__, cells), np.int64)
+        return cls(list(map(str.strip, index)), codes)
+
+    @classmethod
+    def filled(cls, cell: str, rows: int) -> "Column":
+        return cls([cell], np.zeros(rows, np.int32))
+
+    @classmethod
+    def chained(cls, columns: Sequence["Column"]) -> "Column":
+        merged = cls.of(chain.from_iterable(each.values for each in columns))
+        rows = [len(each.codes) for each in columns]
+        if all(len(each.values) == 1 for each in columns):
+            return cls(merged.values, np.repeat(merged.codes.astype(np.int32), rows))
+        starts = np.cumsum([0, *(len(each.values) for each in columns[:-1])])
+        codes = np.concatenate([each.codes for each in columns]) + np.repeat(starts, rows)
+        return cls(merged.values, np.take(merged.codes, codes))
+
+    def where(self, test: Callable[[str], bool]) -> Bools:
+        passes = np.fromiter(map(test, self.values), bool, len(self.values))
+        return passes[self.codes] if passes.any() else np.zeros(len(self.codes), bool)
+
+    def take(self, rows: Bools | Ints) -> "Column":
+        return Column(self.values, self.codes[rows]).pruned()
+
+    def pruned(self) -> "Column":
+        """Without the texts that no row holds."""
+        used = np.bincount(self.codes, minlength=len(self.values)) > 0
+        if used.all():
+            return self
+        values = list(compress(self.values, used.tolist()))
+        return Column(values, np.take(np.cumsum(used) - 1, self.codes))
+
+    def cell(self, row: int | np.integer) -> str:
+        return self.values[int(self.codes[row])]
+
+
+class Grid(Mapping[int, Column]):
+    """Very many columns of few rows, which share one list of texts. `codes` has a row for each."""
+
+    def __init__(self, ats: Iterable[int], values: list[str], codes: NDArray[np.integer]) -> None:
+        self.index, self.texts, self.codes = dict(zip(ats, count())), values, codes
+
+    def __getitem__(self, at: int) -> Column:
+        return Column.of(map(self.texts.__getitem__, self.codes[self.index[at]].tolist()))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.index)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows, by column number, with the line of the file that each came from.
+
+    With `repeats`, each row stands for so many like it, and its line is that of the first.
+    """
+
+    columns: Mapping[int, Column]
+    lines: Ints
+    repeats: Ints | None = None
+
+    @property
+    def times(self) -> Floats | None:
+        return None if self.repeats is None else self.repeats.astype(float)
+
+    def size(self, rows: Bools | None = None) -> int:
+        """How many of the file's rows these stand for."""
+        if self.repeats is None:
+            return len(self.lines) if rows is None else int(rows.sum())
+        return int((self.repeats if rows is None else self.repeats[rows]).sum())
+
+    def joined(self, ats: Sequence[int]) -> Column:
+        """These columns, one after another."""
+        if isinstance(grid := self.columns, Grid):
+            return Column(grid.texts, grid.codes[[grid.index[at] for at in ats]].ravel()).pruned()
+        return Column.chained([self.columns[at] for at in ats])
+
+    def grouped(self) -> "Chunk":
+        """Equal rows as one, where they are many: all later work is then done on few."""
+        columns, rows = list(self.columns.values()), len(self.lines)
+        kinds = math.prod(len(each.values) for each in columns)
+        if self.repeats is not None or not 0 < kinds <= 2 * rows:
+            return self
+        keys = columns[0].codes.astype(np.int64)
+        for each in columns[1:]:
+            keys *= len(each.values)
+            keys += each.codes
+        repeats = np.bincount(keys, minlength=kinds)
+        first = np.full(kinds, rows, np.int32)
+        np.minimum.at(first, keys, np.arange(rows, dtype=np.int32))
+        kept = np.sort(first[repeats > 0])
+        own = {at: Column(each.values, each.codes[kept]) for at, each in self.columns.items()}
+        return Chunk(own, self.lines[kept], repeats[keys[kept]])
+
+    def take(self, rows: Bools) -> "Chunk":
+        if rows.all():
+            return self
+        columns: Mapping[int, Column]
+        if isinstance(grid := self.columns, Grid):
+            columns = Grid(grid, grid.texts, grid.codes[:, rows])
+        else:
+            columns = {at: each.take(rows) for at, each in self.columns.items()}
+        return Chunk(
+            columns, self.lines[rows], None if self.repeats is None else self.repeats[rows]
+        )
+
+
+@dataclass(eq=False)
+class Table:
+    """`chunks` streams the wanted columns; `sample` is the first rows, for guessing from.
+
+    `gaps_are_zero` marks a table unfolded from a grid, where a missing cell means none.
+    `keyed` marks records that each name their own columns, as a trainer logs them.
+    `header_lines` counts the lines of a text file down to the end of its header. `encoding` is
+    known for sure only once every row has been read. `counted_for` marks an engine's count table,
+    which holds only for those terms.
+    """
+
+    header: list[str]
+    sample: list[Row]
+    chunks: Callable[[Sequence[int]], Iterator[Chunk]]
+    separator: Separator = ","
+    gaps_are_zero: bool = False
+    keyed: bool = False
+    header_lines: int = 0
+    title_rows: int = 0
+    shape: Shape = "plain"
+    encoding: Callable[[], str | None] = field(default=lambda: None)
+    notes: list[str] = field(default_factory=list)
+    counted_for: str | None = None
+
+    @classmethod
+    def from_rows(cls, header: Row, rows: Sequence[tuple[int, Row]]) -> "Table":
+        """Hold numbered rows that are already in memory."""
+        width = len(header)
+        return cls(
+            header=clean_header(header),
+            sample=sample_of((row for _, row in rows), width),
+            chunks=lambda wanted: chunked(iter(rows), wanted, width),
+        )
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Every row whole, with its line. Slow: for tables that must be reshaped."""
+        for chunk in self.chunks(range(len(self.header))):
+            cells = [[c.values[at] for at in c.codes.tolist()] for c in chunk.columns.values()]
+            yield from zip(chunk.lines.tolist(), zip(*cells, strict=True), strict=True)
+
+
+def clean_header(header: Row) -> list[str]:
+    return [" ".join(name.replace("\ufeff", "").split()) for name in header]
+
+
+def sample_of(rows: Iterable[Row], width: int) -> list[Row]:
+    size = max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
+    stripped = (list(map(str.strip, row[:width])) for row in rows)
+    return [row + [""] * (width - len(row)) for row in islice(filter(any, stripped), size)]
+
+
+def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) -> Iterator[Chunk]:
+    """Turn numbered rows into chunks; a short row's missing cells are empty."""
+    while batch := list(islice(rows, max(100, CHUNK_CELLS // max(width, 1)))):
+        columns: Mapping[int, Column]
+        if len(wanted) < GRID_FROM:
+            columns = {
+                at: Column.of(row[at] if at < len(row) else "" for _, row in batch) for at in wanted
+            }
+        else:
+            padded = (chain(row[:width], [""] * (width - len(row))) for _, row in batch)
+            cells = Column.of(chain.from_iterable(padded))
+            columns = Grid(wanted, cells.values, cells.codes.reshape(-1, width).T[list(wanted)])
+        yield Chunk(columns, np.array([line for line, _ in batch]))

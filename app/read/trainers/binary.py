@@ -1,0 +1,59 @@
+"""Logs that a tracking library keeps in files of its own: telling them, and opening them."""
+
+from collections.abc import Sequence
+
+from collapsescope.app.errors import InputError, listing
+from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.read.tables.table import Table
+
+from . import mlflow, mlflow_sqlite, tensorboard, wandb
+
+# TensorBoard comes last: the others keep copies of its files.
+_READERS = {
+    "wandb": wandb,
+    "mlflow": mlflow,
+    "mlflow-sqlite": mlflow_sqlite,
+    "tensorboard": tensorboard,
+}
+KINDS = tuple(_READERS)
+
+
+def gather(files: Sequence[Source]) -> tuple[list[Source], list[Source]]:
+    """The logs among `files`, and the files that are neither part of one nor its clutter."""
+    heads = {file: _head(file) for file in files if not file.parts}
+    logs: list[Source] = []
+    for reader in _READERS.values():
+        found, taken = reader.gather(heads)
+        logs += found
+        heads = {file: head for file, head in heads.items() if file not in taken}
+    rest = [file for file in files if file.parts or file in heads]
+    return sorted(logs, key=lambda log: log.name), rest
+
+
+def open_log(source: Source, progress: Progress) -> Table:
+    try:
+        table: Table = _READERS[source.kind].open_log(source, progress)
+    except ImportError:
+        raise InputError(
+            f"Reading a {source.kind} log needs a library that is not installed. Add it with: "
+            f"pip install '.[{source.kind}]' in the project's folder."
+        ) from None
+    return table
+
+
+def no_entropy(table: Table) -> InputError:
+    """A tracker's numbers are separate measurements, however much they look like shares."""
+    tags = [each for each in table.header if each not in ("run", "step")]
+    return InputError(
+        f"The log holds {listing(tags)}, and none of "
+        "them is entropy. Log the entropy too, or name the one that is with --entropy. If some are "
+        "the shares of states, name those with --include."
+    )
+
+
+def _head(file: Source) -> bytes:
+    try:
+        return file.head(256)
+    except (InputError, OSError):
+        # Whoever reads the file says what is wrong with it.
+        return b""

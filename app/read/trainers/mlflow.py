@@ -1,0 +1,117 @@
+"""MLflow's file store: a folder a run, and in it a file a metric."""
+
+import posixpath
+import re
+from collections import Counter
+from pathlib import Path, PurePath, PurePosixPath
+
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.read.tables.table import Table
+
+from .scalars import Points, new_run, pivot
+
+# Milliseconds, value, step, and perhaps a data set.
+_METRIC = re.compile(
+    rb"(\xef\xbb\xbf)?\d{13} (-?\d[\d.e+-]*|nan|-?inf) -?\d+( \S.* \S+)? *(\r?\n|\r|$)"
+)
+_META, _NAME_TAG = "meta.yaml", "tags/mlflow.runName"
+ARTIFACT = re.compile(r"(.*/)?(m-)?[0-9a-f]{32}/artifacts/.*")
+
+
+def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
+    runs: dict[PurePosixPath, list[Source]] = {}
+    owned: set[PurePosixPath] = set()
+    for file, head in heads.items():
+        path = PurePosixPath(file.name)
+        if path.name == _META and head.startswith((b"artifact_uri:", b"artifact_location:")):
+            owned.add(path.parent)
+            if head.startswith(b"artifact_location:"):
+                owned |= {path.parent.parent / "models", path.parent.parent / ".trash"}
+            elif ".trash" not in path.parts and _meta(file).get("lifecycle_stage") != "deleted":
+                runs[path.parent] = [file]
+    taken: set[Source] = set()
+    loose: dict[tuple[PurePath, PurePath | None, int], list[Source]] = {}
+    seen: Counter[tuple[str, PurePath | None]] = Counter()
+    for file, head in heads.items():
+        path = PurePosixPath(file.name)
+        if owned and (not owned.isdisjoint(path.parents) or ARTIFACT.fullmatch(file.name)):
+            taken.add(file)
+            for folder in runs.keys() & path.parents:
+                inside = str(path.relative_to(folder))
+                if inside == _NAME_TAG or (inside.startswith("metrics/") and head[:1].isdigit()):
+                    runs[folder].append(file)
+        elif _METRIC.match(head):
+            taken.add(file)
+            # Metric files that came without their run's folder: of one run, unless they clash.
+            home = _run_folder(file.content.absolute()) if isinstance(file.content, Path) else None
+            place = PurePosixPath() if home else _run_folder(path)
+            seen[file.name, home] += 1
+            loose.setdefault((place, home, seen[file.name, home]), []).append(file)
+    logs = [
+        Source(str(folder) if folder.name else "metrics", parts=tuple(parts), kind="mlflow")
+        for folder, parts in runs.items()
+        if not all(part.name.endswith((_META, _NAME_TAG)) for part in parts)
+    ]
+    logs += [
+        Source(parts[0].name, parts=tuple(parts), kind="mlflow", run=(home or place).name)
+        for (place, home, _), parts in loose.items()
+    ]
+    return logs, taken
+
+
+def _run_folder(file: PurePath) -> PurePath:
+    return next((each.parent for each in file.parents if each.name == "metrics"), file.parent)
+
+
+def _meta(file: Source) -> dict[str, str]:
+    import yaml
+
+    try:
+        meta = yaml.load(file.head(100_000), yaml.BaseLoader)
+    except yaml.YAMLError:
+        return {}
+    return meta if isinstance(meta, dict) else {}
+
+
+def open_log(source: Source, progress: Progress) -> Table:
+    notes = ["An MLflow log: each metric is a column."]
+    name = ""
+    top = posixpath.commonpath([posixpath.dirname(part.name) for part in source.parts])
+    files = {str(PurePosixPath(part.name).relative_to(top)): part for part in source.parts}
+    if _META in files:
+        meta, tag = _meta(files.pop(_META)), files.pop(_NAME_TAG, None)
+        tagged = tag.head(1_000).decode(errors="replace").strip() if tag else ""
+        name = str(meta.get("run_name") or tagged or meta.get("run_id", ""))
+    run = new_run()
+    for at, (key, file) in enumerate(files.items()):
+        progress(at / len(files), f"Reading {file.name}")
+        if (points := _points(file, notes)).steps:
+            run[key.removeprefix("metrics/")] = points
+    return pivot({name: run}, notes)
+
+
+def _points(file: Source, notes: list[str]) -> Points:
+    points = Points()
+    with file.unpacked() as (stream, _):
+        for number, line in enumerate(stream, 1):
+            if not (cells := line.removeprefix(b"\xef\xbb\xbf").split()):
+                continue
+            try:
+                time, value, step = int(cells[0]), float(cells[1]), int(cells[2])
+                # A step that has lost its last digits still reads as a number.
+                whole = line.endswith(b"\n") or step >= max(points.steps, default=step)
+            except (ValueError, IndexError):
+                whole = False
+            if whole:
+                points.add(step, value, time)
+            elif line.endswith(b"\n"):
+                raise InputError(
+                    f"Line {number:,} of the MLflow metric {quote(file.name, 200)} is not a "
+                    "timestamp, a value and a step. Mend the line, or delete it."
+                )
+            else:
+                notes.append(
+                    f"The last line of {quote(file.name, 200)} is cut off, and was left out."
+                )
+    return points

@@ -1,0 +1,100 @@
+"""A report as plain blocks of text, which the PDF and the HTML renderers both lay out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from collapsescope.app.errors import printable
+
+
+@dataclass(frozen=True)
+class Banner:
+    shape: str
+    colour: str
+    headline: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """With no `header`, the first column names the rows. `roomy` rows are for handwriting.
+
+    `widths` are the columns' shares of a PDF's page, for a table with long text in several.
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    roomy: bool = False
+    widths: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Block = Banner | Heading | Paragraph | Bullets | TableBlock | Picture | Code
+
+
+@dataclass(frozen=True)
+class Section:
+    """A first section that is `one_page` shares it with the title, in smaller type if need be."""
+
+    title: str
+    blocks: Sequence[Block]
+    new_page: bool = False
+    one_page: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """`marks`, such as DRAFT, and the `footer` stand on every page."""
+
+    title: str
+    subtitle: str
+    date: str
+    marks: Sequence[str]
+    footer: str
+    sections: Sequence[Section]
+
+
+def table_of(
+    columns: Mapping[str, Sequence[Any]], names: Iterable[str] | None = None
+) -> TableBlock:
+    def cell(value: object) -> str:
+        if value is None or isinstance(value, bool):
+            return {None: "–", True: "yes", False: "no"}[value]
+        return f"{value:.2f}" if isinstance(value, float) else clipped(str(value), 160)
+
+    header = list(names or columns)
+    return TableBlock(
+        header,
+        [list(map(cell, row)) for row in zip(*(columns[name] for name in header), strict=True)],
+    )
+
+
+def clipped(text: str, limit: int) -> str:
+    shown = printable(" ".join(text.split()))
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

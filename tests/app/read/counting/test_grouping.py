@@ -1,0 +1,53 @@
+"""Neither --run nor --every loses anything. All tables are synthetic."""
+
+import json
+
+import pytest
+from support import column
+
+import collapsescope
+from collapsescope.app.analysis.options import as_typed, changed, from_json
+from collapsescope.app.recipe import Recipe
+
+GRID = "lr,model,step,entropy\n" + "".join(
+    f"{lr},{model},{step},{lr + step}\n" for model in "ab" for lr in (1, 2) for step in (0, 1)
+)
+
+
+def test_run_may_repeat(audit, cli, write, tmp_path):
+    file, bundle = write(GRID), tmp_path / "evidence.zip"
+    runs = audit(file, "--run", "model", "--run", "lr", "--bundle", bundle)["runs"]
+    found = {run["name"]: column(run, "entropy") for run in runs}
+    assert found == {"a/1": [1, 2], "a/2": [2, 3], "b/1": [1, 2], "b/2": [2, 3]}
+    assert cli("verify", bundle)[0] == 0
+    assert [run.name for run in collapsescope.audit(file, run=["model", "lr"]).runs] == list(found)
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"), [(None, []), ("model", ["model"]), (["model", "lr"], ["model", "lr"])]
+)
+def test_a_stored_run_is_a_name_several_or_null(stored, typed):
+    recipe = from_json(json.dumps({"reading": {"run": stored}}))
+    assert recipe == changed(Recipe(), {"run": typed}) == changed(Recipe(), {"run": stored})
+    assert [value for word, value in as_typed(recipe) if word == "run"] == typed
+
+
+def with_trials(branches, length):
+    main = [f"{step},5,5,,,\n" for step in range(20)]
+    trials = [f"{at + n + 1},5,5,1,{at},fix\n" for at in branches for n in range(length)]
+    return "".join(["step,a,b,trial,branch_step,intervention\n", *main, *trials])
+
+
+def test_every_keeps_trials_or_says_why_not(audit, refused, write):
+    [run] = audit(write(with_trials([9, 16], 20)), "--every", "5")["runs"]
+    assert sum(arm["trials"] for arm in run["recovery"]) == 2
+    assert 'branch at "16", "17"' in refused(write(with_trials([16, 17], 20)), "--every", "5")
+    assert "no step after" in refused(write(with_trials([9, 16], 2)), "--every", "5")
+
+
+@pytest.mark.parametrize("name", ["date", "timestamp"])
+def test_a_spreadsheets_dates_keep_their_hours(audit, write, name):
+    rows = (f"{45292 + at / 48:.8f},{'ab'[at % 2]}\n" for at in range(144))
+    [run] = audit(write(f"{name},state\n" + "".join(rows)), "--every", "hour")["runs"]
+    assert column(run, "samples") == [2] * 72
+    assert column(run, "step")[25] == "2024-01-02T01:00:00"

@@ -1,0 +1,69 @@
+import pytest
+
+from collapsescope.app.errors import InputError
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables import text_stream
+
+NAMES = {
+    "cp1252": [
+        "Café,tea", "Müller,Weiß", "España,México", "São Paulo,Rio", "élevé,très bas", "£10,£20",
+        "it’s,a – b", "Malmö,Århus,Tromsø", "€,x", "µm,°C", "educação,saúde", "Zürich,b",
+        "Côte d’Ivoire,Mali", "Ísland,Færøerne", "CO²,x", "Türkiye,Curaçao", "“a”,b",
+    ],
+    "cp1251": ["уголь,газ,ветер", "Москва,Казань", "да,нет", "Київ,Львів"],
+    "gbk": ["北京,上海,广州", "苹果,香蕉,橙子", "煤炭,天然气,风能", "是,否"],
+    "shift_jis": ["東京,大阪,京都", "りんご,みかん", "石炭,ガス,風力", "トヨタ,ホンダ,日産"],
+    "utf-8": ["Café,b", "北京,да", "😀,👍", "a→b,±§¶©"],
+    "utf-8-sig": ["é,b", "a,b"],
+    "utf-16": ["a,b", "北京,é", "😀,👍", "a→b,±§¶©"],
+    "utf-16-le": ["a,b", "é,да"],
+    "utf-16-be": ["a,b"],
+    "utf-32": ["a,é"],
+}  # fmt: skip
+
+
+def table(states, steps=3):
+    rows = (f"{step},{state},{step + 7}\r\n" for step in range(steps) for state in states)
+    return "step,state,count\r\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("steps", [2, 200])
+@pytest.mark.parametrize(
+    ("encoding", "names"), [(encoding, each) for encoding in NAMES for each in NAMES[encoding]]
+)
+def test_names_come_out_as_they_were_written(encoding, names, steps):
+    states = names.split(",")
+    dataset = read([Source("a.csv", table(states, steps).encode(encoding))])
+    assert set(dataset.states) == set(states)
+    assert any("--encoding" in note for note in dataset.notes) != encoding.startswith("utf")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_a_single_accent_far_down_a_long_file(encoding, monkeypatch):
+    monkeypatch.setattr(text_stream, "HEAD_BYTES", 1001)
+    monkeypatch.setattr(text_stream, "BLOCK_CHARACTERS", 1000)
+    source = Source("a.csv", (table("ab", 500) + "499,Café,1").encode(encoding))
+    dataset = read([source])
+    assert dataset.states == ["a", "b", "Café"]
+    assert read([source], guesses=dataset.guesses).notes == dataset.notes
+
+
+def test_a_stray_zero_byte_makes_no_utf_16():
+    dataset = read([Source("a.csv", (table(["Café", "b"]) + "2,c\0d,1\r\n").encode())])
+    assert "Café" in dataset.states
+
+
+def test_the_user_names_an_encoding_that_is_not_guessed():
+    source = Source("a.csv", table(["Łódź", "Kraków"]).encode("cp1250"))
+    dataset = read([source], ReadOptions(encoding="Windows-1250"))
+    assert dataset.states == ["Kraków", "Łódź"]
+    assert not any("UTF-8" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "", "hex", "idna", "a\0", "utf-8", "ascii"])
+def test_an_unknown_or_wrong_encoding_is_refused(encoding):
+    source = Source("a.csv", table(["Café", "b"]).encode("cp1252"))
+    with pytest.raises(InputError, match="--encoding"):
+        read([source], ReadOptions(encoding=encoding))
