@@ -15,7 +15,8 @@ from collapsescope.core.collapse import Outcome, Run, Thresholds, Trajectory, me
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.with_name("shared") / "data"
 DEMOS = ROOT / "demo_data"
-RELEASED = ROOT / "tests/release/fixtures"
+RELEASED = ROOT / "tests/release/fixtures/format_1"
+FORMAT_2 = ROOT / "tests/release/fixtures/format_2"
 PAPER = DEMOS / "synthetic_paper_collapsed.csv"
 
 needs_models = pytest.mark.skipif(find_spec("torch") is None, reason="needs the models extra")
