@@ -20,6 +20,7 @@ MEMORY_TURNS = 40  # a cycle of twenty steps comes round twice
 OLDER_CALLS = 10
 STALL_WINDOW = 10
 RETRIES_IN_FULL = 6
+RECOVERY_TURNS = 2  # good turns in a row, after which even the same calls are another loop
 REFRAIN_TURNS = 30  # of those remembered: one aim, stated this often, is not being reached
 TURNS_BEFORE_REQUEST = 3  # all that is remembered once prose answers a new request
 MAX_EDIT_CYCLE = 3  # turns from one failure to its twin
@@ -93,10 +94,12 @@ class Stalls:
 
     `shares` is the part of the last ten turns that did so. One failure retried without a break
     counts for more, a sixth each time. So does a turn that repeats itself, which is its own echo.
+    `bursts` has those two alone.
     """
 
     echoes: dict[int, int]
     shares: NDArray[np.float64]
+    bursts: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -214,15 +217,48 @@ def find_stalls(
         last_success = last_success if now.failed else at
         # Counted as known at this turn, so that a growing log gives the same.
         shares[at] = sum(at - back in echoes for back in range(STALL_WINDOW)) / STALL_WINDOW
-    retries = 0
+    retries, bursts = 0, np.zeros(len(turns))
     for at, turn in enumerate(turns):
         retries = retries + 1 if features[at].failed and echoes.get(at) == at - 1 else 0
-        shares[at] = max(shares[at], min(retries / RETRIES_IN_FULL, 1))
+        bursts[at] = min(retries / RETRIES_IN_FULL, 1)
         if len(turn.text) > LONG_REPLY:
             own = repeated_share([Turn(turn.text)], SPEC.ngram_size, SPEC.repetition_window)[0]
             if own > SELF_REPEATING:
-                echoes[at], shares[at] = at, max(own, shares[at])
-    return Stalls(echoes, shares)
+                echoes[at], bursts[at] = at, max(own, bursts[at])
+    return Stalls(echoes, np.maximum(shares, bursts), bursts)
+
+
+def find_loops(stalls: Stalls, limit: float) -> dict[int, range]:
+    """For the turn at which each loop passes `limit`, its turns from first stale one to last.
+
+    A loop goes on while the agent repeats what it did up to the loop's latest turn. Any other stale
+    turns are another loop once they pass the limit by themselves, however soon that is.
+
+    >>> turns = [Turn("Let me try that again.")] * 6 + [Turn("I will ask for help.")] * 7
+    >>> find_loops(find_stalls(turns), 0.45)
+    {5: range(1, 6), 11: range(7, 13)}
+    """
+    loops: dict[int, range] = {}
+    current = None
+    last, good_turns = -1, 0
+    for turn in range(len(stalls.shares)):
+        if turn not in stalls.echoes:
+            good_turns += 1
+            if good_turns >= RECOVERY_TURNS:
+                current = None
+            continue
+        good_turns = 0
+        if current is not None and (turn == last + 1 or stalls.echoes[turn] <= last):
+            loops[current] = range(loops[current].start, turn + 1)
+            last = turn
+            continue
+        window = range(max(turn - STALL_WINDOW, last) + 1, turn + 1)
+        stale = [earlier for earlier in window if earlier in stalls.echoes]
+        own_share = max(len(stale) / STALL_WINDOW, stalls.bursts[turn])
+        if min(own_share, stalls.shares[turn]) > limit:
+            loops[turn] = range(stale[0], turn + 1)
+            current = last = turn
+    return loops
 
 
 def _repeated(

@@ -81,7 +81,7 @@ def grounds(readings: Readings, turn: int, finding: Finding, policy: Policy) -> 
         repeats = {turn: earlier}
     else:
         echoes = readings.stalls.echoes
-        recent = range(max(turn + 1 - STALL_WINDOW, 0), turn + 1)
+        recent = range(finding.spans[turn].start, turn + 1)
         repeats = {at: echoes[at] for at in recent if at in echoes}
 
     def act(at: int) -> object:

@@ -65,7 +65,7 @@ class Readings:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """One check. `events` are the turns, from 0, at which it began to fire.
+    """One check. `spans` has, for the turn at which each event fired, the turns that it covers.
 
     `peak` is the worst value: the highest, or for coherence the lowest. An `advisory` check has
     its events but is never triggered. Coherence also fires at a forbidden call, which has no value,
@@ -78,8 +78,12 @@ class Finding:
     values: NDArray[np.float64]
     fires: NDArray[np.bool_]
     peak: float | None = None
-    events: tuple[int, ...] = ()
+    spans: Mapping[int, range] = field(default_factory=dict)
     advisory: bool = False
+
+    @property
+    def events(self) -> tuple[int, ...]:
+        return tuple(self.spans)
 
 
 def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check, Finding]:
@@ -102,7 +106,7 @@ def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check,
         fires[list(readings.breaches)] = True
         status = scored.status if advisory else "triggered"
         found["coherence"] = replace(
-            scored, status=status, fires=fires, events=_events(fires), advisory=advisory
+            scored, status=status, fires=fires, spans=_spans(fires), advisory=advisory
         )
     return found
 
@@ -118,15 +122,16 @@ def certain_loops(readings: Readings, finding: Finding) -> Finding:
     """
     if not finding.events:
         return finding
-    most = repetition.find_stalls(readings.transcript.turns, all_alike=True).shares
-    possible = _events(most > finding.threshold + ROUNDING)
-    events = tuple(each for each in finding.events if each in possible)
-    return replace(finding, events=events, status="triggered" if events else "not_measured")
+    most = repetition.find_stalls(readings.transcript.turns, all_alike=True)
+    possible = repetition.find_loops(most, finding.threshold + ROUNDING)
+    spans = {turn: span for turn, span in finding.spans.items() if turn in possible}
+    return replace(finding, spans=spans, status="triggered" if spans else "not_measured")
 
 
-def _events(fires: NDArray[np.bool_], quiet: int = QUIET_TURNS) -> tuple[int, ...]:
+def _spans(fires: NDArray[np.bool_], quiet: int = QUIET_TURNS) -> dict[int, range]:
     turns = np.flatnonzero(fires)
-    return tuple(turns[np.diff(turns, prepend=-quiet - 1) > quiet].tolist())
+    groups = np.split(turns, np.flatnonzero(np.diff(turns) > quiet) + 1)
+    return {int(group[0]): range(group[0], group[-1] + 1) for group in groups if len(group)}
 
 
 def _values(
@@ -163,7 +168,10 @@ def _finding(
     else:
         fires = values >= threshold if check == "context" else values > threshold + ROUNDING
         peak = np.nanmax(values)
-    events = _events(fires, max(QUIET_TURNS, policy.drift_interval if check == "drift" else 0))
+    if check == "repetition" and policy.repetition_method == "stalled_turns":
+        spans = repetition.find_loops(readings.stalls, threshold + ROUNDING)
+    else:
+        spans = _spans(fires, max(QUIET_TURNS, policy.drift_interval if check == "drift" else 0))
     advisory = check == "coherence" and policy.coherence_advisory
-    status: Status = "triggered" if events and not advisory else "ok"
-    return Finding(check, status, threshold, values, fires, float(peak), events, advisory)
+    status: Status = "triggered" if spans and not advisory else "ok"
+    return Finding(check, status, threshold, values, fires, float(peak), spans, advisory)

@@ -36,10 +36,18 @@ def severity(result: AgentResult) -> Verdict:
     return Verdict.WARNING if result.events or result.unchecked else Verdict.HEALTHY
 
 
+def happened(check: Check, turn: int) -> str:
+    return f"{_HAPPENED[check]} at turn {turn + 1}"
+
+
 def headline(result: AgentResult) -> str:
+    """Of several loops it names the latest, which is the one to act on."""
+    loops = result.findings["repetition"].events
+    if len(loops) > 1:
+        return f"{happened('repetition', loops[-1])}, the latest of {len(loops):,} loops"
     if result.triggered:
         first = result.triggered[0]
-        return f"{_HAPPENED[first.check]} at turn {first.events[0] + 1}"
+        return happened(first.check, first.events[0])
     if result.events:
         return f"No trigger fired, but turn {result.events[0][0] + 1} may break a constraint"
     if result.unchecked:

@@ -74,6 +74,30 @@ def test_repetitive_work_is_no_loop(name):
     assert judged(WORK[name])["repetition"].status == "ok"
 
 
+def work(count):
+    return [step(f"cat part{n}.py", f"def part{n}(): ...") for n in range(count)]
+
+
+@pytest.mark.parametrize("between", range(10))
+def test_each_loop_is_its_own_event(between):
+    turns = [*LOOPS["exact"], *work(between), *[step("git status", "clean")] * 8]
+    # Each fires at its sixth turn, which is its fifth repeat.
+    assert judged(turns)["repetition"].events == (5, 7 + between + 5)
+    for length in range(1, len(turns)):
+        so_far = judged(turns[:length])["repetition"].events
+        assert so_far == tuple(turn for turn in (5, 12 + between) if turn < length)
+
+
+@pytest.mark.parametrize(("between", "events"), [(0, (5,)), (1, (5,)), (2, (5, 13)), (6, (5, 17))])
+def test_the_same_calls_are_another_loop_after_two_good_turns(between, events):
+    assert judged(LOOPS["exact"] + work(between) + LOOPS["exact"])["repetition"].events == events
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_loop_that_goes_on_is_one_event(name):
+    assert len(judged(LOOPS[name] * 4)["repetition"].events) == 1
+
+
 def test_drift_is_a_cosine_distance_checked_every_fifth_turn():
     turns = np.array([[1.0, 0]] * 10 + [[0.6, 0.8]] * 10)
     found = drift.distances(turns, {}, SPEC)
