@@ -14,8 +14,8 @@ from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
 from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.core.collapse import Judgement, Measurement, Thresholds, judge
-from collapsescope.core.collapse.data.arrays import median
-from collapsescope.core.collapse.judging.course import ACTIONS
+from collapsescope.core.collapse.judgement import ACTIONS
+from collapsescope.core.series import median
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from collapsescope.app.analysis.policy import Policy, laid_over
 from collapsescope.app.read.guesses import Guesses
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.data.method import METHOD, Method
+from collapsescope.core.collapse.measurement import METHOD
 from collapsescope.core.setting import setting
 
 
@@ -102,7 +102,7 @@ class Recipe:
     is the earlier audit that it follows, and `policy` what the organisation's limits were.
     """
 
-    method: Method = METHOD
+    method: int = METHOD
     reading: ReadOptions = field(default_factory=ReadOptions)
     guesses: tuple[Guesses, ...] = ()
     clustering: ClusterOptions = field(default_factory=ClusterOptions)

@@ -24,7 +24,7 @@ from collapsescope.core.agent.policy import CALIBRATED, SPEC
 from collapsescope.core.agent.repetition import find_stalls
 from collapsescope.core.agent.transcript import Transcript, Turn
 from collapsescope.core.agent.triggers import Readings
-from collapsescope.core.collapse.judging import binomial
+from collapsescope.core.collapse import binomial
 
 from .agent_samples import HEALTHY, LOOPS
 from .tools import COMMAND, Row, median_seconds, process_cost

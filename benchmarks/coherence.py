@@ -18,7 +18,7 @@ from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent.breaches import find_breaches
 from collapsescope.core.agent.coherence import Coherence, candidates, coherence
 from collapsescope.core.agent.transcript import Call, Transcript
-from collapsescope.core.collapse.judging.binomial import interval
+from collapsescope.core.collapse.binomial import interval
 
 from .agent_samples import RULES
 from .tools import Row

@@ -15,7 +15,7 @@ from support import SHARED
 
 import collapsescope
 from collapsescope.app.analysis.comparison import compare
-from collapsescope.core.collapse.studies.comparison import Ending, rank
+from collapsescope.core.studies.comparison import Ending, rank
 
 from .tools import Row
 

@@ -11,9 +11,8 @@ from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
 from collapsescope.app.read.source import no_progress
 from collapsescope.core.collapse import entropy
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.measuring.newcomers import Newcomers
-from collapsescope.core.collapse.measuring.states import assign_states
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.collapse.states import Newcomers, assign_states
 
 from .tools import Row
 

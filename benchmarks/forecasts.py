@@ -11,14 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.studies.ceiling import CeilingRecord, law_ceiling, score_ceiling
-from collapsescope.core.collapse.studies.forecast import (
-    LEAST_STEPS,
-    ForecastRule,
-    Record,
-    forecast,
-)
+from collapsescope.core.series import Floats
+from collapsescope.core.studies.ceiling import CeilingRecord, law_ceiling, score_ceiling
+from collapsescope.core.studies.forecast import LEAST_STEPS, ForecastRule, Record, forecast
 
 from .labelled_runs import Labelled, labelled_runs
 from .tools import Row

@@ -19,8 +19,8 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Run, Trajectory, judge
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.studies.events import event_effect
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.studies.events import event_effect
 
 from .reading import events
 from .tools import COMMAND, Row, process_cost

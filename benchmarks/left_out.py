@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collapsescope.core.collapse import judge
-from collapsescope.core.collapse.measuring.breaks import ScoreRule, find_fall, without_spikes
-from collapsescope.core.collapse.measuring.trend import follow_score
+from collapsescope.core.collapse.score import ScoreRule, find_fall, follow_score, without_spikes
 
 from .labelled_runs import Labelled
 

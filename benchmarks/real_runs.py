@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.core.collapse import Trajectory, judge, measure
-from collapsescope.core.collapse.measuring.breaks import RULE
+from collapsescope.core.collapse.score import RULE
 
 from . import followed_runs, rlwatch_alarms
 from .labelled_runs import FOLDER, Labelled, labelled_runs

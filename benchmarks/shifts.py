@@ -13,11 +13,10 @@ from scipy.signal import lfilter
 import collapsescope
 from collapsescope.app.analysis import shifts
 from collapsescope.core.collapse import Trajectory, judge, measure
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.measuring.cycles import find_cycle
-from collapsescope.core.collapse.measuring.noise import scatter
-from collapsescope.core.collapse.measuring.periods import DAY
-from collapsescope.core.collapse.measuring.shifts import find_shifts
+from collapsescope.core.collapse.cycles import DAY, find_cycle
+from collapsescope.core.collapse.sampling import scatter
+from collapsescope.core.collapse.shifts import find_shifts
+from collapsescope.core.series import Floats
 
 from .tools import Row
 

@@ -6,11 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from collapsescope.core.collapse import Run, Trajectory, Trial, measure
-from collapsescope.core.collapse.judging import binomial, certainty, sequential
-from collapsescope.core.collapse.judging.recovery import Recovery, judge_trials
-from collapsescope.core.collapse.measuring.arms import Arm
-from collapsescope.core.collapse.studies.stopping import StoppingRule
+from collapsescope.core.collapse import Run, Trajectory, Trial, binomial, measure, recovery
+from collapsescope.core.collapse.arms import Arm
+from collapsescope.core.collapse.recovery import Recovery, judge_trials
+from collapsescope.core.studies.trials import StoppingRule
 
 from .tools import Row
 
@@ -32,10 +31,8 @@ CASES = [
 def firm_verdict(arms: list[Recovery]) -> str | None:
     """What an audit is sure of: the name of the fix that works, or "" for a collapse."""
     if arms[0].rate > EPSILON:
-        return (
-            arms[0].intervention if certainty.of_recovery(arms, EPSILON, old=False).firm else None
-        )
-    sure = certainty.of_collapse(
+        return arms[0].intervention if recovery.of_recovery(arms, EPSILON, old=False).firm else None
+    sure = recovery.of_collapse(
         arms, EPSILON, branch_contracted=True, entropy_lost=3, untried=False
     )
     return "" if sure.firm else None
@@ -147,8 +144,11 @@ def by_hand(rate: float, scatter: float) -> Row:
 
 
 def run() -> Iterator[Row]:
-    for name, bounds in {"the runner's": sequential, "fixed-number": binomial}.items():
-        upper, lower = bounds.upper_bound, bounds.lower_bound
+    bounds = {
+        "the runner's": (binomial.sequential_upper_bound, binomial.sequential_lower_bound),
+        "fixed-number": (binomial.upper_bound, binomial.lower_bound),
+    }
+    for name, (upper, lower) in bounds.items():
         yield exactly(
             f"Firmly collapsed by {name} bounds", lambda k, n, f=upper: f(k, n) <= EPSILON, EPSILON
         )

@@ -19,7 +19,7 @@ from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import DEFAULT_MODEL, open_encoder
 from collapsescope.app.read.source import no_progress
 from collapsescope.core.collapse import Trajectory, entropy, judge, measure
-from collapsescope.core.collapse.measuring.states import assign_states
+from collapsescope.core.collapse.states import assign_states
 from collapsescope.demo_data import self_training
 
 from .tools import COMMAND, Row, process_cost

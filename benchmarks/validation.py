@@ -5,6 +5,7 @@ H_min and D_max without regard to noise, recovery by displacement, and T_c = 0.1
 alarm calls a collapse whenever H is under half of the first five steps' mean.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, product
@@ -15,13 +16,13 @@ from scipy import stats
 
 from collapsescope.core.collapse import (
     Run,
-    Thresholds,
     TrialPlan,
     Verdict,
     judge,
     measure,
     shares_with,
     simulate,
+    stress,
 )
 
 from . import awkward_runs, log_spacing
@@ -121,6 +122,28 @@ class Score(NamedTuple):
     too_small: float
 
 
+def _papers_rule(run: Run) -> tuple[Verdict, bool]:
+    """The last step's verdict by equations 8, 9 and 11, and whether any step raised an alarm."""
+    entropy, dominance = run.trajectory.entropy, run.trajectory.dominance
+    top = dominance[:5].max()
+    low, high = entropy <= entropy[:5].mean() / 2, dominance >= min(3 * top, (1 + top) / 2)
+    stressed = (stress(entropy) >= 0.18) & (np.diff(entropy, prepend=np.nan) < 0)
+    alarms = low | high | stressed
+    displaced = defaultdict(list)
+    for trial in run.trials:
+        moves = np.diff(trial.trajectory.entropy, prepend=entropy[trial.branch_step])
+        displaced[trial.intervention].append(np.any(np.abs(moves) > 0.05))
+    if not (low[-1] and high[-1]):
+        verdict = Verdict.WARNING if alarms[-1] else Verdict.HEALTHY
+    elif not displaced:
+        verdict = Verdict.UNTESTED
+    elif max(np.mean(trials) for trials in displaced.values()) > 0.2:
+        verdict = Verdict.RECOVERABLE
+    else:
+        verdict = Verdict.COLLAPSED
+    return verdict, bool(alarms.any())
+
+
 def _score(kind: Kind, states: int, samples: int, repeat: int) -> Score:
     rng = np.random.default_rng([states, samples, repeat, *kind.name.encode()])
     shares = kind.shares(states, rng)
@@ -131,19 +154,11 @@ def _score(kind: Kind, states: int, samples: int, repeat: int) -> Score:
     ]
     run: Run = simulate(shares, sizes, plans, seed=int(rng.integers(2**32)))
     entropy = run.trajectory.entropy
-    dominance = run.trajectory.dominance
     errors = run.trajectory.uncertainty
 
     ours = judge(measure(run))
-    h_min, top = entropy[:5].mean() / 2, dominance[:5].max()
-    # Method 1 makes no allowance for noise at a limit that is off its default, however slightly.
-    as_printed = Thresholds(
-        h_min=h_min + 1e-9,
-        d_max=min(3 * top, (1 + top) / 2) - 1e-9,
-        rule="displacement",
-        critical_stress=0.18,
-    )
-    paper = judge(measure(run, smoothing=1, method=1), as_printed)
+    h_min = entropy[:5].mean() / 2
+    paper_verdict, paper_warned = _papers_rule(run)
     alarm = Verdict.COLLAPSED if entropy[-1] <= h_min else Verdict.HEALTHY
 
     truth = stats.entropy(shares, axis=1)
@@ -151,8 +166,8 @@ def _score(kind: Kind, states: int, samples: int, repeat: int) -> Score:
     return Score(
         kind,
         samples,
-        (ours.verdict, paper.verdict, alarm),
-        (ours.warned_at is not None, paper.warned_at is not None, bool(np.any(entropy <= h_min))),
+        (ours.verdict, paper_verdict, alarm),
+        (ours.warned_at is not None, paper_warned, bool(np.any(entropy <= h_min))),
         bool(ours.firm),
         float(np.mean(covered | errors.too_small)),
         float(errors.too_small.mean()),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from collapsescope.core.collapse import Run, Trajectory, TrialPlan, shares_with, simulate
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 STEPS, STATES, SAMPLES = 50, 50, 1000
 

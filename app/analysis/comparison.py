@@ -13,12 +13,11 @@ from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.dataset import UNNAMED_RUN
 from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Score
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.measuring.breaks import without_spikes
-from collapsescope.core.collapse.measuring.sampling import expected_entropy
-from collapsescope.core.collapse.measuring.trend import LEAST_HELD_OUT
-from collapsescope.core.collapse.studies import comparison as core
-from collapsescope.core.collapse.studies.comparison import Ending, Level, Measure, Moot, Ranking
+from collapsescope.core.collapse.sampling import expected_entropy
+from collapsescope.core.collapse.score import LEAST_HELD_OUT, without_spikes
+from collapsescope.core.series import Floats, Ints
+from collapsescope.core.studies import comparison as core
+from collapsescope.core.studies.comparison import Ending, Level, Measure, Moot, Ranking
 
 from .grouping import Grouping, group_runs
 

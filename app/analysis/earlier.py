@@ -13,7 +13,7 @@ from typing import Literal
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.read.dataset import UNNAMED_RUN, Dataset, LabelledRun
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.measuring.level import End, Inheritance, Level
+from collapsescope.core.collapse.reference import End, Inheritance, Level
 
 Kind = Literal["counted states", "a logged entropy", "texts or vectors"]
 VerdictName = Literal["healthy", "warning", "recoverable", "untested", "collapsed"]

@@ -11,7 +11,7 @@ from collapsescope.app.read.cells.typed_steps import places_of
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Measurement
-from collapsescope.core.collapse.studies.events import Effect, event_effect
+from collapsescope.core.studies.events import Effect, event_effect
 
 
 @dataclass(frozen=True)

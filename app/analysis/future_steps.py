@@ -7,7 +7,7 @@ import numpy as np
 
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import LabelledRun
-from collapsescope.core.collapse.data.arrays import Floats, Ints
+from collapsescope.core.series import Floats, Ints
 
 # A longer future is thinned evenly, and keeps its last step.
 MOST_STEPS = 250

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.recipe import ClusterOptions, Recipe, RunLimits
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
-from collapsescope.core.collapse.measuring.level import End, Level
-from collapsescope.core.collapse.measuring.states import copies_in
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
+from collapsescope.core.collapse.reference import End, Level
+from collapsescope.core.collapse.states import copies_in
 
 from .earlier import EarlierRun, Since, column_of, kind_of, lasting_name
 from .policy import ABSOLUTE, laid_over

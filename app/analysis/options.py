@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.recipe import GROUPS, Recipe
 from collapsescope.app.validation import Invalid, plain, validated
-from collapsescope.core.collapse.data.method import METHOD
+from collapsescope.core.collapse.measurement import METHOD
 from collapsescope.core.setting import About
 
 

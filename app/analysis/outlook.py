@@ -8,8 +8,8 @@ import numpy as np
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.core.collapse import Measurement
-from collapsescope.core.collapse.studies.ceiling import score_ceiling
-from collapsescope.core.collapse.studies.forecast import LEAST_STEPS, Crossing, Forecast, forecast
+from collapsescope.core.studies.ceiling import score_ceiling
+from collapsescope.core.studies.forecast import LEAST_STEPS, Crossing, Forecast, forecast
 
 from .future_steps import Future, future_of
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 
 # These carry from one system to the next. Nats and one state's share do not.
 RELATIVE = ("warn_loss", "max_loss", "epsilon", "delta", "window", "rule")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from collapsescope.app.errors import printable
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import ACTIONS, Action
+from collapsescope.core.collapse.judgement import ACTIONS, Action
 
 Choice = Literal["approve", "conditions", "reject"]
 CHOICES: tuple[Choice, ...] = ("approve", "conditions", "reject")

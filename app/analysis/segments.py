@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.dataset import LabelledRun, Pooling, Segment
 from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, judge
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.studies import segments as study
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.studies import segments as study
 
 from .text.text_states import TextStates
 

@@ -8,10 +8,10 @@ import numpy as np
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Ints
-from collapsescope.core.collapse.measuring.periods import DAY, EXPECTED_TURNS, Calendar
-from collapsescope.core.collapse.measuring.shifts import Shift
-from collapsescope.core.collapse.studies.movers import movers
+from collapsescope.core.collapse.cycles import DAY, EXPECTED_TURNS, Calendar
+from collapsescope.core.collapse.shifts import Shift
+from collapsescope.core.series import Ints
+from collapsescope.core.studies.explanations import movers
 
 # A weekend, or a night, is over within so many days.
 LONGEST_DIP = 2

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse import Thresholds, Verdict
-from collapsescope.core.collapse.data.trajectory import MOST_NATS
-from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
-from collapsescope.core.collapse.measuring.level import End
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
+from collapsescope.core.collapse.reference import End
+from collapsescope.core.collapse.trajectory import MOST_NATS
 
 from .earlier import EarlierRun, kind_of
 from .handing_on import chosen_limits, end_of

@@ -19,7 +19,7 @@ from collapsescope.app.trials.runner import Failure, Runner
 from collapsescope.app.trials.store import Store
 from collapsescope.app.wording.recovery import runner as wording
 from collapsescope.app.wording.spelling import in_python
-from collapsescope.core.collapse.studies.stopping import LEAST_TRIALS, StoppingRule
+from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
 
 from .arguments import PathLike, naming_arguments, path_of
 from .auditing import audit

@@ -8,7 +8,7 @@ from typing import Any
 from collapsescope.app.api.monitoring import Monitor, StepDecision
 from collapsescope.app.errors import InputError
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import ACTIONS, COURSES
+from collapsescope.core.collapse.judgement import ACTIONS, COURSES
 
 PREFIX = "collapsescope/"
 

@@ -14,7 +14,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import GymEnv
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.core.collapse.data.trajectory import CONTROL
+from collapsescope.core.collapse.trajectory import CONTROL
 
 from .sb3_checkpoints import model_file, saved_steps, statistics_file
 from .sb3_rows import Row, Rows

@@ -10,7 +10,7 @@ from collapsescope.app.wording.agent import agents as wording
 from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.protocol import Replay
 from collapsescope.core.agent.triggers import Finding
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import palette
 from .figure import Axis, Figure, Line, Panel, Points, Rule, extremes, span

@@ -8,7 +8,7 @@ from collapsescope.app.analysis.comparison import Comparison, Entrant
 from collapsescope.app.errors import printable
 from collapsescope.app.wording.course import score_name
 from collapsescope.app.wording.tuning.sliders import entropy_range
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import palette
 from .figure import Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span

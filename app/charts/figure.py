@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.judging.limits import fall_of
+from collapsescope.core.collapse.limits import fall_of
+from collapsescope.core.series import Floats, Ints
 
 MAX_POINTS = 3_000
 

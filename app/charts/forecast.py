@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app.analysis.outlook import Outlook
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside import forecast as wording
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import palette
 from .figure import Band, Layer, Line, Panel

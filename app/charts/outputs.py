@@ -4,7 +4,7 @@ import numpy as np
 
 from collapsescope.app.analysis.text.text_states import TextStates
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.data.arrays import Floats, Ints
+from collapsescope.core.series import Floats, Ints
 
 from . import palette
 from .figure import Axis, Figure, Line, Panel, Points, extremes, span

@@ -14,12 +14,11 @@ from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.wording import advice
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning.sliders import entropy_range, has_h_min, has_trials
-from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging import binomial
-from collapsescope.core.collapse.judging.declaration import NOT_JUDGED
-from collapsescope.core.collapse.measuring.arms import Arm
+from collapsescope.core.collapse import Verdict, binomial
+from collapsescope.core.collapse.arms import Arm
+from collapsescope.core.collapse.judgement import NOT_JUDGED
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.series import Floats
 
 from . import forecast, palette, scores, shifts
 from .events import event_marks, regained

@@ -9,7 +9,7 @@ from collapsescope.app.wording.course import score_name
 from collapsescope.app.wording.numerals import rounded
 from collapsescope.app.wording.tuning.sliders import entropy_range, within_reach
 from collapsescope.core.collapse import Score
-from collapsescope.core.collapse.data.arrays import Floats, Ints
+from collapsescope.core.series import Floats, Ints
 
 from . import palette
 from .figure import Axis, Layer, Line, Panel, Points, extremes, off_scale, span

@@ -12,7 +12,7 @@ from collapsescope.app.wording.numerals import states_worth
 from collapsescope.app.wording.tuning.sliders import entropy_range
 from collapsescope.app.wording.verdict import in_nats
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import palette
 from .events import event_marks

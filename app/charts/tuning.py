@@ -7,7 +7,7 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.tuning.sliders import Slider
 from collapsescope.app.wording.tuning.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Bools, Floats
+from collapsescope.core.series import Bools, Floats
 
 from . import palette
 from .figure import Axis, Figure, Grid, Layer, Panel, Points, Region, Rule, Tag, span

@@ -7,8 +7,8 @@ from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.tuning.sliders import entropy_range
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.studies.changes import StateChanges
+from collapsescope.core.series import Floats, Ints
+from collapsescope.core.studies.explanations import StateChanges
 
 from . import palette
 from .figure import Axis, Figure, Line, Panel, Points, Region, Style, extremes, span

@@ -4,7 +4,7 @@ import argparse
 
 from collapsescope.app.api.auditing import audit
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import reaches
+from collapsescope.core.collapse.judgement import reaches
 
 from .arguments import earlier_options, recipe_options
 from .console import ProgressLines, emit, tell

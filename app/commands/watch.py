@@ -29,7 +29,7 @@ from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.app.wording import summary
 from collapsescope.app.wording.agent.agents import gaps
 from collapsescope.core.agent.policy import with_coherence
-from collapsescope.core.collapse.judging.course import reaches
+from collapsescope.core.collapse.judgement import reaches
 
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from collapsescope.app.read.source import Progress
-from collapsescope.core.collapse.measuring.states import Vectors
+from collapsescope.core.collapse.states import Vectors
 
 from .cache import DiskCache
 from .encoders import Embedding, Encoder, cores

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from collapsescope.app.errors import InputError
-from collapsescope.core.collapse.measuring.states import Vectors
+from collapsescope.core.collapse.states import Vectors
 
 from . import hub
 

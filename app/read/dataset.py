@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from collapsescope.app.errors import listing
 from collapsescope.core.collapse import Run
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.data.counts import CountTable
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.series import Floats
 
 from .cells.timeline import Kind, Label
 from .counting.outputs import Outputs

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, printable, quote
-from collapsescope.core.collapse.data.arrays import Floats
 from collapsescope.core.n2m.regime import MIN_STEPS
+from collapsescope.core.series import Floats
 
 from . import limits
 from .cells.numbers import Numbers

@@ -4,7 +4,7 @@ from typing import Any
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording.recovery import candidates
-from collapsescope.core.collapse.studies.fixes import rank_fixes
+from collapsescope.core.studies.trials import rank_fixes
 
 
 def fields(audit: JudgedRuns, result: JudgedRun) -> dict[str, Any]:

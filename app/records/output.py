@@ -14,7 +14,7 @@ from collapsescope.app.analysis import shifts
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording.cautions import all_notes
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import fixes, forecast_output, since_output
 from .institutions import event_records, segment_records

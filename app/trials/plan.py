@@ -10,7 +10,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.counting.series import intervention_name
 from collapsescope.app.wording.advice import branch_step
-from collapsescope.core.collapse.data.trajectory import CONTROL
+from collapsescope.core.collapse.trajectory import CONTROL
 
 from .store import Store
 

@@ -13,7 +13,7 @@ from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.counting.outputs import prompt_name
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.core.collapse.data.arrays import Bools, Floats
+from collapsescope.core.series import Bools, Floats
 
 from .output import Output
 

@@ -9,9 +9,9 @@ from itertools import count
 
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging.recovery import Recovery
-from collapsescope.core.collapse.studies.stopping import StoppingRule
+from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import StoppingRule
 
 from .launch import Order, TrialFailed
 from .output import read_output

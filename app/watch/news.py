@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import COURSES, reaches
-from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
+from collapsescope.core.collapse.judgement import COURSES, reaches
+from collapsescope.core.collapse.reference import DEFAULT_LENGTH
 
 from .folder import Record
 from .told import AlertHistory, seen_by

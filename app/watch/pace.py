@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import reaches
-from collapsescope.core.collapse.measuring.breaks import LEAST_STEPS, RULE
+from collapsescope.core.collapse.judgement import reaches
+from collapsescope.core.collapse.score import LEAST_STEPS, RULE
 
 # These are our choices, held to 2 ms a step by benchmarks/monitoring.py.
 STEPS_FOR_A_LOOK, MOST_SAVED = 5, 30

@@ -11,14 +11,18 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.core.collapse import Measurement, Run, Score, Thresholds, Trajectory
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
-from collapsescope.core.collapse.judging.limits import Limits, Sign, limits_in_force, limits_passed
-from collapsescope.core.collapse.judging.persistence import Persistence
-from collapsescope.core.collapse.measuring.breaks import RULE
-from collapsescope.core.collapse.measuring.cycles import Cycle
-from collapsescope.core.collapse.measuring.noise import trailing_median
-from collapsescope.core.collapse.measuring.reference import LEAST_NATS, MOST_SUSTAINED
-from collapsescope.core.collapse.measuring.trend import follow_score, turned_to_nan
+from collapsescope.core.collapse.cycles import Cycle
+from collapsescope.core.collapse.limits import (
+    Limits,
+    Persistence,
+    Sign,
+    limits_in_force,
+    limits_passed,
+)
+from collapsescope.core.collapse.reference import LEAST_NATS, MOST_SUSTAINED
+from collapsescope.core.collapse.sampling import trailing_median
+from collapsescope.core.collapse.score import RULE, follow_score, turned_to_nan
+from collapsescope.core.series import Bools, Floats, Ints
 
 # A shorter run is always judged whole, as each step still moves its limits.
 LEAST_STEPS = 100

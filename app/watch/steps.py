@@ -9,9 +9,9 @@ from collapsescope.app.analysis.options import changed
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.growing.reader import SETTLED_STEPS
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.judging.course import reaches
-from collapsescope.core.collapse.measuring import observables
+from collapsescope.core.collapse import observables
+from collapsescope.core.collapse.judgement import reaches
+from collapsescope.core.collapse.observables import CountTable
 
 from .folder import Folder, Record
 from .news import pause_levels

@@ -7,8 +7,8 @@ import numpy as np
 
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
+from collapsescope.core.collapse.reference import DEFAULT_LENGTH
+from collapsescope.core.series import Floats
 
 from .folder import Folder, Record, identity
 

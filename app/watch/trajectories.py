@@ -19,9 +19,9 @@ from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.guessing.score_names import SCORE
 from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.judging.persistence import LEAST_STEPS
-from collapsescope.core.collapse.measuring.baseline import DEFAULT_LENGTH
-from collapsescope.core.collapse.measuring.trend import turned_to_nan
+from collapsescope.core.collapse.limits import LEAST_STEPS
+from collapsescope.core.collapse.reference import DEFAULT_LENGTH
+from collapsescope.core.collapse.score import turned_to_nan
 
 from . import news
 from .events import Event

@@ -7,7 +7,7 @@ from collapsescope.app.records import output
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.course import COURSES
+from collapsescope.core.collapse.judgement import COURSES
 
 from .events import Event
 from .folder import Record

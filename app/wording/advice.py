@@ -3,12 +3,10 @@
 from collapsescope.app.analysis.shifts import is_sudden_drop
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging import binomial
-from collapsescope.core.collapse.judging.certainty import Certainty
-from collapsescope.core.collapse.studies.fixes import rank_fixes
-from collapsescope.core.collapse.studies.planning import trials_to_settle
+from collapsescope.core.collapse import Verdict, binomial
+from collapsescope.core.collapse.recovery import Certainty
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 
 from . import course
 from .beside import forecast, institutions

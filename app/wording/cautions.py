@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging.caveats import Caveat, find_caveats
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.explanations import Caveat, find_caveats
 
 from .beside import since
 from .numerals import percent, states_worth

@@ -9,7 +9,7 @@ import numpy as np
 from collapsescope.app.analysis.comparison import Comparison, Entrant, Setting
 from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.studies.comparison import Measure
+from collapsescope.core.studies.comparison import Measure
 
 from . import course, overview
 from . import verdict as wording

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.measuring.trend import ScoreTrend
+from collapsescope.core.collapse.score import ScoreTrend
 
 from . import course
 from . import verdict as wording

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Score, Verdict
-from collapsescope.core.collapse.judging.course import Action
-from collapsescope.core.collapse.measuring.trend import ScoreTrend
+from collapsescope.core.collapse.judgement import Action
+from collapsescope.core.collapse.score import ScoreTrend
 
 from .numerals import percent, rounded
 

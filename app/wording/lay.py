@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.caveats import Caveat, find_caveats
-from collapsescope.core.collapse.judging.course import Action
+from collapsescope.core.collapse.judgement import Action
+from collapsescope.core.studies.explanations import Caveat, find_caveats
 
 from . import advice, course
 from . import verdict as wording

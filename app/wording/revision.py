@@ -6,7 +6,7 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.guesses import EDITION
-from collapsescope.core.collapse.data.method import METHOD
+from collapsescope.core.collapse.measurement import METHOD
 
 from . import verdict as wording
 from .overview import outcome

@@ -4,9 +4,9 @@ from collapsescope.app.analysis.shifts import has_partly_recovered, is_sudden_dr
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Judgement, Verdict
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging.certainty import Certainty, Doubt
-from collapsescope.core.collapse.judging.limits import Sign
+from collapsescope.core.collapse.limits import Sign
+from collapsescope.core.collapse.recovery import Certainty, Doubt
+from collapsescope.core.collapse.trajectory import CONTROL
 
 from . import course
 from .beside import states

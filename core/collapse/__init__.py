@@ -10,21 +10,12 @@ package take these names, and numpy as np, to be imported. Equation numbers are 
 Collapse: Empirical Detection and Recovery Limits in AI Systems*.
 """
 
-from .data.score import Score
-from .data.trajectory import Outcome, Run, Trajectory, Trial
-from .judging.declaration import Judgement, judge
-from .judging.thresholds import Thresholds
-from .judging.verdict import Verdict
-from .measuring.measurement import Measurement, measure
-from .measuring.observables import (
-    displacement,
-    distance_from,
-    dominance,
-    effective_states,
-    entropy,
-    stress,
-)
-from .studies.simulation import TrialPlan, shares_with, simulate
+from .judgement import Judgement, Verdict, judge
+from .limits import Thresholds
+from .measurement import Measurement, measure
+from .observables import displacement, distance_from, dominance, effective_states, entropy, stress
+from .simulation import TrialPlan, shares_with, simulate
+from .trajectory import Outcome, Run, Score, Trajectory, Trial
 
 __all__ = [
     "Judgement",

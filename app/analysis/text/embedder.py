@@ -10,7 +10,7 @@ from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import embed
 from collapsescope.app.models.encoders import open_encoder
 from collapsescope.app.read.source import Progress, no_progress
-from collapsescope.core.collapse.measuring.states import Vectors
+from collapsescope.core.collapse.states import Vectors
 
 from .sorting import Sorting
 from .state_map import Landmarks, StateMap, landmark_rows

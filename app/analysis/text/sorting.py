@@ -11,11 +11,10 @@ import numpy as np
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.recipe import ClusterOptions
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.measuring.newcomers import Newcomers
-from collapsescope.core.collapse.measuring.rollouts import pair_entropy
-from collapsescope.core.collapse.measuring.states import Assignment, Vectors, assign_states
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.collapse.outputs import pair_entropy
+from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, assign_states
+from collapsescope.core.series import Floats, Ints
 
 from .state_labels import label_founded_states
 from .state_map import StateMap, first_of

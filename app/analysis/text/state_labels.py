@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from collapsescope.core.collapse.data.arrays import Ints
+from collapsescope.core.series import Ints
 
 MAX_TEXTS_A_STATE = 500
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from collapsescope.app.analysis.earlier import START_AFRESH
 from collapsescope.app.errors import InputError
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
-from collapsescope.core.collapse.measuring.newcomers import Founded
-from collapsescope.core.collapse.measuring.states import Assignment, Vectors, assign_to
+from collapsescope.core.collapse.states import Assignment, Founded, Vectors, assign_to
+from collapsescope.core.series import Bools, Floats, Ints
 
 # As many as `Newcomers` compares with.
 MOST_LANDMARKS = 2_000

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.measuring.newcomers import Founded
-from collapsescope.core.collapse.measuring.states import Assignment
+from collapsescope.core.collapse.states import Assignment, Founded
+from collapsescope.core.series import Floats, Ints
 
 from .state_map import Landmarks, StateMap, packed, unpacked
 

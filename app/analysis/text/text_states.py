@@ -17,14 +17,10 @@ from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.measuring.outputs import (
-    OutputSteps,
-    duplicate_share,
-    within_prompt_entropy,
-)
-from collapsescope.core.collapse.measuring.states import DEFAULT_STATES, repeating
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.collapse.outputs import OutputSteps, duplicate_share, within_prompt_entropy
+from collapsescope.core.collapse.states import DEFAULT_STATES, repeating
+from collapsescope.core.series import Bools, Floats, Ints
 
 from .embedder import Embedder
 from .sorting import Sorting

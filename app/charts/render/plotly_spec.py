@@ -12,7 +12,7 @@ import numpy as np
 
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from .. import palette
 from ..figure import Axis, Band, Figure, Grid, Layer, Points

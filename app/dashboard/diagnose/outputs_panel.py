@@ -12,7 +12,7 @@ from collapsescope.app.wording.beside import states
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.tuning.robustness import other_clusterings
-from collapsescope.core.collapse.studies.changes import StateChanges
+from collapsescope.core.studies.explanations import StateChanges
 
 
 def outputs(space: Workspace, result: JudgedRun) -> None:

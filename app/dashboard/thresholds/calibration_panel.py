@@ -11,9 +11,8 @@ from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning.sliders import has_h_min
-from collapsescope.core.collapse import Measurement, Thresholds, measure
-from collapsescope.core.collapse.judging import binomial
-from collapsescope.core.collapse.studies.calibration import false_alarms
+from collapsescope.core.collapse import Measurement, Thresholds, binomial, measure
+from collapsescope.core.studies.sweeps import false_alarms
 
 _RANGE, _RUN = "A stretch of this run", "Another run"
 

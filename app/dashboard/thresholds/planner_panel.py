@@ -13,8 +13,8 @@ from collapsescope.app.records import output
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.recovery import candidates, planner
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging import binomial
+from collapsescope.core.collapse import binomial
+from collapsescope.core.collapse.trajectory import CONTROL
 
 
 def show(space: Workspace, result: JudgedRun) -> None:

@@ -17,7 +17,7 @@ from collapsescope.app.wording import advice
 from collapsescope.app.wording.tuning import stress as stress_wording
 from collapsescope.app.wording.tuning import sweeps
 from collapsescope.app.wording.tuning.sliders import has_trials
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 MAP_SIZE = 27
 

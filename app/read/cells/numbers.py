@@ -8,7 +8,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.tables.table import Reread
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 Decimal = Literal["point", "comma"]
 

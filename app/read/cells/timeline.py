@@ -11,7 +11,7 @@ import numpy as np
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.table import Reread
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import dates
 from .dates import DateOrder

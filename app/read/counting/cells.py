@@ -3,7 +3,7 @@
 import numpy as np
 
 from collapsescope.app.read import limits
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints
 
 _LEAST_PILE = 500_000
 

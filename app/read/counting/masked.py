@@ -4,7 +4,7 @@ import numpy as np
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.read.guessing.score_names import MASKED
-from collapsescope.core.collapse.data.arrays import Ints
+from collapsescope.core.series import Ints
 
 from .tally import Tally
 

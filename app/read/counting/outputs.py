@@ -12,8 +12,8 @@ from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import Numbers
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.tables.table import Chunk, Column
-from collapsescope.core.collapse.data.arrays import Ints
-from collapsescope.core.collapse.measuring.states import Vectors
+from collapsescope.core.collapse.states import Vectors
+from collapsescope.core.series import Ints
 
 _SEPARATOR = "\x1f"
 

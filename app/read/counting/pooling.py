@@ -10,8 +10,8 @@ from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline
 from collapsescope.app.read.dataset import Pooling, Segment
 from collapsescope.app.read.guessing.segments import MOST_VALUES, pooled_columns
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.data.counts import CountTable
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.series import Floats, Ints
 
 from .cells import sum_cells
 from .series import MAIN, Series, SeriesKey

@@ -10,7 +10,7 @@ from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Profile
 from collapsescope.app.read.tables.table import Column, Row
-from collapsescope.core.collapse.data.arrays import Bools, Ints
+from collapsescope.core.series import Bools, Ints
 
 from .tally import Tally
 

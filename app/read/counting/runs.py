@@ -16,7 +16,7 @@ from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Outcome, Run, Trial
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from .series import MAIN, SEQUENTIAL, Series, SeriesKey, intervention_name, unknown_branch
 from .tally import Tally

@@ -10,7 +10,7 @@ import numpy as np
 from collapsescope.app.errors import quote
 from collapsescope.app.read.cells.numbers import Numbers
 from collapsescope.app.read.tables.table import Chunk, Column
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints
 
 from .selection import Place, Selection
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from collapsescope.app.read.guessing.segments import MOST_VALUES
 from collapsescope.app.read.tables.table import Chunk, Column
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints
 
 from .cells import Cells, sum_rows
 from .selection import Selection

@@ -17,7 +17,7 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles, matches
 from collapsescope.app.read.guessing.segments import segment_columns
 from collapsescope.app.read.tables.table import Chunk, Column, Table
-from collapsescope.core.collapse.data.arrays import Bools, Ints
+from collapsescope.core.series import Bools, Ints
 
 _SECONDS = re.compile(r"(?<=\d:\d\d):\d\d([.,]\d+)?")
 

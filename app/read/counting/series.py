@@ -13,10 +13,9 @@ from collapsescope.app.read.cells.timeline import Timeline
 from collapsescope.app.read.guessing.score_names import HELD_OUT, LENGTH, SCORE
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.data.counts import CountTable
-from collapsescope.core.collapse.data.score import Score
-from collapsescope.core.collapse.data.trajectory import CONTROL
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.collapse.trajectory import CONTROL, Score
+from collapsescope.core.series import Floats, Ints
 
 from . import scores, units
 from .cells import sum_cells

@@ -17,8 +17,8 @@ from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.counted import RECOUNT
 from collapsescope.app.read.tables.table import Chunk, Table
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
-from collapsescope.core.collapse.measuring.states import Vectors
+from collapsescope.core.collapse.states import Vectors
+from collapsescope.core.series import Bools, Floats, Ints
 
 from . import outputs
 from .cells import Cells

@@ -12,7 +12,7 @@ from collapsescope.app.read.counting.outputs import vector_digest
 from collapsescope.app.read.counting.scores import merge
 from collapsescope.app.read.counting.selection import Place
 from collapsescope.app.read.counting.tally import Tally
-from collapsescope.core.collapse.data.arrays import Ints
+from collapsescope.core.series import Ints
 
 
 def joined(parts: Sequence[Tally]) -> Tally:

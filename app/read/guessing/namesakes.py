@@ -4,7 +4,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.cells.numbers import loosely
-from collapsescope.core.collapse.data.arrays import Floats
+from collapsescope.core.series import Floats
 
 from . import names
 from .candidates import free_quantities

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collapsescope.app.read.guesses import Separator, Shape
-from collapsescope.core.collapse.data.arrays import Bools, Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 400_000

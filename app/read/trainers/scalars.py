@@ -21,7 +21,7 @@ from collapsescope.app.read.tables.table import (
     clean_header,
 )
 from collapsescope.app.read.tables.typed import cell_text
-from collapsescope.core.collapse.data.arrays import Floats, Ints
+from collapsescope.core.series import Floats, Ints
 
 
 @dataclass

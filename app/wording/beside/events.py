@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from collapsescope.app.analysis.events import Event
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.studies.events import LEAST_LOSS, Effect, Estimate
+from collapsescope.core.studies.events import LEAST_LOSS, Effect, Estimate
 
 from ..numerals import rounded, states_worth
 from ..verdict import in_nats

@@ -2,8 +2,8 @@
 
 from collapsescope.app.analysis.outlook import Outlook, is_under_limit, outlook_of, steps_left
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.studies import ceiling
-from collapsescope.core.collapse.studies.forecast import RECORD
+from collapsescope.core.studies import ceiling
+from collapsescope.core.studies.forecast import RECORD
 
 from ..course import score_name
 from ..numerals import rounded

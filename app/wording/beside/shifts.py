@@ -10,9 +10,9 @@ from collapsescope.app.analysis import shifts
 from collapsescope.app.analysis.shifts import Mover
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.measuring.periods import DAY, Period
-from collapsescope.core.collapse.measuring.shifts import Shift
+from collapsescope.core.collapse.cycles import DAY, Period
+from collapsescope.core.collapse.shifts import Shift
+from collapsescope.core.series import Floats
 
 from ..numerals import percent, rounded, states_worth
 from ..verdict import in_nats

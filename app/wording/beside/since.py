@@ -9,7 +9,7 @@ from collapsescope.app.analysis.since_last import OtherLimit, RunSince
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 
 from .. import overview
 from ..numerals import percent, rounded, states_worth

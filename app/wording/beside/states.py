@@ -4,8 +4,8 @@ import numpy as np
 
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.studies import changes as study
-from collapsescope.core.collapse.studies.changes import StateChanges
+from collapsescope.core.studies import explanations as study
+from collapsescope.core.studies.explanations import StateChanges
 
 from ..numerals import percent
 

@@ -6,8 +6,8 @@ from typing import Any
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.studies.fixes import Fix, Merit, Ranking, rank_fixes
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
 
 from ..beside.finding import Finding, Weight
 from ..numerals import rounded

@@ -19,11 +19,10 @@ from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import guess_roles
 from collapsescope.app.read.source import Source
-from collapsescope.core.collapse.data.trajectory import CONTROL
-from collapsescope.core.collapse.judging import binomial
-from collapsescope.core.collapse.judging.recovery import Recovery
-from collapsescope.core.collapse.studies.planning import sensitivity
-from collapsescope.core.collapse.studies.stopping import StoppingRule
+from collapsescope.core.collapse import binomial
+from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import StoppingRule, sensitivity
 
 from ..numerals import percent
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judging.recovery import Recovery
-from collapsescope.core.collapse.studies.planning import sensitivity
-from collapsescope.core.collapse.studies.stopping import StoppingRule
+from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.studies.trials import StoppingRule, sensitivity
 
 from ..summary import WIDTH
 

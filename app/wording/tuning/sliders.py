@@ -8,9 +8,8 @@ import numpy as np
 from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.data.arrays import Floats
-from collapsescope.core.collapse.judging.limits import fall_of
-from collapsescope.core.collapse.judging.thresholds import DEFAULT_MAX_LOSS
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS, fall_of
+from collapsescope.core.series import Floats
 
 from .. import verdict as wording
 from ..numerals import percent, round_step, states_worth

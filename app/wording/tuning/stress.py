@@ -2,7 +2,7 @@
 
 from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.judging.critical_stress import lead_time as find_lead
+from collapsescope.core.collapse.critical_stress import lead_time as find_lead
 
 
 def critical_stress(result: JudgedRun) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse.data.arrays import Floats, Ints
-from collapsescope.core.collapse.studies import sweeps
+from collapsescope.core.series import Floats, Ints
+from collapsescope.core.studies import sweeps
 
 from .. import course
 from .. import verdict as wording

@@ -7,7 +7,7 @@ import collapsescope
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard.shared.lookahead import _scene
 from collapsescope.app.wording.tuning.sweeps import with_value
-from collapsescope.core.collapse.studies import ceiling, forecast
+from collapsescope.core.studies import ceiling, forecast
 
 
 def falling(labels, name="step"):

@@ -10,7 +10,7 @@ from collapsescope.app.analysis.handing_on import restored
 from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
-from collapsescope.core.collapse.judging.thresholds import RULES
+from collapsescope.core.collapse.limits import RULES
 
 from .. import components, lookahead, widgets
 from ..controls import control

@@ -16,8 +16,8 @@ from collapsescope.app.wording.tuning import stress as stress_wording
 from collapsescope.app.wording.tuning import sweeps
 from collapsescope.app.wording.tuning.sliders import sliders
 from collapsescope.core.collapse import Thresholds, Trajectory, Verdict, measure, simulate
-from collapsescope.core.collapse.studies.calibration import false_alarms
-from collapsescope.core.collapse.studies.planning import sensitivity
+from collapsescope.core.studies.sweeps import false_alarms
+from collapsescope.core.studies.trials import sensitivity
 
 
 def test_margins_lie_at_the_last_steps_values(write):

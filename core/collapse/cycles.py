@@ -1,0 +1,363 @@
+"""After how many steps a series repeats itself.
+
+A variogram (Matheron 1963) is the mean squared difference between values k steps apart. Noise,
+drift and shifts leave it level or make it rise with k. Only a cycle makes it fall again.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from collapsescope.core.series import Floats, Ints
+
+from .reference import least_difference
+from .trajectory import Trajectory
+
+Calendar = Literal["daily", "weekly", "yearly"]
+
+DAY = 86_400_000
+_DAYS: dict[Calendar, float] = {"daily": 1, "weekly": 7, "yearly": 365.25}
+
+# All of these are our choices; benchmarks/shifts.py measures what they lead to.
+# A period that was expected must have come round this often, and beat chance by so many standard
+# errors. One that was searched for needs more of both.
+EXPECTED_TURNS, EXPECTED_ERRORS = 1.75, 3.5
+OTHER_TURNS, OTHER_ERRORS = 2.75, 4.5
+# Values one period apart differ by at most this share of what others do, in mean squares.
+MOST_MISMATCH = 0.75
+# Fewer pairs of values than this show no repetition.
+LEAST_PAIRS = 5
+# Steps are too irregular for a cycle where they fill under this share of an even grid.
+LEAST_FILLED = 0.2
+
+
+@dataclass(frozen=True)
+class Period:
+    """Its length in places of the grid and in the axis's own unit, and its name if it has one."""
+
+    places: float
+    length: float
+    name: Calendar | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Each step's place among evenly spaced ones, and the periods that a calendar suggests."""
+
+    place: Ints
+    spacing: float
+    expected: tuple[Period, ...]
+
+
+def grid_of(axis: Floats, measured: Ints, *, dated: bool) -> Grid | None:
+    """A dated axis is in milliseconds since 1970. Numbered steps may well be days.
+
+    >>> grid_of(np.array([10.0, 20, 30, 60]), np.arange(4), dated=False).place
+    array([0, 1, 2, 5])
+    """
+    gaps = np.sort(np.diff(axis[measured]))
+    spacing = float(gaps[(len(gaps) - 1) // 2])
+    if dated and spacing >= 28 * DAY:
+        spacing = round(spacing / (month := _DAYS["yearly"] * DAY / 12)) * month
+    if not 0 < LEAST_FILLED * (axis[-1] - axis[0]) <= spacing * len(measured):
+        return None
+    expected = [Period(7, 7)] if spacing == 1 else []
+    if dated:
+        expected = [Period(round(n * DAY / spacing, 6), n * DAY, name) for name, n in _DAYS.items()]
+    place = np.rint((axis - axis[0]) / spacing).astype(np.int64)
+    return Grid(place, spacing, tuple(each for each in expected if each.places >= 2))
+
+
+def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
+    """The periods at which the values repeat beyond chance, the expected ones first.
+
+    Levels show a smooth cycle best, and step-to-step changes one beside a shift.
+
+    >>> grid = grid_of(np.arange(40.0), np.arange(40), dated=False)
+    >>> next(likely_periods(np.tile([3.0, 3, 3, 1, 2], 8), grid.place, grid)).places
+    5
+    """
+    place = place - place[0]
+    size = int(place[-1]) + 1
+    rows = np.full((2, size), np.nan)
+    centred = place - place.mean()
+    rows[0, place] = values - values.mean() - centred * (centred @ values) / (centred @ centred)
+    rows[1, 1:] = np.diff(rows[0])
+    squares, pairs = _variogram(rows, int(size / EXPECTED_TURNS) + 2)
+    usual = np.cumsum(squares * pairs, axis=1) / np.maximum(np.cumsum(pairs, axis=1), 1)
+    mismatch = (squares + 1e-12) / (usual + 1e-12)
+    evidence = -np.log(mismatch) * np.sqrt(pairs)
+    evidence[(mismatch > MOST_MISMATCH) | (pairs < LEAST_PAIRS)] = 0
+    if evidence.max() < EXPECTED_ERRORS:
+        return
+
+    def repeats(row: int, lag: int, errors: float) -> bool:
+        return evidence[row, lag] >= errors and _errors(rows[row], lag, usual[row, lag]) >= errors
+
+    for period in grid.expected:
+        lag, seen = round(period.places), size >= EXPECTED_TURNS * period.places
+        if seen and any(repeats(row, lag, EXPECTED_ERRORS) for row in (0, 1)):
+            yield period
+    for row, found in enumerate(evidence[:, : int(size / OTHER_TURNS) + 1]):
+        # Every multiple of a period fits too, so take the first peak that is about as high.
+        first = int(np.argmax(found >= max(found.max() / 2, OTHER_ERRORS)))
+        lag = first + int(found[first : first + first // 2 + 1].argmax())
+        if repeats(row, lag, OTHER_ERRORS):
+            places = _refined(lag, np.where(pairs[row], squares[row], np.inf)[: size // 2])
+            yield Period(places, places * grid.spacing)
+
+
+def _variogram(rows: Floats, lags: int) -> tuple[Floats, Floats]:
+    """With gaps, by Fourier transforms (Marcotte 1996); and the pairs behind each value."""
+    known = ~np.isnan(rows)
+    filled, size = np.where(known, rows, 0), 1 << (rows.shape[1] + lags).bit_length()
+    ones, plain, squared = np.fft.rfft([known, filled, filled**2], size)
+    spectra = [2 * ((ones.conj() * squared).real - np.abs(plain) ** 2), np.abs(ones) ** 2]
+    sums, pairs = np.fft.irfft(spectra, size)[..., :lags]
+    pairs = np.abs(np.rint(pairs))
+    pairs[:, 0] = 0
+    return np.maximum(sums, 0) / np.maximum(pairs, 1), pairs
+
+
+def _errors(row: Floats, lag: int, usual: float) -> float:
+    """The evidence again, from only the values that have a partner, and allowing for memory.
+
+    Autocorrelation r leaves (1 - r²) / (1 + r²) of the pairs' worth (Bartlett 1935).
+    """
+    both = ~np.isnan(row[lag:] - row[:-lag])
+    early, late = row[:-lag][both], row[lag:][both]
+    apart = late - early
+    square = float(apart @ apart) + 1e-12
+    mismatch = square / len(apart) / (min(usual, early.var() + late.var()) + 1e-12)
+    memory = (float(apart[1:] @ apart[:-1]) / square) ** 2
+    return -math.log(mismatch) * math.sqrt(len(apart) * (1 - memory) / (1 + memory))
+
+
+def _refined(lag: int, squares: Floats) -> float:
+    """A period need not be whole, and its multiples tell it more exactly."""
+    period, turns = float(lag), 2
+    while (near := round(period * turns)) + (reach := lag // 8 + (lag > 3)) < len(squares):
+        best = near - reach + int(squares[near - reach : near + reach + 1].argmin())
+        period, turns = best / turns, 2 * turns
+    whole = round(period)
+    return whole if abs(period - whole) * turns / 2 <= lag / 16 else period
+
+
+# All of these are our choices; benchmarks/shifts.py measures what they lead to.
+# No cycle is sought in fewer steps; nor more at once than a day's, a week's and a year's.
+LEAST_STEPS, MOST_PERIODS = 10, 3
+# A cycle's shape is learnt until the level first moves by this many nats, as a fall may alter it.
+LEVEL_MOVES = 0.35
+# What a running median leaves must hold this share of the cycle, and correlate so much with itself
+# a period later. A shape from few turns brings their noise along, so it needs this over the turns.
+LEAST_SHOWN, LEAST_CORRELATION, OVER_TURNS = 0.4, 0.2, 1.4
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """periods: what repeats, in the order found.
+    parts: for each period and step, how far it puts the step above an ordinary (the median) one.
+    place: each step's place on an even grid.
+    learnt_until: the shape comes from the steps before this one.
+    """
+
+    periods: tuple[Period, ...]
+    parts: tuple[Floats, ...]
+    place: Ints
+    learnt_until: int
+
+    @property
+    def offsets(self) -> Floats:
+        """All the parts together."""
+        return np.asarray(np.sum(self.parts, axis=0))
+
+    @property
+    def swing(self) -> float:
+        """From its lowest point to its highest, in the series' unit."""
+        return float(np.ptp(self.offsets))
+
+    def phase(self, period: Period) -> Ints:
+        """A number for each step, which steps at the same point of the period share."""
+        return _phase(self.place, period)
+
+    def without(self, series: Floats) -> Floats:
+        """The series less the offsets, but within what it has shown over the last turn.
+
+        So a cycle that a collapse has flattened lifts nothing.
+        """
+        known, result = np.flatnonzero(~np.isnan(series)), series - self.offsets
+        width = max(_width(self.place[known], period) for period in self.periods)
+        lowest, highest = (sign * _highest(sign * series[known], width) for sign in (-1, 1))
+        result[known] = np.clip(result[known], lowest, highest)
+        return result
+
+    def of(self, series: Floats) -> "Cycle":
+        """The same periods in another series of the same steps, such as dominance."""
+        parts: list[Floats] = []
+        for period in self.periods:
+            parts.append(_offsets(series - sum(parts), self.place, period, self.learnt_until))
+        return replace(self, parts=tuple(parts))
+
+    def at(self, place: Ints) -> "Cycle":
+        """The same shape at other places, such as later steps; NaN at a phase that it never had.
+
+        >>> find_cycle(np.tile([5.0, 5, 5, 5, 5, 3, 3], 4)).at(np.array([32, 33, 35])).offsets
+        array([ 0., -2.,  0.])
+        """
+        parts = []
+        for period, part in zip(self.periods, self.parts, strict=True):
+            shape = np.full(round(period.places), np.nan)
+            shape[self.phase(period)] = part
+            parts.append(shape[_phase(place, period)])
+        return replace(self, parts=tuple(parts), place=place)
+
+    def taken_from(self, trajectory: Trajectory) -> Trajectory:
+        """With each step's H and D as they would be on an ordinary step."""
+        dominance = trajectory.dominance
+        if dominance is not None and not np.isnan(dominance).all():
+            dominance = self.of(dominance).without(dominance)
+        return replace(trajectory, entropy=self.without(trajectory.entropy), dominance=dominance)
+
+
+def find_cycle(
+    entropy: ArrayLike, axis: ArrayLike | None = None, *, dated: bool = False
+) -> Cycle | None:
+    """None unless entropy (nats; NaN in gaps) repeats beyond chance, by an amount that matters.
+
+    `axis` has each step's number or, if `dated`, its milliseconds since 1970. The shape is each
+    phase's median distance from the running level, as in the classical seasonal decomposition.
+
+    >>> weeks = np.tile([5.0, 5, 5, 5, 5, 3, 3], 4) - (np.arange(28) >= 24)
+    >>> cycle = find_cycle(weeks)
+    >>> cycle.periods[0].places, cycle.swing, cycle.without(weeks)[-7:].tolist()
+    (7, 2.0, [5.0, 5.0, 5.0, 4.0, 4.0, 4.0, 4.0])
+    """
+    series = np.asarray(entropy, dtype=float)
+    measured = np.flatnonzero(~np.isnan(series))
+    if len(measured) < LEAST_STEPS:
+        return None
+    least = least_difference(float(series[measured[:LEAST_STEPS]].mean()), 0)
+    steps = np.arange(len(series), dtype=float) if axis is None else np.asarray(axis, dtype=float)
+    if np.ptp(series[measured]) < least or not (grid := grid_of(steps, measured, dated=dated)):
+        return None
+    cycle = _with_another(None, series, measured, grid, least)
+    for period in grid.expected if dated else ():
+        cycle = cycle or _before_a_fall(series, measured, grid, period, least)
+    while cycle and len(cycle.periods) < MOST_PERIODS:
+        if (fuller := _with_another(cycle, series, measured, grid, least)) is None:
+            break
+        cycle = fuller
+    return cycle
+
+
+def _before_a_fall(
+    series: Floats, measured: Ints, grid: Grid, period: Period, least: float
+) -> Cycle | None:
+    """A collapse may flatten a cycle, which then shows only in the steps before it."""
+    until = _steady_until(series, measured, _width(grid.place[measured], period))
+    if until == len(series) or len(early := measured[measured < until]) < LEAST_STEPS:
+        return None
+    before = np.where(np.arange(len(series)) < until, series, np.nan)
+    cycle = _with_another(None, before, early, grid, least)
+    return cycle and replace(cycle, learnt_until=min(cycle.learnt_until, until))
+
+
+def _with_another(
+    cycle: Cycle | None, series: Floats, measured: Ints, grid: Grid, least: float
+) -> Cycle | None:
+    known, parts = (cycle.periods, cycle.parts) if cycle else ((), ())
+    rest = series - sum(parts)
+    values, place = rest[measured], grid.place[measured]
+    for period in likely_periods(values, place, grid):
+        if any(period.places < 1.5 * each.places for each in known):
+            continue
+        width = _width(place, period)
+        until = cycle.learnt_until if cycle else _steady_until(series, measured, width)
+        if np.searchsorted(measured, until) < max(2 * width, LEAST_STEPS):
+            until = len(series)
+        offsets = _offsets(rest, grid.place, period, until)
+        early = measured < until
+        shape = offsets[measured[early]]
+        if np.ptp(offsets) >= least and _recurs(values[early], place[early], period, shape):
+            return Cycle((*known, period), (*parts, offsets), grid.place, until)
+    return None
+
+
+def _recurs(values: Floats, place: Ints, period: Period, offsets: Floats) -> bool:
+    """Not so an even staircase, which a running median follows, nor two spikes that coincide."""
+    width = _width(place, period)
+    around = values - _running_median(values, width | 1)
+    around, shape = np.clip(around, offsets.min(), offsets.max()), offsets - offsets.mean()
+    spread, lag = np.zeros(place[-1] + 1), round(period.places)
+    spread[place] = around - around.mean()
+    early, late = spread[:-lag], spread[lag:]
+    least = max(LEAST_CORRELATION, OVER_TURNS * width / len(values))
+    again = early @ late > least * (early @ early + late @ late) / 2
+    return bool(again and around @ shape >= LEAST_SHOWN * (shape @ shape))
+
+
+def _steady_until(series: Floats, measured: Ints, width: int) -> int:
+    """Where the first turn begins whose mean has moved, beyond the turns' usual change too."""
+    turns = series[measured[: len(measured) // width * width]].reshape(-1, width).mean(axis=1)
+    usual = np.median(np.abs(np.diff(turns))) if len(turns) > 3 else 0
+    moved = np.abs(turns - turns[0]) > max(LEVEL_MOVES, 4 * usual)
+    return int(measured[moved.argmax() * width]) if moved.any() else len(series)
+
+
+def _phase(place: Ints, period: Period) -> Ints:
+    phases = round(period.places)
+    return np.asarray(np.rint(place * (phases / period.places)) % phases, dtype=np.int64)
+
+
+def _width(place: Ints, period: Period) -> int:
+    """The measured steps in one turn."""
+    starts = place[place <= place[-1] - period.places + 1]
+    counts = np.searchsorted(place, starts + round(period.places)) - np.arange(len(starts))
+    return max(int(np.median(counts)), 1) if len(starts) else len(place)
+
+
+def _offsets(series: Floats, place: Ints, period: Period, until: int) -> Floats:
+    known = np.flatnonzero(~np.isnan(series[:until]))
+    if not len(known):
+        return np.zeros(len(series))
+    phase, phases = _phase(place, period), round(period.places)
+    values, own, width = series[known], phase[known], _width(place[known], period)
+    counts = np.bincount(own, minlength=phases)
+    seen = np.flatnonzero(counts)
+    first, counts = (np.cumsum(counts) - counts)[seen], counts[seen]
+    sums = np.append(0, np.cumsum(values))
+    level = np.pad(sums[width:] - sums[:-width], (width // 2, (width - 1) // 2), "edge") / width
+    for _ in range(3):
+        apart = values - level
+        ranked = apart[np.lexsort((apart, own))]
+        middle = (ranked[first + (counts - 1) // 2] + ranked[first + counts // 2]) / 2
+        # Of two turns the first sets the shape, or half of a fall in the second would be lost.
+        middle = np.where(counts == 2, apart[np.argsort(own, kind="stable")][first], middle)
+        shape = np.interp(np.arange(phases), seen, middle - np.median(middle), period=phases)
+        level = _running_median(values - shape[own], width)
+    return np.asarray(shape[phase])
+
+
+def _running_median(values: Floats, width: int) -> Floats:
+    """Taken a few times a window. Between two, what is nearest the step's value keeps an edge."""
+    stride, width = max(width // 8, 1), min(width, len(values))
+    medians = np.median(sliding_window_view(values, width)[::stride], axis=1)
+    at = np.clip((np.arange(len(values)) - width // 2) / stride, 0, len(medians) - 1)
+    ends = np.sort([medians[np.floor(at).astype(int)], medians[np.ceil(at).astype(int)]], axis=0)
+    return np.asarray(np.clip(values, *ends))
+
+
+def _highest(values: Floats, width: int) -> Floats:
+    """Of each value and the `width - 1` before it, or of the first so many (van Herk 1992)."""
+    size, width = len(values), min(width, len(values))
+    blocks = np.pad(values, (0, -size % width), "edge").reshape(-1, width)
+    so_far = np.maximum.accumulate(blocks, axis=1).ravel()
+    from_here = np.maximum.accumulate(blocks[:, ::-1], axis=1)[:, ::-1].ravel()
+    return np.pad(
+        np.maximum(so_far[width - 1 : size], from_here[: size - width + 1]), (width - 1, 0), "edge"
+    )

@@ -1,1 +1,0 @@
-"""What goes in: trajectories, count tables and trials."""

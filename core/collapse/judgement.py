@@ -1,0 +1,418 @@
+"""The five verdicts, which are statements about diversity."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal, get_args
+
+import numpy as np
+
+from collapsescope.core.series import Bools, Floats, Ints, latest, median
+
+from . import recovery
+from .critical_stress import CriticalStress, estimate_critical_stress
+from .limits import LEAST_STEPS, Limits, Sign, Thresholds, limits_in_force, limits_passed
+from .measurement import Measurement
+from .recovery import Certainty, Recovery, judge_trials
+from .reference import WARNING_FALL
+from .trajectory import CONTROL
+
+
+class Verdict(IntEnum):
+    """In order of severity."""
+
+    HEALTHY = 0
+    WARNING = 1
+    RECOVERABLE = 2
+    UNTESTED = 3
+    COLLAPSED = 4
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+Course = Literal["steady", "learning", "spent", "broken"]
+Action = Literal["continue", "watch", "test", "fix", "roll_back", "stop"]
+
+# From the mildest to the gravest.
+COURSES: tuple[Course, ...] = ("steady", "learning", "spent", "broken")
+ACTIONS: tuple[Action, ...] = ("continue", "watch", "test", "fix", "roll_back", "stop")
+
+# A run has narrowed when this share of its entropy is gone, on the median of its last steps: this
+# share of them, within these numbers.
+NARROWED_SHARE = 0.5
+RECENT = 3, 0.1, 50
+# Diversity has held, or come back, while under this share of it is gone. Our choice.
+HELD_SHARE = 0.2
+
+_BY_COURSE: dict[Course, Action] = {
+    "steady": "continue",
+    "learning": "continue",
+    "spent": "test",
+    "broken": "roll_back",
+}
+_BY_VERDICT: dict[Verdict, Action] = {
+    Verdict.HEALTHY: "continue",
+    Verdict.WARNING: "watch",
+    Verdict.UNTESTED: "test",
+    Verdict.RECOVERABLE: "fix",
+    Verdict.COLLAPSED: "stop",
+}
+
+
+def recent_entropy(measurement: Measurement) -> float:
+    """The level at which the run ends, in nats: a median, unless it is counted or very short.
+
+    >>> recent_entropy(measure(Trajectory.from_metrics([4, 4, 4, 4, 4, 2, 2, 9])))
+    2.0
+    """
+    steps, trajectory = measurement.judged, measurement.deseasonalised
+    if trajectory.samples is not None or len(steps) < LEAST_STEPS:
+        return float(measurement.signal.entropy[-1])
+    least, share, most = RECENT
+    length = min(max(least, int(share * len(steps))), most)
+    return median(trajectory.entropy[steps[-length:]])
+
+
+def course_of(measurement: Measurement, *, narrowed: bool) -> Course | None:
+    """None without a score, unless the log has turned to NaN.
+
+    >>> log = Trajectory.from_metrics([4, 3, 2, 1, 1, 1]).scored([1, 2, 3, 4, 5, 6])
+    >>> course_of(measure(log), narrowed=True)
+    'learning'
+    """
+    if measurement.broke is not None:
+        return "broken"
+    if measurement.trend is None:
+        return None
+    if not narrowed:
+        return "steady"
+    return "learning" if measurement.trend.direction > 0 else "spent"
+
+
+def action_for(verdict: Verdict, course: Course | None) -> Action:
+    """What the trials have shown comes first, then the course, then the verdict.
+
+    >>> action_for(Verdict.UNTESTED, "learning"), action_for(Verdict.UNTESTED, None)
+    ('continue', 'test')
+    """
+    if course is None or verdict in (Verdict.RECOVERABLE, Verdict.COLLAPSED):
+        return _BY_VERDICT[verdict]
+    return _BY_COURSE[course]
+
+
+def reaches(verdict: Verdict, course: str | None, levels: Iterable[str]) -> bool:
+    """Whether a run is as bad as any of these verdicts or courses, or worse.
+
+    >>> reaches(Verdict.WARNING, "broken", ["collapsed", "spent"])
+    True
+    """
+    return any(
+        course in COURSES[COURSES.index(level) :]
+        if level in COURSES
+        else verdict >= Verdict[level.upper()]
+        for level in levels
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """Per step: the branch step whose trials decide it (or -1), and whether a collapse stands."""
+
+    branch: Ints
+    collapsed: Bools
+
+
+def follow_trials(contracted: Bools, rates: Floats, epsilon: float, window: int) -> Standing:
+    """`rates` has the best P_rec at each branch step, and NaN at the others.
+
+    Each rule asks which of two events came last, so no loop over the steps is needed. The same
+    rules are written as a loop in tests/core/collapse/test_standing.py.
+
+    Trials fail at step 1; two steps in a row out of contraction end the collapse:
+
+    >>> rates = np.array([np.nan, 0, np.nan, np.nan, np.nan])
+    >>> follow_trials(np.array([False, True, False, False, True]), rates, 0.2, 2).collapsed.tolist()
+    [False, True, True, False, False]
+    """
+    step = np.arange(len(contracted))
+    failed, passed = rates <= epsilon, rates > epsilon
+    last_contraction, last_pass = latest(contracted), latest(passed)
+    # The run is clear once `window` steps in a row have not been contracted.
+    last_clear = latest(step - last_contraction >= window)
+
+    # The newest trials count, except passes from a step that was not contracted: that a healthy
+    # system could be steered says nothing about a contracted one.
+    branch = latest(failed | (passed & contracted))
+    # From a contracted step they hold until the run is clear; from any other, for `window` steps.
+    current = np.where(contracted[branch], last_clear < branch, step - branch <= window)
+    # Failures that declared a collapse are spent once a later pass has rescinded it.
+    spent = failed[branch] & (last_pass > branch) & (last_contraction[last_pass] >= branch)
+    speaks = (branch >= 0) & current & ~spent
+
+    # A declaration stands until trials pass, from any step, or the run is clear.
+    last_declaration = latest(contracted & speaks & failed[branch])
+    collapsed = last_declaration > np.maximum(last_pass, last_clear)
+    return Standing(np.where(speaks | collapsed, branch, -1), collapsed)
+
+
+NOT_JUDGED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """A run's verdict, its reasons and its history. Steps are positions in the trajectory.
+
+    verdict: the last judged step's.
+    verdicts: a Verdict's value for every step; -1 where it was not judged.
+    thresholds: as they were given, None included.
+    h_min, d_max, critical_stress: the values in force; None without dominance, or without a T_c.
+    stress_estimate: T_c as the trials place it, or why they do not.
+    low_entropy, high_dominance: whether H <= H_min, and D >= D_max, hold at the last step.
+    warned_at, contracted_at: the first step that was not healthy, and the first contracted.
+    declared_at: where the collapse that still stands was declared.
+    rescinded_at: each step at which a collapse ended.
+    recoveries: every intervention at every branch step.
+    recovery_rates: the best admissible P_rec at each step; NaN where no trials branch.
+    tested_at: the branch step whose trials speak for the last step.
+    arms: the admissible interventions there, best first.
+    certainty: the deciding bound and any doubts; None unless the verdict rests on trials.
+    signs: each reason to warn that holds at the last step, the gravest first.
+    contracted: whether the last step is. A collapse can outlast its contraction.
+    since: the step from which the verdict has been what it is.
+    last_safe_step: the last step before any warning; None if none warned, or the first did.
+    exploded: whether entropy is far above the baseline's, and has stayed so.
+    defaults: which of "h_min" and "d_max" are at their default.
+    course: "steady", "learning", "spent" or "broken"; None without a score, but for NaN.
+    action: "continue", "watch", "test", "fix", "roll_back" or "stop".
+    broke_at: the first step of the break that the run is still in.
+    best_step: the step with the best sustained score, which lies before any break.
+    entropy_spent: the share of the reference's entropy that is gone; None if it can be negative.
+    recent_entropy: the level at which the run ends, in nats.
+    variety_lost: the share of the reference's effective states that is gone.
+    held: whether diversity ends about where the reference is, or above.
+    limits: those in force, the relative ones as entropies too.
+    """
+
+    verdict: Verdict
+    verdicts: Ints
+    thresholds: Thresholds
+    h_min: float
+    d_max: float | None
+    critical_stress: float | None
+    stress_estimate: CriticalStress
+    low_entropy: bool
+    high_dominance: bool | None
+    warned_at: int | None
+    contracted_at: int | None
+    declared_at: int | None
+    rescinded_at: tuple[int, ...]
+    recoveries: tuple[Recovery, ...]
+    recovery_rates: Floats
+    tested_at: int | None
+    arms: tuple[Recovery, ...]
+    certainty: Certainty | None
+    signs: tuple[Sign, ...] = ()
+    contracted: bool = False
+    since: int = 0
+    last_safe_step: int | None = None
+    exploded: bool = False
+    defaults: tuple[str, ...] = ()
+    course: Course | None = None
+    action: Action = "continue"
+    broke_at: int | None = None
+    best_step: int | None = None
+    entropy_spent: float | None = None
+    recent_entropy: float = math.nan
+    variety_lost: float = 0.0
+    held: bool = False
+    limits: Limits = Limits(0, None, 1, -math.inf, -math.inf)
+
+    def __repr__(self) -> str:
+        sure = {True: " (firm)", False: " (provisional)", None: ""}[self.firm]
+        d_max = "None" if self.d_max is None else f"{self.d_max:.3g}"
+        course = f", {self.course}" if self.course else ""
+        return (
+            f"Judgement({self.verdict!s}{sure} since step {self.since}{course}, "
+            f"h_min={self.h_min:.3g}, d_max={d_max}, signs={self.signs})"
+        )
+
+    @property
+    def firm(self) -> bool | None:
+        """None unless the verdict rests on trials."""
+        return None if self.certainty is None else self.certainty.firm
+
+
+def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Judgement:
+    """Declare collapse where H <= H_min, D >= D_max and P_rec <= ε all hold (equation 11).
+
+    The paper's own figures, H = 1.97 and D = 0.55 with 3 of 20 trials recovering:
+
+    >>> falling = Trajectory.from_metrics([3.8, 1.97], [0.1, 0.55])
+    >>> run = Run(falling, outcomes=[Outcome(1, "fix", trials=20, recovered=3)])
+    >>> judge(measure(run), Thresholds(h_min=2, d_max=0.5))
+    Judgement(collapsed (provisional) since step 1, h_min=2, d_max=0.5, signs=('low entropy', ...))
+    """
+    limits = thresholds or Thresholds()
+    signal, steps, broke = measurement.signal, measurement.judged, measurement.broke
+    in_force = limits_in_force(measurement, limits)
+    h_min, d_max = in_force.h_min, in_force.d_max
+    signs = _signs(measurement, limits, in_force)
+    contracted = _contracted(signs)
+
+    recoveries = judge_trials(
+        measurement, in_force.contraction_level, d_max, limits.delta, limits.window, limits.rule
+    )
+    arms = _admissible(recoveries, limits)
+    if "contracted within prompts" in signs:
+        # Trials are judged on the overall entropy, so they are blind where only the other fell.
+        blind = (
+            signs["contracted within prompts"]
+            & (signal.fall < WARNING_FALL)
+            & ~signs["low entropy"]
+        )
+        for step in arms.keys() & steps[blind].tolist():
+            if elsewhere := [each for each in arms.pop(step) if each.evidence is None]:
+                arms[step] = elsewhere
+    rates, trials = _best_rates(measurement, arms)
+    estimate = estimate_critical_stress(
+        measurement, rates[steps], trials[steps], contracted, limits.epsilon
+    )
+    critical = limits.critical_stress or estimate.value
+    if critical is not None:
+        signs["stress"] = measurement.stressed(critical) & ~signal.entropy_unsure
+
+    standing = follow_trials(contracted, rates[steps], limits.epsilon, limits.window)
+    collapsed, warning = standing.collapsed, np.any(list(signs.values()), axis=0)
+    codes = np.select(
+        [collapsed, contracted & (standing.branch >= 0), contracted, warning],
+        [Verdict.COLLAPSED, Verdict.RECOVERABLE, Verdict.UNTESTED, Verdict.WARNING],
+        Verdict.HEALTHY,
+    )
+    verdicts = np.full(len(rates), NOT_JUDGED)
+    verdicts[steps] = codes
+    holding = {sign for sign, holds in signs.items() if holds[-1]}
+    if broke is not None and broke.step > steps[-1]:
+        # The log goes on with no entropy to judge, and a broken run is never healthy.
+        verdicts[broke.step :] = max(codes[-1], Verdict.WARNING)
+        holding.add("broken")
+    told = np.flatnonzero(verdicts != NOT_JUDGED)
+    verdict = Verdict(verdicts[told[-1]])
+    since = int(told[latest(verdicts[told] != verdict.value)[-1] + 1])
+    warned = int(np.argmax(verdicts[told] != Verdict.HEALTHY.value))
+    warned_at = int(told[warned]) if verdicts[told[warned]] else None
+
+    branch = int(standing.branch[-1])
+    tested_at = int(steps[branch]) if branch >= 0 else None
+    speaking = tuple(arms.get(tested_at, ())) if tested_at is not None else ()
+    sure = None
+    if verdict in (Verdict.COLLAPSED, Verdict.RECOVERABLE):
+        if not speaking:
+            sure = Certainty(("no trial count",))
+        elif verdict is Verdict.RECOVERABLE:
+            old = len(steps) - 1 - branch > limits.window
+            sure = recovery.of_recovery(speaking, limits.epsilon, old=old)
+        else:
+            sure = recovery.of_collapse(
+                speaking,
+                limits.epsilon,
+                branch_contracted=bool(contracted[branch]),
+                entropy_lost=measurement.entropy_lost(steps[branch]),
+                untried=len(speaking) < len(set(limits.interventions or ())),
+            )
+
+    recent, reference = recent_entropy(measurement), measurement.baseline.entropy
+    spent = None if measurement.trajectory.continuous or reference <= 0 else 1 - recent / reference
+    # A passing dip at the end may leave the verdict contracted for a while, but not the course.
+    narrowed = (
+        (spent or 0) >= NARROWED_SHARE
+        or "contracted within prompts" in holding
+        or (contracted[-1] and min(recent, signal.entropy[-1]) <= in_force.contraction_level)
+    )
+    course = course_of(measurement, narrowed=bool(narrowed))
+    safe = int(told[warned - 1]) if warned else None
+    best_step = measurement.trend.best_step if measurement.trend else None
+    is_default = {"h_min": h_min == signal.h_min, "d_max": d_max and d_max == signal.d_max}
+    return Judgement(
+        verdict=verdict,
+        verdicts=verdicts,
+        thresholds=limits,
+        h_min=h_min,
+        d_max=d_max,
+        critical_stress=critical,
+        stress_estimate=estimate,
+        low_entropy=bool(signs["low entropy"][-1]),
+        high_dominance=None if d_max is None else bool(signs["high dominance"][-1]),
+        warned_at=warned_at,
+        contracted_at=int(steps[contracted.argmax()]) if contracted.any() else None,
+        declared_at=since if collapsed[-1] else None,
+        rescinded_at=tuple(steps[1:][collapsed[:-1] & ~collapsed[1:]].tolist()),
+        recoveries=recoveries,
+        recovery_rates=rates,
+        tested_at=tested_at,
+        arms=speaking,
+        certainty=sure,
+        signs=tuple(sign for sign in get_args(Sign) if sign in holding),
+        contracted=bool(contracted[-1]),
+        since=since,
+        last_safe_step=safe,
+        exploded="exploded" in holding,
+        defaults=tuple(name for name, holds in is_default.items() if holds),
+        course=course,
+        action=action_for(verdict, course),
+        broke_at=broke.step if broke else None,
+        best_step=best_step,
+        entropy_spent=spent,
+        recent_entropy=recent,
+        variety_lost=(lost := -math.expm1(min(recent - reference, 0))),
+        held=max(lost, spent or 0) < HELD_SHARE,
+        limits=in_force,
+    )
+
+
+def _signs(measurement: Measurement, thresholds: Thresholds, limits: Limits) -> dict[Sign, Bools]:
+    """Those that need no trials. Within prompts, the worse of the two series decides."""
+    signs, steps = limits_passed(measurement, limits), measurement.judged
+    if (within := measurement.within_prompt) is not None:
+        own = limits_in_force(
+            within, Thresholds(warn_loss=thresholds.warn_loss, max_loss=limits.max_loss)
+        )
+        found = limits_passed(within, own)
+        # A step whose prompts do not repeat keeps the state of the one before.
+        place = np.searchsorted(within.judged, steps, "right") - 1
+        found.pop("exploded", None)
+        signs["contracted within prompts"] = _contracted(found)[place] & (place >= 0)
+        signs["narrower within prompts"] = np.any([*found.values()], axis=0)[place] & (place >= 0)
+    if measurement.run.repeating is not None:
+        signs["repeating"] = measurement.run.repeating[steps]
+    if measurement.broke is not None:
+        signs["broken"] = steps >= measurement.broke.step
+    return signs
+
+
+def _contracted(signs: dict[Sign, Bools]) -> Bools:
+    both = signs["low entropy"] & signs.get("high dominance", True)
+    others = signs.get("most variety lost", False) | signs.get("contracted within prompts", False)
+    return both | others
+
+
+def _admissible(recoveries: tuple[Recovery, ...], limits: Thresholds) -> dict[int, list[Recovery]]:
+    """Doing nothing is always possible, so controls that recover count even when not named."""
+    arms = defaultdict(list)
+    for each in recoveries:
+        heals = each.intervention == CONTROL and each.rate > limits.epsilon
+        if limits.interventions is None or each.intervention in limits.interventions or heals:
+            arms[each.branch_step].append(each)
+    return arms
+
+
+def _best_rates(measurement: Measurement, arms: dict[int, list[Recovery]]) -> tuple[Floats, Floats]:
+    """Each step's best P_rec, or NaN, and the number of trials behind it."""
+    logged, length = measurement.run.logged_recovery, len(measurement.stress)
+    rates = np.full(length, np.nan) if logged is None else logged.copy()
+    trials = np.ones(length)
+    for step, (best, *_) in arms.items():
+        rates[step], trials[step] = best.rate, best.trials
+    return rates, trials

@@ -1,1 +1,0 @@
-"""Thresholds and measurements in, a verdict out."""

@@ -1,0 +1,312 @@
+"""Measuring: all that can be worked out before the thresholds are known."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from collapsescope.core.series import Bools, Floats, Ints, median
+
+from . import observables
+from . import sampling as noise
+from .arms import Arm, gather_arms
+from .cycles import Cycle, find_cycle
+from .reference import (
+    MIN_SAMPLE_SHARE,
+    Baseline,
+    Inheritance,
+    Reference,
+    baseline_of,
+    ceiling_over,
+    choose_baseline,
+    find_reference,
+)
+from .score import Break, ScoreTrend, follow_score, turned_to_nan
+from .shifts import Shift, find_shifts
+from .signal import Scatter, Signal, find_scatter, read_signal
+from .trajectory import Run, Trajectory
+
+# A label that results and bundles record; nothing branches on it. Raise it whenever a change moves
+# any figure of a result, so that a stored audit is opened from its record and not recomputed.
+METHOD = 3
+
+MAX_SMOOTHING = 201
+
+# Stress has 1.06 times the SD of H, and heavier tails than a normal curve, so our choice of factor
+# is higher. Its band is left by this share of steady runs.
+STRESS_SD_FACTOR, STRESS_BAND_CHANCE = 1.2, 0.05
+
+# A smaller sample reads a lower H. A shift that is over this share due to that is none. Our choice.
+MOST_BY_SAMPLE_SIZE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A run, ready to be judged. Series have a value per step of the trajectory, in nats.
+
+    run: what was measured.
+    baseline: the steps that stand for health (the highest level sustained), and their H and D.
+    opening: the first steps, or those that the user chose, whatever the run did later.
+    judged: the steps that get a verdict: no gaps, none before the baseline, not `cut_short`.
+    cut_short: the last step, if it has under half the usual sample.
+    scatter: the step-to-step noise that sampling does not explain.
+    signal: H and D at the judged steps, smoothed, with the default H_min and D_max.
+    entropy_change, displacement, stress: ΔH, its size (equation 6), and the change in that (7).
+    distance: Jensen-Shannon distance from the baseline, from 0 to 1; None without counts.
+    entropy_noise: one standard deviation of H, from sampling or from scatter.
+    stress_noise: noise alone keeps stress within plus or minus this.
+    arms: the trials, by branch step and intervention.
+    reference: how the baseline was found; None where the user chose it.
+    ceiling: entropy above this has exploded.
+    trend: what the score has done; None without one.
+    broke: the break that the run is still in, by its score or because its log turned to NaN.
+    within_prompt: the entropy within prompts, measured as a series of its own.
+    cycle: what repeats in the entropy, such as a dip at weekends.
+    """
+
+    run: Run
+    baseline: Baseline
+    opening: Ints
+    judged: Ints
+    cut_short: int | None
+    scatter: Scatter
+    signal: Signal
+    entropy_change: Floats
+    displacement: Floats
+    stress: Floats
+    distance: Floats | None
+    entropy_noise: Floats
+    stress_noise: Floats
+    arms: tuple[Arm, ...]
+    reference: Reference | None = None
+    ceiling: float = math.inf
+    trend: ScoreTrend | None = None
+    broke: Break | None = None
+    within_prompt: "Measurement | None" = None
+    cycle: Cycle | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"Measurement({len(self.judged)} steps judged, H from {self.baseline.entropy:.3g} to "
+            f"{self.signal.entropy[-1]:.3g} nats, smoothing={self.signal.smoothing}, "
+            f"arms={len(self.arms)})"
+        )
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self.run.trajectory
+
+    @cached_property
+    def deseasonalised(self) -> Trajectory:
+        """The trajectory with any cycle taken out, which is what is judged."""
+        return self.cycle.taken_from(self.trajectory) if self.cycle else self.trajectory
+
+    @cached_property
+    def shifts(self) -> tuple[Shift, ...]:
+        """Each lasting change in the level of H, in order."""
+        trajectory, steps = self.deseasonalised, self.judged
+        errors, sampling, samples = (
+            trajectory.uncertainty,
+            self.baseline.sampling,
+            trajectory.samples,
+        )
+        floor = float(errors.entropy_error[steps].min()) if errors else 0.0
+        found = find_shifts(trajectory.entropy, steps, floor)
+        if sampling is None or samples is None:
+            return found
+
+        def by_sample_size(shift: Shift) -> bool:
+            sizes = [median(samples[each]) for each in (shift.steps_before, shift.steps_after)]
+            return bool(np.diff(sampling.size_effect(sizes))[0] / shift.size > MOST_BY_SAMPLE_SIZE)
+
+        return tuple(each for each in found if not by_sample_size(each))
+
+    @property
+    def baseline_for_last(self) -> Ints:
+        """What the last step's states are compared with: under a cycle, the first step like it."""
+        if self.cycle is None:
+            return self.baseline.steps
+        steps = self.judged[self.judged >= self.baseline.steps[0]]
+        phase = self.cycle.phase(self.cycle.periods[0])[steps]
+        alike = steps[:-1][phase[:-1] == phase[-1]]
+        return alike[:1] if len(alike) else self.baseline.steps
+
+    @property
+    def gaps(self) -> int:
+        """The steps at which nothing was measured, neither an entropy nor a score."""
+        scores = [each.values for each in (self.trajectory.score, self.run.held_out) if each]
+        return int(np.isnan([self.trajectory.entropy, *scores]).all(axis=0).sum())
+
+    def stressed(self, critical: float) -> Bools:
+        """For each judged step, whether stress reaches `critical` while entropy falls."""
+        stress, change, entropy = self.stress, self.entropy_change, self.deseasonalised.entropy
+        if self.cycle is not None:
+            stress, change = observables.stress(entropy), observables.change(entropy)
+        return (stress[self.judged] >= critical) & (change[self.judged] < 0)
+
+    def entropy_lost(self, step: int) -> float:
+        """How far H at `step` is under the baseline's, in nats."""
+        return max(self.baseline.entropy - float(self.deseasonalised.entropy[step]), 0.0)
+
+
+def measure(
+    run: Run | Trajectory,
+    *,
+    baseline: int | None = None,
+    baseline_start: int | None = None,
+    smoothing: int | None = None,
+    horizon: int | None = None,
+    every_step: bool = False,
+    axis: Floats | None = None,
+    dated: bool = False,
+    inherited: Inheritance | None = None,
+) -> Measurement:
+    """Find the baseline, the noise and the default thresholds (docs/method.md, Defaults).
+
+    baseline, baseline_start: how many measured steps stand for health, and the first of them.
+    smoothing: the length of a trailing median; 1 is none. By default, what the noise calls for.
+    horizon: for a run that is still growing, the length that the default thresholds should allow
+        for. They then owe nothing to the steps after the baseline.
+    every_step: whether the log skips no steps, so that a lone first value can only be a glitch.
+    axis, dated: each step's number or, if dated, its milliseconds since 1970, for finding cycles.
+    inherited: an earlier audit's reference, which overrules any baseline of this log's own.
+
+    >>> measure(Trajectory.from_counts([[25, 25, 25, 25], [50, 50, 0, 0]]))  # ln 4, then ln 2
+    Measurement(2 steps judged, H from 1.39 to 0.693 nats, smoothing=1, arms=0)
+    """
+    run = Run(run) if isinstance(run, Trajectory) else run
+    if smoothing is not None and not 1 <= smoothing <= MAX_SMOOTHING:
+        raise ValueError(f"smoothing must be from 1 to {MAX_SMOOTHING} steps, not {smoothing}")
+    raw = run.trajectory
+    cycle = find_cycle(raw.entropy, axis, dated=dated)
+    trajectory = cycle.taken_from(raw) if cycle else raw
+    cut_short = _cut_short(run, cycle)
+    steps = trajectory.measured[: None if cut_short is None else -1]
+    if len(steps) < 2:
+        raise ValueError(f"a verdict needs at least 2 complete steps, and there is {len(steps)}")
+
+    if inherited is not None:
+        # A log that goes on from another is judged from its first step, even on a single state.
+        baseline, baseline_start = None, None if inherited.at else 0
+    base = choose_baseline(trajectory, steps, baseline, baseline_start)
+    first_steps = base.steps
+    judged = steps[steps >= (base.steps[0] if base.moved else baseline_start or 0)]
+    scatter = Scatter() if horizon else find_scatter(trajectory, judged, base)
+    step_noise = np.where(np.isnan(trajectory.entropy), np.nan, scatter.entropy)
+    if trajectory.uncertainty is not None:
+        step_noise = np.maximum(step_noise, trajectory.uncertainty.entropy_error)
+    trend, broke = _follow(run)
+    reference, opening = None, base
+    if baseline is None and baseline_start is None:
+        reference = find_reference(
+            trajectory,
+            judged,
+            base,
+            step_noise,
+            every_step=every_step,
+            broke_at=broke.step if broke else None,
+        )
+        opening, base = reference.opening, reference.peak
+    if inherited is not None:
+        reference = _inherit(trajectory, judged, reference or Reference(base, base), inherited)
+        opening, base = reference.opening, reference.peak
+
+    def signal_from(level: Baseline, window: int | None) -> Signal:
+        length = horizon or len(judged)
+        return read_signal(trajectory, judged, level, scatter, step_noise, window, length)
+
+    signal = signal_from(base, smoothing)
+    if base is not opening:
+        early = int(np.searchsorted(judged, base.steps[0]))
+        signal = signal.after(signal_from(opening, signal.smoothing), early)
+    distance = None
+    if trajectory.counts is not None and base.shares is not None:
+        distance = observables.distance_from(trajectory.counts, base.shares)
+    measured = Measurement(
+        run=run,
+        baseline=base,
+        opening=first_steps,
+        judged=judged,
+        cut_short=cut_short,
+        scatter=scatter,
+        signal=signal,
+        entropy_change=observables.change(raw.entropy),
+        displacement=observables.displacement(raw.entropy),
+        stress=observables.stress(raw.entropy),
+        distance=distance,
+        entropy_noise=step_noise,
+        stress_noise=_stress_noise(trajectory, step_noise),
+        arms=gather_arms(run, scatter.entropy),
+    )
+    within = None
+    if run.within_prompt is not None:
+        series = np.where(np.isin(np.arange(len(step_noise)), judged), run.within_prompt, np.nan)
+        if np.count_nonzero(series > 0) and np.count_nonzero(~np.isnan(series)) > 1:
+            level = inherited.within_prompt if inherited else None
+            within = measure(
+                Trajectory.from_metrics(series),
+                axis=axis,
+                dated=dated,
+                inherited=Inheritance(level) if level else None,
+            )
+    return replace(
+        measured,
+        reference=reference,
+        ceiling=reference.ceiling if reference else ceiling_over(trajectory, base.entropy),
+        trend=trend,
+        broke=broke,
+        within_prompt=within,
+        cycle=cycle,
+    )
+
+
+def _inherit(
+    trajectory: Trajectory, steps: Ints, own: Reference, inherited: Inheritance
+) -> Reference:
+    """In a log that has grown, the steps before the reference still answer to the opening."""
+    first, last = inherited.at or (0, -1)
+    members = steps[(steps >= first) & (steps <= last)]
+    ceiling = ceiling_over(trajectory, inherited.level.entropy)
+    if not len(members):
+        level = inherited.level.in_place_of(own.opening, trajectory)
+        return Reference(level, level, ceiling)
+    level = inherited.level.in_place_of(baseline_of(trajectory, members), trajectory)
+    rose = members[0] > own.opening.steps[0] and own.opening.entropy < level.entropy
+    return Reference(own.opening if rose else level, level, max(ceiling, own.ceiling))
+
+
+def _follow(run: Run) -> tuple[ScoreTrend | None, Break | None]:
+    """The score counts until the log turns to NaN. If it was lost before that, that comes first."""
+    log = run.trajectory
+    failed = turned_to_nan(log.entropy, log.not_a_number)
+    if failed is None and log.score is not None:
+        failed = turned_to_nan(log.score.values, log.score.not_a_number, dense=True)
+    trend = follow_score(run, until=failed)
+    if trend is not None and trend.broke is not None:
+        return trend, trend.broke
+    return trend, None if failed is None else Break(failed, "not a number")
+
+
+def _cut_short(run: Run, cycle: Cycle | None) -> int | None:
+    samples, measured = run.trajectory.samples, run.trajectory.measured
+    if samples is None or not len(measured) or measured[-1] in run.branch_steps:
+        return None
+    last = int(measured[-1])
+    if cycle is not None:
+        # A Sunday's sample is compared with other Sundays'.
+        phase = cycle.phase(cycle.periods[0])
+        alike = measured[:-1][phase[measured[:-1]] == phase[last]]
+        measured = alike if len(alike) else measured
+    return last if samples[last] < MIN_SAMPLE_SHARE * median(samples[measured]) else None
+
+
+def _stress_noise(trajectory: Trajectory, step_noise: Floats) -> Floats:
+    """In nats: the reach of the run's highest stress, from the noise of the three H behind each."""
+    measured = trajectory.measured
+    band = np.full(len(step_noise), np.nan)
+    if len(measured) > 2:
+        variance = np.convolve(step_noise[measured] ** 2, np.ones(3) / 3, "valid")
+        reach = noise.highest_of(len(measured), STRESS_BAND_CHANCE)
+        band[measured[2:]] = STRESS_SD_FACTOR * reach * np.sqrt(variance)
+    return band

@@ -1,1 +1,0 @@
-"""All that can be worked out before the thresholds are known."""

@@ -1,0 +1,250 @@
+"""Which of several settings ends best, and whether noise could explain it (docs/comparing.md)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, variance
+from typing import Literal
+
+import numpy as np
+
+from collapsescope.core.series import Floats
+
+Measure = Literal["score", "entropy"]
+# Why a gap, however wide, would say nothing of which setting is better.
+Moot = Literal["one setting", "different scores"]
+Reason = Literal["ahead", "sound", "more diverse", "noise", "leader failed", "all failed"] | Moot
+
+# The constants are our choices; benchmarks/comparing.py measures what they lead to.
+CONFIDENCE = 0.95
+# A level is the mean over this last share of the steps that the runs have in common.
+LAST_SHARE = 0.2
+# A run with under this share of the usual length would leave too little of the others.
+LEAST_LENGTH = 0.5
+# Noise is measured on the last half of a series, and on at least this many values.
+NOISE_VALUES = 8
+# One run cannot show how far seeds differ. Their SD is taken to be this share of the range that its
+# score has covered, and for entropy within these shares, by how much it wanders.
+SCORE_SEED_SHARE, ENTROPY_SEED_SHARES = 0.1, (0.1, 0.35)
+# A series that has hardly moved counts as having covered this share of its level.
+LEAST_MOVE = 0.25
+# Range and wandering are measured between the means of this many stretches.
+STRETCHES = 10
+# Diversity breaks a tie only for a setting whose score is behind by under this share of the margin.
+TIE_SHARE = 0.25
+# It is a second chance to be wrong, so its own chance is divided by this.
+TIE_PAIRS = 5
+
+
+@dataclass(frozen=True)
+class Level:
+    """Where a series ends, in its own unit; higher is better.
+
+    error: the standard error that its own noise gives it.
+    seed_spread: the SD between seeds that is assumed where there are none.
+    """
+
+    value: float
+    error: float
+    seed_spread: float
+
+
+@dataclass(frozen=True)
+class Ending:
+    """One run. It `failed` if it broke or its entropy exploded; `late`, after another had ended."""
+
+    entropy: Level
+    score: Level | None = None
+    failed: bool = False
+    late: bool = False
+    contracted: bool = False
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How far one setting is ahead of another, and how far noise alone could put it."""
+
+    measure: Measure
+    difference: float
+    margin: float
+
+    @property
+    def clear(self) -> bool:
+        return self.difference > self.margin
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Settings are positions in what was ranked.
+
+    order: the leader first, and those that failed last.
+    rival: the one that the leader's lead is least sure against, and `gap` that lead.
+    tied: those that the leader is not clearly better than.
+    """
+
+    order: tuple[int, ...]
+    reason: Reason
+    rival: int
+    gap: Gap
+    tied: tuple[int, ...] = ()
+
+    @property
+    def best(self) -> int | None:
+        return self.order[0] if self.reason in ("ahead", "sound", "more diverse") else None
+
+
+def common_end(start: float, ends: Sequence[Sequence[float]]) -> float:
+    """Where the shortest run ends, of those with half the usual length. `ends` are by setting.
+
+    >>> common_end(0, [[300], [280], [12]]), common_end(0, [[300], [12]])
+    (280, 12)
+    """
+    longest = sorted(max(each) for each in ends)
+    least = start + LEAST_LENGTH * (longest[(len(longest) - 1) // 2] - start)
+    return min(end for each in ends for end in each if end >= least)
+
+
+def level(x: Floats, values: Floats, start: float, end: float, measure: Measure) -> Level:
+    """The mean of the line through the values from `start` to `end`, however often it was logged.
+
+    Its error is s √((1 + ρ) / (n (1 - ρ))), that of a mean of n values of AR(1) noise, with s and
+    the lag-1 correlation ρ taken from the residuals about a line.
+
+    >>> x = np.arange(101.0)
+    >>> [round(level(x[::n], x[::n], 80, 100, "score").value, 6) for n in (1, 25)]
+    [90.0, 90.0]
+    """
+    knots = np.r_[start, x[(x > start) & (x < end)], end]
+    line = np.asarray(np.interp(knots, x, values))
+    mean = float(np.average(line[1:] + line[:-1], weights=np.diff(knots) + 1e-300)) / 2
+    seen = max(int(np.searchsorted(x, end)) + 1, 2)
+    x, values = x[:seen], values[:seen]
+    recent = max(len(x) // 2, NOISE_VALUES)
+    spread, correlation = _noise(x[-recent:], values[-recent:])
+    independent = max((len(knots) - 1) * (1 - correlation) / (1 + correlation), 1)
+    course = np.array([each.mean() for each in np.array_split(values, min(STRETCHES, len(x)))])
+    opening = values[: len(x) // 50 + 1].mean()
+    moved = max(float(np.ptp(np.r_[opening, course, mean])), LEAST_MOVE * abs(mean))
+    if measure == "score":
+        seeds = SCORE_SEED_SHARE * moved
+    else:
+        least, most = ENTROPY_SEED_SHARES
+        seeds = min(max(_wander(course), least * moved), most * moved)
+    return Level(mean, spread / math.sqrt(independent), seeds)
+
+
+def _noise(x: Floats, values: Floats) -> tuple[float, float]:
+    count = len(values)
+    if count < 4:
+        return float(np.std(values)), 0.0
+    x, values = x - x.mean(), values - values.mean()
+    rest = values - x * float(x @ values / (x @ x))
+    squares = float(rest @ rest)
+    seen = float(rest[1:] @ rest[:-1]) / squares if squares else 0.0
+    # Fitting a line takes about (2 + 4ρ) / n off the correlation.
+    return math.sqrt(squares / (count - 2)), min(max(seen + (2 + 4 * seen) / count, 0), 0.99)
+
+
+def _wander(means: Floats) -> float:
+    """The SD at its end of a random walk that bends as much as these means of stretches do."""
+    if len(means) < 4:
+        return math.inf
+    return float(np.median(np.abs(np.diff(means, 2))) / 0.6745 * math.sqrt(len(means)))
+
+
+def levels(setting: Sequence[Ending], measure: Measure) -> list[Level]:
+    """A failed run's entropy is no merit, so it counts only where there is no other.
+
+    >>> levels([Ending(Level(1, 0, 0)), Ending(Level(9, 0, 0), failed=True)], "entropy")
+    [Level(value=1, error=0, seed_spread=0)]
+    """
+    if measure == "score":
+        return [each.score for each in setting if each.score]
+    sound = [each for each in setting if not each.failed or each.late]
+    return [each.entropy for each in sound or setting]
+
+
+def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs: int = 1) -> Gap:
+    """The difference of two settings' means, and half of its 95% interval (Welch 1947).
+
+    Seeds vary at least as much as each is uncertain. A lone run varies by its assumed spread, or as
+    the other setting's seeds do if that is more. The interval holds for so many `pairs` at once
+    (Bonferroni).
+
+    >>> found = gap(*([Level(v, 0, 0) for v in s] for s in ([4, 5, 6], [1, 2, 3])), "score")
+    >>> found.difference, round(found.margin, 3)  # t(4) = 2.776, times √(2/3)
+    (3.0, 2.267)
+    """
+    from scipy.special import stdtrit
+
+    def of_one_run(own: Sequence[Level], other: Sequence[Level]) -> tuple[float, float]:
+        noise = fmean(each.error**2 for each in own)
+        if len(own) > 1:
+            return max(variance(each.value for each in own), noise), len(own) - 1
+        assumed = noise + own[0].seed_spread ** 2, math.inf
+        return max(assumed, of_one_run(other, own)) if len(other) > 1 else assumed
+
+    (a, free_a), (b, free_b) = of_one_run(first, second), of_one_run(second, first)
+    borrowed = a == b and min(len(first), len(second)) == 1
+    a, b = a / len(first), b / len(second)
+    shares = (a / (a + b)) ** 2 / free_a + (b / (a + b)) ** 2 / free_b if a + b else 0
+    freedom = max(1 / max(1 / free_a if borrowed else shares, 1e-9), 2)
+    means = [fmean(each.value for each in side) for side in (first, second)]
+    margin = float(stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / pairs)) * math.sqrt(a + b)
+    # Equal runs without noise differ by rounding alone.
+    return Gap(measure, means[0] - means[1], max(margin, 1e-9 * abs(means[0])))
+
+
+def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Ranking:
+    """By score if every run has one, else by entropy. Where that is `moot`, only breaks decide.
+
+    The leader must be clearly ahead of each of the others, which is harder the more there are.
+
+    >>> low, high = ([Ending(Level(1, 0, 0.1), Level(v, 0.01, 0.03))] for v in (0.6, 0.8))
+    >>> rank([low, high]).best, rank([high, high]).best
+    (1, None)
+    """
+    measure: Measure = "score" if all(e.score for s in settings for e in s) else "entropy"
+    failed = [fmean(each.failed for each in setting) for setting in settings]
+    fell = [fmean(each.failed and not each.late for each in setting) for setting in settings]
+    contracted = [all(each.contracted for each in setting) for setting in settings]
+
+    def mean(at: int, by: Measure) -> float:
+        return fmean(each.value for each in levels(settings[at], by))
+
+    def between(first: int, second: int, by: Measure = measure, pairs: int = 1) -> Gap:
+        return gap(levels(settings[first], by), levels(settings[second], by), by, pairs)
+
+    order = sorted(range(len(settings)), key=lambda at: (fell[at] > 0.5, -mean(at, measure)))
+    leader, *others = order
+    gaps = {at: between(leader, at) for at in others}
+    standing = [at for at in others if fell[at] < 1 or failed[leader] > 0.5]
+    tied = tuple(at for at in standing if moot or not gaps[at].clear)
+    rival = tied[0] if tied else (standing or others)[0]
+    # Among many equals the last is far from the first, so without a winner "behind" takes more.
+    pairs = math.comb(len(standing) + 1, 2)
+    near = [
+        at for at in standing if at in tied or (tied and not between(leader, at, pairs=pairs).clear)
+    ]
+    found = Ranking(tuple(order), "noise", rival, gaps[rival], tuple(near))
+    if fell[leader] > 0.5:
+        return replace(found, reason="all failed")
+    # On entropy alone, a high mean must not hide more breaks, or a collapse in the last steps.
+    worse = any(
+        failed[leader] > failed[at] or contracted[leader] > contracted[at] for at in standing
+    )
+    if failed[leader] > 0.5 or (measure == "entropy" and worse and not tied):
+        return replace(found, reason="leader failed")
+    if not tied:
+        return replace(found, reason="ahead" if standing else "sound")
+    if moot:
+        return replace(found, reason=moot)
+    if measure == "score":
+        top, *rest = sorted((leader, *tied), key=lambda at: -mean(at, "entropy"))
+        level_score = top == leader or gaps[top].difference <= TIE_SHARE * gaps[top].margin
+        leads = [between(top, at, "entropy", TIE_PAIRS) for at in rest]
+        kept = all(contracted[at] for at in rest) and all(each.clear for each in leads)
+        if level_score and kept and not failed[top]:
+            order.remove(top)
+            return Ranking((top, *order), "more diverse", rest[0], leads[0])
+    return found
