@@ -1,13 +1,14 @@
 """What reading gives: runs with their labels, and an account of how each file was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from collapsescope.app.errors import listing
-from collapsescope.core.collapse import Run
+from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import Floats
 
+from . import signals
 from .cells.timeline import Kind, Label
 from .counting.outputs import Outputs
 from .guesses import Guesses
@@ -42,13 +43,22 @@ class Pooling:
 
 
 @dataclass(frozen=True, eq=False)
+class Branch:
+    """Steps that a run took, and gave up when it was rolled back and resumed."""
+
+    steps: list[Label]
+    axis: Floats
+    trajectory: Trajectory
+
+
+@dataclass(frozen=True, eq=False)
 class LabelledRun:
     """`steps` and `axis` give each step's label and its place on a chart.
 
     `trial_steps` has each trial's labels, and `trial_axes` the places of each branch step and
-    intervention's longest trial. `equal_score_groups` is each step's share of the prompts with
-    several outputs whose scores are all equal; NaN where unknown. `file` is its place among the
-    dataset's `readings`.
+    intervention's longest trial. `metrics` has every other logged series by its name, on the run's
+    steps: NaN where nothing was logged, and infinity where NaN or an infinity was. `abandoned` is
+    history, and is not judged. `file` is the run's place among the dataset's `readings`.
     """
 
     name: str
@@ -59,13 +69,32 @@ class LabelledRun:
     axis: Floats
     trial_steps: list[list[Label]]
     trial_axes: Mapping[tuple[int, str], Floats]
-    equal_score_groups: Floats | None = None
+    metrics: Mapping[str, Floats] = field(default_factory=dict)
+    abandoned: tuple[Branch, ...] = ()
     file: int = 0
     pooling: Pooling = Pooling()
+
+    @property
+    def equal_score_groups(self) -> Floats | None:
+        return self.metrics.get(signals.EQUAL_SCORE_GROUPS)
+
+    def signal(self, name: str) -> signals.Signal | None:
+        """One of `signals.SIGNALS`, if the run logged it."""
+        return signals.find(name, self.metrics)
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A run, or a run's score, that is in the data and could not be read."""
+
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True)
 class Reading:
+    """`columns`, `sample` and `hints` show what was not used too, so no download may hold them."""
+
     file: str
     layout: str
     columns: list[tuple[str, str]]
@@ -74,6 +103,7 @@ class Reading:
     sample: list[Row]
     notes: list[str]
     guesses: Guesses
+    hints: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +111,8 @@ class Dataset:
     """Every count table's states are numbered as in `states`.
 
     Where there are `outputs`, each distinct output is a state until they are clustered.
-    `finding` says which files of a folder were left out.
+    `finding` says which files of a folder were left out. With anything `unread`, a gate cannot
+    say that all is well.
     """
 
     runs: list[LabelledRun]
@@ -90,6 +121,7 @@ class Dataset:
     synthetic: bool
     outputs: Outputs | None = None
     finding: tuple[str, ...] = ()
+    unread: tuple[Unread, ...] = ()
 
     @property
     def guesses(self) -> tuple[Guesses, ...]:
@@ -98,17 +130,29 @@ class Dataset:
 
     @property
     def notes(self) -> list[str]:
+        """How the data was read, for the record."""
+        return [*self.finding, *self._by_file([reading.notes for reading in self.readings])]
+
+    @property
+    def hints(self) -> list[str]:
+        """How else it could be read. They name what was not used, so no download may hold them."""
+        return self._by_file([reading.hints for reading in self.readings])
+
+    def _by_file(self, sentences: list[list[str]]) -> list[str]:
         """Of many files, what several have in common is said once."""
+        pairs = [
+            (reading.file, sentence)
+            for reading, own in zip(self.readings, sentences, strict=True)
+            for sentence in own
+        ]
+        if 1 < len(self.readings) <= FEW_FILES:
+            return [f"{file}: {sentence}" for file, sentence in pairs]
         files_of: dict[str, list[str]] = {}
-        for reading in self.readings:
-            for note in reading.notes:
-                files_of.setdefault(note, []).append(reading.file)
+        for file, sentence in pairs:
+            files_of.setdefault(sentence, []).append(file)
         if len(self.readings) == 1:
-            return [*self.finding, *files_of]
-        if len(self.readings) <= FEW_FILES:
-            told = [f"{each.file}: {note}" for each in self.readings for note in each.notes]
-            return [*self.finding, *told]
-        return [*self.finding] + [
-            f"{'Every file' if len(files) == len(self.readings) else listing(files, 3)}: {note}"
-            for note, files in files_of.items()
+            return list(files_of)
+        return [
+            f"{'Every file' if len(files) == len(self.readings) else listing(files, 3)}: {sentence}"
+            for sentence, files in files_of.items()
         ]

@@ -1,6 +1,6 @@
 """What the reader settled about a file, so that it can be read the same way for good."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
 from .options import Layout
@@ -27,7 +27,6 @@ class Guesses:
     """None is what the file did not raise; given to `read`, it leaves that choice to the reader.
 
     Attributes:
-        edition: that of the reading rules, for what is no choice about one file.
         title_rows: how many filled rows stand above the header.
         shape: how the table was rearranged before its columns got their roles.
         columns: the columns of each role. A wide table's states and a vector's dimensions are
@@ -39,7 +38,6 @@ class Guesses:
         total_rows: the labels of the rows that were left out as totals.
     """
 
-    edition: int = EDITION
     encoding: str | None = None
     separator: Separator | None = None
     title_rows: int | None = None
@@ -54,15 +52,12 @@ class Guesses:
     percentages: tuple[str, ...] | None = None
     total_states: tuple[str, ...] | None = None
     total_rows: tuple[str, ...] | None = None
-
-    @property
-    def reads_scores(self) -> bool:
-        """Edition 1 knew no score, and took NaN for an empty cell."""
-        return self.edition > 1
+    # Files of format 2 hold this key. It is accepted, and dropped.
+    edition: InitVar[int] = EDITION
 
     def seeks(self, role: str, given: str | None = None) -> bool:
         """Whether to look for a column that a file may well lack, and the user has not `given`."""
-        return self.reads_scores and given is None and (not self.layout or role in self.columns)
+        return given is None and (not self.layout or role in self.columns)
 
 
 UNSETTLED = Guesses()

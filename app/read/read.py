@@ -76,7 +76,7 @@ def count_batches(
     def like_main(source: Source, settled: Guesses) -> ReadOptions:
         """Trials that stay on one state are too little to tell the state's column from."""
         roles = mains[0].roles if mains else None
-        if roles is None or roles.state is None or options.state or settled.edition == 1:
+        if roles is None or roles.state is None or options.state:
             return options
         name = roles.name(roles.state)
         shared = name in peek(source, replace(options, sheet=None), settled).header
@@ -201,7 +201,6 @@ def count(
             roles.total_rows -= kept
             tally = _tally(table, roles, options, segmented)
         tally.guesses = Guesses(
-            edition=settled.edition,
             encoding=table.encoding(),
             separator=table.separator if table.header_lines else None,
             title_rows=table.title_rows,
@@ -214,8 +213,7 @@ def count(
         )
         tally.set_aside = {}
         if trials_file:
-            if settled.edition > 1:
-                unguard(tally)
+            unguard(tally)
             roles.excluded_states &= set(tally.states)
             if roles.layout != "outcomes" and any(is_missing(each.branch) for each in tally.places):
                 raise InputError(

@@ -96,7 +96,7 @@ class TextStates:
         if not np.isnan(self._within_prompt[source.name]).all():
             run = replace(run, within_prompt=self._within_prompt[source.name])
         if kept := self.rule.equal_score_groups.get(source.name):
-            source = replace(source, equal_score_groups=np.array(kept))
+            source = replace(source, metrics={"equal_score_groups": np.array(kept)})
         return replace(source, run=run)
 
     def shares_in_hindsight(self, run: str, steps: Ints) -> Floats:

@@ -31,7 +31,7 @@ def keep_latest(tally: Tally, moment: Ints) -> None:
         if not len(earlier):
             continue
         steps = int(present.sum()) - len(earlier)
-        if name and tally.table.keyed and tally.roles.settled.edition > 1:
+        if name and tally.table.keyed:
             stale = _before_restart(tally, present, moment)
             in_parts |= len(earlier) - len(stale) > max(steps / 2, 2)
         _refuse_groups(tally, earlier, later, steps, in_parts)

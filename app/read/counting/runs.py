@@ -157,7 +157,7 @@ def build_runs(
             axis=timeline.axis[main.positions],
             trial_steps=labels[name],
             trial_axes=axes[name],
-            equal_score_groups=main.equal_score_groups,
+            metrics=main.metrics,
         )
         for name, main in sorted(mains.items(), key=lambda item: natural_key(item[0]))
     ]

@@ -58,12 +58,14 @@ class Selection:
         wanted.update(self._row_labels, roles.run_parts, self.segments)
         return sorted(wanted)
 
-    def chunks(self, values: Sequence[int]) -> Iterator[tuple[Chunk, Ints]]:
+    def chunks(
+        self, values: Sequence[int], also: Sequence[int] = ()
+    ) -> Iterator[tuple[Chunk, Ints]]:
         """The rows that have a step and pass the filters, each with the number of its place."""
         roles = self.roles
         series = [roles.run, roles.trial, roles.branch, roles.intervention]
         first_unplaced, unplaced = 0, 0
-        for chunk in self.table.chunks(self.wanted(values)):
+        for chunk in self.table.chunks(self.wanted([*values, *also])):
             if roles.layout == "events":
                 chunk = chunk.grouped()
             self.rows += chunk.size()
@@ -192,8 +194,7 @@ class Selection:
         """Drop what grouping will drop anyway, so that memory does not grow with each timestamp."""
         width = int(self.every or 0) if (self.every or "").isdigit() else 0
 
-        # Edition 1 cut a spreadsheet's dates down to the day, whatever the period.
-        serials = self.every in PERIODS and self.roles.settled.edition > 1
+        serials = self.every in PERIODS
 
         def coarse(cell: str) -> str:
             if serials and SERIAL.fullmatch(cell):

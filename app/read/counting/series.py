@@ -12,6 +12,7 @@ from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline
 from collapsescope.app.read.guessing.score_names import HELD_OUT, LENGTH, SCORE
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.signals import EQUAL_SCORE_GROUPS
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.trajectory import CONTROL, Score
@@ -48,7 +49,7 @@ class Series:
     logged_recovery: Floats | None
     line: int
     held_out: Score | None
-    equal_score_groups: Floats | None
+    metrics: dict[str, Floats]
 
 
 def intervention_name(cell: str) -> str:
@@ -97,10 +98,11 @@ def split_series(
         cell_edges = np.searchsorted(cells >> 32, edges).tolist()
 
     means = {name: scores.means(each, row_of, len(rows)) for name, each in tally.measures.items()}
+    metrics = {name: scores.means(each, row_of, len(rows)) for name, each in tally.metrics.items()}
     for role in tally.roles.beside if tally.roles.is_long else ():
         row_at = dict(zip(tally.places, row_of.tolist(), strict=True))
         means[role], equal = scores.group_means(tally.groups, role, row_at, len(rows))
-        means.setdefault("equal", equal)
+        metrics.setdefault(EQUAL_SCORE_GROUPS, equal)
 
     result = {}
     for key, at in keys.items():
@@ -122,7 +124,11 @@ def split_series(
             logged_recovery=own.get("p_rec"),
             line=int(first_line[at]),
             held_out=held_out,
-            equal_score_groups=None if np.isnan(own.get("equal", np.nan)).all() else own["equal"],
+            metrics={
+                name: values[start:end]
+                for name, values in metrics.items()
+                if not np.isnan(values[start:end]).all()
+            },
         )
     return result
 
@@ -168,7 +174,7 @@ def _series_keys(tally: Tally, timeline: Timeline, options: ReadOptions) -> list
             if timeline.position[place.time] == key.branch:
                 copies.add(key)
             keys.append(None if timeline.position[place.time] == key.branch else key)
-    if options.every and tally.roles.settled.edition > 1:
+    if options.every:
         _refuse_lost_trials(branches, set(keys))
         if copies:
             tally.notes.append(

@@ -52,6 +52,7 @@ class Tally:
     state: Ints = field(default_factory=lambda: _NO_INTS)
     weight: Floats = field(default_factory=lambda: _NO_FLOATS)
     measures: dict[str, Floats] = field(default_factory=dict)
+    metrics: dict[str, Floats] = field(default_factory=dict)
     groups: Groups = field(default_factory=dict)
     vectors: dict[str, Vectors] = field(default_factory=dict)
     percent: bool = False
@@ -195,7 +196,9 @@ def _by_row(selection: Selection, numbers: Numbers, scores: ScoreReader) -> Tall
     records, states, weights = [_NO_INTS], [_NO_INTS], [_NO_FLOATS]
     logged = [*roles.measures, *roles.beside]
     measured, count, blanks = [np.zeros((0, len(logged)))], 0, 0
-    for chunk, place in selection.chunks(wanted):
+    free = roles.columns.free if roles.layout == "metrics" else []
+    others = {c.at: [_NO_FLOATS] for c in free if c.content in ("number", "empty")}
+    for chunk, place in selection.chunks(wanted, list(others)):
         values = _read_grid(chunk, wanted, roles, numbers)
         given = np.isfinite(values)
         filled.append(np.asarray(given.any(axis=1)))
@@ -208,6 +211,12 @@ def _by_row(selection: Selection, numbers: Numbers, scores: ScoreReader) -> Tall
             limits.check(sum(map(len, weights)), limits.CELLS, "cells")
         beside = [scores.read(chunk, at) for at in roles.beside.values()]
         measured.append(np.column_stack([values[:, : len(roles.measures)], *beside]))
+        for at, parts in others.items():
+            column = chunk.columns[at]
+            series = Numbers(numbers.decimal or "point", ",").parse(column.values)
+            marks = not_a_number(column, series)
+            series[np.isinf(series)], series[marks] = np.nan, np.inf
+            parts.append(series[column.codes])
         places.append(place)
         lines.append(chunk.lines)
         count += len(place)
@@ -230,6 +239,7 @@ def _by_row(selection: Selection, numbers: Numbers, scores: ScoreReader) -> Tall
         state=np.concatenate(states),
         weight=np.concatenate(weights),
         measures=dict(zip(logged, measures.T, strict=True)),
+        metrics={roles.name(at): np.concatenate(parts) for at, parts in others.items()},
         notes=[f"{counted(blanks, 'empty or NA cell')} counted as zero."] if blanks else [],
     )
 
@@ -258,7 +268,7 @@ def _read_numbers(
     bad = ~(np.abs(values) < 1e100) | ((values < 0) & (not is_entropy))
     for code in np.flatnonzero(np.isnan(values)).tolist():
         bad[code] = not gaps and column.values[code] not in BLANK
-    if is_entropy and roles.settled.reads_scores:
+    if is_entropy:
         marks = not_a_number(column, values)
         values[marks], bad[marks] = np.inf, False
     if bad.any() and (rows := bad[column.codes]).any():

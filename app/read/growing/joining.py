@@ -54,6 +54,9 @@ def joined(parts: Sequence[Tally]) -> Tally:
         measures={
             name: np.concatenate([part.measures[name] for part in parts]) for name in first.measures
         },
+        metrics={
+            name: np.concatenate([part.metrics[name] for part in parts]) for name in first.metrics
+        },
         groups=merge(
             dict(first.groups), (each for part in parts[1:] for each in part.groups.items())
         ),
@@ -103,6 +106,7 @@ def ends(tally: Tally, first: int, last: int) -> Tally:
         state=np.searchsorted(states, tally.state[cells]),
         weight=tally.weight[cells],
         measures={name: values[kept] for name, values in tally.measures.items()},
+        metrics={name: values[kept] for name, values in tally.metrics.items()},
         groups={key: group for key, group in tally.groups.items() if key[1] in held},
         vectors={
             digest: tally.vectors[digest] for digest in map(vector_digest, names) if tally.vectors

@@ -72,7 +72,7 @@ def _claim_share_cut_off(roles: Roles) -> None:
 
 def _claim_length(roles: Roles) -> None:
     entropy = roles.name(roles.measures["entropy"])
-    if not (roles.settled.reads_scores and score_names.is_summed_entropy(entropy)):
+    if not score_names.is_summed_entropy(entropy):
         return
     free = {each.title: each for each in roles.columns.free if each.content == "number"}
     lengths = score_names.reply_lengths(free) if roles.settled.seeks(LENGTH) else []

@@ -18,8 +18,8 @@ _USUAL = frozenset(
 
 
 def segment_columns(roles: Roles) -> list[int]:
-    """Those with a usual name come first. Edition 1 knew no segments."""
-    if not roles.is_long or roles.settled.edition == 1:
+    """Those with a usual name come first."""
+    if not roles.is_long:
         return []
     found = [each for each in roles.columns.free[:50] if _is_label(each)]
     found.sort(key=lambda each: not _is_usual(each))
