@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from collapsescope.app.analysis.earlier import Since
 from collapsescope.app.analysis.policy import Policy, laid_over
-from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.measurement import METHOD
@@ -104,7 +104,7 @@ class Recipe:
 
     method: int = METHOD
     reading: ReadOptions = field(default_factory=ReadOptions)
-    guesses: tuple[Guesses, ...] = ()
+    guesses: tuple[Layout, ...] = ()
     clustering: ClusterOptions = field(default_factory=ClusterOptions)
     measuring: MeasureOptions = field(default_factory=MeasureOptions)
     thresholds: Thresholds = field(default_factory=Thresholds)

@@ -11,7 +11,7 @@ from collapsescope.core.series import Floats
 from . import signals
 from .cells.timeline import Kind, Label
 from .counting.outputs import Outputs
-from .guesses import Guesses
+from .layout import Layout
 from .tables.table import Row
 
 UNNAMED_RUN = "main"
@@ -102,7 +102,7 @@ class Reading:
     dropped: Mapping[str, int]
     sample: list[Row]
     notes: list[str]
-    guesses: Guesses
+    guesses: Layout
     hints: list[str] = field(default_factory=list)
 
 
@@ -124,7 +124,7 @@ class Dataset:
     unread: tuple[Unread, ...] = ()
 
     @property
-    def guesses(self) -> tuple[Guesses, ...]:
+    def guesses(self) -> tuple[Layout, ...]:
         """One for each file, then one for each batch of trials."""
         return tuple(reading.guesses for reading in self.readings)
 

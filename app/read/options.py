@@ -5,7 +5,7 @@ from typing import Literal
 
 from collapsescope.core.setting import setting
 
-Layout = Literal["events", "counts", "wide", "metrics", "text", "vectors"]
+RowKind = Literal["events", "counts", "wide", "metrics", "text", "vectors"]
 
 # The form of the options that name one column.
 COLUMN = "C"
@@ -15,7 +15,7 @@ COLUMN = "C"
 class ReadOptions:
     """None leaves a choice to the reader."""
 
-    layout: Layout | None = setting(
+    layout: RowKind | None = setting(
         None, "Layout", "What one row is: an observation, a count, or a step."
     )
     time: str | None = setting(

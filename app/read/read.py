@@ -22,13 +22,13 @@ from .counting.tally import Tally, tally_rows
 from .counting.total_rows import false_totals
 from .counting.totals import drop_non_states
 from .dataset import Dataset, LabelledRun, Pooling, Reading
-from .guesses import UNSETTLED, Guesses
 from .guessing import names as usual
 from .guessing.columns import titles
 from .guessing.layouts import find_layout
 from .guessing.roles import Roles, assign_roles, claim_filters, narrowed
 from .guessing.scores import claim_scores
 from .guessing.settled import recorded_columns, settle_roles
+from .layout import UNSETTLED, Layout
 from .naming import naming
 from .options import ReadOptions
 from .source import Progress, Source, no_progress
@@ -44,7 +44,7 @@ def read(
     options: ReadOptions | None = None,
     trials: Sequence[Source] = (),
     progress: Progress = no_progress,
-    guesses: Sequence[Guesses] = (),
+    guesses: Sequence[Layout] = (),
 ) -> Dataset:
     """Several files become several runs, named after the files.
 
@@ -70,10 +70,10 @@ def count_batches(
     trials: Sequence[Source],
     options: ReadOptions,
     progress: Progress = no_progress,
-    guesses: Sequence[Guesses] = (),
+    guesses: Sequence[Layout] = (),
     mains: Sequence[Tally] = (),
 ) -> list[Counted]:
-    def like_main(source: Source, settled: Guesses) -> ReadOptions:
+    def like_main(source: Source, settled: Layout) -> ReadOptions:
         """Trials that stay on one state are too little to tell the state's column from."""
         roles = mains[0].roles if mains else None
         if roles is None or roles.state is None or options.state:
@@ -159,7 +159,7 @@ def _runs(
     return [replace(run, name=name) for run, name in zip(every, shown, strict=True)]
 
 
-def peek(source: Source, options: ReadOptions, settled: Guesses = UNSETTLED) -> Table:
+def peek(source: Source, options: ReadOptions, settled: Layout = UNSETTLED) -> Table:
     """A file's columns and first rows, for choosing roles where guessing has failed."""
     with naming(source):
         return _open(source, options, options.sheet, no_progress, settled)
@@ -172,7 +172,7 @@ def guess_roles(source: Source, options: ReadOptions, *, trials_file: bool) -> t
 
 
 def _open(
-    source: Source, options: ReadOptions, sheet: str | None, progress: Progress, settled: Guesses
+    source: Source, options: ReadOptions, sheet: str | None, progress: Progress, settled: Layout
 ) -> Table:
     settled = replace(
         settled, encoding=settled.encoding if options.encoding is None else options.encoding
@@ -184,7 +184,7 @@ def count(
     source: Source,
     options: ReadOptions,
     progress: Progress,
-    settled: Guesses = UNSETTLED,
+    settled: Layout = UNSETTLED,
     *,
     trials_file: bool = False,
     segmented: bool = False,
@@ -200,7 +200,7 @@ def count(
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept
             tally = _tally(table, roles, options, segmented)
-        tally.guesses = Guesses(
+        tally.guesses = Layout(
             encoding=table.encoding(),
             separator=table.separator if table.header_lines else None,
             title_rows=table.title_rows,
@@ -225,7 +225,7 @@ def count(
         return tally
 
 
-def _roles(table: Table, options: ReadOptions, settled: Guesses, trials_file: bool) -> Roles:
+def _roles(table: Table, options: ReadOptions, settled: Layout, trials_file: bool) -> Roles:
     """Settled roles stand. Where guessing comes to the same, its notes say how it got there."""
     roles, guessed = narrowed(table, options, trials_file=trials_file), False
     roles.settled = settled

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from collapsescope.app.errors import quote
-from collapsescope.app.read.guesses import Guesses, Shape
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Profile
 from collapsescope.app.read.guessing.roles import narrowed
 from collapsescope.app.read.guessing.settled import REST, UNUSED
+from collapsescope.app.read.layout import Layout, Shape
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
 from collapsescope.app.read.source import Source
@@ -32,7 +32,7 @@ _TOTAL_LABELS = ("grand_total", "sum", "total", "totals")
 
 def format_1_guesses(
     notes: list[str], files: Sequence[Source], trials: Sequence[Source], options: ReadOptions
-) -> tuple[Guesses, ...]:
+) -> tuple[Layout, ...]:
     """One for each file, then one for the trials file."""
     sources = [*files, *trials]
     found, rest = [], list(notes)
@@ -49,14 +49,12 @@ def format_1_guesses(
     return tuple(found)
 
 
-def _recovered(
-    notes: list[str], source: Source, options: ReadOptions, trials_file: bool
-) -> Guesses:
+def _recovered(notes: list[str], source: Source, options: ReadOptions, trials_file: bool) -> Layout:
     def said(pattern: str) -> list[Any]:
         return [each for note in notes for each in re.findall(f"^{pattern}", note)]
 
     if not notes:
-        return Guesses(edition=1)
+        return Layout(edition=1)
     [(layout, told)] = said(_READ)
     listed = {
         role: (held.split('", "'), int(more.replace(",", "") or 0))
@@ -65,7 +63,7 @@ def _recovered(
     shape: Shape = next((each for words, each in _SHAPES.items() if said(words)), "plain")
     if shape == "time across" and "count" not in listed and layout != "events":
         shape = "turned"
-    guesses = Guesses(
+    guesses = Layout(
         edition=1,
         encoding="cp1252" if said("The text is not UTF-8") else None,
         separator=_SEPARATORS.get("".join(said(r"Columns are separated by (\w+)")), ","),

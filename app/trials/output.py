@@ -14,8 +14,8 @@ from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.finding.files import list_paths
 from collapsescope.app.read.finding.logs import ROUNDING, Finder
-from collapsescope.app.read.guesses import Guesses
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Source
@@ -82,7 +82,7 @@ def _source(given: object, options: ReadOptions) -> Source:
     return replace(from_dataframe(given, "trial", options), name="Its table")
 
 
-def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Guesses]:
+def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Layout]:
     """A few steps of a collapsed system are too little to guess from, so the main file decides."""
     options, guesses = main.recipe.reading, main.dataset.guesses[0]
     header = set(peek(log, replace(options, sheet=None)).header)
@@ -103,7 +103,7 @@ def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Guesses]:
     if any(role in guesses.columns and role not in columns for role in _NEEDED):
         # Its names are its own, but an entropy under the main file's name means the same.
         same = "entropy" in columns
-        return options, Guesses(
+        return options, Layout(
             values=guesses.values,
             entropy_unit=guesses.entropy_unit if same else None,
             negated=guesses.negated if same else None,

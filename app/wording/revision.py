@@ -5,7 +5,7 @@ from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.read.guesses import EDITION
+from collapsescope.app.read.layout import EDITION
 from collapsescope.core.collapse.measurement import METHOD
 
 from . import verdict as wording

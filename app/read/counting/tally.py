@@ -11,9 +11,9 @@ import numpy as np
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import BLANK, Decimal, Numbers
-from collapsescope.app.read.guesses import UNSETTLED, Guesses
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
+from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.counted import RECOUNT
 from collapsescope.app.read.tables.table import Chunk, Table
@@ -60,7 +60,7 @@ class Tally:
     set_aside: dict[str, list[Chunk]] = field(default_factory=dict)
     segments: SegmentCounter | None = None
     summed_over: list[str] | None = None
-    guesses: Guesses = UNSETTLED
+    guesses: Layout = UNSETTLED
     notes: list[str] = field(default_factory=list)
 
     def keep_cells(self, kept: Bools) -> None:

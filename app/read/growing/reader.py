@@ -11,7 +11,7 @@ from collapsescope.app.read.cells.numbers import Numbers, is_missing
 from collapsescope.app.read.counting.selection import Place
 from collapsescope.app.read.counting.tally import Tally, tally_rows
 from collapsescope.app.read.dataset import Dataset
-from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import assemble, count, count_batches, peek
 from collapsescope.app.read.source import Source, no_progress
@@ -79,7 +79,7 @@ class GrowingReader:
             return None
         known, shift = old.table.header, self._lines - old.table.header_lines
         try:
-            encoding = Guesses(encoding=old.guesses.encoding)
+            encoding = Layout(encoding=old.guesses.encoding)
             table = peek(Source(name, self._header + new), self._options, encoding)
             if table.shape != old.table.shape or (table.keyed and table.notes):
                 return None

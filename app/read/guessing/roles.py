@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Literal
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read.guesses import UNSETTLED, Guesses
-from collapsescope.app.read.options import Layout, ReadOptions
+from collapsescope.app.read.layout import UNSETTLED, Layout
+from collapsescope.app.read.options import ReadOptions, RowKind
 from collapsescope.app.read.tables.header import EXAMPLE
 from collapsescope.app.read.tables.table import Table
 
@@ -27,7 +27,7 @@ class Roles:
     """
 
     columns: Columns
-    layout: Layout | Literal["outcomes"] = "events"
+    layout: RowKind | Literal["outcomes"] = "events"
     time: list[int] = field(default_factory=list)
     run: int | None = None
     run_parts: list[int] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Roles:
     total_rows: set[str] = field(default_factory=set)
     negated: bool = False
     synthetic: bool = False
-    settled: Guesses = UNSETTLED
+    settled: Layout = UNSETTLED
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.layout import Layout
 
 from .roles import Roles
 from .score_names import SIDE_ROLES
@@ -30,7 +30,7 @@ def recorded_columns(roles: Roles) -> dict[str, tuple[str, ...]]:
     return listed
 
 
-def settle_roles(roles: Roles, settled: Guesses) -> Roles:
+def settle_roles(roles: Roles, settled: Layout) -> Roles:
     """Complete the `roles` that the options alone give, with no regard to names or content."""
     assert settled.layout
     columns = roles.columns

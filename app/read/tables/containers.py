@@ -2,7 +2,7 @@
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.bundle_shape import refuse_bundle
-from collapsescope.app.read.guesses import UNSETTLED, Guesses
+from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.trainers import binary
 from collapsescope.app.read.trainers.console import open_console
@@ -18,7 +18,7 @@ from .workbook import open_workbook
 
 
 def open_table(
-    source: Source, sheet: str | None, progress: Progress, settled: Guesses = UNSETTLED
+    source: Source, sheet: str | None, progress: Progress, settled: Layout = UNSETTLED
 ) -> Table:
     if source.kind in binary.KINDS:
         return binary.open_log(source, progress)

@@ -12,8 +12,8 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read import limits
-from collapsescope.app.read.guesses import Guesses, Separator
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.layout import Layout, Separator
 
 from .arrow import from_dictionary
 from .header import SEARCHED_ROWS, find_header, note_titles
@@ -37,7 +37,7 @@ Columns = dict[int, Column]
 csv.field_size_limit(limits.LINE_BYTES)
 
 
-def open_delimited(text: TextStream, settled: Guesses) -> Table:
+def open_delimited(text: TextStream, settled: Layout) -> Table:
     separator = settled.separator or max(SEPARATORS, key=lambda each: _fit(text.head, each))
     top = list(islice(_numbered(text.head, separator, 1), 4 * SEARCHED_ROWS))
     at = find_header([row for _, row in top], settled.title_rows)

@@ -11,10 +11,10 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.cells.dates import MONTHS, is_date
 from collapsescope.app.read.cells.numbers import loosely
-from collapsescope.app.read.guesses import UNSETTLED, Guesses, Shape
 from collapsescope.app.read.guessing import names, score_names
 from collapsescope.app.read.guessing.score_names import LENGTH, SCORE
 from collapsescope.app.read.guessing.settled import is_among
+from collapsescope.app.read.layout import UNSETTLED, Layout, Shape
 from collapsescope.app.read.options import ReadOptions
 
 from .log_rows import has_log_rows, log_rows
@@ -23,7 +23,7 @@ from .table import Chunk, Column, Row, Table
 _QUARTER = re.compile(r"[Qq][1-4]")
 
 
-def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Guesses) -> Table:
+def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout) -> Table:
     if table.shape == "console":
         _check_has_entropy(table, options)
         return log_rows(table, options) if has_log_rows(table, options) else table
@@ -108,7 +108,7 @@ def _metric_named(file_name: str) -> str:
     return tag if run or renamed or names.is_entropy(tag) or names.is_entropy_loss(tag) else ""
 
 
-def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: Guesses) -> Table:
+def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: Layout) -> Table:
     tag = _metric_named(file_name)
     if names.is_entropy(tag) or names.is_entropy_loss(tag):
         note = "A TensorBoard export; the file's name says that its values are entropy."
@@ -143,7 +143,7 @@ def _is_run_grid(table: Table) -> bool:
     )
 
 
-def _weights_and_biases(table: Table, settled: Guesses) -> Table:
+def _weights_and_biases(table: Table, settled: Layout) -> Table:
     """Columns are "run - metric", each with a __MIN and a __MAX copy."""
     runs: dict[str, dict[str, int]] = {}
     for at, name in enumerate(table.header[1:], 1):
@@ -164,7 +164,7 @@ def _weights_and_biases(table: Table, settled: Guesses) -> Table:
     return _derived(table, ["run", table.header[0], *metrics], rows, note)
 
 
-def _metric_key(table: Table, settled: Guesses = UNSETTLED) -> int | None:
+def _metric_key(table: Table, settled: Layout = UNSETTLED) -> int | None:
     """The column of a long table that says which metric each value is."""
     for at, name in enumerate(table.header):
         held = {row[at] for row in table.sample}
@@ -211,7 +211,7 @@ def _numbered(table: Table, key: int) -> Table:
 
 
 def _metric_rows(
-    table: Table, key: int, value: int, options: ReadOptions, settled: Guesses
+    table: Table, key: int, value: int, options: ReadOptions, settled: Layout
 ) -> Table:
     """One row per metric and step, as MLflow writes: give each metric that matters a column."""
     filtered = [text for name, text in options.where if name == table.header[key]]

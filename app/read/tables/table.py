@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from collapsescope.app.read.guesses import Separator, Shape
+from collapsescope.app.read.layout import Separator, Shape
 from collapsescope.core.series import Bools, Floats, Ints
 
 SAMPLE_ROWS = 20_000

@@ -5,7 +5,7 @@ import pytest
 from reader_tools import FILES_TO_GUESS_AT, content_of, forget_names
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
@@ -28,7 +28,7 @@ def test_guesses_repeat_a_reading_whatever_becomes_of_the_names(content, monkeyp
 
 def test_a_role_that_was_absent_stays_absent():
     files = [Source("a.csv", b"step,state,count\n0,a,9\n0,b,1\n1,a,9\n1,b,1\n")]
-    guesses = Guesses(layout="events", columns={"time": ("step",), "state": ("state",)})
+    guesses = Layout(layout="events", columns={"time": ("step",), "state": ("state",)})
     assert read(files, guesses=[guesses]).guesses[0].layout == "events"
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.guesses import Guesses
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
@@ -73,7 +73,7 @@ def test_an_empty_training_score_leaves_the_held_out_one_alone():
 
 
 def test_guesses_without_a_score_read_none():
-    stored = Guesses(edition=1, layout="metrics", columns={"time": ("step",), "entropy": ("h",)})
+    stored = Layout(edition=1, layout="metrics", columns={"time": ("step",), "entropy": ("h",)})
     text = "step,h,reward\n0,2,1\n1,1,2\n2,nan,3\n"
     old = dataset(text, [stored])
     found = old.runs[0].run.trajectory
@@ -82,7 +82,7 @@ def test_guesses_without_a_score_read_none():
         None,
         {"no value": 1},
     )
-    assert trajectory(text, guesses=[replace(stored, edition=Guesses().edition)]).score is None
+    assert trajectory(text, guesses=[replace(stored, edition=Layout().edition)]).score is None
 
 
 def test_a_bad_score_refuses_nothing():
@@ -168,4 +168,4 @@ def test_negative_and_summed_entropies(text, expected):
 def test_a_summed_entropy_says_so_and_stays_whole_in_old_bundles():
     assert any("sum over each" in note for note in dataset("step,sum_entropy\n0,9\n1,8\n").notes)
     text = "step,objective/entropy,response_length\n0,200,100\n1,100,50\n"
-    assert trajectory(text, guesses=[Guesses(edition=1)]).entropy.tolist() == [200, 100]
+    assert trajectory(text, guesses=[Layout(edition=1)]).entropy.tolist() == [200, 100]

@@ -3,7 +3,7 @@
 from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
-from .options import Layout
+from collapsescope.app.read.options import RowKind
 
 EDITION = 2
 
@@ -23,7 +23,7 @@ Shape = Literal[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guesses:
+class Layout:
     """None is what the file did not raise; given to `read`, it leaves that choice to the reader.
 
     Attributes:
@@ -42,7 +42,7 @@ class Guesses:
     separator: Separator | None = None
     title_rows: int | None = None
     shape: Shape | None = None
-    layout: Layout | Literal["outcomes"] | None = None
+    layout: RowKind | Literal["outcomes"] | None = None
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["dmy", "mdy"] | None = None
@@ -60,4 +60,4 @@ class Guesses:
         return given is None and (not self.layout or role in self.columns)
 
 
-UNSETTLED = Guesses()
+UNSETTLED = Layout()
