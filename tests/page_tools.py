@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 from support import DEMOS, ROOT
 
-from collapsescope.app.dashboard.shared import components
+from collapsescope.app.dashboard import components
 from collapsescope.app.document import Case, ReportMetadata
 
 FALL = "step,site,a,b,c\n" + "".join(
@@ -78,7 +78,7 @@ class Page:
         return self.run()
 
     def open(self, name):
-        self.app.switch_page(f"{name}/page.py")
+        self.app.switch_page(f"views/{name}.py")
         return self.run()
 
     def reloaded(self):
@@ -90,7 +90,7 @@ class Page:
         return self.run()
 
     def lock(self):
-        self.app.switch_page("audit/page.py").run()
+        self.app.switch_page("views/audit.py").run()
         for field in self.app.text_input:
             if field.label in ("Your name", "Reason"):
                 field.set_value("Risk team")

@@ -7,13 +7,11 @@ import streamlit as st
 from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
-    from collapsescope.app.dashboard.shared import download_gate, downloads, identity, lookahead
-    from collapsescope.app.dashboard.shared.panels import (
-        data_picker,
-        since_panel,
-        threshold_controls,
-    )
-    from collapsescope.app.dashboard.shared.work import address, drafts, workspace
+    from collapsescope.app.dashboard import identity, tabs, widgets
+    from collapsescope.app.dashboard.panels import data_picker, downloads
+    from collapsescope.app.dashboard.shared import lookahead
+    from collapsescope.app.dashboard.shared.panels import since_panel, threshold_controls
+    from collapsescope.app.dashboard.shared.work import address, workspace
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -27,46 +25,46 @@ st.html(ASSETS / "style.css")
 st.logo(ASSETS / "icon.svg")
 identity.require_login()
 trajectory_pages = [
-    st.Page("diagnose/page.py", title="Diagnose", default=True),
-    st.Page("compare/page.py", title="Compare", url_path="compare"),
-    st.Page("thresholds/page.py", title="Thresholds", url_path="thresholds"),
-    st.Page("audit/page.py", title="Audit", url_path="audit"),
+    st.Page("views/diagnose.py", title="Diagnose", default=True),
+    st.Page("views/compare.py", title="Compare", url_path="compare"),
+    st.Page("views/thresholds.py", title="Thresholds", url_path="thresholds"),
+    st.Page("views/audit.py", title="Audit", url_path="audit"),
 ]
 other_pages = [
-    st.Page("agents/page.py", title="Agent drift", url_path="agents"),
-    st.Page("playground/page.py", title="N2M playground", url_path="playground"),
-    st.Page("live/page.py", title="Live", url_path="live"),
+    st.Page("views/agents.py", title="Agent drift", url_path="agents"),
+    st.Page("views/playground.py", title="N2M playground", url_path="playground"),
+    st.Page("views/live.py", title="Live", url_path="live"),
 ]
 if identity.serves_register():
-    other_pages.insert(0, st.Page("systems/page.py", title="Systems", url_path="systems"))
+    other_pages.insert(0, st.Page("views/systems.py", title="Systems", url_path="systems"))
 page = st.navigation(trajectory_pages + other_pages, position="top")
 
-tab = drafts.tab()
-download_gate.arm()
+tab = tabs.tab()
+downloads.arm_gate()
 space = None if page in other_pages else workspace.current()
 if space:
     with st.sidebar:
-        space.take_upload(data_picker.progress_bar())
+        space.take_upload(widgets.progress_bar())
 # Before any long work, so that a reload in the middle of it finds the upload.
-drafts.keep()
+tabs.keep()
 with st.container():
-    drafts.show_notices()
+    tabs.show_notices()
     if tab.has("workspace") and workspace.current().confidential:
         st.html(downloads.NO_TABLE_DOWNLOADS)
 try:
     if space:
         with st.sidebar:
             data_picker.show(space)
-            since_panel.refresh(space, data_picker.progress_bar())
+            since_panel.refresh(space, widgets.progress_bar())
             threshold_controls.show(space)
     page.run()
 finally:
     tab.save()
 if space and space.awaiting_upload is None:
     address.write(space.demo, space.run, space.recipe, space.opened_with)
-drafts.keep()
+tabs.keep()
 with st.sidebar:
-    drafts.show_controls()
-    download_gate.show()
+    tabs.show_controls()
+    downloads.show_gate()
     if space and space.result is not None:
         lookahead.send(space.result)

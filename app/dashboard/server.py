@@ -38,8 +38,8 @@ IMPORTING = threading.Lock()
 
 _FIRST_PAGE = (
     "collapsescope.app.dashboard.shared.panels.threshold_controls",
-    "collapsescope.app.dashboard.diagnose.evidence_tabs",
-    "collapsescope.app.dashboard.shared.frame",
+    "collapsescope.app.dashboard.views.diagnose",
+    "collapsescope.app.dashboard.panels.frame",
     "scipy.special",
 )
 _HERE = Path(__file__).parent

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from collapsescope.app.analysis.options import OPTIONS
+from collapsescope.app.dashboard import widgets
 
-from . import widgets
 from .work.workspace import Workspace
 
 

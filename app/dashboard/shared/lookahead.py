@@ -7,12 +7,11 @@ import streamlit as st
 
 from collapsescope.app.charts import forecast, panels, shifts
 from collapsescope.app.charts.figure import Mark
+from collapsescope.app.dashboard import components
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.beside.forecast import forecast_findings, in_short
 from collapsescope.app.wording.tuning.sliders import Slider, sliders
 from collapsescope.app.wording.tuning.sweeps import with_value
-
-from . import components
 
 STRIP_STRETCHES = 120
 

@@ -10,7 +10,7 @@ from page_tools import FALL, STEADY, Page
 from support import NO_MODELS
 
 from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.dashboard.agents.agent_desk import Desk
+from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle import archive
 from collapsescope.app.reports.bundle.verify import verify

@@ -7,7 +7,7 @@ import pytest
 from page_tools import FALL, STEADY, Page
 
 from collapsescope.app import pipeline
-from collapsescope.app.dashboard.shared import components
+from collapsescope.app.dashboard import components
 from collapsescope.app.dashboard.shared.work.address import Link
 from collapsescope.app.records import output
 from collapsescope.app.reports.bundle import evidence

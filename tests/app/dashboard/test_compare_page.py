@@ -15,7 +15,7 @@ def test_from_one_run_to_groups():
         files = [(f"{name}.csv", log.encode(), "text/csv") for name, log in logs.items()]
         app.main.file_uploader[0].set_value(files)
 
-    app.switch_page("compare/page.py")
+    app.switch_page("views/compare.py")
     assert "This demo has one run" in text()
     add(a1=trainer_log("spent"))
     assert "a1.csv&quot; has one run" in text()

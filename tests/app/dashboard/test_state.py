@@ -9,7 +9,7 @@ from page_tools import FALL, OUTCOMES, STEADY, TEXTS, Page
 from support import DEMOS, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 
 import collapsescope
-from collapsescope.app.dashboard.live.live_feed import Feed
+from collapsescope.app.dashboard.live_feed import Feed
 from collapsescope.app.reports.bundle import archive
 from collapsescope.app.reports.bundle.confidential import without_texts
 from collapsescope.app.reports.report import marks
@@ -147,7 +147,7 @@ def test_moving_h_min_leaves_the_loss_limit_on():
 @pytest.mark.parametrize("shift", [0, -3])
 def test_a_trainers_log_can_be_tuned_and_calibrated(shift):
     page = Page().upload(trainer_log("learning", shift=shift))
-    page.app.switch_page("thresholds/page.py")
+    page.app.switch_page("views/thresholds.py")
     assert "The action, to carry on," in page.run().text
     assert [each.value for each in page.app.metric] == ["0%", "0%"]
 

@@ -6,15 +6,14 @@ from streamlit.testing.v1 import AppTest
 from support import ROOT
 
 from collapsescope import InputError
-from collapsescope.app.dashboard import server
-from collapsescope.app.dashboard.shared import identity
+from collapsescope.app.dashboard import identity, server
 from collapsescope.app.register import store
 
 
 def opened(page, **query):
     app = AppTest.from_file(str(ROOT / "app/dashboard/main.py"), default_timeout=120)
     app.query_params.update(query)
-    app.run().switch_page(f"{page}/page.py").query_params.update(query)
+    app.run().switch_page(f"views/{page}.py").query_params.update(query)
     assert not app.run().exception
     return app
 
@@ -68,7 +67,7 @@ def test_a_server_that_is_open_to_a_network_has_no_register(monkeypatch):
     labelled(app.text_input, "System").set_value("Secret project").run()
     assert "Save to the register" not in [each.label for each in app.button]
     assert "The register has" not in said(app)
-    direct = AppTest.from_file(str(ROOT / "app/dashboard/systems/page.py")).run()
+    direct = AppTest.from_file(str(ROOT / "app/dashboard/views/systems.py")).run()
     assert not direct.exception
     assert len(direct.main) == 0
 

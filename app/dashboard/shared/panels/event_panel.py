@@ -4,9 +4,9 @@ import streamlit as st
 
 from collapsescope.app.analysis.events import check_events
 from collapsescope.app.analysis.options import OPTIONS, changed
+from collapsescope.app.dashboard import widgets
 from collapsescope.app.errors import InputError
 
-from .. import widgets
 from ..work.workspace import Workspace
 
 

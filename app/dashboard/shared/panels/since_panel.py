@@ -10,6 +10,7 @@ from collapsescope.app.analysis.earlier import Since
 from collapsescope.app.analysis.handing_on import PreviousAudit
 from collapsescope.app.analysis.policy import Policy
 from collapsescope.app.analysis.portfolio import SavedAudit, key_of, tidy
+from collapsescope.app.dashboard import identity, widgets
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.lock import Lock, digests
@@ -19,7 +20,6 @@ from collapsescope.app.records import organisation
 from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
 
-from .. import identity, widgets
 from ..work.workspace import Workspace
 
 

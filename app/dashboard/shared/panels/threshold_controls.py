@@ -8,11 +8,12 @@ import streamlit as st
 
 from collapsescope.app.analysis.handing_on import restored
 from collapsescope.app.analysis.options import OPTIONS
+from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard.shared import lookahead
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.core.collapse.limits import RULES
 
-from .. import components, lookahead, widgets
 from ..controls import control
 from ..work.workspace import Workspace
 from . import event_panel

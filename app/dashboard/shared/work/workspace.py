@@ -18,7 +18,9 @@ from collapsescope.app import pipeline
 from collapsescope.app.analysis.options import changed
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.analysis.text.state_map import StateMap
+from collapsescope.app.dashboard import tabs
 from collapsescope.app.dashboard.server import FILE_VARIABLE
+from collapsescope.app.dashboard.tabs import Kept, KeptAlong
 from collapsescope.app.demos import DEMOS
 from collapsescope.app.document import AgentRuns, Case, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
@@ -35,8 +37,7 @@ from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.app.records import organisation, thresholds_file
 
-from . import address, drafts
-from .drafts import Kept, KeptAlong
+from . import address
 from .growth import carries_on
 from .reopened import Reopened, reopen
 
@@ -433,7 +434,7 @@ def _is_thresholds(source: Source) -> bool:
 
 
 def current() -> Workspace:
-    return drafts.part("workspace", Workspace, _from_address)
+    return tabs.part("workspace", Workspace, _from_address)
 
 
 def _from_address() -> Workspace:

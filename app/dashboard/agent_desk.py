@@ -1,0 +1,179 @@
+"""One browser tab's transcripts and policy."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.demos import AGENT_DEMOS, agent_demo
+from collapsescope.app.document import ReportMetadata
+from collapsescope.app.errors import InputError, printable
+from collapsescope.app.read.finding.files import list_sources
+from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, read_policy
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.transcripts.read import EXAMPLE
+from collapsescope.core.agent.policy import Policy, with_coherence
+
+from . import tabs
+from .tabs import Kept, KeptAlong
+
+OWN = "own"
+
+
+@dataclass(eq=False)
+class Desk:
+    """A field typed `Kept` outlives a reload.
+
+    policy: the `chosen` one of `policies`, as tuned; `tunings` has the others as they were left.
+    windows: the context windows that were typed, by their files' names.
+    about: whose audit this is. Its `run` is the one that is open; by default, the worst.
+    joined: None unless the user's runs are in the trajectory's audit too; see `audit_link`.
+    refusals: why files of the latest upload were not taken, each with a lead.
+    """
+
+    data: Kept[str] = next(iter(AGENT_DEMOS))
+    own: Kept[tuple[Source, ...]] = ()
+    policies: Kept[dict[str, NamedPolicy]] = field(default_factory=lambda: dict(BUILT_IN))
+    chosen: Kept[str] = "calibrated"
+    policy: Kept[Policy] = BUILT_IN["calibrated"].policy
+    tunings: Kept[dict[str, Policy]] = field(default_factory=dict)
+    windows: Kept[dict[str, int]] = field(default_factory=dict)
+    about: Kept[ReportMetadata] = field(default_factory=ReportMetadata)
+    joined: Kept[str | None] = None
+    refusals: KeptAlong[tuple[tuple[str, str], ...]] = ()
+    uploads: int = 0
+
+    _runs: dict[Source, list[AgentRun]] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.own if self.data == OWN else (agent_demo(self.data),)
+
+    @property
+    def tuned(self) -> bool:
+        return self.policy != self.policies[self.chosen].policy
+
+    @property
+    def named_policy(self) -> NamedPolicy:
+        base = self.policies[self.chosen]
+        as_given = self.policy in (base.policy, with_coherence(base.policy))
+        name = base.name if as_given else f"{base.name}, tuned"
+        return replace(base, name=name, policy=self.policy)
+
+    def ask_coherence(self, on: bool) -> None:
+        usual = with_coherence(self.policies[self.chosen].policy)
+        self.policy = replace(
+            self.policy,
+            coherence_threshold=usual.coherence_threshold if on else 0.0,
+            coherence_advisory=(
+                usual if on else self.policies[self.chosen].policy
+            ).coherence_advisory,
+        )
+
+    def choose(self, key: str) -> None:
+        self.tunings[self.chosen] = self.policy
+        self.chosen, self.policy = key, self.tunings.pop(key, self.policies[key].policy)
+
+    def take(self, files: tuple[Source, ...]) -> None:
+        """They join what is there. A file that is refused changes nothing, and stops no other."""
+        self.uploads, self.refusals = self.uploads + 1, ()
+        for file in files:
+            if file.name.lower().endswith((".md", ".markdown")):
+                self._take_policy(file)
+            else:
+                self._take_log(file)
+
+    def _take_policy(self, file: Source) -> None:
+        try:
+            new = read_policy(file)
+        except InputError as error:
+            self._refuse("The policy was not loaded.", error)
+            return
+        key = next((key for key, each in self.policies.items() if each.text == new.text), None)
+        if key is None:
+            key = _unused(OWN, self.policies)
+            name = _unused(new.name, [each.name for each in self.policies.values()])
+            self.policies[key] = replace(new, name=name)
+        self.choose(key)
+
+    def _take_log(self, file: Source) -> None:
+        try:
+            for each in _unpacked(file):
+                try:
+                    self.add(each)
+                except InputError as error:
+                    self._refuse("Not added.", error)
+        except InputError as error:
+            self._refuse("Not added.", error)
+
+    def _refuse(self, lead: str, error: InputError) -> None:
+        """The example of a transcript is given once."""
+        told = any(EXAMPLE in message for _, message in self.refusals)
+        self.refusals += ((lead, str(error).removesuffix(EXAMPLE) if told else str(error)),)
+
+    def add(self, file: Source) -> None:
+        """A log that has grown takes the place of its shorter self. Raises InputError."""
+        if twin := next((each for each in self.own if each.sha256 == file.sha256), None):
+            self.data = OWN
+            copy = "" if twin.name == file.name else f", as {printable(twin.name)}"
+            raise InputError(f"{printable(file.name)} is here already{copy}.")
+        kept = [each for each in self.own if not _has_grown(each, file)]
+        file = replace(file, name=_unused(file.name, [each.name for each in kept]))
+        self._read(file)
+        self._keep([*kept, file])
+        self.data = OWN
+
+    def remove(self, files: Collection[Source]) -> None:
+        self._keep([each for each in self.own if each not in files])
+        if not self.own:
+            self.joined = None
+            self.data = next(iter(AGENT_DEMOS)) if self.data == OWN else self.data
+
+    def _keep(self, files: list[Source]) -> None:
+        gone = {each.name for each in self.own} - {each.name for each in files}
+        self.windows = {name: size for name, size in self.windows.items() if name not in gone}
+        self._runs = {each: self._runs[each] for each in files if each in self._runs}
+        self.own, self.about = tuple(files), replace(self.about, run=None)
+
+    def set_window(self, files: Collection[str], size: int | None) -> None:
+        others = {name: each for name, each in self.windows.items() if name not in files}
+        self.windows = others | (dict.fromkeys(files, size) if size else {})
+
+    def _read(self, source: Source) -> list[AgentRun]:
+        if source not in self._runs:
+            self._runs[source] = pipeline.read_runs([source])
+        return self._runs[source]
+
+    def results(self, sources: tuple[Source, ...]) -> list[AgentResult]:
+        """Raises InputError."""
+        return [
+            pipeline.judge(run, self.policy, self.windows.get(source.name))
+            for source in sources
+            for run in self._read(source)
+        ]
+
+
+def _unpacked(file: Source) -> tuple[Source, ...]:
+    """A zip is its files, named as they unpack. Others, such as Inspect's, are one log."""
+    if not file.name.lower().endswith(".zip"):
+        return (file,)
+    inside = list_sources([file]).found
+    return tuple(replace(e, name=e.name.removeprefix(f"{file.name}/")) for e in inside) or (file,)
+
+
+def _has_grown(old: Source, new: Source) -> bool:
+    with old.raw() as before, new.raw() as after:
+        return old.name == new.name and before.read() == after.read(old.size)
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    """The endings stay last, since they may say how a file is read."""
+    folder, slash, file = name.rpartition("/")
+    stem, dot, endings = file.partition(".")
+    numbered = (f"{folder}{slash}{stem} ({number}){dot}{endings}" for number in count(2))
+    return next(each for each in numbered if each not in taken) if name in taken else name
+
+
+def current() -> Desk:
+    return tabs.part("agent_desk", Desk)

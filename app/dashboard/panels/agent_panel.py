@@ -1,0 +1,246 @@
+"""Choosing transcripts and a policy, and adding their findings to a trajectory's audit."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.dashboard import agent_desk, widgets
+from collapsescope.app.dashboard.agent_desk import OWN, Desk
+from collapsescope.app.dashboard.shared.work import workspace
+from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.demos import AGENT_DEMOS
+from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.records.policy_text import write_policy
+from collapsescope.app.reports.bundle.agent_runs import attached
+from collapsescope.app.reports.sections import agents as report
+
+_SLIDERS = {
+    "context_threshold": ("Fullest acceptable context", "A share of the model's window."),
+    "drift_threshold": ("Furthest acceptable drift", "Cosine distance from the first turns."),
+    "repetition_threshold": (
+        "Most acceptable repetition",
+        "The share of recent turns or words that repeat.",
+    ),
+    "coherence_threshold": (
+        "Lowest acceptable coherence",
+        "1 minus the chance of a contradiction.",
+    ),
+}
+_LARGEST_WINDOW = 10**12 - 1
+_FILES_UNFOLDED = 3
+
+
+def transcripts(desk: Desk) -> None:
+    titles = dict(AGENT_DEMOS)
+    if desk.own:
+        first, *others = desk.own
+        titles = {
+            OWN: f"Your {len(desk.own):,} files" if others else printable(first.name)
+        } | titles
+    widgets.bound(
+        st.selectbox,
+        "Transcript",
+        "agent_data",
+        desk.data,
+        partial(setattr, desk, "data"),
+        options=list(titles),
+        format_func=titles.get,
+        help="A demo, or what you uploaded.",
+    )
+    widgets.uploader(
+        "Add transcripts or a COLLAPSE.md",
+        f"agent_upload_{desk.uploads}",
+        desk.take,
+        accept_multiple_files=True,
+        help="Logs, or a zip of them, join those that you have. Their format is recognised.",
+    )
+    if desk.data != OWN:
+        return
+    many = len(desk.own) > _FILES_UNFOLDED
+    with st.expander("Remove files") if many else st.container(), st.container(gap=None):
+        choices = [(widgets.literal(each.name), (each,)) for each in desk.own]
+        for name, files in [(f"all {len(desk.own):,}", desk.own), *choices] if many else choices:
+            st.button(
+                f"Remove {name}",
+                key=f"agent_remove_{len(files)}_{files[0].sha256}",
+                on_click=desk.remove,
+                args=[files],
+                type="tertiary",
+                icon=":material/close:",
+            )
+
+
+def policy(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    widgets.bound(
+        st.selectbox,
+        "Policy",
+        "agent_policy",
+        desk.chosen,
+        desk.choose,
+        options=list(desk.policies),
+        format_func=lambda name: printable(desk.policies[name].name),
+        help=(
+            "Calibrated is tuned on real runs. Spec is the specification to the letter, and "
+            "flags most healthy ones. Each keeps your tuning while you try another."
+        ),
+    )
+    for name in ("context_threshold", "drift_threshold", "repetition_threshold"):
+        _slider(desk, name, 0.01)
+    widgets.bound(
+        st.checkbox,
+        "Look for contradictions",
+        "agent_coherence",
+        bool(desk.policy.coherence_threshold),
+        desk.ask_coherence,
+        help="A language model holds the agent's prose to the task's constraints. It is slow.",
+    )
+    if desk.policy.coherence_threshold:
+        _slider(desk, "coherence_threshold", 0.001)
+    if desk.tuned:
+        st.button(
+            "Undo the tuning",
+            on_click=setattr,
+            args=[desk, "policy", desk.policies[desk.chosen].policy],
+            type="tertiary",
+            icon=":material/undo:",
+        )
+    typed = _window(desk, result, results)
+    written = replace(desk.policy, context_window=typed or desk.policy.context_window)
+    st.download_button(
+        "Download as COLLAPSE.md",
+        partial(write_policy, written, desk.named_policy.text),
+        "COLLAPSE.md",
+        "text/markdown",
+        on_click="ignore",
+        help="With your tuning and the typed window. The rest of your own file stays as it is.",
+    )
+
+
+def _slider(desk: Desk, name: str, step: float) -> None:
+    def tune(value: Any) -> None:
+        desk.policy = replace(desk.policy, **{name: value})
+
+    label, hint = _SLIDERS[name]
+    widgets.bound(
+        st.slider,
+        label,
+        name,
+        float(getattr(desk.policy, name)),
+        tune,
+        min_value=0.0,
+        max_value=1.0,
+        step=step,
+        format="%g",
+        help=f"{hint} 0 turns it off.",
+    )
+
+
+def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> int | None:
+    """The window that was typed for the open run's file."""
+    file, files = result.run.file, {each.run.file for each in results}
+    typed = desk.windows.get(file)
+    widgets.bound(
+        st.number_input,
+        "Context window (tokens)",
+        "agent_window",
+        typed,
+        partial(desk.set_window, [file]),
+        value=None,
+        min_value=1,
+        max_value=_LARGEST_WINDOW,
+        step=1000,
+        placeholder=f"{result.window:,}" if result.window and not typed else "not known",
+        help="For the open run's file alone. Needed where neither the log nor the model says.",
+    )
+    if len(files) > 1 and typed:
+        if all(desk.windows.get(each) == typed for each in files):
+            st.caption(f"Typed for all {counted(len(files), 'file')}.")
+        else:
+            st.caption(f"Typed for {widgets.literal(file)}")
+            st.button(
+                f"Use it for all {counted(len(files), 'file')}",
+                on_click=desk.set_window,
+                args=[files, typed],
+            )
+    return typed
+
+
+def _digest(space: Workspace) -> str:
+    return space.bundle.verification.digest if space.bundle else ""
+
+
+def _is_joined(desk: Desk, space: Workspace) -> bool:
+    """A bundle that is opened later is shown as it was made."""
+    return desk.joined is not None and _digest(space) in ("", desk.joined)
+
+
+def _join(desk: Desk, space: Workspace) -> None:
+    """Runs that a reopened bundle holds come to the desk, so that they stay in its audit."""
+    desk.joined = _digest(space)
+    if space.bundle and space.agent_runs:
+        for each in space.agent_runs.transcripts:
+            with suppress(InputError):
+                desk.add(each)
+                desk.set_window([desk.own[-1].name], space.agent_runs.windows.get(each.name))
+
+
+def _leave(desk: Desk, space: Workspace) -> None:
+    desk.joined = None
+    space.attach_agents((), None)
+
+
+def offer(desk: Desk) -> None:
+    """On the Agent drift page."""
+    space = workspace.current()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if _is_joined(desk, space):
+            st.button("Remove from the audit", on_click=_leave, args=[desk, space])
+            when = "holds" if space.own.files else "will hold, once you upload a trajectory,"
+            told = f"The Audit page's report {when} your runs as they stand here, later ones too."
+        else:
+            st.button(
+                "Add to the audit",
+                on_click=_join,
+                args=[desk, space],
+                disabled=desk.data != OWN,
+                help="Its bundle then holds the transcripts, unless texts are confidential.",
+            )
+            told = "If you audit a trajectory too, its report can hold the table of your own runs."
+            if space.bundle and space.particulars.agents and not space.agent_runs:
+                told += " It would replace the table that came with the bundle."
+        widgets.paragraph(told)
+
+
+def bring_in(space: Workspace) -> None:
+    """On the Audit page, before its report is made."""
+    desk, progress = agent_desk.current(), widgets.progress_bar()
+    if space.demo is not None:
+        if desk.joined is not None:
+            widgets.paragraph("Your agent runs wait for your own trajectory: this one is a demo.")
+        return
+    if _is_joined(desk, space):
+        try:
+            for result in desk.results(desk.own):
+                for check in result.run.pending(desk.policy):
+                    pipeline.measure(result.run, check, desk.policy, progress)
+        except InputError as error:
+            widgets.problem(str(error), "The agent findings were not brought up to date.")
+            return
+        progress(1, "")
+        results, policy = desk.results(desk.own), desk.named_policy
+        space.attach_agents(report.rows(results, policy), attached(desk.own, results, policy))
+    elif space.bundle is None:
+        space.attach_agents((), None)
+    if rows := space.particulars.agents:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            told = f"The report holds {counted(len(rows) - 1, 'agent run')} too."
+            if space.agent_runs and not space.confidential:
+                told += " The bundle holds the transcripts, unless you mark texts as confidential."
+            widgets.paragraph(told)
+            st.button("Leave them out", on_click=_leave, args=[desk, space], type="tertiary")

@@ -1,0 +1,110 @@
+"""What leaves the page: never a confidential text, and never a failed bundle's result unmarked."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.analysis.portfolio import SavedAudit, tidy
+from collapsescope.app.dashboard import components, identity, widgets
+from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source
+from collapsescope.app.register import saving, store
+from collapsescope.app.reports.bundle.confidential import without_texts
+from collapsescope.app.wording import portfolio as wording
+
+# Streamlit's own switch for this holds for every visitor at once.
+NO_TABLE_DOWNLOADS = """<style>
+[data-testid="stElementToolbar"] [aria-label^="Download"] { display: none !important; }
+</style>"""
+
+
+def case(space: Workspace) -> Case:
+    """The audit as it stands, with its texts withheld if they are confidential."""
+    whole = space.case
+    given = whole.audit, whole.particulars, whole.lock, whole.agent_runs, space.confidential
+    return widgets.remembered(
+        "case", given, lambda: without_texts(whole) if space.confidential else whole
+    )
+
+
+def button(
+    space: Workspace, label: str, make: Callable[[], bytes | str], name: str, **options: Any
+) -> None:
+    """A table or a thresholds file has no page to mark, so the name is marked too."""
+    marked = f"UNVERIFIED-{name}" if space.particulars.unverified else name
+    st.download_button(label, make, marked, on_click="ignore", **options)
+
+
+def arm_gate() -> None:
+    st.session_state["gate_due"] = True
+
+
+def show_gate() -> None:
+    """After the page's download buttons. A page that goes on to long work calls it itself."""
+    if st.session_state.pop("gate_due", False):
+        components.mount(
+            "gate",
+            "gate",
+            {"seen": st.session_state.get("gate_seen")},
+            lambda click: st.session_state.update(gate_seen=click),
+        )
+
+
+def offer_to_save(case: Case, *, unverified: bool = False) -> None:
+    """`case` as it would be downloaded. It is `unverified` if it came from a bundle that fails."""
+    objection = "It comes from a bundle that does not verify." if unverified else ""
+    _offer(case.particulars.system, lambda: saving.save_audit(case), objection)
+
+
+def offer_to_save_agents(
+    sources: Sequence[Source],
+    results: Sequence[AgentResult],
+    policy: NamedPolicy,
+    about: ReportMetadata,
+) -> None:
+    waiting = any(each.run.pending(policy.policy) for each in results)
+    objection = "Some checks are still running." if waiting else ""
+    _offer(
+        about.system, lambda: saving.save_agent_audit(sources, results, policy, about), objection
+    )
+
+
+def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> None:
+    """The button is never disabled for want of a name: one that was just typed comes with it."""
+    if not identity.serves_register():
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        pressed = st.button(
+            "Save to the register",
+            disabled=bool(objection),
+            help="Keeps this audit for good, in the system's history, for a reviewer to decide on.",
+        )
+        try:
+            if pressed and not objection:
+                with st.spinner("Saving"):
+                    digest = save().digest
+                widgets.paragraph(wording.saved(store.system(name), digest))
+            found = store.read(name).systems if tidy(name) else []
+        except InputError as error:
+            widgets.problem(error.message, "Not saved." if pressed else "No register.")
+            return
+        if objection:
+            widgets.paragraph(objection)
+        elif found and not pressed:
+            [system] = found
+            widgets.paragraph(
+                f"The register has {counted(len(system.saved), 'audit')} of {quote(system.name)}. "
+                f"That of {system.current.date} says: {wording.standing(system.current)}."
+            )
+        if found:
+            st.page_link(
+                "views/systems.py",
+                label="Open its history, or decide",
+                icon=":material/history:",
+                query_params={"system": found[0].name},
+            )

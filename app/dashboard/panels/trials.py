@@ -1,0 +1,124 @@
+"""Recovery trials: which interventions count, and planning more."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from collapsescope.app.dashboard import widgets
+from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.errors import printable
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.timeline import natural_key
+from collapsescope.app.records import output
+from collapsescope.app.wording import advice, command
+from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.recovery import candidates, planner
+from collapsescope.core.collapse import binomial
+from collapsescope.core.collapse.trajectory import CONTROL
+
+
+def plan(space: Workspace, result: JudgedRun) -> None:
+    judgement, samples = result.judgement, result.measurement.trajectory.samples
+    if judgement.firm is False:
+        widgets.paragraph(
+            f"The verdict is provisional. {wording.how_sure(result)} {advice.next_step(result)}"
+        )
+    steps = result.measurement.judged[::-1][:2000].tolist()
+    settle = judgement.certainty and judgement.certainty.doubts == ("few trials",)
+    usual = (
+        judgement.tested_at
+        if settle and judgement.tested_at in steps
+        else advice.branch_step(result)
+    )
+    audit, tried = space.audit, sorted(result.measurement.run.interventions - {CONTROL})
+    assert audit is not None
+    opening, suggested = candidates.usual(audit, result)
+    offered = list(dict.fromkeys([*tried, *(each.name for each in suggested)]))
+    left, right = st.columns([1, 3])
+    step = left.selectbox(
+        "Branch from",
+        steps,
+        steps.index(usual) if usual in steps else 0,
+        format_func=lambda at: printable(result.at(at)),
+        help="A step whose checkpoint you have. Only a contracted one can give a firm collapse.",
+    )
+    names = right.multiselect(
+        "Interventions",
+        offered,
+        tried or offered[:1],
+        accept_new_options=True,
+        help="Type to add one. Controls are always included.",
+    )
+    if untried := [each for each in suggested if each.name not in tried]:
+        widgets.paragraph(opening)
+        widgets.bullets(candidates.items(untried))
+    st.markdown("**Let the trials run themselves**")
+    runner_command(space, result, step, names or offered[:1])
+
+    st.markdown("**Or run them by hand**")
+    with st.container(horizontal=True):
+        trials = st.number_input(
+            "Trials of each intervention",
+            1,
+            3000,
+            min(binomial.trials_to_rule_out(judgement.thresholds.epsilon), 3000),
+            help="The default is the fewest that can give a firm collapse at this ε.",
+        )
+        size = None
+        if samples is not None:
+            size = st.number_input(
+                "Samples a step",
+                2,
+                None,
+                max(int(min(samples[step], 1e15)), 2),
+                help="In each trial.",
+            )
+    widgets.bullets(planner.outlook(result, step, trials, size))
+    # A column for each state would name them all.
+    named = replace(result, states=["state", "count"]) if space.withholds else result
+    st.download_button(
+        "Download the trials template",
+        lambda: output.to_csv(planner.template(audit, named, step, trials, names)),
+        "trials.csv",
+        "text/csv",
+        on_click="ignore",
+        help="Fill it in (one row per output, for text), then upload it as the trials file.",
+    )
+
+
+def admissible_ticks(space: Workspace) -> None:
+    assert space.audit is not None
+    every = sorted(sorted(space.audit.measured.interventions), key=natural_key)
+    if not every:
+        return
+    named = space.recipe.thresholds.interventions
+    admissible = set(every if named is None else named)
+
+    def tick(name: str, ticked: bool) -> None:
+        chosen = admissible | {name} if ticked else admissible - {name}
+        space.change(interventions=None if chosen == set(every) else tuple(sorted(chosen)))
+
+    st.caption(
+        "Tick the interventions that you could really use; the best of them decides. Controls that "
+        "recover always count, since doing nothing is always possible."
+    )
+    with st.container(horizontal=True):
+        for at, name in enumerate(every):
+            widgets.bound(
+                st.checkbox,
+                widgets.literal(name),
+                f"admissible_{at}",
+                name in admissible,
+                partial(tick, name),
+            )
+
+
+def runner_command(space: Workspace, result: JudgedRun, step: int, names: list[str]) -> None:
+    """Shown to be copied. No page ever runs it."""
+    assert space.audit is not None
+    cost = planner.runner_cost(result.judgement.thresholds.epsilon, len(names))
+    widgets.paragraph(f"Run this in a terminal, then upload the file that it writes. {cost}")
+    line = command.trials_command(space.audit, result, step, names, space.inputs)
+    st.code(printable(line), language=None, wrap_lines=True)
+    st.caption(command.ABOUT_TEMPLATE)

@@ -1,1 +1,0 @@
-"""The N2M playground."""

@@ -1,0 +1,340 @@
+"""Agent drift: where did a long run go wrong?"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.charts import agents as figures
+from collapsescope.app.dashboard import agent_desk, components, widgets
+from collapsescope.app.dashboard.agent_desk import Desk
+from collapsescope.app.dashboard.panels import agent_panel, downloads
+from collapsescope.app.document import today
+from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.records import agent_output as output
+from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.sections import agents as report
+from collapsescope.app.wording.agent import agents as wording
+from collapsescope.app.wording.agent.agent_runs import cut, repeat_commands, tally, whole
+from collapsescope.app.wording.spelling import on_page
+from collapsescope.core.agent import protocol
+from collapsescope.core.agent.policy import CHECKS
+
+REDRAW_SECONDS = 4
+
+
+def main() -> None:
+    desk = agent_desk.current()
+    with st.sidebar:
+        agent_panel.transcripts(desk)
+    with st.container():
+        refusals(desk)
+        progress = widgets.progress_bar()
+    try:
+        results = desk.results(desk.sources)
+    except InputError as error:
+        widgets.problem(str(error))
+        st.stop()
+
+    result = ranking(desk, results)
+    with st.sidebar:
+        agent_panel.policy(desk, result, results)
+    card(result)
+    triggers_and_events(result)
+    tabs = {
+        "Notes": notes,
+        "Every turn": any_turn,
+        "Prevention, replayed": prevention,
+        "Calibrate": calibration,
+        "Export": _export,
+    }
+    widgets.lazy_tabs("agent_tabs", tabs, desk, result, results)
+    downloads.show_gate()
+
+    # Context and repetition are on the page by now. The checks that need a model follow, the open
+    # run's first, and the page is drawn again as they come in.
+    runs = [result.run, *(each.run for each in results if each is not result)]
+    waiting = [(run, check) for run in runs for check in run.pending(desk.policy)]
+    started = time.monotonic()
+    for run, check in waiting:
+        progress(1 - len(waiting) / (2 * len(runs)), f"Measuring {check}")
+        pipeline.measure(run, check, desk.policy, progress)
+        if run is result.run or time.monotonic() - started > REDRAW_SECONDS:
+            break
+    if waiting:
+        st.rerun()
+
+
+MAX_REFUSALS = 3
+KEPT_SHOWN = 20_000
+
+
+def refusals(desk: Desk) -> None:
+    """They stay until the next upload, or until they are dismissed."""
+    for lead, message in desk.refusals[:MAX_REFUSALS]:
+        widgets.problem(message, lead)
+    if more := desk.refusals[MAX_REFUSALS:]:
+        with st.expander(f"{counted(len(more), 'more file')} not taken"):
+            widgets.bullets(message for _, message in more)
+    if desk.refusals:
+        st.button("Dismiss", "agent_dismiss", on_click=setattr, args=[desk, "refusals", ()])
+
+
+def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
+    """Returns the run that is open: the worst, until another is clicked."""
+    ranked = output.ranked(results)
+    opened = next((each for each in ranked if each.run.title == desk.about.run), ranked[0])
+
+    def open_run(state: dict[str, Any]) -> None:
+        if cells := state["selection"]["cells"]:
+            desk.about = replace(desk.about, run=ranked[cells[0][0]].run.title)
+
+    # A table keeps its widths and its selected cell for as long as it keeps its key.
+    key = f"agent_ranking_{hash(tuple(each.run.title for each in ranked))}"
+    with st.container(key="agent_ranking"):
+        if len(results) > 1:
+            columns = output.columns(ranked)
+            del columns["Triggers"]
+            hint = "The prompts of the turns stuck; an estimate where the log records no usage."
+            tokens = st.column_config.NumberColumn(format="%,d", help=hint)
+            st.markdown(f"**{tally(results)}.** Longest stuck first; click one to open it.")
+            st.dataframe(
+                {"Open": ["▶" if each is opened else "" for each in ranked]} | columns,
+                alt="The runs, worst first",
+                hide_index=True,
+                key=key,
+                column_config={"Tokens stuck": tokens},
+                on_select=widgets.on_change(key, open_run),
+                selection_mode="single-cell",
+                height=min(38 + 35 * len(results), 213),
+            )
+    return opened
+
+
+def card(result: AgentResult, *, live: bool = False) -> None:
+    transcript = result.run.readings.transcript
+    conditions = [
+        {
+            "name": wording.NAMES[check],
+            "comparison": wording.comparison(each),
+            "status": wording.status(each).split(" at ")[0],
+        }
+        for check, each in result.findings.items()
+    ]
+    data = components.banner(wording.severity(result), wording.headline(result)) | {
+        "synthetic": transcript.synthetic,
+        "conditions": conditions,
+    }
+    if not live:
+        data["summary"] = (
+            f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
+            f"as {transcript.source_format}. "
+            f"{wording.time_stuck(result) + ' ' if result.stuck.turns else ''}"
+            f"The specification, to the letter, would say: {wording.as_specified(result)}."
+        )
+        data["next"] = _next_step(result)
+    components.mount("verdict", "agent_verdict", data)
+
+
+def _next_step(result: AgentResult) -> str:
+    if result.events:
+        return "Click an event on a chart, and read its evidence below."
+    if result.run.pending(result.policy):
+        return "Wait for the checks that are still running."
+    if any(each.status == "not_measured" for each in result.findings.values()):
+        return "Read the Notes below for what could not be checked, and why."
+    return "Turn a check on in the sidebar." if result.unchecked else "Nothing needs doing."
+
+
+def notes(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    found = [*desk.named_policy.notes, *map(on_page, wording.notes(result))]
+    widgets.bullets(found or ["Nothing was assumed."])
+
+
+def prevention(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    readings = result.run.readings
+    replay = protocol.replay(readings.transcript, readings.context, result.policy)
+    st.markdown(
+        "Followed from the start, the policy would have made "
+        f"{counted(len(replay.checkpoints), 'checkpoint')} and "
+        f"{counted(len(replay.rotations), 'rotation')}, if each turn had added what it really did."
+    )
+    components.chart(
+        figures.prevention(result, replay), "agent_prevention", 280, view=result.run.title
+    )
+    if moments := sorted(
+        {*replay.checkpoints, *replay.rotations, *(turn for turn, _ in result.events)}
+    ):
+        turn = st.selectbox(
+            "What it would have kept at",
+            moments,
+            format_func=lambda turn: f"turn {turn + 1}",
+            width=320,
+            help="A checkpoint, a rotation or an event.",
+        )
+        kept = protocol.compact(readings.transcript, result.policy, turn + 1)
+        left, right = st.columns(2)
+        with left:
+            widgets.highlighted(
+                "System prompt, task and constraints, verbatim",
+                cut("\n\n".join([kept.system, kept.task, *kept.constraints]), KEPT_SHOWN),
+                (),
+            )
+            widgets.highlighted(
+                f"The last {counted(len(kept.turns), 'turn')}, verbatim",
+                cut("\n\n".join(each.output for each in kept.turns), KEPT_SHOWN),
+                (),
+            )
+        with right:
+            widgets.highlighted(
+                "Sentences kept from the earlier turns", "\n".join(kept.summary), ()
+            )
+
+
+def calibration(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    st.markdown(
+        f"If you know that the {counted(len(results), 'run')} now loaded went well, the limits can "
+        "be set just clear of the worst that they reach. From n runs, up to one new good run in n "
+        "+ 1 will still pass each limit, so bring twenty or more."
+    )
+    st.button(
+        "Calibrate on these runs",
+        on_click=lambda: setattr(desk, "policy", pipeline.calibrate(results, desk.policy)),
+        disabled=any(each.run.pending(desk.policy) for each in results),
+    )
+
+
+def triggers_and_events(result: AgentResult) -> None:
+    events = {
+        f"Turn {turn + 1}: {each.check}" + " (advisory)" * each.advisory: (turn, each)
+        for turn, each in result.events
+    }
+
+    def open_nearest(point: dict[str, Any]) -> None:
+        def distance(name: str) -> tuple[bool, float]:
+            turn, finding = events[name]
+            return finding.check != CHECKS[point["panel"]], abs(turn + 1 - point["x"])
+
+        if events:
+            st.session_state["agent_event"] = min(events, key=distance)
+
+    figure = figures.triggers(result, on_page)
+    components.chart(figure, "agent_triggers", 370, view=result.run.title, on_click=open_nearest)
+    with st.container():
+        if not events:
+            return
+        if st.session_state.get("agent_event") not in events:
+            st.session_state["agent_event"] = min(events, key=lambda e: events[e][1].advisory)
+        chosen = st.selectbox(
+            "Event", events, key="agent_event", label_visibility="collapsed", width=320
+        )
+        turn, finding = events[chosen]
+        told, exhibits = wording.evidence(result, turn, finding)
+        widgets.paragraph(told)
+        for place, exhibit in zip(st.columns(2), exhibits, strict=False):
+            with place:
+                widgets.highlighted(exhibit.title, exhibit.text, exhibit.spans)
+        _named_turns(result, result.grounds(turn, finding).turns, chosen)
+        if not finding.advisory:
+            with st.expander("The five recovery steps at this event"):
+                widgets.bullets(wording.recovery_steps(result, turn, finding))
+
+
+def _named_turns(result: AgentResult, turns: Sequence[int], event: str) -> None:
+    opened = st.pills(
+        "Read a turn whole",
+        [each + 1 for each in turns],
+        selection_mode="multi",
+        key=f"agent_named_{result.run.title}_{event}",
+        help="Every turn that this evidence rests on. Choose two to see them side by side.",
+    )
+    numbers = sorted(opened)
+    for row in range(0, len(numbers), 2):
+        pair = numbers[row : row + 2]
+        for place, number in zip(st.columns(len(pair), border=True), pair, strict=True):
+            with place:
+                _turn(result, number)
+
+
+def any_turn(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    last = len(result.run.readings.transcript.turns)
+    number = st.number_input(
+        f"Turn, of {last:,}",
+        1,
+        last,
+        key=f"agent_turn_{result.run.title}_{last}",
+        width=200,
+        help="Any turn of the open run, whole.",
+    )
+    _turn(result, number)
+
+
+def _turn(result: AgentResult, number: int) -> None:
+    for title, text in whole(result.run.readings.transcript.turns[number - 1]):
+        widgets.highlighted(f"Turn {number}: {title.lower()}", text, ())
+
+
+def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+    _particulars(desk)
+    policy, sources = desk.named_policy, desk.sources
+    about = replace(desk.about, date=today(), run=result.run.title)
+    waiting = any(each.run.pending(desk.policy) for each in results)
+
+    def rendered(suffix: str) -> bytes:
+        return render(report.compose(sources, results, policy, about), suffix)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for suffix in (".pdf", ".html"):
+            st.download_button(
+                f"Download {suffix[1:].upper()} report",
+                partial(rendered, suffix),
+                f"agent-audit{suffix}",
+                on_click="ignore",
+                type="primary" if suffix == ".pdf" else "secondary",
+                disabled=waiting,
+                help="It lists every run, and gives the open one in detail.",
+            )
+        st.download_button(
+            "Download the events",
+            partial(output.to_log, result),
+            "events.collapse.log",
+            on_click="ignore",
+            disabled=waiting,
+            help="Those of the open run, as .collapse.log lines.",
+        )
+        if waiting:
+            st.caption("Ready once every check has run.")
+    downloads.offer_to_save_agents(sources, results, policy, about)
+    agent_panel.offer(desk)
+    # The sidebar's policy has the open file's typed window, which suits no other file.
+    typed = desk.windows.get(result.run.file)
+    alike = [each for each in results if typed in (None, desk.windows.get(each.run.file))]
+    which = "this" if len(alike) == len(results) else "the runs that have this context window"
+    st.caption(f"To repeat {which} in a terminal, download the COLLAPSE.md from the sidebar:")
+    st.code(repeat_commands(alike), language=None, wrap_lines=True)
+
+
+def _particulars(desk: Desk) -> None:
+    def field(widget: Any, name: str, label: str, hint: str, **options: Any) -> None:
+        def set_to(value: Any) -> None:
+            desk.about = replace(desk.about, **{name: value})
+
+        value = getattr(desk.about, name)
+        widgets.bound(widget, label, f"agent_{name}", value, set_to, help=hint, **options)
+
+    with st.container(horizontal=True):
+        field(
+            st.text_input, "system", "System", "The report's title, and its name in the register."
+        )
+        field(st.text_input, "owner", "Owner", "Who answers for it.")
+        field(st.text_input, "rationale", "Why this policy?", "Printed in the report.")
+    field(st.checkbox, "examples", "Quote the turns in the report", "Otherwise only their numbers.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Compare: which run, or which setting, is better?"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from collapsescope.app.analysis.comparison import Comparison, compare
+from collapsescope.app.analysis.grouping import NO_GROUPS
+from collapsescope.app.charts.comparison import overlaid
+from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard.panels import downloads, frame
+from collapsescope.app.dashboard.shared.work import workspace
+from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.document import UNVERIFIED, today
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.records import comparison_output, output
+from collapsescope.app.reports.bundle.confidential import without_quotations
+from collapsescope.app.reports.comparison import compose
+from collapsescope.app.reports.render.formats import render
+from collapsescope.app.wording import comparison as wording
+from collapsescope.app.wording.spelling import on_page
+
+
+def main() -> None:
+    space = workspace.current()
+    frame.show(space)
+    if space.audit and len(space.audit.results) > 1:
+        _comparison(space, space.audit)
+    elif space.audit:
+        show_lone_run(space, space.audit)
+
+
+def _comparison(space: Workspace, audit: JudgedRuns) -> None:
+    # The address keeps the groups through a reload, and the tab through a change of page.
+    chosen = st.session_state.setdefault(
+        "groups", {space.inputs.names: st.query_params.get_all("group")}
+    )
+    patterns = chosen.get(space.inputs.names, [])
+    st.query_params["group"] = patterns
+    try:
+        found = widgets.remembered(
+            "comparison", (audit, patterns), lambda: compare(space.inputs, audit, patterns)
+        )
+    except InputError as error:
+        widgets.problem(str(error), "Not grouped as asked.")
+        found = compare(space.inputs, audit)
+    card = components.banner(wording.tone(found), wording.headline(found)) | {
+        "synthetic": audit.dataset.synthetic,
+        "fixed": True,  # A dragged slider previews one run's verdict, which this is not.
+        "summary": wording.summary(found),
+        "next": on_page(wording.next_step(found)),
+    }
+    components.mount("verdict", "verdict", card)
+    figure = overlaid(found, space.run)
+    components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
+
+    told, control = st.columns([3, 2])
+    with told:
+        widgets.bullets(map(on_page, wording.footing(found)))
+    with control:
+        widgets.bound(
+            st.multiselect,
+            "Groups of seeds",
+            "set_groups",
+            patterns,
+            lambda typed: chosen.update({space.inputs.names: typed}),
+            options=list(dict.fromkeys([NO_GROUPS, *patterns])),
+            accept_new_options=True,
+            select_all=False,
+            placeholder="By name. Or type a pattern: fix*",
+            help="A pattern for each setting, such as `fix*` or `control=run_[123]`; or `none`.",
+        )
+    if found.grouped:
+        widgets.table(wording.setting_columns(found), "Where each setting ends, the best first")
+    widgets.table(wording.run_columns(found), "Where each run ends, the best first")
+    _downloads(space, found)
+
+
+def _downloads(space: Workspace, found: Comparison) -> None:
+    inputs, marks = space.inputs, [UNVERIFIED] if space.particulars.unverified else []
+    if space.withholds:
+        found = replace(found, audit=without_quotations(found.audit))
+
+    def report(suffix: str) -> bytes:
+        document = compose(found, inputs, today())
+        return render(replace(document, marks=[*marks, *document.marks]), suffix)
+
+    files: dict[str, Callable[[], bytes | str]] = {
+        "pdf": partial(report, ".pdf"),
+        "html": partial(report, ".html"),
+        "json": lambda: output.dumps(comparison_output.to_json(found)),
+    }
+    with st.container(horizontal=True):
+        for kind, make in files.items():
+            label = f"Download as {kind.upper()}"
+            downloads.button(space, label, make, f"comparison.{kind}")
+
+
+def show_lone_run(space: Workspace, audit: JudgedRuns) -> None:
+    st.subheader("Which run is better?")
+    whose = quote(space.inputs.names[0]) if space.demo is None else "This demo"
+    widgets.paragraph(
+        f"{whose} has one run that can be judged, and a comparison takes two or more: a run with "
+        "your fix and one without, or several seeds of each. If one file holds them all, name the "
+        "column that separates them under “Run”, in the panel above."
+    )
+    widgets.uploader(
+        "Add the runs to compare it with" if space.demo is None else "Upload two or more logs",
+        f"add_runs_{space.uploads}",
+        partial(space.offer, joining=True),
+        accept_multiple_files=True,
+    )
+
+
+if __name__ == "__main__":
+    main()

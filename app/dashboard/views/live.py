@@ -1,0 +1,153 @@
+"""Live: a run as it grows, with its events and its pause."""
+
+import os
+from pathlib import Path
+
+import streamlit as st
+
+from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.charts import agents
+from collapsescope.app.charts.panels import four_panels
+from collapsescope.app.dashboard import components, identity, live_feed, widgets
+from collapsescope.app.dashboard.server import FILE_VARIABLE
+from collapsescope.app.dashboard.views.agents import card
+from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.records.agent_output import ranked
+from collapsescope.app.watch.agents import AgentWatch
+from collapsescope.app.watch.folder import Record
+from collapsescope.app.watch.trajectories import TrajectoryWatch
+from collapsescope.app.wording.spelling import on_page
+
+served = os.environ.get(FILE_VARIABLE)
+titles = ({"served": printable(Path(served).name)} if served else {}) | live_feed.REPLAYS
+with st.sidebar:
+    name = st.selectbox(
+        "Follow",
+        list(titles),
+        format_func=titles.__getitem__,
+        help="A demo, or the file that the server was started with.",
+    )
+    if name != "served" and st.button("Replay from the start"):
+        st.session_state.pop("remembered_feed", None)
+    st.caption(
+        "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
+        "also run `collapsescope watch FILE` in the same folder."
+    )
+feed = widgets.remembered(
+    "feed",
+    name,
+    lambda: (
+        live_feed.Feed(Path(served), Path.cwd())
+        if served and name == "served"
+        else live_feed.DemoFeed(name)
+    ),
+)
+
+
+def approve(pause: Record) -> None:
+    """Of the pause that was on the page, whatever has happened since."""
+    refusal = ""
+    if not (by := identity.current().name or st.session_state.get("approver", "").strip()):
+        refusal = "Type your name first: it goes in the log."
+    else:
+        try:
+            feed.folder.approve(by, pause["id"])
+        except InputError as error:
+            refusal = str(error)
+    st.session_state["approval_refused"] = {pause["id"]: refusal}
+
+
+def pause_panel(pauses: list[Record], run: AgentResult | JudgedRun | None) -> None:
+    pause, *later = pauses
+    # A run that was alone in its file when it paused had no name yet.
+    named = pause | {"session_id": run.run.title} if isinstance(run, AgentResult) else pause
+    reason, *checkpoint = feed.folder.describe(named)
+    widgets.problem(reason, "Paused.")
+    for line in checkpoint:
+        widgets.paragraph(line)
+    # The name is cleared, so that a double click cannot approve the next pause unread.
+    with (
+        st.form("approve", border=False, clear_on_submit=True),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        with st.container(width=260):
+            identity.name_input("Approved by", "approver")
+        st.form_submit_button(
+            "Approve this pause" if later else "Approve and go on",
+            key=f"approve_{pause['id']}",
+            on_click=approve,
+            args=[pause],
+            type="primary",
+        )
+    if refusal := st.session_state.get("approval_refused", {}).get(pause["id"]):
+        widgets.problem(refusal, "Not approved.")
+    if later:
+        names = [f"{each.get('session_id')} ({each.get('collapse_type')})" for each in later[:3]]
+        widgets.paragraph(
+            f"{counted(len(later), 'more pause')} to approve after this one: "
+            f"{', '.join([*names, '…'] if later[3:] else names)}"
+        )
+
+
+def run_panel(paused: AgentResult | JudgedRun | None) -> None:
+    """The run that paused, or else the worst."""
+
+    def introduce(name: str, runs: int) -> None:
+        if paused:
+            widgets.paragraph(f"The run that paused, as it stands: {printable(name)}")
+        elif runs > 1:
+            widgets.paragraph(f"The worst of {runs:,} runs: {printable(name)}")
+
+    match feed.follower.watch:
+        case TrajectoryWatch(audit=audit) if audit:
+            run = paused if isinstance(paused, JudgedRun) else audit.worst
+            with st.container():
+                introduce(run.name, len(audit.results))
+            components.verdict_card(audit, run, brief=True)
+            components.chart(four_panels(run), "live_panels", 440, view=run.name)
+        case AgentWatch(results=results) if results:
+            result = paused if isinstance(paused, AgentResult) else ranked(results)[0]
+            with st.container():
+                introduce(result.run.title, len(results))
+            card(result, live=True)
+            components.chart(
+                agents.triggers(result, on_page), "live_triggers", 370, view=result.run.title
+            )
+
+
+@st.fragment(run_every=1)
+def live() -> None:
+    feed.advance()
+    pauses = feed.folder.pauses
+    run = feed.run_of(pauses[0]) if pauses else None
+    with st.container():
+        if pauses:
+            pause_panel(pauses, run)
+        if feed.follower.problem:
+            widgets.paragraph(f"Waiting. {feed.follower.problem}")
+    # Another run's verdict must not pass for that of the one that paused.
+    elsewhere = pauses and run is None and not feed.follower.problem
+    label = "The pause is not about the file that this page follows. Show that file"
+    with st.expander(label) if elsewhere else st.container():
+        run_panel(run)
+    if entries := feed.entries[::-1]:
+        fields = {
+            "When": "timestamp",
+            "Run": "session_id",
+            "What": "collapse_type",
+            "Status": "recovery_status",
+            "Evidence": "evidence",
+        }
+        widgets.table(
+            {
+                title: [str(each.get(key) or "") for each in entries]
+                for title, key in fields.items()
+            },
+            "The event log, newest first",
+        )
+    else:
+        st.caption("No events so far.")
+
+
+live()

@@ -1,0 +1,326 @@
+"""Systems: what needs attention, and each system's history."""
+
+from datetime import date
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.analysis.portfolio import CHOICES, SavedAudit, System, by_attention
+from collapsescope.app.charts import palette
+from collapsescope.app.charts.history import over_audits
+from collapsescope.app.dashboard import components, identity, widgets
+from collapsescope.app.document import today
+from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.home import home
+from collapsescope.app.records import output
+from collapsescope.app.register import documents, store
+from collapsescope.app.register.deciding import LONGEST, decide
+from collapsescope.app.register.store import Register
+from collapsescope.app.reports import portfolio
+from collapsescope.app.reports.render.formats import render
+from collapsescope.app.wording import portfolio as wording
+
+
+def main() -> None:
+    if not identity.serves_register():
+        st.stop()
+    # Nothing in the sidebar is about the register, and the table needs the width.
+    st.html('<style>[data-testid="stSidebar"] { display: none; }</style>')
+    wanted = st.query_params.get("system")
+    try:
+        with st.spinner("Reading the register"):
+            found = store.read(wanted).systems if wanted else []
+            register = None if found else store.read()
+    except InputError as error:
+        widgets.problem(error.message, "The register cannot be read.")
+        st.stop()
+
+    if register is None:
+        _system(found[0], today())
+    else:
+        if wanted:
+            widgets.problem(f"The register has no system {quote(wanted)}.", "Not found.")
+        _portfolio(register, today())
+    identity.signed_in()
+
+
+MOST_ROWS, TABLE_PIXELS = 15, 560
+# Left to itself, the table sizes a column by its first rows, and cuts the longer cells off.
+_WIDTHS = {
+    "System": 175,
+    "Attention": 145,
+    "Owner": 110,
+    "Verdict": 185,
+    "Audited": 85,
+    "Trend": 130,
+    "Since last time": 285,
+    "Decision": 165,
+    "Review due": 90,
+}
+
+
+def open_system(name: str | None) -> None:
+    if name is None:
+        st.query_params.pop("system", None)
+    else:
+        st.query_params["system"] = name
+
+
+def _portfolio(register: Register, today: str) -> None:
+    if systems := by_attention(register.systems, today):
+        _overview(systems, register, today)
+    else:
+        st.subheader("No system has been saved yet")
+        st.markdown(
+            "The register keeps each system's audits, and the decisions on them. To add one, name "
+            "the system on the Audit page and press **Save to the register**, or run "
+            "`collapsescope audit FILE --system NAME --save`."
+        )
+        st.page_link(
+            "views/audit.py", label="Go to the Audit page", icon=":material/arrow_forward:"
+        )
+    if notes := wording.refusals(register.refused):
+        with st.expander(f"Left out: {counted(len(notes), 'file')}", expanded=len(notes) <= 3):
+            widgets.bullets(notes)
+    widgets.paragraph(
+        f"The register is kept in {quote(home(), 200)}. A copy of that folder is a backup, and a "
+        "bundle that is put in it joins the list."
+    )
+
+
+def _overview(systems: list[System], register: Register, today: str) -> None:
+    card = components.banner(wording.tone(systems, today), wording.headline(systems, today)) | {
+        "synthetic": all(each.current.synthetic for each in systems),
+        "summary": wording.tally(systems),
+        "next": "Click a system for its history, or to record a decision.",
+    }
+    components.mount("verdict", "verdict", card)
+    columns = wording.system_columns(systems, today)
+
+    def report(suffix: str) -> bytes:
+        return render(portfolio.compose(systems, register.refused, today), suffix)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.selectbox(
+            "Find a system",
+            [each.name for each in systems],
+            index=None,
+            key="find_system",
+            on_change=widgets.on_change("find_system", open_system),
+            placeholder="Find a system",
+            label_visibility="collapsed",
+        )
+        for suffix in (".pdf", ".html"):
+            st.download_button(
+                f"Download portfolio {suffix[1:].upper()}",
+                partial(report, suffix),
+                f"portfolio{suffix}",
+                on_click="ignore",
+                type="primary" if suffix == ".pdf" else "secondary",
+            )
+        st.download_button(
+            "Download CSV", lambda: output.to_csv(columns), "systems.csv", on_click="ignore"
+        )
+
+    def open_row(state: dict[str, Any]) -> None:
+        if cells := state["selection"]["cells"]:
+            open_system(systems[cells[0][0]].name)
+
+    layout: dict[str, Any] = {
+        title: st.column_config.TextColumn(width=width) for title, width in _WIDTHS.items()
+    }
+    tones = dict(zip(columns["Verdict"], (each.current.tone for each in systems), strict=True))
+    layout["Verdict"] = st.column_config.MultiselectColumn(
+        options=list(tones),
+        color=[f"{palette.VERDICTS[tone]}55" for tone in tones.values()],
+        width=_WIDTHS["Verdict"],
+    )
+    st.dataframe(
+        columns | {"Verdict": [[each] for each in columns["Verdict"]]},
+        alt="Each system's owner, verdict, trend, decision and next review",
+        column_config=layout,
+        hide_index=True,
+        placeholder="–",
+        height="content" if len(systems) <= MOST_ROWS else TABLE_PIXELS,
+        key="systems",
+        on_select=widgets.on_change("systems", open_row),
+        selection_mode="single-cell",
+    )
+
+
+_VERBS = {"approve": "Approve", "conditions": "Approve with conditions", "reject": "Reject"}
+
+
+def _system(system: System, today: str) -> None:
+    st.button(
+        "All systems",
+        on_click=open_system,
+        args=[None],
+        type="tertiary",
+        icon=":material/arrow_back:",
+    )
+    now = system.current
+    card = components.banner(wording.tone([system], today), wording.title(system, today)) | {
+        "synthetic": now.synthetic,
+        "summary": wording.account(system),
+        "next": wording.next_step(system, today),
+    }
+    components.mount("verdict", "verdict", card)
+    figure = over_audits(system)
+    left, right = st.columns([3, 2] if figure else 2, gap="medium")
+    with left:
+        if figure:
+            components.chart(figure, "history", 260)
+        audit = _chosen(system, today)
+        _downloads(system, audit)
+    if audit.file:
+        with right:
+            _decision_form(audit)
+        if (reading := st.expander("Read the report", key="reading", on_change="rerun")).open:
+            with reading:
+                _preview(system, audit)
+    for title, columns in (
+        ("Audits", wording.audit_columns(system.audits[::-1])),
+        ("Agent audits", wording.audit_columns(system.agent_audits[::-1])),
+    ):
+        if columns:
+            st.subheader(title, anchor=False)
+            widgets.table(columns, f"The system's {title.lower()}, newest first")
+    if made := [(each, one) for each in system.saved[::-1] for one in each.decisions[::-1]]:
+        st.subheader("Decisions", anchor=False)
+        widgets.bullets(
+            f"Audit of {each.date} ({each.digest[:8]}). {wording.on_record(each, one)} "
+            f"Reason: {one.reason}"
+            for each, one in made
+        )
+
+
+def _chosen(system: System, today: str) -> SavedAudit:
+    """It stays chosen when a newer one is saved, so that no decision lands on an unseen audit."""
+    needs = system.needs(today)
+    agents_first = "agents" in needs and "undecided" not in needs
+    first = system.agent_audits[-1] if agents_first else system.current
+    audits = {each.digest: each for each in (first, *system.saved[::-1])}
+
+    def title(digest: str) -> str:
+        each = audits[digest]
+        agents = "agents, " if each.kind == "agent" else ""
+        return f"{each.date} · {agents}{wording.standing(each)} · {digest[:8]}"
+
+    audit = audits[
+        st.selectbox(
+            "Audit to read and decide on",
+            list(audits),
+            format_func=title,
+            key=f"audit_of_{system.name}",
+        )
+    ]
+    if audit is not (latest := system.alike(audit)[-1]):
+        widgets.paragraph(
+            f"This audit is superseded by that of {latest.date} ({latest.digest[:8]})."
+        )
+    return audit
+
+
+def _preview(system: System, audit: SavedAudit) -> None:
+    try:
+        html = widgets.remembered(
+            "saved_report",
+            (system, audit),
+            lambda: render(documents.report_of(system, audit), ".html"),
+        )
+    except InputError as error:
+        widgets.problem(error.message, "No report.")
+    else:
+        st.iframe(html.decode(), height=800, alt="The saved audit's report")
+
+
+def _downloads(system: System, audit: SavedAudit) -> None:
+    if audit.file is None:
+        widgets.problem(store.missing(audit), "No evidence.")
+        return
+    path = PurePath(audit.file)
+
+    def report(suffix: str) -> bytes:
+        # Read again at the click, for the decisions that others have made meanwhile.
+        fresh = store.system(system.name)
+        return render(documents.report_of(fresh, store.audit_of(fresh, audit.digest)), suffix)
+
+    with st.container(horizontal=True):
+        for suffix in (".pdf", ".html"):
+            st.download_button(
+                f"Download {suffix[1:].upper()}",
+                partial(report, suffix),
+                f"{path.stem}{suffix}",
+                on_click="ignore",
+                help="The report, with the decisions on it.",
+            )
+        st.download_button(
+            "Download evidence bundle",
+            lambda: store.bundle_of(audit).read_bytes(),
+            path.name,
+            on_click="ignore",
+            help="Exactly as it was saved.",
+        )
+
+
+def _decision_form(audit: SavedAudit) -> None:
+    user = identity.current()
+    if not user.may_decide:
+        st.info("Only the listed reviewers can decide, and you are not among them.")
+        return
+    if audit.decision:
+        widgets.paragraph(f"{wording.decided(audit.decision)} A new decision supersedes it.")
+    # A new key after each decision from this tab, so that a second click cannot record it again.
+    recorded = st.session_state.get("decisions_recorded", 0)
+    key = f"{audit.digest}_{recorded}"
+    with st.form(f"decide_{key}", enter_to_submit=False):
+        choice = st.radio(
+            f"Decision on the {'agent ' if audit.kind == 'agent' else ''}audit of {audit.date}",
+            CHOICES,
+            index=None,
+            format_func=_VERBS.__getitem__,
+            horizontal=True,
+            key=f"choice_{key}",
+        )
+        reason = st.text_area(
+            "Reason, and any conditions",
+            height=68,
+            max_chars=LONGEST["reason"],
+            key=f"reason_{key}",
+        )
+        with st.container(horizontal=True):
+            by = identity.name_input(key=f"by_{key}")
+            due = st.date_input(
+                "Next review",
+                None,
+                min_value=date.today(),
+                format="YYYY-MM-DD",
+                key=f"due_{key}",
+                help="The system needs attention once this day has passed.",
+                width=150,
+            )
+        pressed = st.form_submit_button(
+            "Record the decision", type="primary", help="It cannot be changed, only superseded."
+        )
+    if not pressed:
+        return
+    if not (choice and by.strip() and reason.strip()):
+        widgets.problem("Choose a decision, and give a reason and a name.", "Not recorded.")
+        return
+    # First, since a second click may stop this run of the script as soon as the decision is made.
+    st.session_state["decisions_recorded"] = recorded + 1
+    try:
+        review_by = due.isoformat() if due else None
+        decide(audit, choice, by, reason, review_by, self_declared=user.self_declared)
+    except InputError as error:
+        st.session_state["decisions_recorded"] = recorded
+        widgets.problem(error.message, "Not recorded.")
+    else:
+        st.rerun()
+
+
+if __name__ == "__main__":
+    main()

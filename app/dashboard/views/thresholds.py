@@ -1,0 +1,275 @@
+"""Thresholds: how far can the verdict be trusted, and what would settle it?"""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app import pipeline
+from collapsescope.app.charts import tuning
+from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard.panels import downloads, frame, trials
+from collapsescope.app.dashboard.shared.work import workspace
+from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.errors import InputError, printable
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.records import thresholds_file
+from collapsescope.app.wording import advice
+from collapsescope.app.wording.numerals import percent
+from collapsescope.app.wording.tuning import stress as stress_wording
+from collapsescope.app.wording.tuning import sweeps
+from collapsescope.app.wording.tuning.sliders import has_h_min, has_trials
+from collapsescope.core.collapse import Measurement, Thresholds, binomial, measure
+from collapsescope.core.series import Floats
+from collapsescope.core.studies.sweeps import false_alarms
+
+
+def main() -> None:
+    space = workspace.current()
+    frame.show(space)
+    if space.audit and (result := space.result):
+        components.verdict_card(space.audit, result, brief=True)
+        verdict_map(space, result)
+        tabs = {
+            "Critical stress": critical_stress,
+            "Calibrate": _calibrate,
+            "Plan trials": trials.plan,
+            "Save and load": save_and_load,
+        }
+        if not has_trials(result) and result.judgement.critical_stress is None:
+            del tabs["Critical stress"]
+        widgets.lazy_tabs("tuning", tabs, space, result)
+    elif space.audit:
+        st.info("Thresholds are tuned on one run at a time. Choose a run above.")
+        save_and_load(space)
+
+
+MAP_SIZE = 27
+
+
+def verdict_map(space: Workspace, result: JudgedRun) -> None:
+    def choose(point: dict[str, Any]) -> None:
+        with suppress(ValueError, TypeError, KeyError):
+            chosen = {found.across.name: _nearest(found.x, point["x"])}
+            if found.up:
+                chosen[found.up.name] = _nearest(found.y, point["y"])
+            space.change(**chosen)
+
+    # A map holds wherever its own two sliders stand.
+    across, up = sweeps.map_sliders(result)
+    own = dict.fromkeys(each.name for each in (across, up) if each)
+    fixed = result.measurement, across.high, vars(result.movable) | own
+    found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
+    found = replace(found, across=across, up=up)
+    chart, beside = st.columns([6, 5], gap="medium")
+    with chart:
+        components.chart(
+            tuning.verdict_map(result, found), "verdict_map_chart", 370, on_click=choose
+        )
+        st.caption("Click the map to move the sliders. A stronger colour means an earlier step.")
+    with beside:
+        st.subheader("How far can they move?", anchor=False)
+        widgets.paragraph(widgets.remembered("how_far", result, lambda: sweeps.how_far(result)))
+        if result.judgement.course is not None:
+            st.caption(
+                "The map shows the verdict, which is about diversity alone. The headline's course "
+                "and action also follow the score."
+            )
+        if has_trials(result):
+            widgets.table(sweeps.epsilon_sweep(result), "The verdict for ε from 0.10 to 0.30")
+        widgets.paragraph(advice.checkpoint(result))
+
+
+def _nearest(values: Floats, wanted: float) -> float:
+    return float(values[abs(values - wanted).argmin()])
+
+
+def critical_stress(space: Workspace, result: JudgedRun) -> None:
+    st.markdown(
+        "Stress is how sharply the change in diversity speeds up. T_c is the stress after which "
+        "interventions stopped working; reaching it raises a warning."
+    )
+    widgets.paragraph(
+        f"{stress_wording.critical_stress(result)} {stress_wording.lead_time(result)}"
+    )
+    if figure := tuning.recovery_by_stress(result):
+        components.chart(figure, "stress_chart", 320, view=result.name)
+
+
+def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
+    assert space.audit is not None
+    recipe = space.recipe if space.lock else thresholds_file.pinned(space.audit)
+    # A lock's filters and log may quote the data, and that of a failed bundle may be forged.
+    lock = None if space.withholds or space.particulars.unverified else space.lock
+    downloads.button(
+        space,
+        "Save the thresholds",
+        lambda: thresholds_file.dump(recipe, lock),
+        "thresholds.json",
+        mime="application/json",
+        help="A small file that `collapsescope audit --thresholds` takes too.",
+    )
+
+    def load(files: tuple[Source, ...]) -> None:
+        space.uploads += 1
+        try:
+            space.load_thresholds(files[0])
+        except InputError as error:
+            st.session_state["thresholds_problem"] = str(error)
+
+    widgets.uploader(
+        "Load thresholds",
+        f"thresholds_file_{space.uploads}",
+        load,
+        max_upload_size=1,
+        help="A file saved here before. It applies to the data shown, and to later uploads.",
+    )
+    if problem := st.session_state.pop("thresholds_problem", None):
+        widgets.problem(problem, "Not loaded.")
+
+
+_RANGE, _RUN = "A stretch of this run", "Another run"
+
+
+def _calibrate(space: Workspace, result: JudgedRun) -> None:
+    if not has_h_min(result):
+        _continuous(space, result)
+        return
+    healthy: Measurement | None = result.measurement
+    if (
+        st.radio(
+            "What is known to be healthy?",
+            [_RANGE, _RUN],
+            horizontal=True,
+            help="The limits are set relative to it.",
+        )
+        == _RANGE
+    ):
+        _baseline_range(space, result)
+    else:
+        healthy = _healthy_run(space, result)
+    if healthy is None:
+        return
+    signal, judgement = healthy.signal, result.judgement
+    own = healthy is result.measurement
+    st.markdown(
+        f"That gives **H_min {signal.h_min:.3g}**"
+        + ("." if signal.d_max is None else f" and **D_max {signal.d_max:.2f}**.")
+    )
+    st.button(
+        "Use these limits",
+        on_click=space.change,
+        kwargs={"h_min": None if own else signal.h_min, "d_max": None if own else signal.d_max},
+        disabled=(signal.h_min, signal.d_max) == (judgement.h_min, judgement.d_max),
+    )
+    _false_alarms(healthy, result, result.movable)
+
+
+def _continuous(space: Workspace, result: JudgedRun) -> None:
+    _baseline_range(space, result)
+    measured = result.measurement
+    st.markdown(
+        f"That gives a reference of **{measured.baseline.entropy:.2f} nats**. An entropy that can "
+        "be negative is judged on its loss from there alone."
+    )
+    _false_alarms(measured, result, result.movable)
+
+
+def _baseline_range(space: Workspace, result: JudgedRun) -> None:
+    measured = result.measurement.trajectory.measured.tolist()[
+        : -1 if result.measurement.cut_short else None
+    ]
+    first, last = result.measurement.baseline.steps[[0, -1]].tolist()
+    offered = sorted({*measured[:100], *measured[:: len(measured) // 200 + 1], first, last})
+
+    def choose(ends: tuple[int, int]) -> None:
+        length = measured.index(ends[1]) - measured.index(ends[0]) + 1
+        start = None if ends[0] == measured[0] else str(result.label(ends[0]))
+        space.change(baseline=length, baseline_from=start)
+
+    widgets.bound(
+        st.select_slider,
+        "Baseline",
+        "baseline_range",
+        (first, last),
+        choose,
+        options=offered,
+        value=(offered[0], offered[-1]),
+        format_func=lambda step: widgets.literal(result.at(step)),
+        help="Steps before it are not judged.",
+    )
+
+
+def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
+    """All of its steps are the baseline."""
+    assert space.audit is not None
+    others = [each.measurement for each in space.audit.results if each is not result]
+    names = [each.name for each in space.audit.results if each is not result]
+    chosen = None
+    if others:
+        at = st.selectbox(
+            "The healthy run",
+            range(len(names)),
+            format_func=lambda at: printable(names[at]),
+            help="One of the runs in this data.",
+        )
+        chosen = others[at]
+    elif result.text is not None:
+        st.markdown(
+            "Upload the healthy run together with this one, so that both get the same states."
+        )
+    elif upload := st.file_uploader(
+        "The healthy run", help="A file in any layout, with the same states."
+    ):
+        try:
+            inputs = pipeline.Inputs((Source(upload.name, upload.getvalue()),))
+            other = pipeline.audit(inputs, Recipe(reading=space.recipe.reading))
+            if len(other.dataset.runs) > 1 or other.dataset.outputs:
+                raise InputError("Bring one run of states, counts or entropies.")
+            chosen = other.results[0].measurement
+        except InputError as error:
+            widgets.problem(str(error), "Not used.")
+    if chosen is None:
+        return None
+    return measure(
+        chosen.trajectory, baseline=len(chosen.judged), baseline_start=int(chosen.judged[0])
+    )
+
+
+def _false_alarms(healthy: Measurement, result: JudgedRun, limits: Thresholds) -> None:
+    with st.spinner("Simulating healthy runs"):
+        inputs = healthy.baseline.entropy, result
+        found = widgets.remembered(
+            "false_alarms",
+            inputs,
+            lambda: false_alarms(healthy, result.measurement, limits, seed=0),
+        )
+    if found is None:
+        st.markdown("This run has too many steps and states to simulate its false alarms.")
+        return
+    for place, label, count in zip(
+        st.columns(2),
+        ("Would warn in vain", "Would look contracted"),
+        (found.warned, found.contracted),
+        strict=True,
+    ):
+        low, high = binomial.interval(count, found.runs)
+        place.metric(
+            label,
+            percent(count / found.runs),
+            f"95% interval: {percent(low)} to {percent(high)}",
+            delta_color="off",
+            delta_arrow="off",
+            border=True,
+        )
+    st.caption(
+        f"With the thresholds now in use, on {found.runs} simulated runs that stay as healthy as "
+        "that, with this run's length and sample sizes. Slow natural swings are not simulated."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Small pieces that every page uses. Users' text reaches the page only through these.
+
+Streamlit reads most strings as Markdown, and would fetch an image named in a column's name.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape
+from itertools import pairwise
+from statistics import fmean
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from collapsescope.app.errors import printable
+from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.wording.spelling import on_page
+
+T = TypeVar("T")
+
+_LONGEST_LABEL, _CHARACTER_PIXELS = 40, 8
+
+
+def paragraph(text: str) -> None:
+    st.html(f'<p class="cs-text">{escape(text)}</p>')
+
+
+def bullets(items: Iterable[str]) -> None:
+    st.html(f'<ul class="cs-text">{"".join(f"<li>{escape(item)}</li>" for item in items)}</ul>')
+
+
+def problem(message: str, lead: str = "No verdict yet.") -> None:
+    st.html(f'<div class="cs-problem" role="alert"><b>{lead}</b> {escape(on_page(message))}</div>')
+
+
+def literal(text: str) -> str:
+    """For a label: a fence longer than any run of backticks inside keeps Markdown out."""
+    if re.fullmatch(r"[A-Za-z0-9]+([ _-][A-Za-z0-9]+)*", text):
+        return text
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {printable(text)} {fence}"
+
+
+def table(columns: Mapping[str, Sequence[Any]], description: str, **options: Any) -> Any:
+    """Fractions show three decimals, and what is undefined shows as a dash."""
+    formats = {name: _column(name, values[:50]) for name, values in columns.items()}
+    return st.dataframe(
+        dict(columns),
+        hide_index=True,
+        column_config=formats,
+        placeholder="–",
+        alt=description,
+        **options,
+    )
+
+
+def _column(title: str, values: Sequence[Any]) -> Any:
+    if any(isinstance(value, float) for value in values):
+        return st.column_config.NumberColumn(format="%.3f")
+    lengths = [len(value) if isinstance(value, str) else 0 for value in values] or [0]
+    # The grid sizes a column to its usual cell, and so cuts off a rare longer one.
+    if max(len(title), 1.5 * fmean(lengths)) < max(lengths) <= _LONGEST_LABEL:
+        return st.column_config.Column(width=_CHARACTER_PIXELS * (max(lengths) + 2))
+    return st.column_config.Column()
+
+
+def on_change(key: str, receive: Callable[[Any], None]) -> Callable[[], None]:
+    """A change that arrives together with a change of page may find its widget gone."""
+
+    def callback() -> None:
+        # Any other way of reading it lets the user's next click end this run, and lose the change.
+        if key in (state := st.session_state.to_dict()):
+            receive(state[key])
+
+    return callback
+
+
+def bound(
+    widget: Callable[..., Any],
+    label: str,
+    key: str,
+    value: Any,
+    set_to: Callable[[Any], None],
+    /,
+    **options: Any,
+) -> None:
+    """A widget that always shows `value`, and reports a change before the page is drawn."""
+    # Setting it reaches the browser late, and would undo a tick or a word entered in the meantime.
+    entered = widget in (st.checkbox, st.text_input, st.text_area) and key in st.session_state
+    if not entered or st.session_state[key] != value:
+        st.session_state[key] = value
+    widget(label, key=key, on_change=on_change(key, set_to), **options)
+
+
+def uploader(
+    label: str, key: str, receive: Callable[[tuple[Source, ...]], None], **options: Any
+) -> None:
+    """Hands over the files that were chosen, before the page is drawn."""
+
+    def take(chosen: Any) -> None:
+        if chosen:
+            uploads = chosen if isinstance(chosen, list) else [chosen]
+            receive(tuple(Source(each.name, each.getvalue()) for each in uploads))
+
+    st.file_uploader(label, key=key, on_change=on_change(key, take), **options)
+
+
+def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:
+    """Only the open tab is worked out."""
+    for tab, content in zip(
+        st.tabs(list(contents), key=key, on_change="rerun"), contents.values(), strict=True
+    ):
+        if tab.open:
+            with tab:
+                content(*arguments)
+
+
+def remembered(key: str, inputs: object, work: Callable[[], T]) -> T:
+    """This browser tab's last result under `key`, unless its inputs have changed."""
+    slot = f"remembered_{key}"
+    if slot not in st.session_state or st.session_state[slot][0] != inputs:
+        st.session_state[slot] = inputs, work()
+    result: T = st.session_state[slot][1]
+    return result
+
+
+def highlighted(title: str, text: str, spans: Iterable[tuple[int, int]]) -> None:
+    cuts = [0, *(edge for span in spans for edge in span), len(text)]
+    parts = [escape(text[start:end]) for start, end in pairwise(cuts)]
+    body = "".join(f"<mark>{part}</mark>" if at % 2 else part for at, part in enumerate(parts))
+    st.html(f'<b>{escape(title)}</b><div class="cs-exhibit" tabindex="0">{body}</div>')
+
+
+def progress_bar() -> Progress:
+    """A bar that is there only while there is work; an empty message removes it."""
+    slot = st.empty()
+
+    def report(fraction: float, doing: str) -> None:
+        if doing:
+            slot.progress(fraction, literal(doing))
+        else:
+            slot.empty()
+
+    return report
