@@ -1,15 +1,20 @@
-"""An audit with everything around it: its inputs, who it is for, and its lock."""
+"""An audit with everything around it: its data, its recipe, who it is for, and its lock."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 
+from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import Decision
+from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock
-from collapsescope.app.pipeline import Inputs
+from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.beside.finding import Finding
 from collapsescope.app.wording.beside.findings import findings
 
@@ -69,28 +74,108 @@ class AgentRuns:
     findings: tuple[Checked, ...]
 
 
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """True where the bundle verifies.
+
+    digest: that of the evidence, which the report prints.
+    differences: each thing that does not match; none where it verifies.
+    notes: each thing that could not be checked, as a sentence.
+    today: for a bundle of another method, the recorded answer and today's, where they differ.
+    signer: the fingerprint of the key that signed the manifest; None without a good signature.
+    recomputed: whether every figure was worked out again. False for a bundle of another method,
+        and for a saved audit of agents.
+    """
+
+    digest: str
+    differences: list[str]
+    notes: list[str]
+    today: list[str] = field(default_factory=list)
+    signer: str | None = None
+    recomputed: bool = True
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        if not self.ok:
+            lines = ["NOT VERIFIED", *(f"- {fault}" for fault in self.differences), *self.today]
+            return "\n".join(map(printable, lines))
+        signed = f"Signed with the key: {self.signer}" if self.signer else "Not signed."
+        lines = ["Verified.", f"Digest: {self.digest}", signed, *self.today]
+        if self.notes:
+            lines += ["Not checked:", *(f"- {note}" for note in self.notes)]
+        if self.recomputed:
+            lines.append("This shows that the results follow from the bundle's data and settings.")
+        else:
+            lines.append("This shows that the bundle is whole.")
+        lines.append("It does not show that the data is true or complete.")
+        return "\n".join(map(printable, lines))
+
+
 @dataclass(frozen=True, eq=False)
-class Case:
-    """`decisions`, oldest first, come from the register. They are never part of a bundle."""
+class OpenedBundle:
+    """The bundle that a document came from: what it recorded, and how it fared.
+
+    source: the zip itself, from which `store.verify.reopen` makes the same document again.
+    as_opened: the document before anything was changed.
+    is_current: whether today's method made it. If not, `verification.today` may give two answers.
+    results, html, pdf: its results.json and its reports, as recorded.
+    """
+
+    source: Source
+    verification: Verification
+    as_opened: "Document"
+    is_current: bool
+    results: bytes
+    html: bytes
+    pdf: bytes
+
+
+@dataclass(frozen=True)
+class Document:
+    """Change one with `dataclasses.replace`, which costs only the stages that the change touches.
+
+    confidential: its texts, and the names of its states, must not leave in any download.
+    decisions: oldest first. They come from the register, and are never part of a bundle.
+    embedder: has the states that a bundle recorded, or that an earlier audit handed on.
+    """
 
     inputs: Inputs
-    audit: JudgedRuns
-    particulars: ReportMetadata
+    recipe: Recipe = field(default_factory=Recipe)
+    metadata: ReportMetadata = field(default_factory=ReportMetadata)
     lock: Lock | None = None
-    decisions: tuple[Decision, ...] = ()
+    confidential: bool = False
     agent_runs: AgentRuns | None = None
+    bundle: OpenedBundle | None = None
+    decisions: tuple[Decision, ...] = ()
+    embedder: Embedder = field(default_factory=Embedder, compare=False, repr=False)
+    stages: Stages = field(default_factory=Stages, compare=False, repr=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "audit", self.particulars.told(self.audit))
+    @cached_property
+    def judged(self) -> JudgedRuns:
+        """By today's method. Raises InputError."""
+        judged = pipeline.audit(self.inputs, self.recipe, self.embedder, self.stages)
+        return self.metadata.told(judged)
+
+    @property
+    def as_bundled(self) -> bool:
+        """Whether it came from a bundle, and nothing has been changed since."""
+        return self.bundle is not None and replace(self, bundle=None) == self.bundle.as_opened
 
     @property
     def focus(self) -> JudgedRun:
-        named = (each for each in self.audit.results if each.name == self.particulars.run)
-        return next(named, self.audit.worst)
+        """The run that a report follows."""
+        named = (run for run in self.judged.results if run.name == self.metadata.run)
+        return next(named, self.judged.worst)
 
     @property
     def findings(self) -> list[Finding]:
-        return findings(self.audit, self.focus, quoting=self.particulars.examples)
+        return findings(self.judged, self.focus, quoting=self.metadata.examples)
 
 
 def today() -> str:

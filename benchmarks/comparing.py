@@ -27,8 +27,8 @@ class Pool:
 
     def __init__(self, table: pd.DataFrame) -> None:
         case = collapsescope.audit(table)._case
-        self.inputs, self.audit = case.inputs, case.audit
-        self.runs = {each.name: each for each in case.audit.results}
+        self.inputs, self.audit = case.inputs, case.judged
+        self.runs = {each.name: each for each in case.judged.results}
 
     def winner(self, first: Sequence[str], second: Sequence[str]) -> str | None:
         audit = replace(self.audit, results=[self.runs[name] for name in (*first, *second)])

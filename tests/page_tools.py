@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 from support import DEMOS, ROOT
 
 from collapsescope.app.dashboard import components
-from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.document import Document, ReportMetadata
 
 FALL = "step,site,a,b,c\n" + "".join(
     f"{step},x,{top},{(100 - top) // 2},{(100 - top) // 2}\n"
@@ -63,7 +63,7 @@ class Page:
     @property
     def case(self):
         space = self.space
-        return Case(space.inputs, space.audit, ReportMetadata(date="2026-01-01"), space.lock)
+        return Document(space.inputs, space.audit, ReportMetadata(date="2026-01-01"), space.lock)
 
     @property
     def text(self):

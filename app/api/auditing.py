@@ -9,7 +9,7 @@ from typing import Any
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.handing_on import PreviousAudit
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.finding.files import list_paths
 from collapsescope.app.read.finding.logs import Finder, Found
@@ -122,8 +122,8 @@ def audit(
     if made.policy:
         why = departure.strip() or made.policy.departure or rationale.strip()
         made = replace(made, policy=replace(made.policy, departure=why))
-    found = pipeline.audit(inputs, made, embedder)
-    case = Case(inputs, found, about, lock or organisation.lock_for(inputs, found))
+    case = Document(inputs, made, about, lock, embedder=embedder)
+    case = replace(case, lock=lock or organisation.lock_for(inputs, case.judged))
     return AuditResult(case, embedder, confidential=confidential, save=save)
 
 

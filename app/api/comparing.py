@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from collapsescope.app.analysis import comparison
 from collapsescope.app.analysis.comparison import Comparison
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.records import comparison_output, output
 from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.spelling import in_python
@@ -31,7 +31,7 @@ class ComparisonResult:
     headline: which is better and by how much, in a sentence.
     """
 
-    def __init__(self, found: Comparison, case: Case) -> None:
+    def __init__(self, found: Comparison, case: Document) -> None:
         self._found, self._case = found, case
         self._synthetic = found.audit.dataset.synthetic
         self.best: str | None = found.best.name if found.best else None
@@ -76,7 +76,7 @@ class ComparisonResult:
         from collapsescope.app.reports.comparison import compose
         from collapsescope.app.reports.render.formats import save
 
-        inputs, date = self._case.inputs, self._case.particulars.date
+        inputs, date = self._case.inputs, self._case.metadata.date
         save(compose(self._found, inputs, date), output_path(path, inputs.leaves))
 
     def __repr__(self) -> str:
@@ -118,7 +118,7 @@ def compare(
         group = [f"{name}={each}" for name, held in group.items() for each in _several(held)]
     case = audit(given, date=date, **options)._case
     patterns = [str(each) for each in _several(group or ())]
-    return ComparisonResult(comparison.compare(case.inputs, case.audit, patterns), case)
+    return ComparisonResult(comparison.compare(case.inputs, case.judged, patterns), case)
 
 
 def _several(held: object) -> Sequence[object]:

@@ -27,15 +27,15 @@ def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
     archive = open_archive(source)
     checked = verify(archive)
     case = reopened(archive)[0] if checked else None
-    if case is None or case.particulars.unverified:
+    if case is None or case.metadata.unverified:
         faults = checked.differences[:3] or ["It was made from one that did not."]
         raise InputError(
             f"{name} does not verify, so nothing is inherited from it. {' '.join(faults)} "
             "Get an intact copy."
         )
-    about, standings = case.particulars, [standing(each.judgement) for each in case.audit.results]
+    about, standings = case.metadata, [standing(each.judgement) for each in case.judged.results]
     found = previous_audit_of(
-        case.audit, standings, embedder, digest=checked.digest, date=about.date
+        case.judged, standings, embedder, digest=checked.digest, date=about.date
     )
     return replace(found, since=replace(found.since, file=source.name, system=tidy(about.system)))
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from collapsescope.app import files, pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.watch.folder import load
 from collapsescope.app.watch.news import VERDICTS
@@ -132,7 +132,7 @@ class Monitor:
             raise InputError("There are no steps yet. Call step() first.")
         inputs, embedder = pipeline.Inputs((self._watch.log.source,)), Embedder()
         found = pipeline.audit(inputs, self._watch.recipe, embedder)
-        case = Case(inputs, found, particulars(None), self._lock)
+        case = Document(inputs, found.recipe, particulars(None), self._lock)
         return AuditResult(case, embedder, confidential=False)
 
     def state_dict(self) -> dict[str, Any]:

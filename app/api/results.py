@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from collapsescope.app import files
 from collapsescope.app.analysis import shifts
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import track
@@ -138,10 +138,10 @@ class AuditResult:
     """
 
     def __init__(
-        self, case: Case, embedder: Embedder, *, confidential: bool, save: bool = False
+        self, case: Document, embedder: Embedder, *, confidential: bool, save: bool = False
     ) -> None:
         self._case, self._embedder, self._confidential = case, embedder, confidential
-        self._audit = audit = case.audit
+        self._audit = audit = case.judged
         self.runs = [RunResult(audit, each) for each in audit.results]
         self.worst: RunResult = self.runs[audit.results.index(audit.worst)]
         self.verdict: str = self.worst.verdict
@@ -211,12 +211,12 @@ class AuditResult:
             write(self._reported, file)
 
     @cached_property
-    def _reported(self) -> Case:
+    def _reported(self) -> Document:
         from collapsescope.app.reports.bundle.confidential import without_texts
 
         case = self._case
         if case.lock is not None:
-            lock = track(case.lock, case.inputs, case.audit, case.particulars.date, self._embedder)
+            lock = track(case.lock, case.inputs, case.judged, case.metadata.date, self._embedder)
             case = replace(case, lock=lock)
         return without_texts(case) if self._confidential else case
 

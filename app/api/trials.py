@@ -108,12 +108,12 @@ def run_trials(
     first = audit(data, **options)
     case, stages = first._case, pipeline.Stages()
     embedder = replace(first._embedder, progress=no_progress)
-    result = plan.only_run(case.inputs, case.audit)
+    result = plan.only_run(case.inputs, case.judged)
     thresholds = result.judgement.thresholds
     rule = StoppingRule(
         plan.arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS
     )
-    recipe = replace(case.audit.recipe, guesses=())
+    recipe = replace(case.judged.recipe, guesses=())
     # Until every admissible fix has had a trial, an audit that names them would be refused.
     unnamed = replace(recipe, thresholds=replace(recipe.thresholds, interventions=None))
 
@@ -122,13 +122,13 @@ def run_trials(
         store = Store(target, recipe.reading.encoding)
         stack.enter_context(store.opened())
         branch = plan.find_branch(result, from_step, store)
-        plan.check_same_run(store, case.audit, branch)
+        plan.check_same_run(store, case.judged, branch)
 
         def inputs() -> pipeline.Inputs:
             return replace(case.inputs, trials=(*case.inputs.trials, *store.sources))
 
         runner = Runner(
-            main=case.audit,
+            main=case.judged,
             judge=lambda: pipeline.audit(inputs(), unnamed, embedder, stages),
             launch=launch,
             store=store,

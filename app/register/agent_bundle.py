@@ -12,7 +12,7 @@ from typing import IO
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
-from collapsescope.app.document import ReportMetadata
+from collapsescope.app.document import ReportMetadata, Verification
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read.bundle_shape import (
     AGENT_MANIFEST,
@@ -29,7 +29,6 @@ from collapsescope.app.records.policy_text import write_policy
 from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.bundle import signing
 from collapsescope.app.reports.bundle.evidence import digest_of
-from collapsescope.app.reports.bundle.verification import Verification
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
 from collapsescope.app.validation import plain, validated

@@ -25,7 +25,7 @@ def report_of(system: System, audit: SavedAudit) -> Report:
                 "This release does not reach the verdict that was saved, so it cannot write that "
                 "report again. The bundle holds it as it was; get that with --bundle."
             )
-        named = replace(case.particulars, system=audit.system)
+        named = replace(case.metadata, system=audit.system)
         case = replace(case, particulars=named, decisions=audit.decisions)
         document = report.compose(case, evidence)
     if audit is (latest := system.alike(audit)[-1]):

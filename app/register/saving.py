@@ -5,7 +5,7 @@ from datetime import date
 
 from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
-from collapsescope.app.document import Case, ReportMetadata, today
+from collapsescope.app.document import Document, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
@@ -29,9 +29,9 @@ def check(about: ReportMetadata) -> None:
         pass
 
 
-def save_audit(case: Case) -> SavedAudit:
+def save_audit(case: Document) -> SavedAudit:
     """`case` as its report has it: with the lock's log up to date, and secret texts withheld."""
-    check(case.particulars)
+    check(case.metadata)
     audit = summaries.of_case(case, evidence.gather(case).digest)
     folder.put(audit, lambda file: archive.write(case, file))
     return audit

@@ -8,7 +8,7 @@ from datetime import date
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle.archive import HTML, PDF, Archive, open_archive
@@ -26,9 +26,9 @@ from . import agent_bundle
 _MOST_NATS = 700
 
 
-def of_case(case: Case, digest: str, unnamed: str = "") -> SavedAudit:
+def of_case(case: Document, digest: str, unnamed: str = "") -> SavedAudit:
     """Of the worst run, whichever the report follows."""
-    audit, about, worst = case.audit, case.particulars, case.audit.worst
+    audit, about, worst = case.judged, case.metadata, case.judged.worst
     if about.unverified:
         raise InputError("It comes from a bundle that does not verify. Audit the original data.")
     # The figure that the report's summary gives.
@@ -56,7 +56,7 @@ def of_case(case: Case, digest: str, unnamed: str = "") -> SavedAudit:
     )
 
 
-def reopened(archive: Archive) -> tuple[Case, Evidence]:
+def reopened(archive: Archive) -> tuple[Document, Evidence]:
     """The audit as its own method judges it, and the evidence that it was saved with."""
     stored = contents(archive)
     embedder = Embedder(stored=stored.rule, stored_only=True)
@@ -66,7 +66,7 @@ def reopened(archive: Archive) -> tuple[Case, Evidence]:
         for name in archive.manifest["sha256"]
         if name not in (HTML, PDF)
     }
-    case = Case(stored.inputs, audit, stored.particulars, stored.lock)
+    case = Document(stored.inputs, audit, stored.particulars, stored.lock)
     return case, Evidence({}, hashes, stored.versions)
 
 

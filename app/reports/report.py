@@ -1,35 +1,38 @@
 """An audit, put together as a document."""
 
-from collapsescope.app.document import UNVERIFIED, Case
+from collapsescope.app.document import UNVERIFIED, Document
 
 from .blocks import Report, Section, clipped
 from .bundle.evidence import FORMAT, Evidence
 from .sections import decision, findings, formalities
 
 
-def marks(case: Case) -> list[str]:
-    found = [UNVERIFIED] if case.particulars.unverified else []
-    if case.lock is None:
+def marks(document: Document) -> list[str]:
+    found = [UNVERIFIED] if document.metadata.unverified else []
+    if document.lock is None:
         found.append("DRAFT")
-    elif not case.lock.intact:
+    elif not document.lock.intact:
         found.append("DRAFT: CHANGED SINCE LOCK")
-    elif case.lock.overturned:
+    elif document.lock.overturned:
         found.append("LOCKED AGAIN: VERDICT CHANGED")
-    return [*found, "SYNTHETIC"] if case.audit.dataset.synthetic else found
+    return [*found, "SYNTHETIC"] if document.judged.dataset.synthetic else found
 
 
-def compose(case: Case, evidence: Evidence) -> Report:
-    about = case.particulars
-    files, runs = [each for each, _ in about.withheld] or case.inputs.names, case.audit.dataset.runs
+def compose(document: Document, evidence: Evidence) -> Report:
+    about = document.metadata
+    files, runs = (
+        [each for each, _ in about.withheld] or document.inputs.names,
+        document.judged.dataset.runs,
+    )
     # Of several files, the first is seldom the one that the report follows.
     several = len(files) > 1 and len(runs) > 1
     name = about.system or (
-        f"{case.focus.name}, one of {len(runs):,} runs" if several else files[0]
+        f"{document.focus.name}, one of {len(runs):,} runs" if several else files[0]
     )
     locked = (
         "Thresholds not locked"
-        if case.lock is None
-        else f"Thresholds locked by {clipped(case.lock.by, 60)}"
+        if document.lock is None
+        else f"Thresholds locked by {clipped(document.lock.by, 60)}"
     )
     return Report(
         title=f"Collapse audit: {clipped(name, 110)}",
@@ -37,20 +40,22 @@ def compose(case: Case, evidence: Evidence) -> Report:
             filter(None, [about.owner and f"Owner: {clipped(about.owner, 80)}", about.date, locked])
         ),
         date=about.date,
-        marks=marks(case),
+        marks=marks(document),
         footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",
         sections=[
-            decision.decision(case),
-            findings.what_happened(case),
-            findings.can_it_be_fixed(case),
-            findings.how_far_to_trust(case),
-            *([_agent_findings(case)] if about.agents else []),
-            formalities.for_the_rechecker(case, evidence),
+            decision.decision(document),
+            findings.what_happened(document),
+            findings.can_it_be_fixed(document),
+            findings.how_far_to_trust(document),
+            *([_agent_findings(document)] if about.agents else []),
+            formalities.for_the_rechecker(document, evidence),
         ],
     )
 
 
-def _agent_findings(case: Case) -> Section:
+def _agent_findings(document: Document) -> Section:
     from .sections import agents
 
-    return agents.appended(case.particulars.agents, with_transcripts=case.agent_runs is not None)
+    return agents.appended(
+        document.metadata.agents, with_transcripts=document.agent_runs is not None
+    )

@@ -9,7 +9,7 @@ from collapsescope.app.analysis.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
-from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
@@ -23,7 +23,7 @@ NO_TABLE_DOWNLOADS = """<style>
 </style>"""
 
 
-def case(space: Workspace) -> Case:
+def case(space: Workspace) -> Document:
     """The audit as it stands, with its texts withheld if they are confidential."""
     whole = space.case
     given = whole.audit, whole.particulars, whole.lock, whole.agent_runs, space.confidential
@@ -55,10 +55,10 @@ def show_gate() -> None:
         )
 
 
-def offer_to_save(case: Case, *, unverified: bool = False) -> None:
+def offer_to_save(case: Document, *, unverified: bool = False) -> None:
     """`case` as it would be downloaded. It is `unverified` if it came from a bundle that fails."""
     objection = "It comes from a bundle that does not verify." if unverified else ""
-    _offer(case.particulars.system, lambda: saving.save_audit(case), objection)
+    _offer(case.metadata.system, lambda: saving.save_audit(case), objection)
 
 
 def offer_to_save_agents(

@@ -12,7 +12,7 @@ from collapsescope.app.dashboard.panels.trials import admissible_ticks
 from collapsescope.app.dashboard.shared.panels import since_panel
 from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.reports.bundle import archive as bundle
 from collapsescope.app.reports.bundle import evidence
 from collapsescope.app.reports.render.html import to_html
@@ -65,7 +65,7 @@ def main() -> None:
                     args=[True],
                     help="The report alone, full width. Esc leaves it.",
                 )
-            downloads.offer_to_save(case, unverified=bool(case.particulars.unverified))
+            downloads.offer_to_save(case, unverified=bool(case.metadata.unverified))
             st.iframe(html, height=900, alt="A preview of the audit report")
         elif space.particulars.system:
             # The name decides which audit is followed, so it may be what is wrong.
@@ -151,7 +151,7 @@ def locking(space: Workspace) -> None:
             widgets.bullets(f"{each.at}. {each.what}. {each.effect}." for each in lock.log[::-1])
 
 
-def current_report(space: Workspace) -> tuple[Case, str]:
+def current_report(space: Workspace) -> tuple[Document, str]:
     """The audit as it stands, and its HTML."""
     with st.spinner("Writing the report"):
         case = downloads.case(space)
@@ -160,7 +160,7 @@ def current_report(space: Workspace) -> tuple[Case, str]:
         )
 
 
-def download_buttons(space: Workspace, case: Case, html: str) -> None:
+def download_buttons(space: Workspace, case: Document, html: str) -> None:
     def zipped() -> bytes:
         buffer = io.BytesIO()
         bundle.write(case, buffer)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.bundle_shape import (
@@ -41,12 +41,12 @@ MAX_BYTES = 2 * MAX_ENTRY_BYTES
 SLACK_BYTES = 10**6
 
 
-def reports(case: Case, found: Evidence) -> dict[str, bytes]:
+def reports(case: Document, found: Evidence) -> dict[str, bytes]:
     document = compose(case, found)
     return {HTML: render(document, ".html"), PDF: render(document, ".pdf")}
 
 
-def write(case: Case, file: IO[bytes]) -> None:
+def write(case: Document, file: IO[bytes]) -> None:
     sources = evidence.sources_of(case)
     limits.check(
         sum(each.size for each in sources.values()), MAX_ENTRY_BYTES, "bytes of input for a bundle"

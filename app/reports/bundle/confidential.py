@@ -14,7 +14,7 @@ from collapsescope.app.analysis.earlier import WITHHELD_FILE
 from collapsescope.app.analysis.events import date_order
 from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.analysis.text.state_rule import StateRule
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Snapshot, moved_to
@@ -25,14 +25,14 @@ from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Score, Trajectory
 
 
-def without_texts(case: Case) -> Case:
+def without_texts(case: Document) -> Document:
     """Only counts, states, mean scores and the names of runs, steps and interventions are left.
 
     The names of states count as texts: short outputs are read as such. Transcripts are left out.
     """
-    audit, text = case.audit, case.audit.measured.text
+    audit, text = case.judged, case.judged.measured.text
     dataset = audit.dataset
-    if case.particulars.withheld or not (text or dataset.states):
+    if case.metadata.withheld or not (text or dataset.states):
         return replace(case, agent_runs=None)
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
@@ -81,7 +81,7 @@ def without_texts(case: Case) -> Case:
     rule = _blank(text.rule, dataset) if text else None
     again = pipeline.audit(inputs, recipe, Embedder(stored=rule, renumbered=True))
     particulars = replace(
-        case.particulars,
+        case.metadata,
         examples=False,
         withheld=tuple((each.name, each.sha256) for each in case.inputs.sources),
         reading=(

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.read.source import Source
 from collapsescope.app.records import output, thresholds_file
 from collapsescope.app.validation import plain
@@ -40,7 +40,7 @@ def digest_of(hashes: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
 
 
-def sources_of(case: Case) -> dict[str, Source]:
+def sources_of(case: Document) -> dict[str, Source]:
     """The user's files by their names in a bundle: the inputs, then any transcripts."""
     transcripts = case.agent_runs.transcripts if case.agent_runs else ()
     return {
@@ -74,8 +74,8 @@ def versions() -> dict[str, str]:
     }
 
 
-def gather(case: Case) -> Evidence:
-    audit, inputs = case.audit, case.inputs
+def gather(case: Document) -> Evidence:
+    audit, inputs = case.judged, case.inputs
     sources = sources_of(case)
     unused = iter(sources)
 
@@ -92,7 +92,7 @@ def gather(case: Case) -> Evidence:
         "given": inputs.given,
         "left_out": inputs.notes,
         "recipe": plain(audit.recipe),
-        "particulars": asdict(case.particulars),
+        "particulars": asdict(case.metadata),
         "versions": versions(),
     }
     files = {

@@ -8,7 +8,7 @@ from itertools import islice
 
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document, Verification
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.records import output, thresholds_file
@@ -19,7 +19,6 @@ from . import agent_runs, evidence, signing
 from .archive import HTML, PDF, Archive, reports
 from .contents import Contents, contents
 from .evidence import RESULTS, THRESHOLDS, Evidence
-from .verification import Verification
 
 MAX_DIFFERENCES = 12
 _WORDED = ("notes", "untested_fixes")
@@ -72,7 +71,7 @@ def verify(archive: Archive, signed_by: Collection[str] = ()) -> Verification:
             f"{held}, and no more."
         )
     elif not differences:
-        case = Case(
+        case = Document(
             stored.inputs, audit, stored.particulars, stored.lock, agent_runs=stored.agent_runs
         )
         again = reports(case, Evidence({}, covered, stored.versions))

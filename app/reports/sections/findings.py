@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app.charts import tuning
 from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.render.svg import to_svg
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.reports.blocks import (
@@ -49,8 +49,8 @@ _BOUND = (
 )
 
 
-def what_happened(case: Case) -> Section:
-    result = case.focus
+def what_happened(document: Document) -> Section:
+    result = document.focus
     blocks: list[Block] = [
         Picture(
             to_svg(four_panels(result, POINTS_DRAWN)),
@@ -61,7 +61,7 @@ def what_happened(case: Case) -> Section:
     if scores := score_panels(result, POINTS_DRAWN):
         blocks.append(Picture(to_svg(scores), f"{scores.description}."))
     blocks += [_events(result), Paragraph(advice.checkpoint(result))]
-    if found := case.findings:
+    if found := document.findings:
         blocks.append(Heading("What else the data shows"))
         blocks += [Paragraph(each.text, f"{each.title}.") for each in found]
     if changes := states.state_changes(result):
@@ -76,12 +76,12 @@ def what_happened(case: Case) -> Section:
                 f"{percent(changes.before[state])} → {percent(changes.after[state])}",
                 clipped(text, 300),
             ]
-            for state in shown * case.particulars.examples
+            for state in shown * document.metadata.examples
             for text in states.examples(result, state, 1)
         ]
         blocks += [TableBlock(["State", "Share", "Example output"], rows)] * bool(rows)
-    if len(case.audit.dataset.runs) > 1:
-        blocks += [Heading("Every run"), *_every_run(case.audit)]
+    if len(document.judged.dataset.runs) > 1:
+        blocks += [Heading("Every run"), *_every_run(document.judged)]
     return Section("What happened", blocks, new_page=True)
 
 
@@ -123,8 +123,8 @@ def _every_run(audit: JudgedRuns) -> list[Block]:
     return [*(Paragraph(", ".join(names), f"{badge}:") for badge, names in groups.items()), skipped]
 
 
-def can_it_be_fixed(case: Case) -> Section:
-    result = case.focus
+def can_it_be_fixed(document: Document) -> Section:
+    result = document.focus
     judgement, named = result.judgement, result.judgement.thresholds.interventions
     admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
     blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")] * bool(
@@ -162,11 +162,11 @@ def can_it_be_fixed(case: Case) -> Section:
                 f"No trials decide this verdict. To find out, {advice.trials_to_run(result)}."
             )
         )
-    return Section("Can it be fixed?", [*blocks, *which_fix(case)])
+    return Section("Can it be fixed?", [*blocks, *which_fix(document)])
 
 
-def how_far_to_trust(case: Case) -> Section:
-    result, audit = case.focus, case.audit
+def how_far_to_trust(document: Document) -> Section:
+    result, audit = document.focus, document.judged
     trajectory = result.measurement.trajectory
     sizes = "The data has no sample sizes, so its noise is taken from its own scatter."
     if trajectory.samples is not None:
@@ -177,7 +177,7 @@ def how_far_to_trust(case: Case) -> Section:
         )
     verdicts = {"As audited": result, **alternatives(result)}
     text = audit.measured.text
-    notes = [*(case.particulars.reading or audit.dataset.notes), *(text.notes if text else [])]
+    notes = [*(document.metadata.reading or audit.dataset.notes), *(text.notes if text else [])]
     rules, stress = [], []
     if result.judgement.recoveries:
         rules.append(Paragraph(_RULES))
@@ -186,7 +186,7 @@ def how_far_to_trust(case: Case) -> Section:
     return Section(
         "How far to trust it",
         [
-            *grounds(result, quoting=case.particulars.examples),
+            *grounds(result, quoting=document.metadata.examples),
             Picture(
                 to_svg(tuning.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
                 "The verdict on diversity under other limits. It is fragile if the point in use is "

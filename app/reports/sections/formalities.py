@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from collapsescope.app.document import Case
+from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.reports.blocks import (
@@ -73,22 +73,22 @@ def sign_off() -> Section:
     return Section("The decision", to_sign())
 
 
-def for_the_rechecker(case: Case, evidence: Evidence) -> Section:
-    particulars = case.particulars
-    repeat: Block = Code(printable(audit_command(case.inputs, case.audit.recipe)))
+def for_the_rechecker(document: Document, evidence: Evidence) -> Section:
+    particulars = document.metadata
+    repeat: Block = Code(printable(audit_command(document.inputs, document.judged.recipe)))
     if particulars.withheld:
         repeat = Paragraph("Auditing it afresh takes the texts, which are withheld.")
-    inputs = [(each.name, each.sha256) for each in case.inputs.sources]
+    inputs = [(each.name, each.sha256) for each in document.inputs.sources]
     inputs += [(f"{name} (withheld)", digest) for name, digest in particulars.withheld]
     blocks: list[Block] = [
-        *_decisions(case),
+        *_decisions(document),
         Heading("How the thresholds were chosen"),
         Paragraph(clipped(particulars.rationale, 5000) or "None was given.", "Rationale:"),
-        *_lock(case),
+        *_lock(document),
         Heading("Method"),
-        Paragraph(_method(case.focus)),
+        Paragraph(_method(document.focus)),
         Heading("Settings"),
-        TableBlock([], _settings(case)),
+        TableBlock([], _settings(document)),
         Heading("Inputs (SHA-256) and versions"),
         Code("\n".join(f"{digest}  {clipped(name, 120)}" for name, digest in inputs)),
         Paragraph(", ".join(f"{name} {version}" for name, version in evidence.versions.items())),
@@ -104,7 +104,7 @@ def for_the_rechecker(case: Case, evidence: Evidence) -> Section:
             "the author. It does not show that the inputs are true or complete."
         ),
         Heading("Where this evidence may be relevant"),
-        _relevance(case),
+        _relevance(document),
         Paragraph(
             "The EU articles bind high-risk systems only. The ISO/IEC controls are cited from "
             "others' quotations of the standard. This report is no claim of compliance."
@@ -113,10 +113,10 @@ def for_the_rechecker(case: Case, evidence: Evidence) -> Section:
     return Section("For the re-checker", blocks)
 
 
-def _decisions(case: Case) -> list[Block]:
-    if not case.decisions:
+def _decisions(document: Document) -> list[Block]:
+    if not document.decisions:
         return []
-    latest = case.decisions[-1]
+    latest = document.decisions[-1]
     return [
         Heading("Decisions on this audit"),
         *(
@@ -124,14 +124,14 @@ def _decisions(case: Case) -> list[Block]:
                 clipped(each.reason, 5000),
                 ("" if each is latest else "Superseded: ") + portfolio.decided(each),
             )
-            for each in reversed(case.decisions)
+            for each in reversed(document.decisions)
         ),
     ]
 
 
-def _relevance(case: Case) -> TableBlock:
+def _relevance(document: Document) -> TableBlock:
     """Each row says where its evidence is, or that this audit has none."""
-    result, lock = case.focus, case.lock
+    result, lock = document.focus, document.lock
     steps = counted(len(result.measurement.judged), "step")
     limits = "None: the thresholds were not locked"
     if lock is not None:
@@ -147,7 +147,7 @@ def _relevance(case: Case) -> TableBlock:
         else "Part 2: the course of diversity. No fix was tested",
         "monitoring": f"Part 2: {steps} judged, to {clipped(result.at(result.last), 40)}",
         "tracking": "Part 1: since last time. Part 2: the turning points",
-        "decision": "Part 1: the decision" + ", which is still open" * (not case.decisions),
+        "decision": "Part 1: the decision" + ", which is still open" * (not document.decisions),
     }
     rows = [[clause, subject, evidence[kind]] for clause, subject, kind in _RELEVANCE]
     return TableBlock(["Clause", "Subject", "Evidence in this report"], rows)
@@ -183,18 +183,18 @@ def _method(result: JudgedRun) -> str:
     return " ".join(parts)
 
 
-def _lock(case: Case) -> list[Block]:
-    if case.lock is None:
+def _lock(document: Document) -> list[Block]:
+    if document.lock is None:
         return [
             Paragraph(
                 "The thresholds were not locked, so they may have been chosen after seeing "
                 "the data."
             )
         ]
-    log = case.lock.log
+    log = document.lock.log
     state = (
         "These are the settings and the data that were locked."
-        if case.lock.intact
+        if document.lock.intact
         else "The settings or the data are not those that were locked."
     )
     rows = [
@@ -213,8 +213,8 @@ def _lock(case: Case) -> list[Block]:
     ]
 
 
-def _settings(case: Case) -> list[list[str]]:
-    result = case.focus
+def _settings(document: Document) -> list[list[str]]:
+    result = document.focus
     judgement, measurement = result.judgement, result.measurement
     limits, signal, baseline = judgement.thresholds, measurement.signal, measurement.baseline.steps
 
@@ -233,7 +233,7 @@ def _settings(case: Case) -> list[list[str]]:
     own_baseline = f"{result.at(int(baseline[0]))} to {result.at(int(baseline[-1]))}"
     critical = "none" if judgement.critical_stress is None else f"{judgement.critical_stress:.4g}"
     rows = [
-        ["Method", f"version {case.audit.recipe.method}"],
+        ["Method", f"version {document.judged.recipe.method}"],
         ["H_min (nats)", limit(result.limits_used.h_min, signal.h_min)],
         ["D_max", limit(judgement.d_max, signal.d_max)],
         [
@@ -244,7 +244,7 @@ def _settings(case: Case) -> list[list[str]]:
         ["Critical stress", critical + " (set by hand)" * (limits.critical_stress is not None)],
         [
             "Baseline",
-            clipped(reference_from(case.audit, result) or own_baseline, 160),
+            clipped(reference_from(document.judged, result) or own_baseline, 160),
         ],
         ["Smoothing", "none" if signal.smoothing == 1 else f"median of {signal.smoothing} steps"],
     ]

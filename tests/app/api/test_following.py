@@ -169,7 +169,7 @@ def test_a_named_system_follows_its_last_audit_but_never_itself():
 def repeated(result, cli):
     case = result._case
     status, out, err = cli(
-        *shlex.split(audit_command(case.inputs, case.audit.recipe))[1:], "--json"
+        *shlex.split(audit_command(case.inputs, case.judged.recipe))[1:], "--json"
     )
     assert status == 0, err
     return json.loads(out)

@@ -89,7 +89,7 @@ class AgentPage(Page):
     @property
     def added(self):
         """Whether each run in the trajectory's audit has its context measured."""
-        rows = self.open("audit").space.case.particulars.agents[1:]
+        rows = self.open("audit").space.case.metadata.agents[1:]
         return {row[0]: "Context use not measured" not in row[-1] for row in rows}
 
 

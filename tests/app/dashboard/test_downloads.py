@@ -69,7 +69,7 @@ def test_a_bundle_that_fails_is_marked_wherever_it_goes(bundle, tmp_path):
 )
 def test_the_banner_and_the_date_do_not_outlive_a_change(bundle, act):
     def as_it_was():
-        return "bundle that verifies" in page.text, page.space.case.particulars.date
+        return "bundle that verifies" in page.text, page.space.case.metadata.date
 
     page = Page().upload(bundle.read_bytes(), "a.zip").open("audit")
     assert as_it_was() == (True, "2020-02-03")

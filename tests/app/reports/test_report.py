@@ -12,7 +12,7 @@ from support import DEMOS, PAPER, audit_of, trainer_log
 from collapsescope.app import lock
 from collapsescope.app.analysis.portfolio import Decision
 from collapsescope.app.charts import palette
-from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
 from collapsescope.app.records import thresholds_file
@@ -167,7 +167,9 @@ def test_the_decision_in_force_is_on_page_1_however_much_else_is():
     earlier = Decision(digest="", decision="reject", by="Board", reason="No.", date="2026-01-02")
     latest = replace(earlier, decision="conditions", reason="漢字 " * 900, review_by="2026-04-01")
     about = ReportMetadata(date="2026-01-01", system="W" * 200, unverified=("W" * 300,))
-    case = Case(Inputs((Source.from_path(PAPER),)), audit_of(PAPER), about, None, (earlier, latest))
+    case = Document(
+        Inputs((Source.from_path(PAPER),)), audit_of(PAPER), about, None, (earlier, latest)
+    )
     document = compose(case, gather(case))
     first, *rest = document.sections
     crowded = replace(first, blocks=[Paragraph("More to say. " * 400), *first.blocks])

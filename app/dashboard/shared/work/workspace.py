@@ -22,7 +22,7 @@ from collapsescope.app.dashboard import tabs
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.tabs import Kept, KeptAlong
 from collapsescope.app.demos import DEMOS
-from collapsescope.app.document import AgentRuns, Case, ReportMetadata, today
+from collapsescope.app.document import AgentRuns, Document, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock, Snapshot
@@ -161,7 +161,7 @@ class Workspace:
         return bool(held and held.holds(self.own, self.recipe, self.particulars, self.lock))
 
     @property
-    def case(self) -> Case:
+    def case(self) -> Document:
         """With the texts in it: what leaves the page comes from `downloads.case`."""
         assert self.audit is not None
         about = self.particulars
@@ -169,7 +169,15 @@ class Workspace:
         about = replace(about, date=(unchanged and about.date) or today(), run=self.run)
         runs = self.agent_runs if about.agents else None
         lock = self.lock or organisation.lock_for(self.inputs, self.audit)
-        return Case(self.inputs, self.audit, about, lock, agent_runs=runs)
+        return Document(
+            self.inputs,
+            self.recipe,
+            about,
+            lock,
+            agent_runs=runs,
+            embedder=self.embedder(),
+            stages=self._stages,
+        )
 
     @property
     def withholds(self) -> bool:

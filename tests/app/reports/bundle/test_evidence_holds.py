@@ -15,7 +15,7 @@ from support import DEMOS, NO_MODELS, RELEASED, audit_of, entries_of, rezipped
 import collapsescope
 from collapsescope.app.analysis.agents import pipeline
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
-from collapsescope.app.document import Case, ReportMetadata
+from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.home import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
@@ -182,7 +182,7 @@ def test_agent_findings_are_recomputed_from_their_transcripts(cli, tmp_path):
         about = ReportMetadata(date="2026-01-01", agents=table)
         inputs = (Source.from_path(COUNTS),)
         with (tmp_path / "a.zip").open("wb") as file:
-            archive.write(Case(Inputs(inputs), audit_of(COUNTS), about, agent_runs=runs), file)
+            archive.write(Document(Inputs(inputs), audit_of(COUNTS), about, agent_runs=runs), file)
         return collapsescope.verify(tmp_path / "a.zip")
 
     (table, loop), (clean_table, healthy) = added("loop"), added("healthy")
