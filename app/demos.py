@@ -7,7 +7,6 @@ from importlib.resources import files
 
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.core.collapse import Thresholds
 
 _FOLDER = files("collapsescope.demo_data")
 
@@ -23,7 +22,7 @@ class Demo:
         return Source(self.file, (_FOLDER / self.file).read_bytes())
 
 
-_PAPER = Recipe(thresholds=Thresholds(h_min=2.0, d_max=0.5))
+_PAPER = Recipe.of(h_min=2.0, d_max=0.5)
 
 # The dashboard opens on the first.
 DEMOS = {

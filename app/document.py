@@ -7,7 +7,6 @@ from functools import cached_property
 
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import Decision
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock
@@ -15,6 +14,7 @@ from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.beside.finding import Finding
 from collapsescope.app.wording.beside.findings import findings
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from collapsescope.app.analysis.events import Event
 from collapsescope.app.analysis.segments import Suspect, WorseSegment
-from collapsescope.app.analysis.text.text_states import TextStates
 from collapsescope.app.errors import quote
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
-from collapsescope.app.recipe import Recipe, RunLimits
+from collapsescope.app.recipe import Layer, Recipe, RunLimits
+from collapsescope.app.texts.text_states import TextStates
 from collapsescope.core.collapse import Judgement, Measurement, Thresholds, judge
 from collapsescope.core.collapse.judgement import ACTIONS
 from collapsescope.core.series import median
@@ -135,11 +135,11 @@ class JudgedRuns:
 
     def limits_used(self) -> Recipe:
         """The recipe with default limits as numbers. A lone run's hold for other data too."""
-        per_run = {each.name: each.limits_used for each in self.results}
-        thresholds = replace(
-            self.recipe.thresholds, max_loss=self.results[0].judgement.limits.max_loss
-        )
-        if len(self.dataset.runs) > 1:
-            return replace(self.recipe, thresholds=thresholds, per_run=per_run)
-        [limits] = per_run.values()
-        return replace(self.recipe, thresholds=replace(thresholds, **vars(limits)), per_run={})
+        recipe = self.recipe.pinning(max_loss=self.results[0].judgement.limits.max_loss)
+        if len(self.dataset.runs) == 1 and not recipe.per_run:
+            return recipe.pinning(**vars(self.results[0].limits_used))
+        if len(self.dataset.runs) == 1:
+            [run] = self.results
+            return recipe.shared_from(run.name).changed(**vars(run.limits_used))
+        runs = {run.name: run.limits_used for run in self.results}
+        return replace(recipe, options=Layer(recipe.options.settings, runs))

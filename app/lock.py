@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.earlier import Since
-from collapsescope.app.analysis.options import OPTIONS
-from collapsescope.app.analysis.policy import Policy
-from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.recipe import GROUPS, Recipe
+from collapsescope.app.recipe import Policy, Recipe
+from collapsescope.app.settings import OPTIONS
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.validation import plain
 from collapsescope.app.wording.overview import outcome
 
@@ -120,7 +119,9 @@ def track(held: Lock, inputs: Inputs, audit: JudgedRuns, at: str, embedder: Embe
 
 def moved_to(held: Lock, now: Snapshot) -> Lock:
     """For an audit whose texts were withheld: on its new files, and with no filter's words."""
-    recipe = replace(held.locked.recipe, reading=now.recipe.reading, guesses=now.recipe.guesses)
+    recipe = replace(
+        held.locked.recipe.changed(**vars(now.recipe.reading)), guesses=now.recipe.guesses
+    )
     locked = now if held.intact else replace(held.locked, recipe=recipe)
     log = tuple(
         replace(each, what=_LISTED.sub("(withheld)", each.what))
@@ -136,7 +137,7 @@ _LISTED = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[\[\], ])*\]')
 
 def _first_used(held: Lock, now: Snapshot, at: str) -> Lock:
     def bound(earlier: Snapshot) -> Snapshot:
-        recipe = replace(earlier.recipe, method=now.recipe.method, guesses=now.recipe.guesses)
+        recipe = replace(earlier.recipe, guesses=now.recipe.guesses)
         return Snapshot(recipe, now.data, now.outcome if recipe == now.recipe else "")
 
     entry = Entry(at, f"The lock names no data. It was first used on {_files(now)}", now.outcome)
@@ -146,7 +147,7 @@ def _first_used(held: Lock, now: Snapshot, at: str) -> Lock:
 
 def _outcome(inputs: Inputs, recipe: Recipe, embedder: Embedder) -> str:
     try:
-        return outcome(pipeline.audit(inputs, replace(recipe, guesses=()), embedder))
+        return outcome(pipeline.audit(inputs, recipe.unguessed(), embedder))
     except InputError:
         return "No verdict"
 
@@ -162,8 +163,11 @@ def _files(snapshot: Snapshot) -> str:
 
 def _changes(before: Recipe, after: Recipe) -> Iterator[str]:
     def named(recipe: Recipe) -> dict[str, object]:
-        rest = {name: value for name, value in vars(recipe).items() if name not in GROUPS}
-        return dict(recipe.settings()) | rest | {"guesses": None}
+        return recipe.settings | {
+            "per_run": recipe.per_run,
+            "since": recipe.since,
+            "policy": recipe.policy,
+        }
 
     old, new = named(before), named(after)
     for name, value in new.items():

@@ -8,8 +8,6 @@ import numpy as np
 
 from collapsescope.app.analysis.events import check_events, compare_events, date_order
 from collapsescope.app.analysis.segments import find_suspects, worse_segments
-from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.analysis.text.text_states import find_states
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.read.dataset import Dataset, LabelledRun
@@ -17,7 +15,10 @@ from collapsescope.app.read.finding.logs import Found
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import MeasureOptions, Recipe
-from collapsescope.core.collapse import Measurement, judge, measure
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.text_states import find_states
+from collapsescope.core import collapse
+from collapsescope.core.collapse import Measurement, measure
 
 T = TypeVar("T")
 
@@ -95,6 +96,14 @@ def audit(
             finding=inputs.notes,
         ),
     )
+    return judge(dataset, recipe, embedder, stages)
+
+
+def judge(
+    dataset: Dataset, recipe: Recipe, embedder: Embedder | None = None, stages: Stages | None = None
+) -> JudgedRuns:
+    """The one way from data to verdicts, for files, bundles and runs that are still growing."""
+    embedder, stages = embedder or Embedder(), stages or Stages()
     measured = stages.run(
         "measure",
         (dataset, recipe.clustering, recipe.measuring, recipe.since),
@@ -110,7 +119,7 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
         since.check(dataset)
     if dataset.outputs is None:
         return MeasuredRuns(dataset, *_measure_each(dataset, dataset.runs, recipe))
-    runs, skipped = _measure_each(dataset, dataset.runs, replace(recipe, since=None))
+    runs, skipped = _measure_each(dataset, dataset.runs, recipe.only("measuring"))
     # States are fitted on the opening steps, so that the fit stays as it is while a run grows.
     openings = [(source, found.opening) for source, found in runs]
     text = find_states(dataset.outputs, openings, recipe, embedder)
@@ -125,9 +134,11 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
 
 
 def _with_suspects(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
+    alone = recipe.only("measuring")
+
     def measure_one(source: LabelledRun) -> Measurement:
         # An inherited level is the whole's.
-        return _measure_each(measured.dataset, [source], replace(recipe, since=None))[0][0][1]
+        return _measure_each(measured.dataset, [source], alone)[0][0][1]
 
     suspects = {
         source.name: find_suspects(source, whole, measured.text, measure_one)
@@ -201,7 +212,7 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
             source,
             states,
             measurement,
-            judgement := judge(measurement, recipe.for_run(source.name)),
+            judgement := collapse.judge(measurement, recipe.for_run(source.name)),
             measured.text,
             f"{measured.token}/{position}",
             segments=worse_segments(measured.suspects.get(source.name, ()), judgement),

@@ -1,7 +1,7 @@
 """Records to and from plain JSON values. pydantic checks all that comes from outside."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -45,6 +45,21 @@ def validated(kind: type[T], record: object, *, strict: bool = False) -> T:
         if first["type"] in faults:
             raise Invalid(quote(name), faults[first["type"]]) from None
         raise Invalid(name, f"{wanted}, not {quote(first['input'])}") from None
+
+
+def migrating(migration: Callable[[Any], Any]) -> Callable[[type[T]], type[T]]:
+    """Has `validated` pass a class's records, however nested, through `migration` first."""
+
+    def schema(cls: type, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_before_validator_function(migration, handler(source))
+
+    def decorate(kind: type[T]) -> type[T]:
+        setattr(kind, "__get_pydantic_core_schema__", classmethod(schema))  # noqa: B010
+        return kind
+
+    return decorate
 
 
 def plain(value: Any) -> Any:

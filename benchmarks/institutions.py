@@ -13,11 +13,11 @@ from pyarrow import csv
 
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.segments import find_suspects, worse_segments
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Pooling, Segment
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse import Run, Trajectory, judge
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.studies.events import event_effect
@@ -182,7 +182,7 @@ def cost(rows: int = 20_000_000) -> Iterator[Row]:
 
     def seconds(path: Path) -> float:
         start = time.process_time()
-        pipeline.audit(pipeline.Inputs((Source.from_path(path),)), Recipe(reading=_BY_STATE))
+        pipeline.audit(pipeline.Inputs((Source.from_path(path),)), Recipe.of(**vars(_BY_STATE)))
         return time.process_time() - start
 
     with tempfile.TemporaryDirectory() as folder:

@@ -7,10 +7,10 @@ import gzip
 import sys
 from pathlib import Path
 
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.pipeline import Inputs, audit
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.texts.embedder import Embedder
 
 if __name__ == "__main__":
     demo = Path(__file__).with_name("distilgpt2_self_training.csv.gz")

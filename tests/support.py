@@ -10,7 +10,7 @@ import pytest
 from collapsescope.app import pipeline
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.core.collapse import Outcome, Run, Thresholds, Trajectory, measure
+from collapsescope.core.collapse import Outcome, Run, Trajectory, measure
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.with_name("shared") / "data"
@@ -56,7 +56,7 @@ def column(run, name):
 
 def audit_of(path, **thresholds):
     inputs = pipeline.Inputs((Source.from_path(path),))
-    return pipeline.audit(inputs, Recipe(thresholds=Thresholds(**thresholds)))
+    return pipeline.audit(inputs, Recipe.of(**thresholds))
 
 
 def result_of(path, **thresholds):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.dataset import LabelledRun, Pooling, Segment
+from collapsescope.app.texts.text_states import TextStates
 from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, judge
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.studies import segments as study
-
-from .text.text_states import TextStates
 
 
 @dataclass(frozen=True, eq=False)

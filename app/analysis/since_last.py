@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from collapsescope.app.earlier import EarlierRun, kind_of
+from collapsescope.app.inheritance import chosen_limits, end_of
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.settings import RELATIVE
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 from collapsescope.core.collapse.reference import End
 from collapsescope.core.collapse.trajectory import MOST_NATS
-
-from .earlier import EarlierRun, kind_of
-from .handing_on import chosen_limits, end_of
-from .policy import RELATIVE
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,16 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
-from collapsescope.app import pipeline
-from collapsescope.app.analysis.handing_on import PreviousAudit
-from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app import organisation, pipeline
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError
+from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.read.finding.files import list_paths
 from collapsescope.app.read.finding.logs import Finder, Found
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.dataframe import from_dataframe
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import organisation
+from collapsescope.app.texts.embedder import Embedder
 
 from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
 from .results import AuditResult
@@ -113,21 +112,27 @@ def audit(
     )
     inputs = pipeline.Inputs.of(every, extra)
     embedder = Embedder(progress, use_cache=not no_cache)
-    legacy = _legacy(since, made, about, inputs, embedder, repeating=bool(recipe))
-    embedder = replace(embedder, inherited=legacy.states_for(made) if legacy else None)
-    if made.since is not None:
-        legacy = None  # A recipe has all but the states already.
-    if legacy or afresh:
-        made, lock = recipe_of(options, thresholds, recipe, legacy, (afresh or "").strip())
+    previous = _previous_audit(since, made, about, inputs, embedder, repeating=bool(recipe))
+    if previous is not None:
+        embedder = replace(embedder, inherited=previous.states_for(made))
+        # A repeated recipe has all but the states already.
+        if made.since is None:
+            made = previous.followed_by(made)
+    if afresh is not None:
+        if made.since is None:
+            raise InputError(
+                "There is no earlier audit to start afresh from. Name one with --since, or by its "
+                "--system; or leave --afresh out."
+            )
+        made = made.afresh(afresh)
     if made.policy:
-        why = departure.strip() or made.policy.departure or rationale.strip()
-        made = replace(made, policy=replace(made.policy, departure=why))
+        made = made.departing(departure.strip() or made.policy.departure or rationale)
     case = Document(inputs, made, about, lock, embedder=embedder)
     case = replace(case, lock=lock or organisation.lock_for(inputs, case.judged))
     return AuditResult(case, embedder, confidential=confidential, save=save)
 
 
-def _legacy(
+def _previous_audit(
     since: PathLike | None,
     recipe: Recipe,
     about: ReportMetadata,

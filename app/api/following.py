@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collapsescope.app.analysis.earlier import Since
-from collapsescope.app.analysis.handing_on import PreviousAudit, previous_audit_of
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
-from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, printable
+from collapsescope.app.inheritance import PreviousAudit, previous_audit_of
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
@@ -16,6 +15,7 @@ from collapsescope.app.register.summaries import reopened
 from collapsescope.app.reports.bundle.archive import open_archive
 from collapsescope.app.reports.bundle.contents import Contents, contents
 from collapsescope.app.reports.bundle.verify import verify
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.overview import standing
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from collapsescope.app import files, pipeline
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.folder import load
 from collapsescope.app.watch.news import VERDICTS
 from collapsescope.app.watch.notify import checked_addresses, send_in_background

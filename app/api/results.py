@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from collapsescope.app import files
 from collapsescope.app.analysis import shifts
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.document import Document
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
@@ -15,6 +14,7 @@ from collapsescope.app.lock import track
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.records import fixes, forecast_output, output, since_output
 from collapsescope.app.records.institutions import event_records, segment_records
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import summary
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.beside.findings import findings

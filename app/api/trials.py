@@ -115,7 +115,7 @@ def run_trials(
     )
     recipe = replace(case.judged.recipe, guesses=())
     # Until every admissible fix has had a trial, an audit that names them would be refused.
-    unnamed = replace(recipe, thresholds=replace(recipe.thresholds, interventions=None))
+    unnamed = recipe.changed(intervention=None)
 
     with ExitStack() as stack:
         target = path or Path(stack.enter_context(TemporaryDirectory()), "trials.csv")

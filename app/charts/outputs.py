@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.text.text_states import TextStates
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.texts.text_states import TextStates
 from collapsescope.core.series import Floats, Ints
 
 from . import palette

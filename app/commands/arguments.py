@@ -4,10 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-from collapsescope.app.analysis.options import OPTIONS
-from collapsescope.app.analysis.policy import RELATIVE
 from collapsescope.app.analysis.portfolio import CHOICES
 from collapsescope.app.errors import InputError
+from collapsescope.app.settings import OPTIONS, RELATIVE
 from collapsescope.core.collapse import Verdict
 
 COMMANDS = (

@@ -5,12 +5,13 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from collapsescope.app.analysis.policy import RELATIVE, Signature
+from collapsescope.app import organisation, thresholds_file
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import organisation, output, thresholds_file
+from collapsescope.app.recipe import Recipe, Signature
+from collapsescope.app.records import output
 from collapsescope.app.records.since_output import about_policy
+from collapsescope.app.settings import RELATIVE
 from collapsescope.app.wording.beside import since as wording
 
 from .console import emit, tell

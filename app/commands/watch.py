@@ -13,12 +13,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO, TypeVar
 
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
 from collapsescope.app.read.policy_file import NamedPolicy, find_policy
 from collapsescope.app.records import agent_output, output
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond
 from collapsescope.app.watch.folder import Folder, short_id

@@ -14,6 +14,7 @@ from collapsescope.app.analysis import shifts
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording.cautions import all_notes
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.measurement import METHOD
 from collapsescope.core.series import Floats
 
 from . import fixes, forecast_output, since_output
@@ -80,7 +81,7 @@ def step_columns(result: JudgedRun) -> dict[str, list[Any]]:
 def to_json(audit: JudgedRuns) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "method": audit.recipe.method,
+        "method": METHOD,
         "synthetic": audit.dataset.synthetic,
         "notes": all_notes(audit),
         "since": since_output.since_record(audit),

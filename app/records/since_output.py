@@ -4,8 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from collapsescope.app.analysis import since_last
-from collapsescope.app.analysis.policy import RELATIVE, Policy
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.recipe import Policy
+from collapsescope.app.settings import RELATIVE
 
 
 def since_record(audit: JudgedRuns) -> dict[str, Any] | None:

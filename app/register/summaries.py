@@ -7,7 +7,6 @@ from datetime import date
 
 from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.source import Source
@@ -16,6 +15,7 @@ from collapsescope.app.reports.bundle.contents import contents
 from collapsescope.app.reports.bundle.evidence import Evidence
 from collapsescope.app.reports.bundle.signing import own_fingerprint
 from collapsescope.app.reports.bundle.verify import verify
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict

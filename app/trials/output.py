@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from collapsescope.app.analysis.options import changed
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.cells.timeline import Label
@@ -92,7 +91,7 @@ def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Layout]:
     runs = guesses.columns.get("run", ())
     absent = [name for name in _COLUMN_OPTIONS if getattr(options, name) not in (*header, "none")]
     options = replace(
-        changed(main.recipe, dict.fromkeys([*absent, "sheet"])).reading,
+        main.recipe.changed(**dict.fromkeys([*absent, "sheet"])).reading,
         run=tuple(each for each in options.runs if each in header),
         where=tuple(rule for rule in options.where if rule[0] in header.difference(runs)),
         exclude=(*passed, *header.intersection(options.exclude)),

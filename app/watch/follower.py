@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, NotTranscript, NotYet, quote
 from collapsescope.app.read.growing.logs import LogsTail
 from collapsescope.app.read.growing.tail import Growth, Tail
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers import binary
 from collapsescope.app.read.transcripts.read import read_transcripts
+from collapsescope.app.texts.embedder import Embedder
 
 from . import orders
 from .agents import AgentWatch

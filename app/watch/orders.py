@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from collapsescope.app import files
+from collapsescope.app import files, thresholds_file
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import thresholds_file
 from collapsescope.app.validation import Invalid, plain, validated
 
 from . import folder
@@ -45,7 +44,7 @@ def load(path: Path) -> Orders:
     try:
         if version == 1:
             reading = validated(Recipe, {"reading": record["reading"]})
-            return Orders(recipe=thresholds_file.applied(record["asked"], reading))
+            return Orders(recipe=reading.with_file(thresholds_file.layer_of(record["asked"])))
         return validated(Orders, record["orders"])
     except (Invalid, LookupError, TypeError, AttributeError):
         return Orders()

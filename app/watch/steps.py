@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from collapsescope.app.analysis.options import changed
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.growing.reader import SETTLED_STEPS
@@ -113,7 +112,7 @@ class StepWatch:
 
     def _start(self) -> TrajectoryWatch:
         layout = "counts" if self.log.counted else "metrics"
-        self.recipe = changed(self.recipe, {"layout": layout})
+        self.recipe = self.recipe.changed(layout=layout)
         self._watch = TrajectoryWatch(
             "steps", self._memory, replace(self._orders, recipe=self.recipe)
         )

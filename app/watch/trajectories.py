@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.dataset import Dataset
@@ -18,6 +17,7 @@ from collapsescope.app.read.growing.reader import GrowingReader
 from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.guessing.score_names import SCORE
 from collapsescope.app.read.source import Source
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.limits import LEAST_STEPS
 from collapsescope.core.collapse.reference import DEFAULT_LENGTH

@@ -4,13 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import count
 
-from collapsescope.app.analysis.options import BY_WORD, as_typed
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.settings import BY_WORD
 
 TEMPLATE = "python trial.py {step} {intervention} {seed} {steps} {out}"
 ABOUT_TEMPLATE = (
@@ -21,7 +20,7 @@ ABOUT_TEMPLATE = (
 
 def audit_command(inputs: Inputs, recipe: Recipe) -> str:
     """Quoted for this system's shell. Only what differs from the defaults is spelled out."""
-    options = [*(("trials", each.name) for each in inputs.trials), *as_typed(recipe)]
+    options = [*(("trials", each.name) for each in inputs.trials), *recipe.as_typed()]
     return _command("audit", inputs.names, options)
 
 
@@ -35,9 +34,8 @@ def trials_command(
     """For this run alone, as the runner takes one. Without `inputs`, its file is called FILE."""
     runs, file = audit.dataset.runs, result.source.file
     reading, batches = audit.dataset.readings[file], inputs.trials if inputs else ()
-    limits = replace(audit.recipe.for_run(result.name), interventions=None)
-    recipe = replace(audit.recipe.today(), thresholds=limits, guesses=(), per_run={})
-    options = [each for each in as_typed(recipe) if each[0] != "recipe" or recipe.since]
+    recipe = audit.recipe.shared_from(result.name).changed(intervention=None).unguessed()
+    options = [each for each in recipe.as_typed() if each[0] != "recipe" or recipe.since]
     if len(runs) == 1:
         options += [("trials", each.name) for each in batches]
     elif sum(each.file == file for each in runs) > 1:

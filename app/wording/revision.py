@@ -1,11 +1,11 @@
 """What this release would say of an audit that an earlier one made."""
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.layout import EDITION
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse.measurement import METHOD
 
 from . import verdict as wording
@@ -16,16 +16,16 @@ MOST_RUNS_NAMED = 5
 
 def is_current(audit: JudgedRuns) -> bool:
     recipe = audit.recipe
-    return recipe.method == METHOD and all(each.edition == EDITION for each in recipe.guesses)
+    return all(each.edition == EDITION for each in recipe.guesses)
 
 
 def second_opinion(inputs: Inputs, audit: JudgedRuns, embedder: Embedder) -> list[str]:
     """Both outcomes, where they differ; else nothing."""
     if is_current(audit):
         return []
-    then = f"As recorded, by method {audit.recipe.method}: {outcome(audit)}."
+    then = f"As recorded: {outcome(audit)}."
     try:
-        again = pipeline.audit(inputs, audit.recipe.today(), embedder)
+        again = pipeline.audit(inputs, audit.recipe.unguessed(), embedder)
     except InputError as error:
         return [then, f"Today's method ({METHOD}) gives no verdict: {error}"]
     before = {each.name: each for each in audit.results}

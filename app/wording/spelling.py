@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from collapsescope.app.analysis.options import BY_WORD, OPTIONS
 from collapsescope.app.read.cells.dates import PERIODS
+from collapsescope.app.settings import BY_WORD, OPTIONS
 
 _TITLES = {word: option.about.title for word, option in BY_WORD.items()} | {
     "trials": "Recovery trials",

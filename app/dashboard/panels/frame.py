@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import streamlit as st
 
-from collapsescope.app.analysis.options import as_typed
 from collapsescope.app.analysis.segments import WorseSegment, segment_limits
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.dashboard.shared.panels import since_panel
@@ -29,7 +28,7 @@ def show(space: Workspace) -> None:
         if space.problem:
             widgets.problem(space.problem)
         if space.awaiting_upload is not None:
-            told = "; ".join(f"{word} {value}" for word, value in as_typed(space.awaiting_upload))
+            told = "; ".join(f"{word} {value}" for word, value in space.awaiting_upload.as_typed())
             st.info(
                 f"This link's settings ({widgets.literal(told or 'the defaults')}) will apply to "
                 "the file that you upload. Until then, here is a demo."
@@ -53,7 +52,8 @@ def _earlier_method(space: Workspace, audit: JudgedRuns) -> None:
         else:
             widgets.paragraph("An earlier release made this audit. Today's gives the same verdict.")
         st.button(
-            "Use today's method", on_click=lambda: setattr(space, "recipe", space.recipe.today())
+            "Use today's method",
+            on_click=lambda: setattr(space, "recipe", space.recipe.unguessed()),
         )
 
 

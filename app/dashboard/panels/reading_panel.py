@@ -5,7 +5,6 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.dashboard.shared.controls import control
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
@@ -15,6 +14,7 @@ from collapsescope.app.read.dataset import Reading
 from collapsescope.app.read.options import COLUMN, ReadOptions
 from collapsescope.app.read.read import peek
 from collapsescope.app.read.tables.table import Row
+from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.dashboard import widgets
+from collapsescope.app.settings import OPTIONS
 
 from .work.workspace import Workspace
 

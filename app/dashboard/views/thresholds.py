@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app import pipeline
+from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.charts import tuning
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.panels import downloads, frame, trials
@@ -15,8 +15,6 @@ from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import thresholds_file
 from collapsescope.app.wording import advice
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning import stress as stress_wording
@@ -226,7 +224,7 @@ def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
     ):
         try:
             inputs = pipeline.Inputs((Source(upload.name, upload.getvalue()),))
-            other = pipeline.audit(inputs, Recipe(reading=space.recipe.reading))
+            other = pipeline.audit(inputs, space.recipe.only("reading"))
             if len(other.dataset.runs) > 1 or other.dataset.outputs:
                 raise InputError("Bring one run of states, counts or entropies.")
             chosen = other.results[0].measurement

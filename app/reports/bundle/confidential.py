@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.earlier import WITHHELD_FILE
 from collapsescope.app.analysis.events import date_order
-from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.analysis.text.state_rule import StateRule
 from collapsescope.app.document import Document
+from collapsescope.app.earlier import WITHHELD_FILE
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Snapshot, moved_to
@@ -22,6 +20,8 @@ from collapsescope.app.read.counting.series import SEQUENTIAL
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.state_rule import StateRule
 from collapsescope.core.collapse import Score, Trajectory
 
 
@@ -76,7 +76,7 @@ def without_texts(case: Document) -> Document:
     since = audit.recipe.since and audit.recipe.since.without_file(dataset)
     inputs, recipe = (
         pipeline.Inputs((counts,), trials),
-        replace(audit.recipe, reading=options, guesses=(), since=since),
+        replace(audit.recipe.changed(**vars(options)), guesses=(), since=since),
     )
     rule = _blank(text.rule, dataset) if text else None
     again = pipeline.audit(inputs, recipe, Embedder(stored=rule, renumbered=True))

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
-from collapsescope.app.analysis.text.state_rule import StateRule
+from collapsescope.app import thresholds_file
 from collapsescope.app.document import AgentRuns, ReportMetadata
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.lock import Lock, Snapshot, digests
@@ -15,8 +15,8 @@ from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read import limits
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import thresholds_file
 from collapsescope.app.records.format_1_guesses import format_1_guesses
+from collapsescope.app.texts.state_rule import StateRule
 from collapsescope.app.validation import validated
 
 from . import agent_runs
@@ -97,7 +97,7 @@ def _from_format_1(
     guesses = format_1_guesses(notes, inputs.files, inputs.trials, read_as.reading)
 
     def whole(part: Recipe) -> Recipe:
-        return replace(part, method=1, reading=read_as.reading, clustering=read_as.clustering)
+        return replace(part, options=read_as.options)
 
     if lock is not None:
         locked, latest = (

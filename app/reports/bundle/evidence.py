@@ -9,9 +9,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from collapsescope.app import thresholds_file
 from collapsescope.app.document import Document
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import output, thresholds_file
+from collapsescope.app.records import output
 from collapsescope.app.validation import plain
 
 FORMAT = 2

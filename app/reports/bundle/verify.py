@@ -6,13 +6,13 @@ import math
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from collapsescope.app import pipeline
-from collapsescope.app.analysis.text.embedder import Embedder
+from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.document import Document, Verification
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.records import output, thresholds_file
+from collapsescope.app.records import output
 from collapsescope.app.reports.sections import agents as agent_section
+from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.revision import second_opinion
 
 from . import agent_runs, evidence, signing
@@ -49,7 +49,7 @@ def verify(archive: Archive, signed_by: Collection[str] = ()) -> Verification:
         differences.append(f"The results cannot be recomputed: {error}")
         return Verification(digest, differences, notes, signer=signer)
 
-    was_signed = max(stored.format, archive.manifest["format"], stored.recipe.method) > 1
+    was_signed = max(stored.format, archive.manifest["format"]) > 1
     if signer is None and not was_signed:
         notes.append(_UNSIGNED)
     notes += signing.cautions(signer, signed_by)

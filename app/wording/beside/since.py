@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from collapsescope.app.analysis import since_last
-from collapsescope.app.analysis.earlier import Since, column_of
-from collapsescope.app.analysis.policy import RELATIVE, Policy
 from collapsescope.app.analysis.since_last import OtherLimit, RunSince
+from collapsescope.app.earlier import Since, column_of
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.recipe import Policy
+from collapsescope.app.settings import RELATIVE
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 

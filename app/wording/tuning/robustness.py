@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.text.embedder import Embedder
 from collapsescope.app.errors import InputError
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.texts.embedder import Embedder
 
 from .. import verdict as wording
 
@@ -28,7 +28,7 @@ def other_clusterings(
     rows = {}
     for states in (max(k // 2, 2), k, min(2 * k, 1000)):
         for seed in range(options.seed, options.seed + SEEDS):
-            recipe = replace(audit.recipe, clustering=replace(options, states=states, seed=seed))
+            recipe = audit.recipe.changed(states=states, seed=seed)
             again = pipeline.judge_runs(
                 pipeline.measure_runs(audit.dataset, recipe, embedder), recipe
             )

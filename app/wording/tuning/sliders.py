@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.settings import OPTIONS
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS, fall_of
 from collapsescope.core.series import Floats

@@ -12,7 +12,6 @@ from support import ROOT, entries_of
 import collapsescope
 from collapsescope.app import pipeline
 from collapsescope.app.read.counting import segments as counting
-from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.beside.findings import findings, foremost
@@ -41,7 +40,7 @@ def counted(events):
 
 def audit_of(text, **reading):
     inputs = pipeline.Inputs((Source("log.csv", text.encode()),))
-    return pipeline.audit(inputs, Recipe(reading=ReadOptions(**reading)))
+    return pipeline.audit(inputs, Recipe.of(**reading))
 
 
 def fixed():

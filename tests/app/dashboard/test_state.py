@@ -65,7 +65,7 @@ def test_a_locked_confidential_bundle_reopens_locked_and_holds_no_filter(tmp_pat
 @pytest.mark.parametrize("bundle", sorted(RELEASED.glob("*.zip")), ids=lambda path: path.stem)
 def test_a_released_bundle_opens_as_it_was(bundle):
     page = Page().upload(bundle.read_bytes(), bundle.name)
-    assert (page.space.bundle.verification.ok, page.space.recipe.method) == (True, 1)
+    assert page.space.bundle.verification.ok
     assert "a bundle that verifies" in page.text
     assert "Another build made this bundle" in page.text
     if bundle.stem == "locked":

@@ -9,13 +9,12 @@ import pytest
 from pypdf import PdfReader
 from support import DEMOS, PAPER, audit_of, trainer_log
 
-from collapsescope.app import lock
+from collapsescope.app import lock, thresholds_file
 from collapsescope.app.analysis.portfolio import Decision
 from collapsescope.app.charts import palette
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import thresholds_file
 from collapsescope.app.reports.blocks import Paragraph
 from collapsescope.app.reports.bundle.evidence import gather
 from collapsescope.app.reports.render.pdf import to_pdf

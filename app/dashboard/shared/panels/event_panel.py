@@ -3,9 +3,9 @@
 import streamlit as st
 
 from collapsescope.app.analysis.events import check_events
-from collapsescope.app.analysis.options import OPTIONS, changed
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.errors import InputError
+from collapsescope.app.settings import OPTIONS
 
 from ..work.workspace import Workspace
 
@@ -45,7 +45,7 @@ def _mark(space: Workspace) -> None:
         return
     event = state["event_step"], state["event_name"]
     try:
-        check_events(space.dataset, changed(space.recipe, {"event": [event]}))
+        check_events(space.dataset, space.recipe.changed(event=[event]))
     except InputError as error:
         state["event_refusal"] = str(error)
         return

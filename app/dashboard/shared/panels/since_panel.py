@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import streamlit as st
 
-from collapsescope.app.analysis import handing_on
-from collapsescope.app.analysis.earlier import Since
-from collapsescope.app.analysis.handing_on import PreviousAudit
-from collapsescope.app.analysis.policy import Policy
+from collapsescope.app import organisation
 from collapsescope.app.analysis.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.dashboard import identity, widgets
 from collapsescope.app.document import today
+from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, digests
 from collapsescope.app.read.source import Progress, Source
-from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import organisation
+from collapsescope.app.recipe import Policy
 from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
 
@@ -76,33 +74,25 @@ def _follow_the_register(space: Workspace, name: str, known: object) -> None:
         "last_audit", known, lambda: following.last_of(name, today(), space.inputs)
     )
     if last is None:
-        space.recipe = handing_on.alone(_unpinned(space) if since else space.recipe)
+        space.recipe = space.recipe.following(None) if since else space.recipe
     elif since is None or since.digest != last.digest:
         with st.spinner("Opening the earlier audit"):
             _follow(space, following.from_register(last, space.embedder()))
 
 
-def _follow(space: Workspace, legacy: PreviousAudit) -> None:
+def _follow(space: Workspace, previous: PreviousAudit) -> None:
     held = space.recipe.since
     # A link or a reopened bundle may lack only the states.
-    if not (held and held.digest == legacy.since.digest):
-        space.recipe = handing_on.following(_unpinned(space), legacy)
-    space.earlier_states = legacy.states.to_bytes() if legacy.states else None
+    if not (held and held.digest == previous.since.digest):
+        space.recipe = previous.followed_by(space.recipe)
+    space.earlier_states = previous.states.to_bytes() if previous.states else None
     space.shared = not space.recipe.per_run
-
-
-def _unpinned(space: Workspace) -> Recipe:
-    """The defaults that a lock spelled out were for its reference, and must not outlast that."""
-    audit = space.audit
-    if space.lock and audit and audit.recipe.thresholds == space.recipe.thresholds:
-        return replace(space.recipe, thresholds=handing_on.shared_limits(audit))
-    return space.recipe
 
 
 def leave_the_system(space: Workspace) -> None:
     """For a name that is taken away. A link may bring an earlier audit with no name."""
     if space.recipe.since and not space.recipe.since.file:
-        space.recipe = handing_on.alone(_unpinned(space))
+        space.recipe = space.recipe.following(None)
 
 
 def offer_the_system(space: Workspace) -> None:
@@ -153,7 +143,7 @@ def show(space: Workspace) -> None:
 
 def _earlier(space: Workspace, since: Since) -> None:
     def restart(reason: str) -> None:
-        space.recipe = handing_on.afresh(_unpinned(space), reason.strip())
+        space.recipe = space.recipe.afresh(reason)
 
     place = quote(since.file) if since.file else f"the register's last of {quote(since.system)}"
     taken = "Only its relative limits" if since.afresh else "Its reference level and limits"
@@ -170,7 +160,7 @@ def _earlier(space: Workspace, since: Since) -> None:
     if since.file:
         st.button(
             "Remove this bundle",
-            on_click=lambda: setattr(space, "recipe", handing_on.alone(_unpinned(space))),
+            on_click=lambda: setattr(space, "recipe", space.recipe.following(None)),
             icon=":material/close:",
             type="tertiary",
         )
@@ -197,7 +187,7 @@ def _upload(space: Workspace) -> None:
 
 def _policy(space: Workspace, policy: Policy) -> None:
     def explain(reason: str) -> None:
-        space.recipe = replace(space.recipe, policy=replace(policy, departure=reason.strip()))
+        space.recipe = space.recipe.departing(reason)
 
     departed = bool(space.audit and wording.departures(space.audit))
     title = f"Organisation's policy: {'departed from' if departed else 'followed'}"

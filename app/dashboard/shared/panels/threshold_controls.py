@@ -6,11 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.handing_on import restored
-from collapsescope.app.analysis.options import OPTIONS
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.shared import lookahead
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.core.collapse.limits import RULES
 
@@ -54,10 +53,8 @@ def show(space: Workspace) -> None:
         with st.expander("How outputs become states", expanded=space.audit is None):
             _clustering(space)
 
-    # How the data is read, and what is marked in it, each have a way back of their own.
     recipe = space.recipe
-    kept = {name: getattr(recipe, name) for name in ("method", "reading", "guesses", "marking")}
-    usual = restored(replace(space.opened_with, **kept), recipe)
+    usual = recipe.restored(space.opened_with)
     st.button(
         "Restore defaults",
         on_click=lambda: setattr(space, "recipe", usual),
@@ -100,8 +97,7 @@ def _sliders(space: Workspace, shown: list[Slider]) -> None:
 def _share(space: Workspace, shared: bool) -> None:
     space.shared = shared
     if shared:
-        thresholds = space.recipe.for_run(space.run or "")
-        space.recipe = replace(space.recipe, thresholds=thresholds, per_run={})
+        space.recipe = space.recipe.shared_from(space.run or "")
 
 
 def _more(space: Workspace, sliding: set[str]) -> None:

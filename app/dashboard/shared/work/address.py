@@ -1,14 +1,14 @@
 """The recipe, kept in the page's address so that a view can be bookmarked or sent."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import streamlit as st
 
-from collapsescope.app.analysis.options import BY_WORD, OPTIONS, as_typed, changed, from_json
 from collapsescope.app.errors import InputError
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.settings import BY_WORD, OPTIONS
 
 OWN_DATA = "own"
 DRAFT = "draft"
@@ -31,14 +31,16 @@ class Link:
         """A value that is not valid leaves its setting as it was."""
         for text in self.values.get("recipe", ()):
             with suppress(InputError):
-                recipe = replace(from_json(text), thresholds=recipe.thresholds)
+                recipe = Recipe.from_json(text)
         for word, option in BY_WORD.items():
             if typed := self.values.get(_key(word)):
                 with suppress(InputError):
-                    recipe = changed(recipe, {word: typed if option.repeats else typed[-1] or None})
+                    recipe = recipe.changed(
+                        **{word: typed if option.repeats else typed[-1] or None}
+                    )
         # Opening a link must not be enough to fetch and load a model of the sender's choice.
         if not uploading and recipe.clustering.encoder not in (DEFAULT_MODEL, MULTILINGUAL_MODEL):
-            recipe = replace(recipe, clustering=replace(recipe.clustering, encoder=None))
+            recipe = recipe.changed(encoder=None)
         return recipe
 
 
@@ -49,12 +51,12 @@ def read() -> Link:
 
 def write(demo: str | None, run: str | None, recipe: Recipe, opened_with: Recipe) -> None:
     wanted = {"data": [demo or OWN_DATA]} | ({} if run is None else {"run": [run]})
-    for word, value in as_typed(recipe):
+    for word, value in recipe.as_typed():
         if len(value) <= LONGEST_VALUE:
             wanted.setdefault(_key(word), []).append(value)
     # A demo may have settings of its own, which an empty value takes back.
-    for name, value in opened_with.settings():
-        if value != OPTIONS[name].default:
+    for name, value in opened_with.settings.items():
+        if value != OPTIONS[name].default and "recipe" not in wanted:
             wanted.setdefault(_key(OPTIONS[name].word), [""])
     # The Compare page's own.
     if groups := st.query_params.get_all("group"):

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from collapsescope.app.analysis.text.state_rule import StateRule
 from collapsescope.app.document import ReportMetadata, Verification
 from collapsescope.app.lock import Entry, FileDigest, Lock, digests
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.texts.state_rule import StateRule
 
 if TYPE_CHECKING:
     from collapsescope.app.reports.bundle.contents import Contents

@@ -14,10 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app import lock as locks
-from collapsescope.app import pipeline
-from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.text.embedder import Embedder
-from collapsescope.app.analysis.text.state_map import StateMap
+from collapsescope.app import organisation, pipeline, thresholds_file
 from collapsescope.app.dashboard import tabs
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.tabs import Kept, KeptAlong
@@ -35,7 +32,8 @@ from collapsescope.app.read.finding.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
-from collapsescope.app.records import organisation, thresholds_file
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.state_map import StateMap
 
 from . import address
 from .growth import carries_on
@@ -273,7 +271,7 @@ class Workspace:
         self.own = replace(inputs, trials=earlier) if grown else inputs
         if not grown:
             self.set_aside = tuple(dict.fromkeys((*self.set_aside, *earlier)))
-        self.recipe, self.awaiting_upload, self.served = self.recipe.today(), None, None
+        self.recipe, self.awaiting_upload, self.served = self.recipe.unguessed(), None, None
 
     def _open_bundle(self, source: Source) -> None:
         stored, bundle = reopen(source)
@@ -386,21 +384,12 @@ class Workspace:
         recipe, opened = self.recipe, self.result
         limits = {name: options[name] for name in options.keys() & vars(RunLimits())}
         if self.audit and limits:
-            options = {
-                "max_loss": (self.result or self.audit.results[0]).movable.max_loss
-            } | options
+            recipe = recipe.pinning(max_loss=(opened or self.audit.results[0]).movable.max_loss)
         try:
-            if limits:
-                alone = opened and not self.shared and (recipe.per_run or self.run is not None)
-                # A run's own limits override the shared ones, so they have to move too.
-                per_run = dict(recipe.per_run)
-                for run in [opened.name] if opened and alone else recipe.per_run:
-                    own = changed(Recipe(thresholds=recipe.for_run(run)), limits).thresholds
-                    per_run[run] = RunLimits(own.h_min, own.d_max)
-                recipe = replace(recipe, per_run=per_run)
-                if alone:
-                    options = {name: options[name] for name in options.keys() - limits}
-            self.recipe = changed(recipe, options)
+            if limits and opened and not self.shared and (recipe.per_run or self.run is not None):
+                recipe = recipe.changed_for_run(opened.name, **limits)
+                options = {name: options[name] for name in options.keys() - limits}
+            self.recipe = recipe.changed(**options)
         except InputError as error:
             self.refusal = str(error)
 

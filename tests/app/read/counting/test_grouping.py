@@ -6,7 +6,6 @@ import pytest
 from support import column
 
 import collapsescope
-from collapsescope.app.analysis.options import as_typed, changed, from_json
 from collapsescope.app.recipe import Recipe
 
 GRID = "lr,model,step,entropy\n" + "".join(
@@ -27,9 +26,9 @@ def test_run_may_repeat(audit, cli, write, tmp_path):
     ("stored", "typed"), [(None, []), ("model", ["model"]), (["model", "lr"], ["model", "lr"])]
 )
 def test_a_stored_run_is_a_name_several_or_null(stored, typed):
-    recipe = from_json(json.dumps({"reading": {"run": stored}}))
-    assert recipe == changed(Recipe(), {"run": typed}) == changed(Recipe(), {"run": stored})
-    assert [value for word, value in as_typed(recipe) if word == "run"] == typed
+    recipe = Recipe.from_json(json.dumps({"reading": {"run": stored}}))
+    assert recipe == Recipe.of(run=typed) == Recipe.of(run=stored)
+    assert [value for word, value in recipe.as_typed() if word == "run"] == typed
 
 
 def with_trials(branches, length):

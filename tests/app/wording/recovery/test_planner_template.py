@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 import pytest
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.options import changed
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
@@ -126,7 +125,7 @@ def made(clock, layout, rng):
             [as_csv(name, [[time, *header], *rows()]) for name in ("a.csv", "b.csv")],
         ]
     )
-    return tuple(files), changed(Recipe(), {"window": WINDOW, **timing, **options}), states
+    return tuple(files), Recipe.of(**{"window": WINDOW, **timing, **options}), states
 
 
 def filled(blank, states, rng):

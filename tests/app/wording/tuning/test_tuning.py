@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 from support import PAPER, result_of
 
-from collapsescope.app import pipeline
+from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import MeasureOptions, Recipe
-from collapsescope.app.records import output, thresholds_file
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.records import output
 from collapsescope.app.wording.recovery import planner
 from collapsescope.app.wording.tuning import stress as stress_wording
 from collapsescope.app.wording.tuning import sweeps
@@ -81,9 +81,7 @@ def test_the_detectable_rise_is_twice_the_spread_of_a_frozen_systems_rise():
 )
 def test_a_filled_in_template_settles_the_verdict(write, audit, steps, following):
     main = write("step,a,b\n{},500,500\n{},1000,0\n".format(*steps))
-    found = pipeline.audit(
-        pipeline.Inputs((Source.from_path(main),)), Recipe(thresholds=Thresholds(window=2))
-    )
+    found = pipeline.audit(pipeline.Inputs((Source.from_path(main),)), Recipe.of(window=2))
     blank = planner.template(found, found.worst, 1, 14, ["fix"])
     assert blank["step"][:2] == following
     filled = pd.read_csv(io.BytesIO(output.to_csv(blank))).assign(a=1000, b=0)
@@ -94,7 +92,7 @@ def test_a_filled_in_template_settles_the_verdict(write, audit, steps, following
 def test_saved_thresholds_load_again_and_options_win(write, audit):
     thresholds = Thresholds(h_min=2.0, d_max=0.5, epsilon=0.1, interventions=("fresh prompts",))
     file = write(
-        thresholds_file.dump(Recipe(thresholds=thresholds, measuring=MeasureOptions(baseline=3))),
+        thresholds_file.dump(Recipe.of(**vars(thresholds), baseline=3)),
         "t.json",
     )
     [run] = audit(PAPER, "--thresholds", file)["runs"]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collapsescope.app.analysis.earlier import EarlierRun
+from collapsescope.app.earlier import EarlierRun
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.read.counting.outputs import Outputs

@@ -4,15 +4,17 @@ How files are read and texts become states belongs to the data, so it is not app
 """
 
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict
 from typing import Any
 
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Lock
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import MeasureOptions, Recipe
+from collapsescope.app.recipe import Layer, Recipe
+from collapsescope.app.settings import MeasureOptions, RunLimits, names_in
 from collapsescope.app.validation import Invalid, plain, validated
+from collapsescope.core.collapse import Thresholds
 
 FORMAT = 2
 MAX_BYTES = 10**7
@@ -28,18 +30,16 @@ def to_record(recipe: Recipe) -> dict[str, Any]:
     return asdict(recipe.thresholds) | asdict(recipe.measuring) | {"runs": runs}
 
 
-def applied(record: object, recipe: Recipe) -> Recipe:
-    """Raises Invalid. Settings that the record lacks take the policy's, or defaults."""
+def layer_of(record: object) -> Layer:
+    """Raises Invalid. A setting that is null or missing is left to the layers below."""
     if not isinstance(record, dict):
         raise Invalid("settings", "must be a JSON object")
-    rest = dict(record)
-    if recipe.policy is not None:
-        usual = plain(recipe.policy.limits)
-        rest |= {name: value for name, value in usual.items() if rest.get(name) is None}
-    measuring = {each.name: rest.pop(each.name, each.default) for each in fields(MeasureOptions)}
-    parts = {"per_run": rest.pop("runs", {}), "measuring": measuring, "thresholds": rest}
-    stored = validated(Recipe, parts, strict=True)
-    return replace(recipe, **{name: getattr(stored, name) for name in parts})
+    settings = {name: value for name, value in record.items() if value is not None}
+    runs = validated(dict[str, RunLimits], settings.pop("runs", {}), strict=True)
+    measuring = {name: settings.pop(name) for name in names_in("measuring") if name in settings}
+    validated(MeasureOptions, measuring, strict=True)
+    validated(Thresholds, settings, strict=True)
+    return Layer(settings | measuring, runs)
 
 
 def dump(recipe: Recipe, lock: Lock | None = None) -> bytes:
@@ -59,8 +59,8 @@ def load(source: Source, recipe: Recipe) -> tuple[Recipe, Lock | None]:
         lock = record.pop("lock", None)
         if isinstance(lock, dict) and version < 2:
             for key in ("locked", "latest"):
-                lock[key] = {"recipe": applied(lock.get(key), Recipe())}
-        return applied(record, recipe), validated(Lock, lock) if lock else None
+                lock[key] = {"recipe": Recipe(file=layer_of(lock.get(key)))}
+        return recipe.with_file(layer_of(record)), validated(Lock, lock) if lock else None
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{printable(source.name)} cannot be used as thresholds: {printable(str(error))}. A "

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app import lock as locks
-from collapsescope.app.analysis.options import changed
-from collapsescope.app.analysis.policy import RELATIVE, Policy, Signature, differences
+from collapsescope.app import thresholds_file
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.files import whole
 from collapsescope.app.home import home
@@ -16,11 +15,10 @@ from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Entry, Lock, Snapshot
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Recipe
+from collapsescope.app.recipe import Policy, Recipe, Signature, differences
+from collapsescope.app.settings import RELATIVE
 from collapsescope.app.wording.beside.since import departures
 from collapsescope.core.collapse import Thresholds
-
-from . import thresholds_file
 
 
 def path() -> Path:
@@ -73,7 +71,7 @@ def change(options: Mapping[str, Any], signed: Signature | None) -> None:
         home().mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(home() / "policy.lock"):
             before, lock = stored() or (Thresholds(), None)
-            recipe = changed(Recipe(thresholds=before), options)
+            recipe = Recipe.of(**vars(before) | dict(options))
             if signed is not None:
                 lock = _locked(recipe, signed, lock)
             elif lock is not None and recipe.thresholds != before:

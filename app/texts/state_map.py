@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from collapsescope.app.analysis.earlier import START_AFRESH
+from collapsescope.app.earlier import START_AFRESH
 from collapsescope.app.errors import InputError
 from collapsescope.core.collapse.states import Assignment, Founded, Vectors, assign_to
 from collapsescope.core.series import Bools, Floats, Ints

@@ -1,33 +1,50 @@
-"""What an audit hands on to the next, and how a recipe takes it up."""
+"""What an audit hands on to the next."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from collapsescope.app.earlier import EarlierRun, Since, column_of, kind_of, lasting_name
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.recipe import ClusterOptions, Recipe, RunLimits
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.settings import names_in
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.state_map import StateMap
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 from collapsescope.core.collapse.reference import End, Level
 from collapsescope.core.collapse.states import copies_in
 
-from .earlier import EarlierRun, Since, column_of, kind_of, lasting_name
-from .policy import ABSOLUTE, laid_over
-from .text.embedder import Embedder
-from .text.state_map import StateMap
-
 
 @dataclass(frozen=True, eq=False)
 class PreviousAudit:
-    """`recipe` is the earlier audit's own, and `had` the states that it inherited itself."""
+    """An audit, as the next one takes it up.
+
+    departure: its reason for other limits than the policy's.
+    states, inherited_states: those that it hands on, and those that it was handed itself.
+    """
 
     since: Since
-    recipe: Recipe
+    departure: str
     states: StateMap | None
-    had: StateMap | None
+    inherited_states: StateMap | None
+
+    def followed_by(self, recipe: Recipe) -> Recipe:
+        """The earlier reason for departing from the policy holds only for the earlier limits."""
+        recipe = recipe.following(self.since)
+        inherited = Recipe(policy=recipe.policy, since=self.since)
+        if (
+            recipe.policy
+            and not recipe.policy.departure
+            and recipe.thresholds == inherited.thresholds
+        ):
+            return recipe.departing(self.departure)
+        return recipe
 
     def states_for(self, recipe: Recipe) -> StateMap | None:
         """An audit can be repeated with its own bundle."""
-        own = self.had and recipe.since and recipe.since.states == self.had.digest
-        return self.had if own else self.states
+        inherited = self.inherited_states
+        is_repeat = inherited and recipe.since and recipe.since.states == inherited.digest
+        return inherited if is_repeat else self.states
 
 
 def end_of(result: JudgedRun) -> End:
@@ -81,11 +98,13 @@ def previous_audit_of(
         kind=kind_of(dataset),
         runs=runs,
         limits=limits,
+        chosen=_handed_on(audit, limits),
         column=column_of(dataset),
         states=states.digest if states else "",
         withheld=withheld,
     )
-    return PreviousAudit(since, audit.recipe, states, text.rule.inherited if text else None)
+    departure = audit.recipe.policy.departure if audit.recipe.policy else ""
+    return PreviousAudit(since, departure, states, text.rule.inherited if text else None)
 
 
 def _earlier_run(audit: JudgedRuns, result: JudgedRun, standing: str, date: str) -> EarlierRun:
@@ -118,78 +137,12 @@ def _earlier_run(audit: JudgedRuns, result: JudgedRun, standing: str, date: str)
     return replace(own, within_prompt=old.within_prompt or own.within_prompt, **kept)
 
 
-def following(recipe: Recipe, legacy: PreviousAudit) -> Recipe:
-    """What the recipe has chosen wins. What the earlier audit left to a policy follows today's."""
-    recipe, since, earlier = alone(recipe), legacy.since, legacy.recipe
-    policy, usual = recipe.policy, recipe.usual_limits
-    limits = since.limits
-    if policy is not None:
-        then = earlier.usual_limits
-        spelled = replace(limits, max_loss=limits.max_loss or earlier.thresholds.max_loss)
-        limits = laid_over(spelled, then, usual)
-        if earlier.policy and not policy.departure:
-            policy = replace(policy, departure=earlier.policy.departure)
-    smoothing = recipe.measuring.smoothing or earlier.measuring.smoothing
-    own = recipe.clustering
-    return replace(
-        recipe,
-        since=since if limits == since.limits else replace(since, handed=limits),
-        policy=policy,
-        thresholds=laid_over(recipe.thresholds, usual, limits),
-        per_run=_per_run(since) | dict(recipe.per_run),
-        measuring=replace(recipe.measuring, smoothing=smoothing),
-        clustering=earlier.clustering if own == ClusterOptions() else own,
-    )
-
-
-def alone(recipe: Recipe) -> Recipe:
-    """Without the earlier audit, and without the limits that came from it."""
-    if (since := recipe.since) is None:
-        return recipe
-    recipe = afresh(recipe, "")
-    handed = _per_run(since)
-    return replace(
-        recipe,
-        since=None,
-        thresholds=laid_over(recipe.thresholds, since.handed or since.limits, recipe.usual_limits),
-        per_run={name: own for name, own in recipe.per_run.items() if own != handed.get(name)},
-    )
-
-
-def restored(usual: Recipe, recipe: Recipe) -> Recipe:
-    """`usual`, with what the `recipe` has from the policy and from the earlier audit."""
-    usual = usual.under(recipe.policy)
-    if (since := recipe.since) is None:
-        return usual
-    inherited = replace(
-        usual,
-        since=replace(since, afresh=""),
-        thresholds=since.handed or since.limits,
-        per_run=_per_run(since),
-        clustering=recipe.clustering,
-    )
-    return afresh(inherited, since.afresh)
-
-
-def afresh(recipe: Recipe, reason: str) -> Recipe:
-    """Limits in nats or shares go with the level that they were set for. No reason undoes it."""
-    since = recipe.since
-    assert since is not None
-    handed = {name: getattr(since.limits, name) for name in ABSOLUTE}
-    own = {name: getattr(recipe.thresholds, name) for name in ABSOLUTE}
-    runs = _per_run(since)
-    if reason:
-        own = {name: None if value == handed[name] else value for name, value in own.items()}
-        runs = {name: each for name, each in recipe.per_run.items() if each != runs.get(name)}
-    elif since.afresh:
-        own = {name: handed[name] if value is None else value for name, value in own.items()}
-        runs |= recipe.per_run
-    else:
-        return recipe
-    limits = replace(recipe.thresholds, **own)
-    return replace(recipe, since=replace(since, afresh=reason), thresholds=limits, per_run=runs)
-
-
-def _per_run(since: Since) -> dict[str, RunLimits]:
-    own = {name: RunLimits(each.h_min, each.d_max) for name, each in since.runs.items()}
-    return {name: each for name, each in own.items() if each != RunLimits()}
+def _handed_on(audit: JudgedRuns, limits: Thresholds) -> dict[str, Any]:
+    """The limits that people chose, the smoothing, and how texts became states."""
+    chosen = audit.recipe.chosen.settings
+    handed = {
+        name: chosen[name] for name in ("smoothing", *names_in("clustering")) if name in chosen
+    }
+    return handed | {
+        name: value for name, value in vars(limits).items() if name in chosen and value is not None
+    }

@@ -6,12 +6,13 @@ It is numbers and the names of runs and steps alone, so a confidential audit can
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.read.dataset import UNNAMED_RUN, Dataset, LabelledRun
+from collapsescope.app.settings import parsed
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.reference import End, Inheritance, Level
 
@@ -64,7 +65,7 @@ class Since:
     """The audit that this one follows. With a reason to start `afresh`, no level is inherited.
 
     `file` is its bundle's name, or empty if it came from the register. `limits` are those that it
-    was judged by, and `handed` what another policy made of them. `column` held what was measured.
+    was judged by, and `chosen` the settings that it hands on. `column` held what was measured.
     `states` identifies those of its texts, unless they were `withheld`. `lone` is the name of this
     audit's only run, where its file has lost that.
     """
@@ -77,12 +78,16 @@ class Since:
     kind: Kind
     runs: Mapping[str, EarlierRun]
     limits: Thresholds
-    handed: Thresholds | None = None
+    chosen: Mapping[str, Any] = field(default_factory=dict)
     lone: str = ""
     column: str = ""
     states: str = ""
     withheld: bool = False
     afresh: str = ""
+
+    def __post_init__(self) -> None:
+        checked = {name: parsed(name, value) for name, value in self.chosen.items()}
+        object.__setattr__(self, "chosen", checked)
 
     def __str__(self) -> str:
         fresh = f", started afresh ({self.afresh})" if self.afresh else ""

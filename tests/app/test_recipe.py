@@ -11,12 +11,12 @@ from support import PAPER, entries_of
 
 import collapsescope
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.options import OPTIONS, changed
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Recipe, RunLimits
+from collapsescope.app.recipe import Layer, Recipe, RunLimits
 from collapsescope.app.records import output
+from collapsescope.app.settings import OPTIONS
 from collapsescope.app.validation import plain, validated
 from collapsescope.app.wording.command import audit_command
 from collapsescope.core.collapse import Thresholds
@@ -42,10 +42,12 @@ def any_value(option):
 
 def recipes(values, runs=NAMES):
     limits = st.builds(RunLimits, st.none() | SHARES, st.none() | SHARES)
-    base = st.builds(
-        Recipe, method=st.sampled_from([1, 2]), per_run=st.dictionaries(runs, limits, max_size=2)
+    per_run = st.builds(Layer, runs=st.dictionaries(runs, limits, max_size=2))
+    return st.builds(
+        lambda layer, options: Recipe(options=layer).changed(**options),
+        per_run,
+        st.fixed_dictionaries({}, optional=values),
     )
-    return st.builds(changed, base, st.fixed_dictionaries({}, optional=values))
 
 
 ANY_RECIPE = recipes({name: any_value(option) for name, option in OPTIONS.items()})
@@ -103,7 +105,7 @@ def test_another_way_of_reading_is_not_overruled_by_stored_guesses(write):
     inputs = pipeline.Inputs((Source.from_path(file),))
     stored = pipeline.audit(inputs, Recipe()).recipe
     assert stored.guesses
-    [run] = pipeline.audit(inputs, changed(stored, {"entropy": "other"})).results
+    [run] = pipeline.audit(inputs, stored.changed(entropy="other")).results
     assert run.measurement.trajectory.entropy.tolist() == [1, 1, 1]
 
 
