@@ -2,6 +2,7 @@
 
 import errno
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,18 +29,36 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def whole(path: Path) -> Iterator[IO[bytes]]:
-    """What was at `path` stays there until the new content is complete and on disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """What was at `path` stays there until the new content is complete and on disk.
+
+    The file is its owner's alone from the start, since it may hold their data.
+    """
+    partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.partial")
     try:
         with writing(path):
-            with partial.open("wb") as file:
+            with open(partial, "xb", opener=_private) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
+            _sync(path.parent)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _sync(folder: Path) -> None:
+    """So that a new name outlasts a power cut. Windows and some shares cannot sync a folder."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def remove_partials(folder: Path, pattern: str) -> None:

@@ -26,7 +26,7 @@ def report_of(system: System, audit: SavedAudit) -> Report:
                 "report again. The bundle holds it as it was; get that with --bundle."
             )
         named = replace(case.metadata, system=audit.system)
-        case = replace(case, particulars=named, decisions=audit.decisions)
+        case = replace(case, metadata=named, decisions=audit.decisions)
         document = report.compose(case, evidence)
     if audit is (latest := system.alike(audit)[-1]):
         return document

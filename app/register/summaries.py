@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 from datetime import date
 
-from collapsescope.app import pipeline
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, quote
@@ -60,13 +59,14 @@ def reopened(archive: Archive) -> tuple[Document, Evidence]:
     """The audit as its own method judges it, and the evidence that it was saved with."""
     stored = contents(archive)
     embedder = Embedder(stored=stored.rule, stored_only=True)
-    audit = pipeline.audit(stored.inputs, stored.recipe, embedder)
     hashes = {
         name: hashlib.sha256(archive.entries[name]).hexdigest()
         for name in archive.manifest["sha256"]
         if name not in (HTML, PDF)
     }
-    case = Document(stored.inputs, audit, stored.particulars, stored.lock)
+    case = Document(
+        stored.inputs, stored.recipe, stored.particulars, stored.lock, embedder=embedder
+    )
     return case, Evidence({}, hashes, stored.versions)
 
 

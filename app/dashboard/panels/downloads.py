@@ -26,7 +26,7 @@ NO_TABLE_DOWNLOADS = """<style>
 def case(space: Workspace) -> Document:
     """The audit as it stands, with its texts withheld if they are confidential."""
     whole = space.case
-    given = whole.audit, whole.particulars, whole.lock, whole.agent_runs, space.confidential
+    given = whole.judged, whole.metadata, whole.lock, whole.agent_runs, space.confidential
     return widgets.remembered(
         "case", given, lambda: without_texts(whole) if space.confidential else whole
     )

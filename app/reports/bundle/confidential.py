@@ -79,7 +79,8 @@ def without_texts(case: Document) -> Document:
         replace(audit.recipe.changed(**vars(options)), guesses=(), since=since),
     )
     rule = _blank(text.rule, dataset) if text else None
-    again = pipeline.audit(inputs, recipe, Embedder(stored=rule, renumbered=True))
+    embedder, stages = Embedder(stored=rule, renumbered=True), pipeline.Stages()
+    again = pipeline.audit(inputs, recipe, embedder, stages)
     particulars = replace(
         case.metadata,
         examples=False,
@@ -92,7 +93,14 @@ def without_texts(case: Document) -> Document:
     )
     lock = case.lock and moved_to(case.lock, Snapshot.of(inputs, again))
     return replace(
-        case, inputs=inputs, audit=again, particulars=particulars, lock=lock, agent_runs=None
+        case,
+        inputs=inputs,
+        recipe=recipe,
+        metadata=particulars,
+        embedder=embedder,
+        stages=stages,
+        lock=lock,
+        agent_runs=None,
     )
 
 

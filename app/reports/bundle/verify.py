@@ -72,7 +72,12 @@ def verify(archive: Archive, signed_by: Collection[str] = ()) -> Verification:
         )
     elif not differences:
         case = Document(
-            stored.inputs, audit, stored.particulars, stored.lock, agent_runs=stored.agent_runs
+            stored.inputs,
+            stored.recipe,
+            stored.particulars,
+            stored.lock,
+            embedder=embedder,
+            agent_runs=stored.agent_runs,
         )
         again = reports(case, Evidence({}, covered, stored.versions))
         differences += [
