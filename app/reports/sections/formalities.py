@@ -21,6 +21,7 @@ from collapsescope.app.wording.beside.since import reference_from
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.numerals import percent
 from collapsescope.app.wording.tuning.sliders import has_h_min, has_trials
+from collapsescope.core.collapse.measurement import METHOD
 
 MAX_LOG_ENTRIES = 300
 
@@ -233,7 +234,7 @@ def _settings(document: Document) -> list[list[str]]:
     own_baseline = f"{result.at(int(baseline[0]))} to {result.at(int(baseline[-1]))}"
     critical = "none" if judgement.critical_stress is None else f"{judgement.critical_stress:.4g}"
     rows = [
-        ["Method", f"version {document.judged.recipe.method}"],
+        ["Method", f"version {METHOD}"],
         ["H_min (nats)", limit(result.limits_used.h_min, signal.h_min)],
         ["D_max", limit(judgement.d_max, signal.d_max)],
         [
