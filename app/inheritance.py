@@ -8,7 +8,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.settings import names_in
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.state_map import StateMap
+from collapsescope.app.texts.state_rule import StateMap
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 from collapsescope.core.collapse.reference import End, Level

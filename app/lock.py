@@ -5,8 +5,8 @@ Names and times are as entered or as the clock gave them. Nothing authenticates 
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from collapsescope.app import pipeline
 from collapsescope.app.earlier import Since
@@ -16,10 +16,12 @@ from collapsescope.app.pipeline import Inputs
 from collapsescope.app.recipe import Policy, Recipe
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.validation import plain
-from collapsescope.app.wording.overview import outcome
+from collapsescope.app.validation import migrating, plain
+from collapsescope.app.wording.overview import outcome, standing
 
-_UNCHANGED, _BECAME = "Unchanged: ", " → "
+WITHHELD = "(withheld)"
+# These settings name rows and states, so their values can quote the data.
+_QUOTING = ("where", "exclude", "include")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,20 @@ class FileDigest:
 
 
 def digests(inputs: Inputs) -> tuple[FileDigest, ...]:
-    return tuple(FileDigest(each.name, each.sha256) for each in inputs.sources)
+    return tuple(FileDigest(source.name, source.sha256) for source in inputs.sources)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`answers` has each run's standing and action, without dates or figures, for comparing."""
+
+    headline: str = ""
+    answers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, judged: JudgedRuns) -> "Outcome":
+        answers = (f"{standing(run.judgement)}/{run.judgement.action}" for run in judged.results)
+        return cls(outcome(judged), tuple(sorted(answers)))
 
 
 @dataclass(frozen=True)
@@ -41,23 +56,64 @@ class Snapshot:
 
     recipe: Recipe
     data: tuple[FileDigest, ...] = ()
-    outcome: str = field(default="", compare=False)
+    outcome: Outcome = field(default=Outcome(), compare=False)
 
     @classmethod
-    def of(cls, inputs: Inputs, audit: JudgedRuns) -> "Snapshot":
-        return cls(audit.recipe, digests(inputs), outcome(audit))
+    def of(cls, inputs: Inputs, judged: JudgedRuns) -> "Snapshot":
+        return cls(judged.recipe, digests(inputs), Outcome.of(judged))
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A line of the log. `what_withheld` stands for `what` where the data is confidential."""
+
     at: str
     what: str
     effect: str
+    is_change: bool = False
+    what_withheld: str = ""
 
 
+def _from_format_2(record: Any) -> Any:
+    """Formats 1 and 2 kept outcomes as sentences alone, so their logs are read once, here."""
+    try:
+        if "first" in record:
+            return record
+        effects = [entry["effect"] for entry in record["log"]]
+        told = [e.split(" → ") for e in effects if e and not e.startswith("Unchanged: ")]
+        first, last = (told[0][0], told[-1][-1]) if told else ("", "")
+        answers = [
+            text if text[:1].isdigit() else re.split(r":| at | since | throughout", text)[0]
+            for text in (first, last)
+        ]
+        # Answers that agree are left empty, and filled in when the lock is next used.
+        first_answer, last_answer = ((text,) if len(set(answers)) > 1 else () for text in answers)
+        listed = r'\[(?:"(?:[^"\\]|\\.)*"|[\[\], ])*\]'
+        log = [
+            entry | {"is_change": True, "what_withheld": re.sub(listed, WITHHELD, entry["what"])}
+            if entry["what"].startswith("Changed")
+            else entry
+            for entry in record["log"]
+        ]
+        locked, latest = record["locked"], record["latest"]
+        return record | {
+            "log": log,
+            "first": Outcome(first, first_answer),
+            "locked": locked | {"outcome": Outcome(locked.get("outcome", ""))},
+            "latest": latest | {"outcome": Outcome(latest.get("outcome") or last, last_answer)},
+        }
+    except (LookupError, TypeError, AttributeError):
+        # Validation then names what is wrong with it.
+        return record
+
+
+@migrating(_from_format_2)
 @dataclass(frozen=True)
 class Lock:
-    """The audit as it was `locked`, and as it was last logged."""
+    """The audit as it was `locked`, and as it was last logged.
+
+    first: the outcome at the very first lock, which outlives locking again, as the log does.
+    """
 
     by: str
     reason: str
@@ -65,6 +121,7 @@ class Lock:
     locked: Snapshot
     latest: Snapshot
     log: tuple[Entry, ...]
+    first: Outcome
 
     @property
     def intact(self) -> bool:
@@ -72,108 +129,113 @@ class Lock:
 
     @property
     def overturned(self) -> tuple[str, str] | None:
-        """The outcome at the first lock and the latest, if the verdict is no longer the same.
-
-        It is read from the log, which outlives locking again.
-        """
-        told = [each.effect for each in self.log if not each.effect.startswith(_UNCHANGED)]
-        if not (outcomes := [part for effect in told for part in effect.split(_BECAME) if part]):
-            return None
-        first, last = outcomes[0], outcomes[-1]
-        return None if _verdict_in(first) == _verdict_in(last) else (first, last)
-
-
-def _verdict_in(outcome: str) -> str:
-    """A headline up to its steps and figures. A tally of runs is all verdict."""
-    return outcome if outcome[0].isdigit() else re.split(r":| at | since | throughout", outcome)[0]
+        """The headline at the first lock and the latest, if the answer is no longer the same."""
+        first, last = self.first, self.latest.outcome
+        if first.answers and last.answers and first.answers != last.answers:
+            return first.headline, last.headline
+        return None
 
 
 def lock(now: Snapshot, by: str, reason: str, at: str, earlier: Lock | None = None) -> Lock:
     """Locking again keeps the log."""
-    entry = Entry(at, f"Locked by {by}: {reason}", now.outcome)
-    return Lock(by, reason, at, now, now, (*(earlier.log if earlier else ()), entry))
+    entry = Entry(at, f"Locked by {by}: {reason}", now.outcome.headline)
+    if earlier is None:
+        return Lock(by, reason, at, now, now, (entry,), now.outcome)
+    return Lock(by, reason, at, now, now, (*earlier.log, entry), earlier.first)
 
 
-def track(held: Lock, inputs: Inputs, audit: JudgedRuns, at: str, embedder: Embedder) -> Lock:
+def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Embedder) -> Lock:
     """Log any change of data, then any change of recipe, each with its effect on the verdict."""
-    now = Snapshot.of(inputs, audit)
+    now = Snapshot.of(inputs, judged)
     if not held.latest.recipe.guesses:
         held = _first_used(held, now, at)
-    if now == held.latest:
+    before = held.latest
+    changes = _changes(before.recipe, now.recipe)
+    new_data = now.data != before.data
+
+    # What the earlier recipe makes of today's data tells the two effects apart.
+    halfway = now.outcome
+    if changes and (new_data or not before.outcome.answers):
+        halfway = _outcome_under(before.recipe, inputs, embedder)
+    elif changes:
+        halfway = before.outcome
+    if not held.first.answers:
+        held = replace(
+            held, first=replace(halfway, headline=held.first.headline or halfway.headline)
+        )
+    if now == before:
         return held
-    before, entries = held.latest, []
-    changes = "; ".join(_changes(before.recipe, now.recipe))
-    # Guesses follow from the data, so they are news only where nothing else explains them.
-    if not changes and now.data == before.data:
-        changes = "what was guessed about the files"
-    halfway = before.outcome
-    if now.data != before.data or not halfway:
-        halfway = _outcome(inputs, before.recipe, embedder) if changes else now.outcome
-    if now.data != before.data:
+
+    entries = []
+    if new_data:
         what = f"Changed the data from {_files(before)} to {_files(now)}"
-        entries.append(Entry(at, what, _effect(before.outcome or halfway, halfway)))
+        effect = _effect(before.outcome if before.outcome.headline else halfway, halfway)
+        entries.append(Entry(at, what, effect, is_change=True))
     if changes:
-        entries.append(Entry(at, f"Changed {changes}", _effect(halfway, now.outcome)))
+        withheld = _changes(before.recipe, now.recipe, withholding=True)
+        effect = _effect(halfway, now.outcome)
+        entries.append(Entry(at, f"Changed {changes}", effect, True, f"Changed {withheld}"))
+    elif not new_data:
+        # Guesses follow from the data, so they are news only where nothing else explains them.
+        effect = _effect(before.outcome, now.outcome)
+        entries.append(
+            Entry(at, "Changed what was guessed about the files", effect, is_change=True)
+        )
     return replace(held, latest=now, log=(*held.log, *entries))
 
 
 def moved_to(held: Lock, now: Snapshot) -> Lock:
     """For an audit whose texts were withheld: on its new files, and with no filter's words."""
-    recipe = replace(
-        held.locked.recipe.changed(**vars(now.recipe.reading)), guesses=now.recipe.guesses
-    )
+    recipe = held.locked.recipe.changed(**vars(now.recipe.reading))
+    recipe = replace(recipe, guesses=now.recipe.guesses)
     locked = now if held.intact else replace(held.locked, recipe=recipe)
-    log = tuple(
-        replace(each, what=_LISTED.sub("(withheld)", each.what))
-        if each.what.startswith("Changed")
-        else each
-        for each in held.log
-    )
+    log = tuple(replace(entry, what=entry.what_withheld or entry.what) for entry in held.log)
     return replace(held, locked=locked, latest=now, log=log)
-
-
-_LISTED = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[\[\], ])*\]')
 
 
 def _first_used(held: Lock, now: Snapshot, at: str) -> Lock:
     def bound(earlier: Snapshot) -> Snapshot:
         recipe = replace(earlier.recipe, guesses=now.recipe.guesses)
-        return Snapshot(recipe, now.data, now.outcome if recipe == now.recipe else "")
+        return Snapshot(recipe, now.data, now.outcome if recipe == now.recipe else Outcome())
 
-    entry = Entry(at, f"The lock names no data. It was first used on {_files(now)}", now.outcome)
-    log = held.log if held.latest.data else (*held.log, entry)
+    what = f"The lock names no data. It was first used on {_files(now)}"
+    log = held.log if held.latest.data else (*held.log, Entry(at, what, now.outcome.headline))
     return replace(held, locked=bound(held.locked), latest=bound(held.latest), log=log)
 
 
-def _outcome(inputs: Inputs, recipe: Recipe, embedder: Embedder) -> str:
+def _outcome_under(recipe: Recipe, inputs: Inputs, embedder: Embedder) -> Outcome:
     try:
-        return outcome(pipeline.audit(inputs, recipe.unguessed(), embedder))
+        return Outcome.of(pipeline.audit(inputs, recipe.unguessed(), embedder))
     except InputError:
-        return "No verdict"
+        return Outcome("No verdict")
 
 
-def _effect(before: str, after: str) -> str:
-    return f"{_UNCHANGED}{after}" if before == after else f"{before}{_BECAME}{after}"
+def _effect(before: Outcome, after: Outcome) -> str:
+    if before.headline == after.headline:
+        return f"Unchanged: {after.headline}"
+    return f"{before.headline} → {after.headline}"
 
 
 def _files(snapshot: Snapshot) -> str:
-    named = [f"{printable(each.name)} ({each.sha256[:8]})" for each in snapshot.data]
+    named = [f"{printable(file.name)} ({file.sha256[:8]})" for file in snapshot.data]
     return ", ".join(named if len(named) <= 3 else [*named[:2], f"{len(named) - 2} more"])
 
 
-def _changes(before: Recipe, after: Recipe) -> Iterator[str]:
-    def named(recipe: Recipe) -> dict[str, object]:
-        return recipe.settings | {
-            "per_run": recipe.per_run,
-            "since": recipe.since,
-            "policy": recipe.policy,
-        }
-
-    old, new = named(before), named(after)
-    for name, value in new.items():
-        if value != old[name]:
-            word = OPTIONS[name].word if name in OPTIONS else name
-            yield f"{word} from {_shown(old[name], value)} to {_shown(value, old[name])}"
+def _changes(before: Recipe, after: Recipe, *, withholding: bool = False) -> str:
+    old, new = (
+        recipe.settings
+        | {"per_run": recipe.per_run, "since": recipe.since, "policy": recipe.policy}
+        for recipe in (before, after)
+    )
+    changes = []
+    for name in [name for name in new if new[name] != old[name]]:
+        word = OPTIONS[name].word if name in OPTIONS else name
+        if withholding and name in _QUOTING:
+            changes.append(f"{word} {WITHHELD}")
+        else:
+            was, now = _shown(old[name], new[name]), _shown(new[name], old[name])
+            changes.append(f"{word} from {was} to {now}")
+    return "; ".join(changes)
 
 
 def _shown(value: object, other: object) -> str:

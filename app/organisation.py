@@ -93,7 +93,9 @@ def _locked(recipe: Recipe, signed: Signature, held: Lock | None) -> Lock:
             for name, value in differences(recipe.thresholds, before).items()
         )
         if told:
-            held = replace(held, log=(*held.log, Entry(signed.at, f"Changed {told}", "")))
+            held = replace(
+                held, log=(*held.log, Entry(signed.at, f"Changed {told}", "", is_change=True))
+            )
     return locks.lock(Snapshot(recipe), signed.by, signed.reason, signed.at, held)
 
 

@@ -16,7 +16,7 @@ from collapsescope.app.settings import MeasureOptions, RunLimits, names_in
 from collapsescope.app.validation import Invalid, plain, validated
 from collapsescope.core.collapse import Thresholds
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 10**7
 
 

@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 from support import SHARED
 
 import collapsescope
-from collapsescope.app.analysis.comparison import compare
+from collapsescope.app.comparison.ranking import compare
 from collapsescope.core.studies.comparison import Ending, rank
 
 from .tools import Row

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date as Date
 from typing import TYPE_CHECKING, Any
 
-from collapsescope.app.analysis import comparison
-from collapsescope.app.analysis.comparison import Comparison
+from collapsescope.app.comparison import ranking
+from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.document import Document
 from collapsescope.app.records import comparison_output, output
 from collapsescope.app.wording import comparison as wording
@@ -118,7 +118,7 @@ def compare(
         group = [f"{name}={each}" for name, held in group.items() for each in _several(held)]
     case = audit(given, date=date, **options)._case
     patterns = [str(each) for each in _several(group or ())]
-    return ComparisonResult(comparison.compare(case.inputs, case.judged, patterns), case)
+    return ComparisonResult(ranking.compare(case.inputs, case.judged, patterns), case)
 
 
 def _several(held: object) -> Sequence[object]:

@@ -67,7 +67,14 @@ def was_saved(audits: Sequence[SavedAudit], lock: Lock) -> bool:
 def _signed(lock: Lock) -> tuple[object, ...]:
     """All but the data, which a confidential bundle replaces."""
     recipe = lock.locked.recipe
-    return lock.by, lock.reason, lock.at, lock.locked.outcome, recipe.thresholds, str(recipe.since)
+    return (
+        lock.by,
+        lock.reason,
+        lock.at,
+        lock.locked.outcome.headline,
+        recipe.thresholds,
+        str(recipe.since),
+    )
 
 
 def _contents(saved: SavedAudit) -> Contents:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.analysis.comparison import Comparison, Entrant
+from collapsescope.app.comparison.ranking import Comparison, Entrant
 from collapsescope.app.errors import printable
 from collapsescope.app.wording.course import score_name
 from collapsescope.app.wording.tuning.sliders import entropy_range

@@ -1,7 +1,6 @@
 """`collapsescope policy`."""
 
 import argparse
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -32,7 +31,9 @@ def run(args: argparse.Namespace) -> int:
     policy, found = organisation.current(), organisation.stored()
     log = found[1].log if found and found[1] else ()
     if args.json:
-        record = policy and about_policy(policy) | {"log": [asdict(each) for each in log]}
+        record = policy and about_policy(policy) | {
+            "log": [{"at": entry.at, "what": entry.what, "effect": entry.effect} for entry in log]
+        }
         emit(output.dumps({"format": FORMAT, "policy": record}))
     elif policy is None:
         emit("There is no policy. Set one with, say: collapsescope policy --max-loss 0.8")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from collapsescope.app.analysis.comparison import Comparison
+from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.wording import comparison as wording
 
 from . import output

@@ -1,9 +1,9 @@
 """A comparison as a document, and as HTML for a notebook."""
 
-from collapsescope.app.analysis.comparison import Comparison
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.wording import comparison as wording

@@ -13,8 +13,7 @@ from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.collapse.states import Vectors
 
 from .sorting import Sorting
-from .state_map import Landmarks, StateMap, landmark_rows
-from .state_rule import StateRule
+from .state_rule import Landmarks, StateMap, StateRule, landmark_rows
 
 # Raise this when the same vectors would give another rule, so that cached ones are not used.
 _METHOD = "3"

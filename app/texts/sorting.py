@@ -17,8 +17,7 @@ from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, a
 from collapsescope.core.series import Floats, Ints
 
 from .state_labels import label_founded_states
-from .state_map import StateMap, first_of
-from .state_rule import StateRule
+from .state_rule import StateMap, StateRule, first_of
 
 # A point or a comma before a digit belongs to a number.
 _PUNCTUATION = re.compile(r"(?:[\s!?;:…\"'“”‘’。！？，]|[.,](?!\d))+")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.analysis.comparison import Comparison, Entrant, Setting
+from collapsescope.app.comparison.ranking import Comparison, Entrant, Setting
 from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.comparison import Measure

@@ -14,7 +14,7 @@ from collapsescope.app import pipeline
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Layer, Recipe, RunLimits
+from collapsescope.app.recipe import Layer, Policy, Recipe, RunLimits
 from collapsescope.app.records import output
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.validation import plain, validated
@@ -127,3 +127,36 @@ def test_a_whole_number_and_a_lone_name_are_taken_as_meant():
     limits = Thresholds(window=3.0, interventions="fix")
     assert (limits.window, type(limits.window), limits.interventions) == (3, int, ("fix",))
     assert dataclasses.replace(limits, interventions=["a", "b"]).interventions == ("a", "b")
+
+
+def test_a_choice_that_equals_the_policy_outlasts_that_policy():
+    strict, lax = (Policy(Thresholds(epsilon=epsilon, window=4)) for epsilon in (0.1, 0.3))
+    later = Recipe(policy=strict).changed(epsilon=0.1).under(lax)
+    assert (later.thresholds.epsilon, later.thresholds.window) == (0.1, 4)
+    assert later.changed(epsilon=None).thresholds.epsilon == 0.3
+
+
+def test_each_layer_wins_over_those_before_it():
+    recipe = Recipe(policy=Policy(Thresholds(epsilon=0.1, delta=0.1, window=1)))
+    recipe = (
+        recipe.pinning(h_min=1.5).with_file(Layer({"delta": 0.2, "window": 2})).changed(window=3)
+    )
+    assert recipe.thresholds == Thresholds(epsilon=0.1, delta=0.2, window=3)
+
+
+def test_a_limit_for_all_runs_overrules_a_files_limits_for_single_ones():
+    recipe = Recipe(file=Layer(runs={"a": RunLimits(1.0, 0.5)})).changed(h_min=2)
+    assert (recipe.for_run("a").h_min, recipe.for_run("a").d_max) == (2, 0.5)
+    assert (recipe.for_run("b").h_min, recipe.for_run("b").d_max) == (2, None)
+
+
+def test_the_recipe_in_a_released_reports_command_still_opens():
+    stored = {
+        "method": 2,
+        "reading": {"time": "round"},
+        "per_run": {"a": {"h_min": 1.0}},
+        "policy": {"limits": {"max_loss": 0.8}},
+    }
+    recipe = Recipe.from_json(json.dumps(stored))
+    assert recipe.reading.time == "round"
+    assert recipe.for_run("a") == Thresholds(h_min=1.0, max_loss=0.8)

@@ -6,9 +6,9 @@ from functools import partial
 
 import streamlit as st
 
-from collapsescope.app.analysis.comparison import Comparison, compare
-from collapsescope.app.analysis.grouping import NO_GROUPS
 from collapsescope.app.charts.comparison import overlaid
+from collapsescope.app.comparison.grouping import NO_GROUPS
+from collapsescope.app.comparison.ranking import Comparison, compare
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.panels import downloads, frame
 from collapsescope.app.dashboard.shared.work import workspace

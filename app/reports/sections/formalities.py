@@ -1,7 +1,5 @@
 """The blank to sign, and an audit's last part: what a second reader needs to check the first."""
 
-from dataclasses import asdict
-
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
@@ -136,7 +134,7 @@ def _relevance(document: Document) -> TableBlock:
     steps = counted(len(result.measurement.judged), "step")
     limits = "None: the thresholds were not locked"
     if lock is not None:
-        changed = not lock.intact or any(each.what.startswith("Changed") for each in lock.log)
+        changed = not lock.intact or any(entry.is_change for entry in lock.log)
         limits = "“How the thresholds were chosen”, above" + "; changes followed the lock" * changed
     evidence = {
         "limits": limits,
@@ -199,7 +197,8 @@ def _lock(document: Document) -> list[Block]:
         else "The settings or the data are not those that were locked."
     )
     rows = [
-        [clipped(text, 400) for text in asdict(entry).values()] for entry in log[-MAX_LOG_ENTRIES:]
+        [clipped(text, 400) for text in (entry.at, entry.what, entry.effect)]
+        for entry in log[-MAX_LOG_ENTRIES:]
     ]
     return [
         Paragraph(

@@ -33,7 +33,7 @@ from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.state_map import StateMap
+from collapsescope.app.texts.state_rule import StateMap
 
 from . import address
 from .growth import carries_on

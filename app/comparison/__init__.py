@@ -1,0 +1,1 @@
+"""Runs, and the settings that they stand for, side by side."""
