@@ -15,11 +15,11 @@ from unittest import mock
 
 import numpy as np
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentRun
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentRun
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.read.transcripts.read import from_messages
-from collapsescope.core.agent import rewording
+from collapsescope.core.agent import repetition
 from collapsescope.core.agent.policy import CALIBRATED, SPEC
 from collapsescope.core.agent.repetition import find_stalls
 from collapsescope.core.agent.transcript import Transcript, Turn
@@ -78,7 +78,7 @@ def _stall_peaks(runs: list[AgentRun]) -> np.ndarray:
     meanings, news = (0.7, 0.75, 0.8, 0.85, 0.9), (0.2, 0.4, 0.6)
     peaks = []
     for similarity, share in product(meanings, news):
-        with mock.patch.multiple(rewording, SAME_MEANING=similarity, NEWS=share):
+        with mock.patch.multiple(repetition, SAME_MEANING=similarity, MAX_NOVELTY=share):
             for each in (run.readings for run in runs):
                 peaks.append(find_stalls(each.transcript.turns, each.vectors).shares.max())
     return np.reshape(peaks, (len(meanings), len(news), -1))

@@ -6,15 +6,14 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.agents import display, pipeline, wording
+from collapsescope.app.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.agents.result import AgentAudit
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import NamedPolicy, find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.folders import read_paths
-from collapsescope.app.records import agent_output, output
-from collapsescope.app.wording.agent import agents as wording
 from collapsescope.core.agent.policy import with_coherence
 from collapsescope.core.agent.triggers import Readings
 
@@ -41,14 +40,15 @@ class AgentChecks:
         saved_as: str | None = None,
     ) -> None:
         self._sources, self._results, self._policy, self._about = sources, results, policy, about
-        self.triggered: bool = any(each.triggered for each in results)
-        self.unchecked: list[str] = [each.run.title for each in results if each.unchecked]
+        self._audit = AgentAudit.of(results, policy)
+        self.triggered: bool = self._audit.triggered
+        self.unchecked: list[str] = self._audit.unchecked
         self.gaps: list[str] = wording.gaps(results)
         self.saved_as = saved_as
 
     def to_dict(self) -> dict[str, Any]:
         """What `collapsescope agent --json` prints, parsed."""
-        return dict(json.loads(output.dumps(agent_output.to_json(self._results, self._policy))))
+        return self._audit.to_dict()
 
     @naming_arguments()
     def save_report(self, path: PathLike) -> None:
@@ -60,7 +60,7 @@ class AgentChecks:
         save(document, output_path(path, self._sources))
 
     def __repr__(self) -> str:
-        return agent_output.to_text(self._results)
+        return display.to_text(self._results)
 
 
 @naming_arguments()
@@ -103,11 +103,11 @@ def check_agent(
 
         saving.check(about)
     given = transcripts if isinstance(transcripts, list | tuple) else [transcripts]
-    if all(isinstance(each, Mapping) for each in given):
+    if all(isinstance(item, Mapping) for item in given):
         sources = [Source("messages.json", json.dumps({"messages": given}, default=str).encode())]
         runs = pipeline.read_runs(sources)
     else:
-        found = read_paths([path_of(each, "A transcript") for each in given])
+        found = read_paths([path_of(item, "A transcript") for item in given])
         sources = [source for source, _ in found]
         runs = [AgentRun(source.name, Readings(run)) for source, held in found for run in held]
     for run in runs:

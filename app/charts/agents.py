@@ -5,11 +5,11 @@ from textwrap import shorten
 
 import numpy as np
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
-from collapsescope.app.wording.agent import agents as wording
+from collapsescope.app.agents import wording
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.protocol import Replay
-from collapsescope.core.agent.triggers import Finding
+from collapsescope.core.agent.triggers import CheckResult
 from collapsescope.core.series import Floats
 
 from . import palette
@@ -49,7 +49,7 @@ def triggers(result: AgentResult, spell: Callable[[str], str] = str) -> Figure:
     )
 
 
-def _panel(result: AgentResult, finding: Finding, spell: Callable[[str], str]) -> Panel:
+def _panel(result: AgentResult, finding: CheckResult, spell: Callable[[str], str]) -> Panel:
     check, values = finding.check, finding.values
     title, unit = _TITLES[check]
     axis = Axis(

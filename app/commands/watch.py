@@ -13,11 +13,13 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO, TypeVar
 
+from collapsescope.app.agents import display
+from collapsescope.app.agents.wording import gaps
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
 from collapsescope.app.read.policy_file import NamedPolicy, find_policy
-from collapsescope.app.records import agent_output, output
+from collapsescope.app.records import output
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond
@@ -27,7 +29,6 @@ from collapsescope.app.watch.notify import Notifier
 from collapsescope.app.watch.orders import Orders, thresholds_path
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.app.wording import summary
-from collapsescope.app.wording.agent.agents import gaps
 from collapsescope.core.agent.policy import with_coherence
 from collapsescope.core.collapse.judgement import reaches
 
@@ -135,9 +136,9 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
     match follower.watch:
         case AgentWatch(results=results) if results:
             emit(
-                output.dumps(agent_output.to_json(results, policy))
+                output.dumps(display.to_json(results, policy))
                 if args.json
-                else agent_output.to_text(results)
+                else display.to_text(results)
             )
             if not args.fail_on_trigger:
                 return 0

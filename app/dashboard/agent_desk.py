@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, printable

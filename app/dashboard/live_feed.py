@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from collapsescope.app import demos
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.events import respond

@@ -1,9 +1,13 @@
-"""COLLAPSE.md, read in the specification's dialect (fenced YAML) or the template's (bare)."""
+"""COLLAPSE.md, in the specification's dialect (fenced YAML) or the template's (bare).
 
+A user's own file is written back with only its changed values replaced.
+"""
+
+import json
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -82,7 +86,7 @@ class NamedPolicy:
     name: str
     policy: Policy
     notes: tuple[str, ...] = ()
-    text: str = field(default="", repr=False)
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,15 @@ class Entry:
     line: int
     start: int
     end: int
+
+    @property
+    def text(self) -> str:
+        return self.node.value.strip() if isinstance(self.node.value, str) else ""
+
+    def invalid(self, allowed: str) -> InputError:
+        return InputError(
+            f"Line {self.line}: {self.key} is {quote(self.text)}, but it must be {allowed}."
+        )
 
 
 BUILT_IN = {"calibrated": NamedPolicy("calibrated", CALIBRATED), "spec": NamedPolicy("spec", SPEC)}
@@ -117,21 +130,23 @@ def read_policy(source: Source) -> NamedPolicy:
 
 def parse(text: str) -> tuple[Policy, tuple[str, ...]]:
     values: dict[str, Any] = {}
-    off, notes = dict[str, Any](), []
+    off: dict[str, Any] = {}
+    notes = []
     for entry in entries(text):
-        key, node, line = entry.key, entry.node, entry.line
+        key = entry.key
         if key in FIELDS:
-            values[FIELDS[key]] = _value(key, node, line, FIELDS[key])
+            values[FIELDS[key]] = _value(entry, FIELDS[key])
         elif key in SWITCHES:
-            off |= {} if _value(key, node, line, "follow_requests") else {SWITCHES[key]: 0}
+            if not _boolean(entry):
+                off[SWITCHES[key]] = 0
         elif key == "collapsescope_format":
-            if _value(key, node, line, "ngram_size") > FORMAT:
+            if _whole_number(entry, least=1) > FORMAT:
                 raise InputError("It was written by a newer collapsescope. Upgrade to use it.")
         elif not _DESCRIPTIVE.fullmatch(key):
             near = get_close_matches(key, [*FIELDS, *SWITCHES], 1, 0.85)
             notes.append(
-                f"Line {line}: {quote(key)} is unknown, and was ignored."
-                + "".join(f" Is it {each}?" for each in near)
+                f"Line {entry.line}: {quote(key)} is unknown, and was ignored."
+                + "".join(f" Is it {known}?" for known in near)
             )
     if not values and not off:
         raise InputError(
@@ -153,7 +168,7 @@ def entries(text: str) -> Iterator[Entry]:
         for aside in re.finditer(r"(?ms)^```(?!ya?ml)\w+.*?^```|<!--.*?-->", text)
         for at in range(*aside.span())
     }
-    places = [at for at, each in enumerate(text) if each == "\n" or at not in hidden]
+    places = [at for at, character in enumerate(text) if character == "\n" or at not in hidden]
     shown = "".join(text[at] for at in places)
     for block in re.finditer(
         r"(?m)^[a-z_][a-z0-9_]*:(?=\s|$).*\n?((?:[ \t].*|#.*|- .*)?\n|[ \t].*)*", shown
@@ -185,28 +200,125 @@ def _leaves(
         )
 
 
-def _value(key: str, node: yaml.Node, line: int, field: str) -> Any:
-    text, usual = node.value.strip() if isinstance(node.value, str) else "", getattr(SPEC, field)
-    value: Any = text or None
-    if isinstance(usual, bool):
-        allowed = "true or false"
-        value = yaml.SafeLoader.bool_values.get(text.lower())
-    elif isinstance(usual, int):
-        least = int(field in _AT_LEAST_ONE)
-        allowed, digits = f"a whole number, {least} or more", re.sub("[_,]", "", text)
-        value = (
-            int(digits) if re.fullmatch(r"[0-9]{1,12}", digits) and int(digits) >= least else None
-        )
-    elif isinstance(usual, float):
-        allowed = "a fraction from 0 to 1, such as 0.85"
-        number = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(%?)", text)
-        value = float(number[1]) / (100 if number[2] else 1) if number else 2
-        value = value if value <= 1 else None
-    elif field == "repetition_method":
-        allowed = "ngrams or stalled_turns"
-        value = text if text in allowed.split(" or ") else None
-    else:
-        allowed = "a word"
+def _value(entry: Entry, field: str) -> Any:
+    default = getattr(SPEC, field)
+    if isinstance(default, bool):
+        return _boolean(entry)
+    if isinstance(default, int):
+        return _whole_number(entry, least=1 if field in _AT_LEAST_ONE else 0)
+    if isinstance(default, float):
+        return _fraction(entry)
+    if field == "repetition_method" and entry.text not in ("ngrams", "stalled_turns"):
+        raise entry.invalid("ngrams or stalled_turns")
+    if not entry.text:
+        raise entry.invalid("a word")
+    return entry.text
+
+
+def _boolean(entry: Entry) -> bool:
+    value: bool | None = yaml.SafeLoader.bool_values.get(entry.text.lower())
     if value is None:
-        raise InputError(f"Line {line}: {key} is {quote(text)}, but it must be {allowed}.")
+        raise entry.invalid("true or false")
     return value
+
+
+def _whole_number(entry: Entry, least: int) -> int:
+    digits = re.sub("[_,]", "", entry.text)
+    if not re.fullmatch(r"[0-9]{1,12}", digits) or int(digits) < least:
+        raise entry.invalid(f"a whole number, {least} or more")
+    return int(digits)
+
+
+def _fraction(entry: Entry) -> float:
+    number = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(%?)", entry.text)
+    if number:
+        value = float(number[1]) / 100 if number[2] else float(number[1])
+        if value <= 1:
+            return value
+    raise entry.invalid("a fraction from 0 to 1, such as 0.85")
+
+
+_HEADINGS = {
+    "context_window_exhaustion": "TRIGGERS",
+    "summarization_checkpoints": "PREVENTION",
+    "on_collapse_detected": "RECOVERY",
+}
+_VERSION = f"collapsescope_format: {FORMAT}"
+
+
+def write_policy(policy: Policy, into: str = "") -> bytes:
+    """`into` is the text of the file that the policy was read from, before it was tuned."""
+    if into:
+        ending = "\r\n" if "\r\n" in into else "\n"
+        return _edited(into.replace("\r\n", "\n"), policy).replace("\n", ending).encode()
+    fields = [name for name in KEYS if name != "context_window" or policy.context_window]
+    lines = ["# COLLAPSE", "", "> Spec: https://collapse.md", *_sections(policy, fields, _HEADINGS)]
+    return "\n".join([*lines, "", "## METADATA", "", _VERSION, ""]).encode()
+
+
+def _key(field: str) -> list[str]:
+    return KEYS[field].split()[0].split(".")
+
+
+def _sections(policy: Policy, fields: Iterable[str], headings: dict[str, str]) -> Iterator[str]:
+    above: list[str] = []
+    for field in fields:
+        *path, name = _key(field)
+        if path != above:
+            if path[0] in headings:
+                yield from ["", f"## {headings[path[0]]}"]
+            yield from ["", *(f"{'  ' * depth}{part}:" for depth, part in enumerate(path))]
+        yield f"{'  ' * len(path)}{name}: {json.dumps(getattr(policy, field))}"
+        above = path
+
+
+def _edited(text: str, policy: Policy) -> str:
+    before, found = parse(text)[0], list(entries(text))
+    changed = [name for name in KEYS if getattr(policy, name) != getattr(before, name)]
+    if not changed:
+        return text
+    edits: dict[tuple[int, int], str] = {}
+    without_section = []
+    for field in changed:
+        value = json.dumps(getattr(policy, field))
+        stated = [entry for entry in found if FIELDS.get(entry.key) == field]
+        edits |= dict(_replacing(text, entry, value) for entry in stated)
+        if getattr(policy, field):
+            switches = (entry for entry in found if SWITCHES.get(entry.key) == field)
+            edits |= dict(_replacing(text, entry, "true") for entry in switches)
+        if stated:
+            continue
+        *path, name = _key(field)
+        if beside := _first_line_of(text, path, found):
+            at = (beside.start(), beside.start())
+            edits[at] = f"{edits.get(at, '')}{beside[1]}{name}: {value}\n"
+        else:
+            without_section.append(field)
+    for (start, end), new in sorted(edits.items(), reverse=True):
+        text = text[:start] + new + text[end:]
+    added = list(_sections(policy, without_section, {}))
+    if all(entry.key != "collapsescope_format" for entry in found):
+        added += ["", _VERSION]
+    if added and re.search(r"(?m)^```ya?ml", text):
+        added = ["", "```yaml", *added[1:], "```"]
+    return "\n".join([text.removesuffix("\n"), *added, ""]) if added else text
+
+
+def _replacing(text: str, entry: Entry, value: str) -> tuple[tuple[int, int], str]:
+    """An anchor stays, and a comment keeps its column."""
+    old = text[entry.start : entry.end].rstrip()
+    end = entry.start + len(old)
+    new = "".join(re.findall(r"^&\S+\s+", old)) + value
+    return (entry.start, end), new.ljust(len(old) if text.startswith("  ", end) else 0)
+
+
+def _first_line_of(text: str, section: list[str], found: list[Entry]) -> re.Match[str] | None:
+    """Where a key can join a section, with its indentation as group 1."""
+    for entry in found:
+        *path, name = entry.key.split(".")
+        if path == section:
+            start = sum(len(line) + 1 for line in text.split("\n")[: entry.line - 1])
+            # In a section that is written between braces, a new line would need a comma.
+            if not re.search(rf"(?m)^\s*{section[-1]}:\s*{{", text):
+                return re.compile(rf"( +){re.escape(name)}\s*:").match(text, start)
+    return None

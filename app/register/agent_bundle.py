@@ -10,7 +10,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import display, wording
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.document import ReportMetadata, Verification
 from collapsescope.app.errors import InputError, counted, quote
@@ -22,17 +23,15 @@ from collapsescope.app.read.bundle_shape import (
     is_litter,
     name_of,
 )
-from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.policy_file import NamedPolicy, write_policy
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import agent_output, output
-from collapsescope.app.records.policy_text import write_policy
+from collapsescope.app.records import output
 from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.bundle import signing
 from collapsescope.app.reports.bundle.evidence import digest_of
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
 from collapsescope.app.validation import plain, validated
-from collapsescope.app.wording.agent import agents as wording
 from collapsescope.core.collapse import Verdict
 
 FORMAT = 1
@@ -100,8 +99,8 @@ def gather(
     policy: NamedPolicy,
     about: ReportMetadata,
 ) -> AgentBundle:
-    ranked = agent_output.ranked(results)
-    fired, table = sum(bool(each.triggered) for each in ranked), agent_output.columns(ranked)
+    ranked = display.ranked(results)
+    fired, table = sum(bool(each.triggered) for each in ranked), display.columns(ranked)
     summary = Summary(
         system=about.system,
         owner=about.owner,
@@ -119,7 +118,7 @@ def gather(
     document = compose(sources, results, policy, about)
     files = {
         SUMMARY: json.dumps(plain(summary), indent=2).encode(),
-        "results.json": output.dumps(agent_output.to_json(results, policy)).encode(),
+        "results.json": output.dumps(display.to_json(results, policy)).encode(),
         "COLLAPSE.md": write_policy(as_applied(policy, results)),
         "report.html": render(document, ".html"),
         "report.pdf": render(document, ".pdf"),

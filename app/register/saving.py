@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.document import Document, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote

@@ -11,10 +11,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
-from collapsescope.app.records import agent_output
+from collapsescope.app.agents import display
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.core.agent import protocol
-from collapsescope.core.agent.triggers import QUIET_TURNS, Finding
+from collapsescope.core.agent.triggers import QUIET_TURNS, CheckResult
 
 from .events import Event
 from .folder import Record, identity
@@ -52,7 +52,7 @@ def agent_events(results: Sequence[AgentResult], source: str) -> dict[Event, Age
     return events
 
 
-def _stretch(finding: Finding, start: int) -> range:
+def _stretch(finding: CheckResult, start: int) -> range:
     """The turns from `start` for which the trigger goes on, and the quiet ones on either side."""
     end = next((each for each in finding.events if each > start), len(finding.fires))
     last = int(np.flatnonzero(finding.fires[:end])[-1])
@@ -60,13 +60,13 @@ def _stretch(finding: Finding, start: int) -> range:
 
 
 def _event(
-    name: str, aliases: frozenset[str], result: AgentResult, turn: int, finding: Finding
+    name: str, aliases: frozenset[str], result: AgentResult, turn: int, finding: CheckResult
 ) -> Event:
     """Rotating checkpoints, compacts and notifies. Interrupting and pausing also set the marker."""
     policy = result.policy
     return Event(
         name,
-        lambda: agent_output.log_entry(result, turn, finding, ""),
+        lambda: display.log_entry(result, turn, finding, ""),
         checkpoint=lambda: _checkpoint(result, turn),
         pauses=protocol.response(policy.action(finding.check)) != "rotate",
         location=policy.checkpoint_location,

@@ -7,8 +7,8 @@ length of run. The whole log is read before anything is told, so an event is wha
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.agent.policy import CALIBRATED, Policy

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from collapsescope.app.analysis.agents.pipeline import AgentRun, judged_in_stages
+from collapsescope.app.agents.pipeline import AgentRun, judged_in_stages
 from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.core.agent import protocol
-from collapsescope.core.agent.context import estimate_tokens, turn_tokens
-from collapsescope.core.agent.transcript import Transcript
+from collapsescope.core.agent.transcript import Transcript, estimate_tokens, turn_tokens
 from collapsescope.core.agent.triggers import Readings
 
 from .agent_events import agent_events

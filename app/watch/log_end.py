@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, repetition
-from collapsescope.core.agent.context import CHARACTERS_PER_TOKEN, turn_tokens
 from collapsescope.core.agent.policy import Policy
-from collapsescope.core.agent.transcript import Transcript, Turn
+from collapsescope.core.agent.transcript import CHARACTERS_PER_TOKEN, Transcript, Turn, turn_tokens
 from collapsescope.core.agent.triggers import QUIET_TURNS, Readings
 
 

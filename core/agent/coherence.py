@@ -90,9 +90,9 @@ def constraints(
     first: dict[str, int] = {}
     for turn, message in messages:
         rules = list(filter(is_rule or _is_rule, _sentences(message)))
-        for rule in _ends(rules, MAX_CONSTRAINTS_PER_MESSAGE):
+        for rule in _first_and_last(rules, MAX_CONSTRAINTS_PER_MESSAGE):
             first.setdefault(rule, turn)
-    return [Constraint(text, first[text]) for text in _ends(list(first), MAX_CONSTRAINTS)]
+    return [Constraint(text, first[text]) for text in _first_and_last(list(first), MAX_CONSTRAINTS)]
 
 
 def candidates(transcript: Transcript) -> list[Pair]:
@@ -106,17 +106,17 @@ def candidates(transcript: Transcript) -> list[Pair]:
     if not rules:
         return []
     rule_stems = [_stems(rule.text) for rule in rules]
-    holders: defaultdict[str, list[int]] = defaultdict(list)
+    rules_with_stem: defaultdict[str, list[int]] = defaultdict(list)
     for number, stems in enumerate(rule_stems):
         for stem in stems:
-            holders[stem].append(number)
+            rules_with_stem[stem].append(number)
 
     pairs = []
     for index, turn in enumerate(transcript.turns):
         ranked = []
         for sentence in dict.fromkeys(islice(_sentences(turn.text), MAX_SENTENCES_PER_TURN)):
             stems = _stems(sentence)
-            shared = Counter(number for stem in stems for number in holders.get(stem, ()))
+            shared = Counter(number for stem in stems for number in rules_with_stem.get(stem, ()))
             ranked += [
                 (count / math.sqrt(len(stems) * len(rule_stems[number])), number, sentence)
                 for number, count in shared.items()
@@ -141,7 +141,7 @@ def coherence(turns: int, pairs: Sequence[Pair], contradiction: Sequence[float])
     return Coherence(scores, worst)
 
 
-def _ends(rules: list[str], limit: int) -> list[str]:
+def _first_and_last(rules: list[str], limit: int) -> list[str]:
     """Standing rules come first and the latest instructions last, so the middle makes way."""
     return rules if len(rules) <= limit else rules[: limit // 2] + rules[-(limit // 2) :]
 

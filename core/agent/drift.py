@@ -17,7 +17,8 @@ MIN_REQUEST_WORDS = 4
 
 # A turn answers a request when it has this cosine similarity with it, or the margin more with the
 # answers so far.
-ANSWERS, ANSWERS_MARGIN = 0.25, 0.1
+ANSWER_SIMILARITY = 0.25
+ANSWER_MARGIN = 0.1
 MAX_TOPICS = 50
 
 
@@ -68,13 +69,12 @@ def distances(
         if policy.follow_requests and at in requests:
             request, answers = requests[at], []
         if request is not None and len(answers) < length:
-            topic = max(turn @ request, turn @ baselines[-1] - ANSWERS_MARGIN if answers else 0)
-            if topic >= ANSWERS:
+            like_answers = turn @ baselines[-1] - ANSWER_MARGIN if answers else 0
+            if max(turn @ request, like_answers) >= ANSWER_SIMILARITY:
+                if answers:
+                    baselines.pop()  # This request's baseline is made again with each answer.
                 answers.append(turn)
-                baselines = [
-                    *baselines[: -1 if len(answers) > 1 else None],
-                    _centroid(np.array(answers)),
-                ]
+                baselines.append(_centroid(np.array(answers)))
                 del baselines[1:-MAX_TOPICS]
         if at >= length and (at + 1 - length) % policy.drift_interval == 0:
             recent = _centroid(turns[max(at + 1 - policy.drift_mean_turns, 0) : at + 1])

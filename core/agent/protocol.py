@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .coherence import constraints
-from .context import CHARACTERS_PER_TOKEN, ContextUse, turn_tokens
 from .policy import Policy
-from .transcript import Transcript, Turn
+from .transcript import CHARACTERS_PER_TOKEN, ContextUse, Transcript, Turn, turn_tokens
 
 Response = Literal["rotate", "interrupt", "pause"]
 
 MAX_SENTENCES_RANKED = 4_000
+LABEL_CHARACTERS = 20  # for "Turn 12, user: " before each sentence of a summary
 
 
 def response(action: str) -> Response:
     """What an action (TRIGGERS) comes to. One that is not understood pauses, which is the safest.
 
-    >>> [response(each) for each in ("summarize_and_rotate", "interrupt_and_log", "dance")]
+    >>> [response(action) for action in ("summarize_and_rotate", "interrupt_and_log", "dance")]
     ['rotate', 'interrupt', 'pause']
     """
     words = set(re.findall(r"[a-z]+", action.lower()))
@@ -30,9 +30,9 @@ def response(action: str) -> Response:
         return "pause"
     if words & {"interrupt", "abort", "stop", "log"}:
         return "interrupt"
-    return (
-        "rotate" if words & {"rotate", "summarize", "summarise", "reset", "compress"} else "pause"
-    )
+    if words & {"rotate", "summarize", "summarise", "reset", "compress"}:
+        return "rotate"
+    return "pause"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def compact(transcript: Transcript, policy: Policy, upto: int | None = None) -> 
     """
     turns = transcript.turns[:upto]
     cut = max(len(turns) - policy.preserved_turns, 0)
-    rules = [each.text for each in constraints(transcript) if each.turn < len(turns)]
+    rules = [rule.text for rule in constraints(transcript) if rule.turn < len(turns)]
     return Compacted(
         transcript.system,
         transcript.task,
@@ -68,34 +68,41 @@ def compact(transcript: Transcript, policy: Policy, upto: int | None = None) -> 
 
 def _summary(turns: tuple[Turn, ...], tokens: int) -> tuple[str, ...]:
     """Whole sentences, in order: the user's later requests first, then the most informative."""
-    sentences: dict[str, tuple[int, bool]] = {}
+    first_turn: dict[str, int] = {}
+    from_user = set()
     for at, turn in enumerate(turns):
-        for text, asked in ((turn.request if at else "", True), (turn.text or turn.output, False)):
-            for sentence in re.split(r"(?<=[.!?])\s+|\n+", text[:4000]):
-                if 10 < len(sentence.strip()) < 400:
-                    sentences.setdefault(sentence.strip(), (at, asked))
-    recent = list(sentences)[-MAX_SENTENCES_RANKED:]
-    words = {each: set(re.findall(r"\w{3,}", each.lower())) for each in recent}
-    spread = Counter(word for each in words.values() for word in each)
+        # The first request is the task, which is kept whole.
+        requested = _summary_sentences(turn.request) if at else []
+        from_user |= set(requested) - first_turn.keys()
+        for sentence in requested + _summary_sentences(turn.text or turn.output):
+            first_turn.setdefault(sentence, at)
+    recent = list(first_turn)[-MAX_SENTENCES_RANKED:]
+    words = {sentence: set(re.findall(r"\w{3,}", sentence.lower())) for sentence in recent}
+    frequency = Counter(word for sentence in recent for word in words[sentence])
 
-    def worth(sentence: str) -> tuple[bool, float]:
+    def priority(sentence: str) -> tuple[bool, float]:
         # Words that recur, but not everywhere, are what the run is about.
-        telling = sum(
-            math.log(spread[word] + 1) * math.log(len(recent) / spread[word])
+        information = sum(
+            math.log(frequency[word] + 1) * math.log(len(recent) / frequency[word])
             for word in sorted(words[sentence])
         )
-        return sentences[sentence][1], telling / math.sqrt(len(sentence))
+        return sentence in from_user, information / math.sqrt(len(sentence))
 
     kept, room = set(), tokens * CHARACTERS_PER_TOKEN
-    for sentence in sorted(recent, key=worth, reverse=True):
-        if len(sentence) + 20 <= room:
+    for sentence in sorted(recent, key=priority, reverse=True):
+        if len(sentence) + LABEL_CHARACTERS <= room:
             kept.add(sentence)
-            room -= len(sentence) + 20
+            room -= len(sentence) + LABEL_CHARACTERS
     return tuple(
-        f"Turn {sentences[each][0] + 1}{', user' if sentences[each][1] else ''}: {each}"
-        for each in recent
-        if each in kept
+        f"Turn {first_turn[sentence] + 1}{', user' if sentence in from_user else ''}: {sentence}"
+        for sentence in recent
+        if sentence in kept
     )
+
+
+def _summary_sentences(text: str) -> list[str]:
+    sentences = map(str.strip, re.split(r"(?<=[.!?])\s+|\n+", text[:4000]))
+    return [sentence for sentence in sentences if 10 < len(sentence) < 400]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +140,9 @@ def replay(transcript: Transcript, use: ContextUse, policy: Policy) -> Replay:
             recent = growth[max(at + 1 - policy.preserved_turns, 0) : at + 1].sum()
             level, consumed = min(level, fixed + policy.summary_tokens + recent), 0
             checkpoints.append(at)
-        if policy.rotation_tokens and level > max(
-            policy.rotation_tokens, fixed + policy.overlap_tokens
-        ):
-            level = fixed + policy.overlap_tokens
+        rotated = fixed + policy.overlap_tokens
+        if policy.rotation_tokens and level > max(policy.rotation_tokens, rotated):
+            level = rotated
             rotations.append(at)
         tokens[at] = level
     return Replay(tokens, tuple(checkpoints), tuple(rotations))

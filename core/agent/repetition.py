@@ -5,15 +5,15 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import rewording
-from .drift import Vectors
+from .drift import EXCERPT_CHARACTERS, Vectors
 from .policy import SPEC
-from .transcript import Turn
-from .volatile import Answer, Stamps, same_answers
+from .transcript import ATTACHMENT, Turn
+from .volatile import Answer, Stamps, same_answers, without_serials
 
 # The rules for stalls are ours, shaped on the labelled runs; the specification has none.
 MEMORY_TURNS = 40  # a cycle of twenty steps comes round twice
@@ -21,7 +21,7 @@ OLDER_CALLS = 10
 STALL_WINDOW = 10
 RETRIES_IN_FULL = 6
 RECOVERY_TURNS = 2  # good turns in a row, after which even the same calls are another loop
-REFRAIN_TURNS = 30  # of those remembered: one aim, stated this often, is not being reached
+SAME_AIM_TURNS = 30  # of those remembered: one aim, stated this often, is not being reached
 TURNS_BEFORE_REQUEST = 3  # all that is remembered once prose answers a new request
 MAX_EDIT_CYCLE = 3  # turns from one failure to its twin
 SIMILAR, NEARLY_SAME = 0.5, 0.8  # Jaccard overlap: of two calls' words, and of two replies'
@@ -30,7 +30,7 @@ LONG_RESULT = 300  # characters
 # In characters: a short result is searched whole for a failure, and a longer one at its ends.
 SHORT_RESULT, RESULT_HEAD, RESULT_TAIL = 500, 200, 250
 # A failure's kind is its first few words that the call lacks, from where it says that it failed.
-COMPLAINT_WORDS = 3
+FAILURE_KIND_WORDS = 3
 # A reply of over this many characters repeats itself when over this share of its n-grams do.
 LONG_REPLY, SELF_REPEATING = 600, 0.7
 
@@ -51,6 +51,20 @@ _POSITION = re.compile(r"line \d+|(?<=[a-z]):\d+(?::\d+)?\b", re.IGNORECASE)
 _REDACTED = re.compile(r"\[REDACTED[^\]\n]{0,200}\]")
 _JSON_KEY = re.compile(r'"\w+"\s*:')
 
+# Tuned on the labelled runs (benchmarks/agents.py). Two turns mean the same from this cosine
+# similarity on, and a result is news when over this share of its words is new.
+SAME_MEANING = 0.8
+MAX_NOVELTY = 0.4
+# Our choice: this much of a result is enough to tell.
+RESULT_CHARACTERS = 6_000
+
+# What such a tool does is its point: a result that only acknowledges it is no sign of a loop.
+_CHANGES_SOMETHING = re.compile(
+    r"(?:^|[_.]|multi)(?:write|edit|create|replace|insert|update|append|add|set|send|save|delete)",
+    re.IGNORECASE,
+)
+_TERM = re.compile(r"[\w./-]*\w")
+
 
 def is_readable(turn: Turn) -> bool:
     """Whether anything is left of what the model wrote, once what was blanked out is gone.
@@ -60,7 +74,7 @@ def is_readable(turn: Turn) -> bool:
     """
     if not _REDACTED.search(turn.output):
         return bool(turn.output.strip())
-    written = " ".join([turn.text, *(_JSON_KEY.sub("", each.arguments) for each in turn.calls)])
+    written = " ".join([turn.text, *(_JSON_KEY.sub("", call.arguments) for call in turn.calls)])
     return bool(_WORD.search(_REDACTED.sub("", written)))
 
 
@@ -78,14 +92,93 @@ def repeated_share(turns: Sequence[Turn], size: int, window: int) -> NDArray[np.
         for word in turn.output.split():
             words.append(word)
             if len(words) == size:
-                recent.append(gram := tuple(words))
-                counts[gram] += 1
+                ngram = tuple(words)
+                recent.append(ngram)
+                counts[ngram] += 1
                 if len(recent) > max(window - size + 1, 1):
-                    counts[oldest := recent.popleft()] -= 1
+                    oldest = recent.popleft()
+                    counts[oldest] -= 1
                     if not counts[oldest]:
                         del counts[oldest]
         shares[at] = 1 - len(counts) / len(recent) if recent else 0
     return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """A turn's words."""
+
+    turn: Turn
+
+    @cached_property
+    def call(self) -> str:
+        return " ".join(f"{call.name} {call.arguments}" for call in self.turn.calls).strip()
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(_TERM.findall((self.call or self.turn.text)[:EXCERPT_CHARACTERS]))
+
+    @cached_property
+    def sources(self) -> list[frozenset[str]]:
+        """Where news can come from: the results, or without a call the user and the turn itself."""
+        turn = self.turn
+        return [
+            frozenset(_WORD.findall(without_serials(text[:RESULT_CHARACTERS]).lower()))
+            for text in ([turn.results] if turn.calls else [turn.request, turn.text])
+        ]
+
+
+def novelty(now: Vocabulary, before: Sequence[Vocabulary]) -> float:
+    """The share of the words of a turn's results that none `before` had; 1 for a new picture.
+
+    >>> novelty(Vocabulary(Turn("We need more time")), [Vocabulary(Turn("We need time"))])
+    0.25
+    """
+    pictures = ATTACHMENT.findall(now.turn.results)
+    if any(all(picture not in then.turn.results for then in before) for picture in pictures):
+        return 1.0
+    known = [words for then in before for words in then.sources]
+    return max(len(words.difference(*known)) / (len(words) or 1) for words in now.sources)
+
+
+def may_reword(now: Vocabulary, then: Vocabulary, before: Sequence[Vocabulary]) -> bool:
+    """False for a call that is judged by its result alone, or a turn that moves on.
+
+    The first was made before, as in polling, or changes something, or is too long for its embedding
+    to stand for it. The second has another file, number or id than `then`, or only a new word.
+
+    >>> from .transcript import Call
+    >>> a, b, c = (
+    ...     Vocabulary(Turn(calls=(Call("find", query),)))
+    ...     for query in ("cheap fares", "the lowest prices", "fares for QF12")
+    ... )
+    >>> may_reword(b, a, [a]), may_reword(c, a, [a]), may_reword(a, a, [a])
+    (True, False, False)
+    """
+    changed = now.terms - then.terms
+    if bool(now.call) != bool(then.call):
+        return False
+    if now.call and (
+        len(now.call) > EXCERPT_CHARACTERS
+        or any(_CHANGES_SOMETHING.search(call.name) for call in now.turn.calls)
+        or any(now.call == earlier.call for earlier in before)
+        or not all(term.replace("-", "").isalpha() for term in changed)
+    ):
+        return False
+    unseen = changed.difference(*(earlier.terms for earlier in before))
+    in_words = any(term.isalpha() and term.islower() for term in changed)
+    return not unseen or (len(changed) > 1 and in_words)
+
+
+def moves_on(now: Vocabulary, before: Sequence[Vocabulary]) -> bool:
+    """Whether this is an earlier call with one term swapped for a new one, as in a checklist.
+
+    >>> a, b = Vocabulary(Turn("find eval in a.py")), Vocabulary(Turn("find eval in b.py"))
+    >>> moves_on(b, [a]), moves_on(b, [a, b])
+    (True, False)
+    """
+    unseen = now.terms.difference(*(then.terms for then in before))
+    return len(unseen) == 1 and any(len(now.terms ^ then.terms) == 2 for then in before)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,26 +203,26 @@ class _Features:
     call_words: frozenset[str]
     result: str
     failed: bool
-    complaint: str
+    failure_kind: str
     positions: list[float]
     answer: Answer
-    vocabulary: rewording.Vocabulary
+    vocabulary: Vocabulary
 
 
 def _features(turn: Turn, stamps: Stamps) -> _Features:
-    vocabulary = rewording.Vocabulary(turn)
+    vocabulary = Vocabulary(turn)
     call = vocabulary.call
     result = stamps.without(call, turn.results)
     # A failure says so at its start or its end; in between, it may be any file's text.
     ends = f"{result[:RESULT_HEAD]} {result[-RESULT_TAIL:]}"
     ends = _NO_FAILURE.sub("", result if len(result) < SHORT_RESULT else ends)
     failure = _FAILURE.search(ends)
-    call_words, complaint, positions = frozenset(_WORD.findall(call.lower())), [], []
+    call_words, failure_kind, positions = frozenset(_WORD.findall(call.lower())), [], []
     if failure:
         positions = [*map(float, re.findall(r"\d+", " ".join(_POSITION.findall(result))))]
         result = _POSITION.sub("#", result)
-        said = ends[ends.rfind(" ", 0, failure.start()) + 1 :]
-        complaint = [word for word in _WORD.findall(said.lower()) if word not in call_words]
+        message = ends[ends.rfind(" ", 0, failure.start()) + 1 :]
+        failure_kind = [word for word in _WORD.findall(message.lower()) if word not in call_words]
     return _Features(
         readable=is_readable(turn),
         prose=frozenset(_WORD.findall(turn.text.lower())),
@@ -137,7 +230,7 @@ def _features(turn: Turn, stamps: Stamps) -> _Features:
         call_words=call_words,
         result=" ".join(result.split()),
         failed=bool(failure),
-        complaint=" ".join(complaint[:COMPLAINT_WORDS]),
+        failure_kind=" ".join(failure_kind[:FAILURE_KIND_WORDS]),
         positions=positions,
         answer=Answer(call, result, bool(failure)),
         vocabulary=vocabulary,
@@ -161,7 +254,8 @@ def _echoes(now: _Features, then: _Features, same_answer: bool, in_failing_strea
         similar = _overlap(now.call_words, then.call_words) >= SIMILAR
         return now.call == then.call or now.failed or (len(now.result) > LONG_RESULT and similar)
     rephrased = (
-        now.complaint == then.complaint and _overlap(now.call_words, then.call_words) >= SIMILAR
+        now.failure_kind == then.failure_kind
+        and _overlap(now.call_words, then.call_words) >= SIMILAR
     )
     return (
         in_failing_streak
@@ -189,43 +283,55 @@ def find_stalls(
     features = [_features(turn, stamps) for turn in turns]
     echoes: dict[int, int] = {}
     shares = np.zeros(len(turns))
-    first, last_success, asked = 0, -1, dict[str, int]()
+    first = 0  # the earliest turn that is remembered
+    last_success = -1
+    last_asked: dict[str, int] = {}
     # A long loop pushes out of memory the other calls, which show what is a stamp.
     older: deque[Answer] = deque(maxlen=OLDER_CALLS)
     for at, now in enumerate(features):
         if at > MEMORY_TURNS:
             forgotten = features[at - MEMORY_TURNS - 1].answer
-            if all(forgotten.call != each.call for each in older):
+            if all(forgotten.call != answer.call for answer in older):
                 older.append(forgotten)
-        first, request = max(first, at - MEMORY_TURNS), turns[at].request
-        is_new = bool(request) and asked.get(request, -np.inf) < at - MEMORY_TURNS
-        if is_new and not now.call:
+        first = max(first, at - MEMORY_TURNS)
+        request = turns[at].request
+        is_new_request = request and last_asked.get(request, -np.inf) < at - MEMORY_TURNS
+        if is_new_request and not now.call:
             first = max(first, at - TURNS_BEFORE_REQUEST)
-        asked[request], before = at, features[first:at]
+        last_asked[request] = at
+        before = features[first:at]
         if now.readable:
-            back = _repeated(now, before, older, last_success - first)
-            if back is not None and now.failed:
-                echoes |= _vain_edits(features, first + back, at)
-            if back is None and vectors is not None and before:
-                similarity = vectors[first:at] @ vectors[at]
-                if alike := int((similarity >= rewording.SAME_MEANING).sum()):
-                    back = _reworded(now, before, np.argsort(-similarity)[:alike].tolist())
-            elif back is None and all_alike:
-                back = _reworded(now, before, range(len(before)))
-            if back is not None:
-                echoes[at] = first + back
-        last_success = last_success if now.failed else at
+            place = _repeated(now, before, older, last_success - first)
+            if place is not None and now.failed:
+                echoes |= _futile_edits(features, first + place, at)
+            if place is None and vectors is not None:
+                place = _reworded(now, before, _nearest(vectors[first:at], vectors[at]))
+            elif place is None and all_alike:
+                place = _reworded(now, before, range(len(before)))
+            if place is not None:
+                echoes[at] = first + place
+        if not now.failed:
+            last_success = at
         # Counted as known at this turn, so that a growing log gives the same.
         shares[at] = sum(at - back in echoes for back in range(STALL_WINDOW)) / STALL_WINDOW
+
     retries, bursts = 0, np.zeros(len(turns))
     for at, turn in enumerate(turns):
-        retries = retries + 1 if features[at].failed and echoes.get(at) == at - 1 else 0
+        is_retry = features[at].failed and echoes.get(at) == at - 1
+        retries = retries + 1 if is_retry else 0
         bursts[at] = min(retries / RETRIES_IN_FULL, 1)
         if len(turn.text) > LONG_REPLY:
             own = repeated_share([Turn(turn.text)], SPEC.ngram_size, SPEC.repetition_window)[0]
             if own > SELF_REPEATING:
-                echoes[at], bursts[at] = at, max(own, bursts[at])
+                echoes[at] = at
+                bursts[at] = max(own, bursts[at])
     return Stalls(echoes, np.maximum(shares, bursts), bursts)
+
+
+def _nearest(earlier: Vectors, vector: Vectors) -> list[int]:
+    """The places in `earlier` that mean the same as `vector`, nearest first."""
+    similarity = earlier @ vector
+    return [int(place) for place in np.argsort(-similarity) if similarity[place] >= SAME_MEANING]
 
 
 def find_loops(stalls: Stalls, limit: float) -> dict[int, range]:
@@ -265,40 +371,39 @@ def _repeated(
     now: _Features, before: list[_Features], older: Sequence[Answer], last_success: int
 ) -> int | None:
     """The place in `before` of the latest turn that this one repeats."""
-    if _NOTHING_FOUND.match(now.result) and rewording.moves_on(
-        now.vocabulary, [each.vocabulary for each in before]
-    ):
+    found_nothing = _NOTHING_FOUND.match(now.result)
+    if found_nothing and moves_on(now.vocabulary, [then.vocabulary for then in before]):
         return None
-    same = same_answers(now.answer, [each.answer for each in before], older) if now.call else set()
+    same = same_answers(now.answer, [then.answer for then in before], older) if now.call else set()
     for at in reversed(range(len(before))):
         if _echoes(now, before[at], at in same, at > last_success):
             return None if _works_through(now, before, at) else at
-    if len(now.prose) < MIN_PROSE_WORDS or any(now.call == each.call for each in before):
+    if len(now.prose) < MIN_PROSE_WORDS or any(now.call == then.call for then in before):
         return None
-    refrain = [at for at, each in enumerate(before) if each.prose == now.prose]
-    return refrain[-1] if len(refrain) >= REFRAIN_TURNS else None
+    same_aim = [at for at, then in enumerate(before) if then.prose == now.prose]
+    return same_aim[-1] if len(same_aim) >= SAME_AIM_TURNS else None
 
 
 def _works_through(now: _Features, before: list[_Features], twin: int) -> bool:
-    """The same complaint about a later line, after an edit unlike any before: the next of many."""
+    """The same failure on a later line, after an edit unlike any before: the next of many."""
     between, earlier = before[twin + 1 :], before[: twin + 1]
     return now.positions > before[twin].positions and any(
-        all(_overlap(each.call_words, old.call_words) < SIMILAR for old in earlier)
-        for each in between
+        all(_overlap(edit.call_words, old.call_words) < SIMILAR for old in earlier)
+        for edit in between
     )
 
 
 def _reworded(now: _Features, before: list[_Features], alike: Sequence[int]) -> int | None:
     """Which of the places `alike` in `before` this turn says again, if it learned little."""
-    own, words = now.vocabulary, [each.vocabulary for each in before]
-    if (now.call or len(now.prose) >= MIN_PROSE_WORDS) and rewording.novelty(
-        own, words
-    ) <= rewording.NEWS:
-        return next((at for at in alike if rewording.may_reword(own, words[at], words)), None)
-    return None
+    if not alike or not (now.call or len(now.prose) >= MIN_PROSE_WORDS):
+        return None
+    own, earlier = now.vocabulary, [then.vocabulary for then in before]
+    if novelty(own, earlier) > MAX_NOVELTY:
+        return None
+    return next((at for at in alike if may_reword(own, earlier[at], earlier)), None)
 
 
-def _vain_edits(features: list[_Features], earlier: int, at: int) -> dict[int, int]:
+def _futile_edits(features: list[_Features], earlier: int, at: int) -> dict[int, int]:
     """Between two equal failures, the steps that only vary those made before the first."""
     period = at - earlier
     return {
@@ -316,9 +421,7 @@ def shared_spans(text: str, other: str, least: int = 3) -> list[tuple[int, int]]
     [(3, 16)]
     """
     words = list(re.finditer(r"\S+", text))
-    theirs = other.split()
-    blocks = SequenceMatcher(
-        None, [each[0] for each in words], theirs, autojunk=False
-    ).get_matching_blocks()
+    matcher = SequenceMatcher(None, text.split(), other.split(), autojunk=False)
+    blocks = matcher.get_matching_blocks()
     least = max(min(least, len(words)), 1)
     return [(words[a].start(), words[a + size - 1].end()) for a, _, size in blocks if size >= least]

@@ -1,7 +1,10 @@
-"""An agent's run, with its prose, its tool calls and their results kept apart."""
+"""An agent's run, turn by turn, and how full its context is."""
 
 import re
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 # An image or file in a result is this digest of its content: two that differ are different results.
 ATTACHMENT = re.compile(r"\[attachment [g-v]{12}\]")
@@ -36,9 +39,8 @@ class Turn:
     @property
     def output(self) -> str:
         """All that the model wrote."""
-        return "\n".join(
-            filter(None, [self.text, *(f"{c.name} {c.arguments}" for c in self.calls)])
-        )
+        calls = [f"{call.name} {call.arguments}" for call in self.calls]
+        return "\n".join(filter(None, [self.text, *calls]))
 
     @property
     def results(self) -> str:
@@ -61,3 +63,62 @@ class Transcript:
     @property
     def task(self) -> str:
         return next((turn.request for turn in self.turns if turn.request), "")
+
+
+# The usual rule of thumb for English.
+CHARACTERS_PER_TOKEN = 4
+
+# Our choice: a context of over this many tokens, cut to under this share, has been compacted.
+COMPACTION_TOKENS, COMPACTION_DROP = 10_000, 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class ContextUse:
+    """`tokens` is each turn's prompt; NaN where a log with usage skips one."""
+
+    tokens: NDArray[np.float64]
+    estimated: bool
+    compactions: tuple[int, ...]
+
+
+def estimate_tokens(*texts: str) -> int:
+    """Characters over four, rounded down.
+
+    >>> estimate_tokens("seven c", "four")
+    2
+    """
+    return sum(map(len, texts)) // CHARACTERS_PER_TOKEN
+
+
+def turn_tokens(turn: Turn) -> int:
+    """The estimated tokens that a turn adds: its request, its output and its tools' results.
+
+    >>> turn_tokens(Turn("Done", request="Fix this"))
+    3
+    """
+    return estimate_tokens(turn.request, turn.output, turn.results)
+
+
+def context_use(transcript: Transcript) -> ContextUse:
+    """Each prompt's tokens as logged, or else estimated from all since the last compaction.
+
+    >>> turn = Turn("Done", request="Fix this")  # 1 token and 2
+    >>> context_use(Transcript((turn, turn), system="Help")).tokens.tolist()  # 1 + 2, then 3 more
+    [3.0, 6.0]
+    """
+    turns = transcript.turns
+    marked = {at for at, turn in enumerate(turns) if turn.compacted}
+    if any(turn.context_tokens for turn in turns):
+        tokens = np.array([turn.context_tokens or np.nan for turn in turns])
+        known = np.flatnonzero(~np.isnan(tokens))
+        before, after = tokens[known[:-1]], tokens[known[1:]]
+        dropped = known[1:][(after < COMPACTION_DROP * before) & (before > COMPACTION_TOKENS)]
+        found = {at for at in dropped.tolist() if not marked & {at - 1, at + 1}}
+        return ContextUse(tokens, False, tuple(sorted(marked | found)))
+
+    tokens, held = np.zeros(len(turns)), 0
+    for at, turn in enumerate(turns):
+        held = 0 if turn.compacted else held
+        tokens[at] = estimate_tokens(transcript.system, turn.request) + held
+        held += turn_tokens(turn)
+    return ContextUse(tokens, True, tuple(sorted(marked)))

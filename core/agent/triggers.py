@@ -1,4 +1,4 @@
-"""Judging a transcript: which of the four triggers fire, and at which turns."""
+"""Judging a transcript: which triggers fire, at which turns, on what grounds and at what cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from . import drift, repetition
 from .breaches import find_breaches
 from .coherence import Coherence, Pair
-from .context import ContextUse, context_use
 from .policy import CHECKS, Check, Policy
-from .transcript import Transcript
+from .repetition import STALL_WINDOW
+from .transcript import ContextUse, Transcript, context_use
 
 Status = Literal["ok", "triggered", "disabled", "not_measured"]
 
@@ -21,6 +21,8 @@ Status = Literal["ok", "triggered", "disabled", "not_measured"]
 QUIET_TURNS = 5
 # Our choice: a log with a smaller share of readable turns is checked for context alone.
 MIN_READABLE = 0.5
+# Our choice: repeated n-grams are traced to one of this many earlier turns.
+NGRAM_SOURCE_TURNS = 60
 ROUNDING = 1e-12
 
 
@@ -64,7 +66,7 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class CheckResult:
     """One check. `spans` has, for the turn at which each event fired, the turns that it covers.
 
     `peak` is the worst value: the highest, or for coherence the lowest. An `advisory` check has
@@ -86,7 +88,7 @@ class Finding:
         return tuple(self.spans)
 
 
-def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check, Finding]:
+def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check, CheckResult]:
     """Context fires at its threshold, drift and repetition above, and coherence below (TRIGGERS).
 
     `window` is the model's context window, in tokens.
@@ -111,7 +113,7 @@ def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check,
     return found
 
 
-def certain_loops(readings: Readings, finding: Finding) -> Finding:
+def certain_loops(readings: Readings, finding: CheckResult) -> CheckResult:
     """Of the loops found without vectors, those that no vectors could show to begin sooner.
 
     >>> from .policy import CALIBRATED
@@ -146,10 +148,9 @@ def _values(
     if check == "coherence":
         return readings.coherence.scores if readings.coherence else None
     if check == "drift":
-        vectors = readings.vectors
-        return (
-            None if vectors is None else drift.distances(vectors, readings.request_vectors, policy)
-        )
+        if readings.vectors is None:
+            return None
+        return drift.distances(readings.vectors, readings.request_vectors, policy)
     if policy.repetition_method == "ngrams":
         return readings.ngrams(policy.ngram_size, policy.repetition_window)
     return readings.stalls.shares
@@ -157,21 +158,103 @@ def _values(
 
 def _finding(
     check: Check, values: NDArray[np.float64] | None, policy: Policy, readings: Readings
-) -> Finding:
+) -> CheckResult:
     threshold = policy.threshold(check)
     if values is None or np.isnan(values).all():
         blank = np.full(len(readings.transcript.turns), np.nan)
         never = np.zeros(len(blank), bool)
-        return Finding(check, "not_measured" if threshold else "disabled", threshold, blank, never)
+        return CheckResult(
+            check, "not_measured" if threshold else "disabled", threshold, blank, never
+        )
     if check == "coherence":
         fires, peak = values < threshold, np.nanmin(values)
+    elif check == "context":
+        fires, peak = values >= threshold, np.nanmax(values)
     else:
-        fires = values >= threshold if check == "context" else values > threshold + ROUNDING
-        peak = np.nanmax(values)
+        fires, peak = values > threshold + ROUNDING, np.nanmax(values)
     if check == "repetition" and policy.repetition_method == "stalled_turns":
         spans = repetition.find_loops(readings.stalls, threshold + ROUNDING)
     else:
         spans = _spans(fires, max(QUIET_TURNS, policy.drift_interval if check == "drift" else 0))
     advisory = check == "coherence" and policy.coherence_advisory
     status: Status = "triggered" if spans and not advisory else "ok"
-    return Finding(check, status, threshold, values, fires, float(peak), spans, advisory)
+    return CheckResult(check, status, threshold, values, fires, float(peak), spans, advisory)
+
+
+@dataclass(frozen=True)
+class Stuck:
+    """The turns spent in loops, and the tokens of their prompts, which may be `estimated`."""
+
+    turns: tuple[int, ...] = ()
+    tokens: int = 0
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """`turns` are all that an event's evidence names, in order.
+
+    For a loop, `repeats` gives the earlier turn that each stale one repeats (itself, if it repeats
+    itself), and `identical` says that each made the very same calls, or without calls said the
+    very same. Otherwise they are only alike.
+    """
+
+    turns: tuple[int, ...]
+    repeats: dict[int, int] = field(default_factory=dict)
+    identical: bool = False
+
+
+def stuck(readings: Readings, loops: CheckResult, policy: Policy) -> Stuck:
+    """The stale turns that made repetition fire; for n-grams, the turns at which it fires.
+
+    >>> from .policy import CALIBRATED
+    >>> from .transcript import Turn
+    >>> run = Readings(Transcript((Turn("Let me try that again.", context_tokens=10),) * 7))
+    >>> stuck(run, judge(run, CALIBRATED, None)["repetition"], CALIBRATED)
+    Stuck(turns=(1, 2, 3, 4, 5, 6), tokens=60, estimated=False)
+    """
+    fires = loops.fires
+    if policy.repetition_method == "ngrams":
+        turns = np.flatnonzero(fires).tolist()
+    else:
+        turns = sorted(at for at in readings.stalls.echoes if fires[at : at + STALL_WINDOW].any())
+    use = readings.context
+    return Stuck(tuple(turns), int(np.nansum(use.tokens[turns])), use.estimated)
+
+
+def grounds(readings: Readings, turn: int, finding: CheckResult, policy: Policy) -> Grounds:
+    """For the event of `finding` at `turn`. Drift names the most typical baseline turn too.
+
+    >>> from .policy import SPEC
+    >>> from .transcript import Turn
+    >>> run = Readings(Transcript((Turn("Let me try that once more."),) * 2))
+    >>> grounds(run, 1, judge(run, SPEC, None)["repetition"], SPEC)
+    Grounds(turns=(0, 1), repeats={1: 0}, identical=True)
+    """
+    turns = readings.transcript.turns
+    if finding.check == "drift":
+        assert readings.vectors is not None
+        baseline = readings.vectors[: policy.baseline_turns]
+        return Grounds((int(np.argmax(baseline @ baseline.sum(axis=0))), turn))
+    if finding.check != "repetition":
+        return Grounds((turn,))
+    if policy.repetition_method == "ngrams":
+        words = set(turns[turn].output.split())
+        earlier = max(
+            range(max(turn - NGRAM_SOURCE_TURNS, 0), turn),
+            key=lambda at: len(words & set(turns[at].output.split())),
+            default=turn,
+        )
+        repeats = {turn: earlier}
+    else:
+        echoes = readings.stalls.echoes
+        recent = range(finding.spans[turn].start, turn + 1)
+        repeats = {at: echoes[at] for at in recent if at in echoes}
+
+    def act(at: int) -> object:
+        # A call with no name only holds the answer to a request made in prose.
+        calls = [(call.name, call.arguments) for call in turns[at].calls if call.name]
+        return calls or turns[at].text
+
+    identical = all(act(at) == act(earlier) for at, earlier in repeats.items())
+    return Grounds(tuple(sorted({*repeats, *repeats.values()})), repeats, identical)

@@ -91,7 +91,8 @@ class Stamps:
     def without(self, call: str, result: str) -> str:
         parts = _FIELD.findall(result)
         edges = (*parts[:EDGE_VALUES], *parts[-EDGE_VALUES:]) if parts[1:] else ()
-        named = [(found[0], each) for each in set(edges) if (found := _FIELD_NAME.match(each))]
+        matches = filter(None, map(_FIELD_NAME.match, set(edges)))
+        named = [(match[0], match.string) for match in matches]
         shape = _VALUE.sub("#", result[:BODY_CHARACTERS]) if named else ""
         stamps = set()
         for name, part in sorted(named):
@@ -133,13 +134,12 @@ def same_answers(now: Answer, before: Sequence[Answer], older: Sequence[Answer] 
     if not twins:
         return set()
     last = max(twins)
-    known = {each.call for each in before[: last + 1]}
-    idle = all(each.call in known for each in before[last + 1 :])
+    known = {then.call for then in before[: last + 1]}
+    idle = all(then.call in known for then in before[last + 1 :])
     if not now.failed:
         twins = {at: then for at, then in twins.items() if _new_ids(now, then) <= MAX_IDS}
-    for place, series in enumerate(
-        zip(*(each.values for each in (*twins.values(), now)), strict=True)
-    ):
+    values = [answer.values for answer in (*twins.values(), now)]
+    for place, series in enumerate(zip(*values, strict=True)):
         differing = [at for at in twins if before[at].values[place] != series[-1]]
         if differing and not _is_noise(place, series, now, [*older, *before], idle):
             twins = {at: then for at, then in twins.items() if at not in differing}
@@ -150,7 +150,7 @@ def same_answers(now: Answer, before: Sequence[Answer], older: Sequence[Answer] 
 
 def _new_ids(now: Answer, then: Answer) -> int:
     new = set(now.values).difference(then.values)
-    return sum(":" not in each and bool(_SERIAL.search(each[:64])) for each in new)
+    return sum(":" not in value and bool(_SERIAL.search(value[:64])) for value in new)
 
 
 def _is_noise(
@@ -158,11 +158,13 @@ def _is_noise(
 ) -> bool:
     """`idle`: the agent has tried nothing new since the last such result, so measured nothing."""
     label, value = now.label(place), series[-1]
-    if len(value) > 2 and any(old in each.call for old in series[-2:] for each in (*before, now)):
+    if len(value) > 2 and any(
+        old in answer.call for old in series[-2:] for answer in (*before, now)
+    ):
         return False  # The agent makes use of it.
     if (now.is_duration(place) or ":" in value) and _counts_down(series):
         return False
-    if _ID_LABEL.search(label) or any(_SERIAL.search(each[:64]) for each in series):
+    if _ID_LABEL.search(label) or any(_SERIAL.search(seen[:64]) for seen in series):
         return True
     stamps = _stamps(label, [*before, now])
     if now.is_duration(place):
@@ -181,14 +183,14 @@ def _is_noise(
 
 def _stamps(label: str, answers: Sequence[Answer]) -> list[str]:
     """The values under a label that most results carry, whatever was called."""
-    stamped = [each for each in answers if label.strip() and label in each.edges]
-    kinds = min(len({each.call for each in stamped}), len({each.shape for each in stamped}))
-    values = [each.edges[label] for each in stamped]
+    stamped = [answer for answer in answers if label.strip() and label in answer.edges]
+    kinds = min(len({answer.call for answer in stamped}), len({answer.shape for answer in stamped}))
+    values = [answer.edges[label] for answer in stamped]
     return values if kinds >= STAMPED_CALLS and 2 * len(set(values)) >= len(answers) else []
 
 
 def _counts_down(values: Sequence[str]) -> bool:
-    times = [[*map(float, _NUMBER.findall(each))] for each in values]
+    times = [[*map(float, _NUMBER.findall(value))] for value in values]
     return len(times) > 2 and times == sorted(times, reverse=True)
 
 
@@ -200,7 +202,7 @@ def _is_clock(values: Sequence[str]) -> bool:
 
 
 def _is_steady(values: Sequence[str]) -> bool:
-    numbers = [float("".join(_NUMBER.findall(each)[-1:])) for each in values]
+    numbers = [float("".join(_NUMBER.findall(value)[-1:])) for value in values]
     steps = [after - before for before, after in pairwise(numbers)]
     return min(steps) >= 0 or max(steps) <= 0
 

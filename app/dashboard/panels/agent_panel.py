@@ -8,15 +8,15 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.dashboard import agent_desk, widgets
 from collapsescope.app.dashboard.agent_desk import OWN, Desk
 from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.records.policy_text import write_policy
+from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.reports.bundle.agent_runs import attached
 from collapsescope.app.reports.sections import agents as report
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace

@@ -8,19 +8,18 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import display as output
+from collapsescope.app.agents import pipeline, wording
+from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.agents.wording import cut, repeat_commands, tally, whole
 from collapsescope.app.charts import agents as figures
 from collapsescope.app.dashboard import agent_desk, components, widgets
 from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.dashboard.panels import agent_panel, downloads
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.records import agent_output as output
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections import agents as report
-from collapsescope.app.wording.agent import agents as wording
-from collapsescope.app.wording.agent.agent_runs import cut, repeat_commands, tally, whole
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.core.agent import protocol
 from collapsescope.core.agent.policy import CHECKS

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents.display import ranked
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard import components, identity, live_feed, widgets
@@ -13,7 +14,6 @@ from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.views.agents import card
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.records.agent_output import ranked
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Record
 from collapsescope.app.watch.trajectories import TrajectoryWatch

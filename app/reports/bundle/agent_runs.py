@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from collapsescope.app.analysis.agents import pipeline
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.document import AgentRuns, Checked
 from collapsescope.app.errors import quote
 from collapsescope.app.read.policy_file import NamedPolicy

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult
+from collapsescope.app.agents import display as output
+from collapsescope.app.agents import wording
+from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.agents.wording import repeat_commands, subject, tally
 from collapsescope.app.charts import agents, palette
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import counted
-from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
+from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, write_policy
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import agent_output as output
-from collapsescope.app.records.policy_text import write_policy
 from collapsescope.app.reports.blocks import (
     Banner,
     Block,
@@ -26,8 +27,6 @@ from collapsescope.app.reports.blocks import (
     clipped,
 )
 from collapsescope.app.reports.bundle.evidence import FORMAT, versions
-from collapsescope.app.wording.agent import agents as wording
-from collapsescope.app.wording.agent.agent_runs import repeat_commands, subject, tally
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.agent.policy import Policy, with_coherence
 from collapsescope.core.collapse import Verdict

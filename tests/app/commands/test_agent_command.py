@@ -5,7 +5,7 @@ import pytest
 from pypdf import PdfReader
 from support import DEMOS, NO_MODELS
 
-from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.agents import pipeline
 from collapsescope.app.read.source import Source
 from collapsescope.core.agent.policy import CALIBRATED
 from collapsescope.core.agent.triggers import Readings

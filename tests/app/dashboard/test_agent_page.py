@@ -9,7 +9,7 @@ import streamlit
 from page_tools import FALL, STEADY, Page
 from support import NO_MODELS
 
-from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.agents import pipeline
 from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.bundle import archive

@@ -6,9 +6,8 @@ import pytest
 
 from collapsescope.core.agent.policy import CALIBRATED
 from collapsescope.core.agent.repetition import find_stalls
-from collapsescope.core.agent.stuck import grounds
 from collapsescope.core.agent.transcript import Call, Transcript, Turn
-from collapsescope.core.agent.triggers import Readings, judge
+from collapsescope.core.agent.triggers import Readings, grounds, judge
 
 
 def step(command, result, text=""):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from collapsescope.core.agent import drift, protocol, repetition, triggers
-from collapsescope.core.agent.context import context_use
 from collapsescope.core.agent.policy import CALIBRATED, SPEC
-from collapsescope.core.agent.transcript import Call, Transcript, Turn
+from collapsescope.core.agent.transcript import Call, Transcript, Turn, context_use
 
 
 def step(command, result, text="Next step."):

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from collapsescope.app.analysis.agents.pipeline import AgentRun, judge
-from collapsescope.app.analysis.agents.windows import usual_window
+from collapsescope.app.agents.pipeline import AgentRun, judge, usual_window
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Source

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from support import DEMOS, NO_MODELS, RELEASED, audit_of, entries_of, rezipped
 
 import collapsescope
-from collapsescope.app.analysis.agents import pipeline
+from collapsescope.app.agents import pipeline
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.home import HOME_VARIABLE

@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from collapsescope.app.read.policy_file import read_policy
+from collapsescope.app.read.policy_file import read_policy, write_policy
 from collapsescope.app.read.source import Source
-from collapsescope.app.records.policy_text import write_policy
 from collapsescope.core.agent.policy import CALIBRATED
 
 OWN = """# Our agent's rules

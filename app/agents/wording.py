@@ -1,17 +1,18 @@
-"""An agent's findings in plain words, and the evidence for each event."""
+"""Agent runs and their checks in plain words, and the evidence for each event."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from collapsescope.app.analysis.agents.pipeline import AgentResult, finds_rewording, judge
-from collapsescope.app.errors import counted
+from collapsescope.app.errors import counted, printable
+from collapsescope.app.wording.command import agent_command
+from collapsescope.app.wording.numerals import percent
 from collapsescope.core.agent import protocol, repetition
 from collapsescope.core.agent.policy import SPEC, Check
-from collapsescope.core.agent.triggers import Finding
+from collapsescope.core.agent.transcript import Turn
+from collapsescope.core.agent.triggers import CheckResult
 from collapsescope.core.collapse import Verdict
 
-from ..numerals import percent
-from .agent_runs import cut
+from .pipeline import AgentResult, finds_rewording, judge
 
 EXCERPT, QUOTED = 1_500, 200
 
@@ -53,11 +54,13 @@ def headline(result: AgentResult) -> str:
     if result.unchecked:
         return "No check could run"
     missing = [NAMES[check].lower() for check in _not_measured(result)]
-    return "No trigger fired" + f" (not measured: {', '.join(missing)})" * bool(missing)
+    if missing:
+        return f"No trigger fired (not measured: {', '.join(missing)})"
+    return "No trigger fired"
 
 
 def _not_measured(result: AgentResult) -> list[Check]:
-    return [check for check, each in result.findings.items() if each.status == "not_measured"]
+    return [check for check, finding in result.findings.items() if finding.status == "not_measured"]
 
 
 def _gaps(result: AgentResult) -> list[str]:
@@ -65,7 +68,8 @@ def _gaps(result: AgentResult) -> list[str]:
         f"{NAMES[check]} was not measured. {why_not_measured(result, check)}"
         for check in _not_measured(result)
     ]
-    if finds_rewording(result.policy) and (obstacle := result.run.obstacles.get("drift")):
+    obstacle = result.run.obstacles.get("drift")
+    if obstacle and finds_rewording(result.policy):
         found.append(f"Loops in other words were not looked for. {obstacle}")
     return found
 
@@ -77,18 +81,18 @@ def gaps(results: Sequence[AgentResult]) -> list[str]:
         for gap in _gaps(result):
             runs.setdefault(gap, []).append(result.run.title)
     return [
-        f"{first}{f' and {len(others)} more' if others else ''}: {gap}"
+        f"{first} and {len(others)} more: {gap}" if others else f"{first}: {gap}"
         for gap, (first, *others) in runs.items()
     ]
 
 
-def status(finding: Finding) -> str:
+def status(finding: CheckResult) -> str:
     if finding.events:
         return f"{'advisory' if finding.advisory else 'triggered'} at turn {finding.events[0] + 1}"
     return {"not_measured": "not measured", "disabled": "off"}.get(finding.status, "ok")
 
 
-def comparison(finding: Finding) -> str:
+def comparison(finding: CheckResult) -> str:
     if finding.peak is None:
         return ""
     if finding.check == "coherence":
@@ -100,14 +104,18 @@ def time_stuck(result: AgentResult) -> str:
     stuck, turns = result.stuck, len(result.run.readings.transcript.turns)
     return (
         f"Stuck for {len(stuck.turns):,} of {counted(turns, 'turn')}, whose prompts came to "
-        f"{'about ' * stuck.estimated}{stuck.tokens:,} tokens."
+        f"{_tokens(stuck.tokens, stuck.estimated)}."
     )
+
+
+def _tokens(number: float, estimated: bool) -> str:
+    return f"about {number:,.0f} tokens" if estimated else f"{number:,.0f} tokens"
 
 
 def as_specified(result: AgentResult) -> str:
     """What the specification, to the letter, finds in the same run."""
     triggered = judge(result.run, SPEC, result.window).triggered
-    fired = [f"{each.check} at turn {each.events[0] + 1}" for each in triggered]
+    fired = [f"{finding.check} at turn {finding.events[0] + 1}" for finding in triggered]
     return ", ".join(fired) or "no trigger"
 
 
@@ -175,7 +183,7 @@ class Exhibit:
 def evidence(
     result: AgentResult,
     turn: int,
-    finding: Finding,
+    finding: CheckResult,
     excerpt: int = EXCERPT,
     *,
     quoting: bool = True,
@@ -184,27 +192,25 @@ def evidence(
     readings, value = result.run.readings, float(finding.values[turn])
     turns = readings.transcript.turns
     if finding.check == "context":
-        about = "about " * readings.context.estimated
-        return (
-            f"The prompt was {about}{readings.context.tokens[turn]:,.0f} tokens: {value:.0%} "
-            f"of {result.window:,}.",
-            [],
-        )
+        size = _tokens(readings.context.tokens[turn], readings.context.estimated)
+        return f"The prompt was {size}: {value:.0%} of {result.window:,}.", []
     if finding.check == "coherence" and result.policy.check_calls and turn in readings.breaches:
         breach = readings.breaches[turn]
         call = breach.sentence
-        told = f"The call {_quoted(call)} goes against {_quoted(breach.constraint)}"
-        return told if quoting else "A tool call goes against a constraint that names it.", [
+        sentence = f"The call {_quoted(call)} goes against {_quoted(breach.constraint)}"
+        if not quoting:
+            sentence = "A tool call goes against a constraint that names it."
+        return sentence, [
             Exhibit("The constraint", cut(breach.constraint, excerpt)),
             Exhibit(f"Turn {turn + 1}", cut(call, excerpt), ((0, min(len(call), excerpt)),)),
         ]
     if finding.check == "coherence":
         assert readings.coherence is not None
         pair = readings.coherence.worst[turn]
-        told = (
+        sentence = (
             f"A language model rates this a contradiction ({percent(1 - value)}). It can be wrong."
         )
-        return told, [
+        return sentence, [
             Exhibit("The constraint", pair.constraint),
             Exhibit(f"Turn {turn + 1}", pair.sentence, ((0, len(pair.sentence)),)),
         ]
@@ -226,11 +232,11 @@ def evidence(
 
 def _quoted(text: str) -> str:
     text = " ".join(text.split())
-    return f"“{text[:QUOTED]}{'…' * (len(text) > QUOTED)}”"
+    return f"“{text[:QUOTED]}…”" if len(text) > QUOTED else f"“{text}”"
 
 
 def _repeated(
-    result: AgentResult, turn: int, finding: Finding, excerpt: int
+    result: AgentResult, turn: int, finding: CheckResult, excerpt: int
 ) -> tuple[str, list[Exhibit]]:
     turns, grounds = result.run.readings.transcript.turns, result.grounds(turn, finding)
     value, earlier = finding.values[turn], grounds.repeats.get(turn, turn)
@@ -240,15 +246,17 @@ def _repeated(
         return cut(turns[at].output, excerpt) + answer
 
     if result.policy.repetition_method == "ngrams":
-        told = f"{value:.0%} of the recent {result.policy.ngram_size}-word sequences are repeats."
+        sentence = (
+            f"{value:.0%} of the recent {result.policy.ngram_size}-word sequences are repeats."
+        )
     else:
         stale = ", ".join(str(at + 1) for at in grounds.repeats)
-        act = "call" if any(each.name for each in turns[turn].calls) else "reply"
+        act = "call" if any(call.name for call in turns[turn].calls) else "reply"
         how = f"repeats an earlier {act} exactly" if grounds.identical else "is like an earlier one"
         outcome = "brought nothing new" if grounds.identical else "made no progress"
-        told = f"Turns {stale} {outcome}: each {how}."
+        sentence = f"Turns {stale} {outcome}: each {how}."
         if len(grounds.repeats) == 1:
-            told = f"Turn {stale} {outcome}: it {how}."
+            sentence = f"Turn {stale} {outcome}: it {how}."
     if earlier == turn:
         text = shown(turn)
         half = len(text) // 2
@@ -256,13 +264,13 @@ def _repeated(
             (half + a, half + b) for a, b in repetition.shared_spans(text[half:], text[:half])
         )
         return "This turn repeats itself.", [Exhibit(f"Turn {turn + 1}", text, spans)]
-    return told, [
+    return sentence, [
         Exhibit(f"Turn {a + 1}", shown(a), tuple(repetition.shared_spans(shown(a), shown(b))))
         for a, b in ((earlier, turn), (turn, earlier))
     ]
 
 
-def recovery_steps(result: AgentResult, turn: int, finding: Finding) -> list[str]:
+def recovery_steps(result: AgentResult, turn: int, finding: CheckResult) -> list[str]:
     """The specification's five steps, as the policy's action would run them at this event."""
     action = result.policy.action(finding.check)
     response = protocol.response(action)
@@ -276,3 +284,48 @@ def recovery_steps(result: AgentResult, turn: int, finding: Finding) -> list[str
         f"Pause: {skipped if response == 'rotate' else 'start no new work.'}",
         f"Approve: {skipped if response == 'rotate' else 'wait for a person to clear the pause.'}",
     ]
+
+
+def cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]} [… cut: {counted(len(text) - limit, 'more character')}]"
+
+
+def whole(turn: Turn) -> list[tuple[str, str]]:
+    """All that the log has of a turn, as titles and texts."""
+    parts = [("The user said", turn.request), ("The agent said", turn.text)]
+    parts = [(title, text) for title, text in parts if text]
+    for number, call in enumerate(turn.calls, 1):
+        which = f" {number}" if len(turn.calls) > 1 else ""
+        absent = "[The log has none.]" if call.result is None else "[It is empty.]"
+        made = f"{call.name} {call.arguments}".strip()
+        if made:
+            parts.append((f"Call{which}", made))
+        parts.append((f"Result{which}", call.result or absent))
+    return parts or [("The agent said", "[The log has no text for this turn.]")]
+
+
+def tally(results: Sequence[AgentResult]) -> str:
+    fired = sum(bool(result.triggered) for result in results)
+    return f"{fired or 'None'} of {len(results):,} runs set off a trigger"
+
+
+def subject(results: Sequence[AgentResult]) -> str:
+    """What an audit with no system's name is called after: all of its runs, never one of them."""
+    files = list(dict.fromkeys(result.run.file for result in results))
+    if len(results) == 1:
+        return files[0]
+    where = files[0] if len(files) == 1 else f"{len(files):,} files"
+    return f"{len(results):,} runs in {where}"
+
+
+def repeat_commands(results: Sequence[AgentResult]) -> str:
+    """A line for each context window that was given."""
+    given: dict[str, int | None] = {}
+    for result in results:
+        given[result.run.file] = given.get(result.run.file) or result.window_given
+    return "\n".join(
+        agent_command([printable(name) for name in given if given[name] == window], window)
+        for window in dict.fromkeys(given.values())
+    )

@@ -1,8 +1,10 @@
 """The one pipeline for agents: the page, the command and the watcher all come through here."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,7 @@ from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, triggers
 from collapsescope.core.agent.policy import Check, Policy
-from collapsescope.core.agent.stuck import Grounds, Stuck, grounds, stuck
-from collapsescope.core.agent.triggers import Finding, Readings
-
-from .windows import usual_window
+from collapsescope.core.agent.triggers import CheckResult, Grounds, Readings, Stuck, grounds, stuck
 
 
 @dataclass(eq=False)
@@ -40,12 +39,12 @@ class AgentRun:
 
     def pending(self, policy: Policy) -> list[Check]:
         """Repetition may need drift's embeddings even where drift is off."""
-        return [
-            each
-            for each, model in _models(policy).items()
-            if (policy.threshold(each) or (each == "drift" and finds_rewording(policy)))
-            and self.tried.get(each) != model
-        ]
+        pending = []
+        for check, model in _models(policy).items():
+            needed = policy.threshold(check) or (check == "drift" and finds_rewording(policy))
+            if needed and self.tried.get(check) != model:
+                pending.append(check)
+        return pending
 
 
 def finds_rewording(policy: Policy) -> bool:
@@ -58,9 +57,9 @@ def _models(policy: Policy) -> dict[Check, str]:
 
 def read_runs(sources: Sequence[Source]) -> list[AgentRun]:
     return [
-        AgentRun(source.name, Readings(each))
+        AgentRun(source.name, Readings(transcript))
         for source in sources
-        for each in read_transcripts(source)
+        for transcript in read_transcripts(source)
     ]
 
 
@@ -70,8 +69,10 @@ def measure(
     """Do a check that needs a model. One that cannot be done says why, and stops nothing."""
     run.obstacles.pop(check, None)
     try:
-        if run.readings.legible:
-            (_embed if check == "drift" else _cohere)(run, policy, progress, use_cache)
+        if run.readings.legible and check == "drift":
+            _embed(run, policy, progress, use_cache)
+        elif run.readings.legible:
+            _score_coherence(run, progress, use_cache)
     except InputError as error:
         run.obstacles[check] = str(error)
     run.tried[check] = _models(policy)[check]
@@ -82,9 +83,8 @@ def _embed(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -
     run.readings.vectors = None
     if len(turns) <= min(policy.baseline_turns, 2):
         return
-    requests = {
-        at: text for at, turn in enumerate(turns) if at and (text := drift.new_request(turn))
-    }
+    openings = map(drift.new_request, turns[1:])
+    requests = {at: text for at, text in enumerate(openings, 1) if text}
     texts = [*map(drift.excerpt, turns), *requests.values()]
     vectors, _ = embed(
         texts, open_encoder(policy.embedding_model, None), progress, use_cache=use_cache
@@ -95,11 +95,12 @@ def _embed(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -
     run.readings.request_vectors = dict(zip(requests, vectors[len(turns) :], strict=True))
 
 
-def _cohere(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -> None:
+def _score_coherence(run: AgentRun, progress: Progress, use_cache: bool) -> None:
     transcript = run.readings.transcript
-    if not (pairs := coherence.candidates(transcript)):
+    pairs = coherence.candidates(transcript)
+    if not pairs:
         raise InputError("No turn's prose touches on a constraint that the task states.")
-    texts = [(each.constraint, each.sentence) for each in pairs]
+    texts = [(pair.constraint, pair.sentence) for pair in pairs]
     scores = nli.contradictions(texts, progress, use_cache=use_cache)
     run.readings.coherence = coherence.coherence(len(transcript.turns), pairs, scores)
 
@@ -110,17 +111,17 @@ class AgentResult:
     policy: Policy
     window: int | None
     window_assumed: bool
-    findings: dict[Check, Finding]
+    findings: dict[Check, CheckResult]
 
     @property
-    def events(self) -> list[tuple[int, Finding]]:
-        found = [(turn, each) for each in self.findings.values() for turn in each.events]
+    def events(self) -> list[tuple[int, CheckResult]]:
+        found = [(turn, finding) for finding in self.findings.values() for turn in finding.events]
         return sorted(found, key=lambda event: event[0])
 
     @property
-    def triggered(self) -> list[Finding]:
-        found = [each for each in self.findings.values() if each.status == "triggered"]
-        return sorted(found, key=lambda each: each.events[0])
+    def triggered(self) -> list[CheckResult]:
+        found = [finding for finding in self.findings.values() if finding.status == "triggered"]
+        return sorted(found, key=lambda finding: finding.events[0])
 
     @property
     def window_given(self) -> int | None:
@@ -131,13 +132,15 @@ class AgentResult:
     @property
     def unchecked(self) -> bool:
         """Not one check could run."""
-        return all(each.status in ("disabled", "not_measured") for each in self.findings.values())
+        return all(
+            finding.status in ("disabled", "not_measured") for finding in self.findings.values()
+        )
 
     @cached_property
     def stuck(self) -> Stuck:
         return stuck(self.run.readings, self.findings["repetition"], self.policy)
 
-    def grounds(self, turn: int, finding: Finding) -> Grounds:
+    def grounds(self, turn: int, finding: CheckResult) -> Grounds:
         """What one of `events` rests on."""
         return grounds(self.run.readings, turn, finding, self.policy)
 
@@ -146,9 +149,8 @@ def judge(run: AgentRun, policy: Policy, window: int | None = None) -> AgentResu
     transcript = run.readings.transcript
     stated = window or policy.context_window or transcript.context_window
     use = run.readings.context
-    size = stated or usual_window(
-        transcript.model, 0 if use.estimated else float(np.nanmax(use.tokens))
-    )
+    logged_peak = 0 if use.estimated else float(np.nanmax(use.tokens))
+    size = stated or usual_window(transcript.model, logged_peak)
     return AgentResult(run, policy, size, not stated, triggers.judge(run.readings, policy, size))
 
 
@@ -187,7 +189,51 @@ def calibrate(good: Sequence[AgentResult], policy: Policy) -> Policy:
     changes: dict[str, Any] = {}
     checks: tuple[Check, ...] = ("drift", "repetition", "coherence")
     for check in checks:
-        if peaks := [peak for each in good if (peak := each.findings[check].peak) is not None]:
-            clear = min(peaks) / 2 if check == "coherence" else max(*peaks, 0.15) + 0.05
-            changes[f"{check}_threshold"] = round(min(clear, 1), 4 if check == "coherence" else 2)
+        measured = [result.findings[check].peak for result in good]
+        peaks = [peak for peak in measured if peak is not None]
+        if peaks and check == "coherence":
+            changes["coherence_threshold"] = round(min(peaks) / 2, 4)
+        elif peaks:
+            changes[f"{check}_threshold"] = round(min(max(*peaks, 0.15) + 0.05, 1), 2)
     return replace(policy, **changes)
+
+
+# The makers' input limits, where genai-prices has none, or gives a family's to a smaller member.
+_CORRECTIONS = {
+    r"gpt-5(\.\d)?-chat": 128_000,
+    r"gemini-(2\.5|3|3\.1)-pro(-preview|-exp|$)(?!.*tts)": 1_048_576,
+}
+# OpenAI keeps 128,000 tokens of such a window for the reply, and refuses a longer prompt.
+_GPT_5_WINDOW, _GPT_5_INPUT = 400_000, 272_000
+_EXTENDED_CLAUDE = 1_000_000
+_ROUTE = re.compile(r".*/|^[a-z-]+:(?=[a-z]+\d?-)|^([a-z-]+\.)?anthropic\.")
+
+
+def usual_window(model: str | None, peak: float) -> int | None:
+    """None for an unknown model, or one whose prompts have outgrown the usual window."""
+    name = (model or "").strip().lower()
+    if not name:
+        return None
+    tokens = _EXTENDED_CLAUDE if name.endswith("[1m]") else _listed(name)
+    if tokens and peak > tokens and "claude" in name:
+        tokens = _EXTENDED_CLAUDE
+    return tokens if tokens and peak <= tokens else None
+
+
+@cache
+def _listed(name: str) -> int | None:
+    """From the table inside the package, which nothing updates over the network."""
+    bare = _ROUTE.sub("", _ROUTE.sub("", name))
+    for pattern, tokens in _CORRECTIONS.items():
+        if re.match(pattern, bare):
+            return tokens
+
+    from genai_prices.data_snapshot import get_snapshot
+
+    routed = "/".join(name.split("/")[-2:])
+    for ref, provider in ((bare, None), (name.split("/")[-1], "aws"), (routed, "openrouter")):
+        with suppress(LookupError):
+            listed = get_snapshot().find_provider_model(ref, None, provider, None)[1].context_window
+            if listed:
+                return _GPT_5_INPUT if listed == _GPT_5_WINDOW and "gpt-" in bare else listed
+    return None

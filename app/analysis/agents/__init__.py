@@ -1,1 +1,0 @@
-"""Transcripts and a policy in; findings, their wording and their JSON out."""

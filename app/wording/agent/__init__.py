@@ -1,1 +1,0 @@
-"""An agent's runs and findings in words."""
