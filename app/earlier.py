@@ -52,7 +52,7 @@ class EarlierRun:
 
     def found_in(self, source: LabelledRun) -> tuple[int, int] | None:
         """A new run may number its steps alike, so the entropy has to be the same too."""
-        labels = [str(each) for each in source.steps]
+        labels = [str(step) for step in source.steps]
         if not set(self.span) <= set(labels):
             return None
         first, last = map(labels.index, self.span)
@@ -109,7 +109,8 @@ class Since:
 
     def inheritance(self, dataset: Dataset, source: LabelledRun) -> Inheritance | None:
         """States that were withheld come out the same only from the same outputs."""
-        if (earlier := self.previous_run(dataset, source)) is None:
+        earlier = self.previous_run(dataset, source)
+        if earlier is None:
             return None
         at = earlier.found_in(source)
         if self.withheld and at is None:
@@ -120,13 +121,14 @@ class Since:
         """Going on with no reference would be starting afresh without saying so."""
         if self.afresh:
             return
-        if self.kind != (kind := kind_of(dataset)):
+        kind = kind_of(dataset)
+        if self.kind != kind:
             raise InputError(
                 f"The audit of {self.date} measured {self.kind}, and this data has {kind}, so "
                 f"their levels cannot be compared. Bring the same kind of data, or {START_AFRESH}."
             )
-        if not any(self.match(dataset, each) for each in dataset.runs):
-            names = (lasting_name(dataset, each) for each in dataset.runs)
+        if not any(self.match(dataset, run) for run in dataset.runs):
+            names = (lasting_name(dataset, run) for run in dataset.runs)
             raise InputError(
                 f"Runs are matched by name. The audit of {self.date} has {listing(self.runs, 4)}, "
                 f"and this data has {listing(names, 4)}. Name them alike, or {START_AFRESH}."
@@ -145,8 +147,8 @@ class Since:
         """States fitted on outputs that have already narrowed would make them look varied again."""
         for source in sources:
             earlier = self.previous_run(dataset, source)
-            unwell = earlier is not None and earlier.verdict != "healthy"
-            if unwell and self.inheritance(dataset, source) is None:
+            was_unhealthy = earlier is not None and earlier.verdict != "healthy"
+            if was_unhealthy and self.inheritance(dataset, source) is None:
                 raise InputError(
                     f"The audit of {self.date} was not healthy, and its bundle is confidential, so "
                     "it lacks the states to judge these outputs by. Give a bundle with the texts "
@@ -157,7 +159,7 @@ class Since:
 def kind_of(dataset: Dataset) -> Kind:
     if dataset.outputs is not None:
         return "texts or vectors"
-    counted = all(each.run.trajectory.counts is not None for each in dataset.runs)
+    counted = all(source.run.trajectory.counts is not None for source in dataset.runs)
     return "counted states" if counted else "a logged entropy"
 
 

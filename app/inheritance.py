@@ -51,7 +51,9 @@ def end_of(result: JudgedRun) -> End:
     measurement, recent = result.measurement, result.judgement.recent_entropy
     signal = measurement.signal
     allowance = measurement.baseline.entropy - signal.fall[-1] - signal.entropy[-1]
-    return End(*(round(float(each), 6) for each in (recent, signal.error[-1], recent + allowance)))
+    return End(
+        *(round(float(value), 6) for value in (recent, signal.error[-1], recent + allowance))
+    )
 
 
 def chosen_limits(result: JudgedRun) -> Thresholds:
@@ -84,8 +86,8 @@ def previous_audit_of(
     states = embedder.hand_on(text.sorting, text.rule) if text and not withheld else None
     limits, runs = shared_limits(audit), dict[str, EarlierRun]()
     if before and not before.afresh and (text is None or before.states):
-        followed = {id(before.match(dataset, each.source)) for each in audit.results}
-        runs = {name: each for name, each in before.runs.items() if id(each) not in followed}
+        followed = {id(before.match(dataset, result.source)) for result in audit.results}
+        runs = {name: run for name, run in before.runs.items() if id(run) not in followed}
     for result, standing in zip(audit.results, standings, strict=True):
         run, own = _earlier_run(audit, result, standing, date), chosen_limits(result)
         if (own.h_min, own.d_max) != (limits.h_min, limits.d_max):
@@ -128,7 +130,8 @@ def _earlier_run(audit: JudgedRuns, result: JudgedRun, standing: str, date: str)
         copies=copies,
         restart=before.afresh if before else "",
     )
-    if not (old := before and before.previous_run(audit.dataset, result.source)):
+    old = before and before.previous_run(audit.dataset, result.source)
+    if not old:
         return own
     own = replace(own, copies=old.copies or copies)
     if not baseline.inherited_steps:

@@ -39,7 +39,8 @@ def stored() -> tuple[Thresholds, Lock | None] | None:
     except InputError as error:
         fault = error.message.partition(". A file that works")[0]
     else:
-        if not (fault := ", ".join(own_to_a_system(recipe))):
+        fault = ", ".join(own_to_a_system(recipe))
+        if not fault:
             return recipe.thresholds, lock
         fault = f"It sets {fault}, which cannot hold for every system"
     raise InputError(
@@ -54,7 +55,8 @@ def own_to_a_system(recipe: Recipe) -> list[str]:
 
 
 def current() -> Policy | None:
-    if (found := stored()) is None:
+    found = stored()
+    if found is None:
         return None
     limits, lock = found
     if lock is None:

@@ -32,21 +32,22 @@ class Grouping:
 
 def group_runs(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> Grouping:
     """`patterns` are NAME=PATTERN or PATTERN, with * and ?; the first that fits takes a run."""
-    runs = [each.name for each in audit.results]
+    runs = [result.name for result in audit.results]
     alone = {run: [run] for run in runs}
     if list(patterns) == [NO_GROUPS]:
         return Grouping(alone, "nothing")
     if patterns:
         groups = _gathered(runs, _by_patterns(runs, patterns))
         return Grouping(groups, "patterns") if len(groups) > 1 else Grouping(alone, "one setting")
-    paths = [_path(inputs, audit, each.name, each.source.file) for each in audit.results]
+    paths = [_path(inputs, audit, run.name, run.source.file) for run in audit.results]
     seeded = [_SEED.sub("", _STAMP.sub("", p)) if _SEED.search(p) else p for p in paths]
     if len(set(seeded)) == 1 and seeded != paths:
         return Grouping(alone, "one setting")
     unstamped = [_STAMP.sub("", path) for path in paths]
     counted = [_COUNTER.sub("", path) for path in unstamped]
     for settings in (seeded, counted, _without_last_number(unstamped)):
-        if 1 < len(groups := _gathered(runs, list(map(_tidy, settings)))) < len(runs):
+        groups = _gathered(runs, list(map(_tidy, settings)))
+        if 1 < len(groups) < len(runs):
             return Grouping(groups, "names")
     return Grouping(alone, "nothing")
 
@@ -56,7 +57,7 @@ def _path(inputs: Inputs, audit: JudgedRuns, run: str, file: int) -> str:
     stem, columns = inputs.files[file].stem, audit.dataset.guesses[file].columns.get("run", ())
     if not columns:
         return run
-    parts = [stem] * (len(inputs.files) > 1)
+    parts = [stem] if len(inputs.files) > 1 else []
     values = run.removeprefix(f"{stem}/").rsplit("/", len(columns) - 1)
     for column, value in zip(columns, values, strict=False):
         if not names.words(column).isdisjoint(_SEED_COLUMNS):
@@ -70,11 +71,13 @@ def _path(inputs: Inputs, audit: JudgedRuns, run: str, file: int) -> str:
 def _without_last_number(paths: list[str]) -> list[str]:
     """As in PPO_1 and PPO_2. Batch sizes and the like do not count up one by one."""
     found = [_LAST_NUMBER.fullmatch(_tidy(path)) for path in paths]
-    settings = [each[1] + each[3] if each else p for each, p in zip(found, paths, strict=True)]
+    settings = [
+        match[1] + match[3] if match else path for match, path in zip(found, paths, strict=True)
+    ]
     numbers: dict[str, set[int]] = {}
-    for setting, each in zip(settings, found, strict=True):
-        numbers.setdefault(setting, set()).add(int(each[2]) if each else -1)
-    counting = all(1 < len(each) == max(each) - min(each) + 1 for each in numbers.values())
+    for setting, match in zip(settings, found, strict=True):
+        numbers.setdefault(setting, set()).add(int(match[2]) if match else -1)
+    counting = all(1 < len(seen) == max(seen) - min(seen) + 1 for seen in numbers.values())
     return settings if counting else paths
 
 
@@ -90,7 +93,8 @@ def _by_patterns(runs: list[str], patterns: Sequence[str]) -> list[str]:
     for given in patterns:
         # A run's own name may hold "=", as lr=0.1 does.
         name, _, pattern = ("", "", given) if fitting(given) else given.partition("=")
-        if not (found := fitting(pattern)):
+        found = fitting(pattern)
+        if not found:
             raise InputError(
                 f"--group {quote(given)} fits no run. The runs are {listing(runs, 4)}. Write a "
                 'pattern such as "fix*" or "fixed=fix*", or "none".'
