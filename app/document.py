@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.portfolio import Decision
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs, Stages
+from collapsescope.app.portfolio import Decision
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe

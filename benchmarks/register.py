@@ -17,7 +17,7 @@ from browser_tools import chromium, dashboard
 from register_tools import ACTIONS, entry
 
 from collapsescope.app.home import HOME_VARIABLE
-from collapsescope.app.register import database, folder, store
+from collapsescope.app.store import database, folder, register
 
 from .tools import COMMAND, Row, process_cost
 
@@ -70,7 +70,7 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, {HOME_VARIABLE: name}):
         _fill()
         # A save does this for its own bundle.
-        store.read()
+        register.read()
         yield from _page()
         yield Row("`systems --json`, the same", str(process_cost([COMMAND, "systems", "--json"])))
         report = [COMMAND, "systems", "--report", Path(name) / "portfolio.pdf"]

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from collapsescope.app.analysis.portfolio import SavedAudit
-from collapsescope.app.register import folder, store
+from collapsescope.app.portfolio import SavedAudit
+from collapsescope.app.store import folder, register
 from collapsescope.core.collapse import Verdict
 
 ACTIONS = {"healthy": "continue", "warning": "watch", "untested": "test", "collapsed": "stop"}
@@ -36,4 +36,4 @@ def put(*words, **fields):
 
 
 def latest_bundle(name):
-    return store.bundle_of(store.system(name).audits[-1])
+    return register.bundle_of(register.system(name).audits[-1])

@@ -99,7 +99,7 @@ def check_agent(
         named = replace(named, policy=with_coherence(named.policy))
     about = particulars(date, system=system, owner=owner, rationale=rationale, examples=examples)
     if save:
-        from collapsescope.app.register import saving
+        from collapsescope.app.store import saving
 
         saving.check(about)
     given = transcripts if isinstance(transcripts, list | tuple) else [transcripts]

@@ -68,7 +68,7 @@ def audit(
     if afresh is not None and not (isinstance(afresh, str) and afresh.strip()):
         raise InputError("Starting afresh takes a reason, in words: give it as --afresh.")
     if save:
-        from collapsescope.app.register import saving
+        from collapsescope.app.store import saving
 
         saving.check(about)
 

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.inheritance import PreviousAudit, previous_audit_of
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
+from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.source import Source
-from collapsescope.app.register import agent_bundle, store
-from collapsescope.app.register.summaries import reopened
-from collapsescope.app.reports.bundle.archive import open_archive
-from collapsescope.app.reports.bundle.contents import Contents, contents
-from collapsescope.app.reports.bundle.verify import verify
+from collapsescope.app.store import agent_bundle, register
+from collapsescope.app.store.archive import open_archive
+from collapsescope.app.store.contents import Contents, contents
+from collapsescope.app.store.saving import reopened
+from collapsescope.app.store.verify import verify
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.overview import standing
 
@@ -41,13 +41,13 @@ def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
 
 
 def from_register(saved: SavedAudit, embedder: Embedder) -> PreviousAudit:
-    found = from_bundle(Source.from_path(store.bundle_of(saved)), embedder)
+    found = from_bundle(Source.from_path(register.bundle_of(saved)), embedder)
     return replace(found, since=replace(found.since, file="", system=saved.system))
 
 
 def last_of(system: str, date: str, inputs: Inputs) -> SavedAudit | None:
     """The system's last audit up to that date. One of these very files is being done again."""
-    audits = [each for found in store.read(system).systems for each in found.audits]
+    audits = [each for found in register.read(system).systems for each in found.audits]
     earlier = (each for each in reversed(audits) if each.date <= date)
     try:
         return next((each for each in earlier if not _is_of(each, inputs)), None)
@@ -78,7 +78,7 @@ def _signed(lock: Lock) -> tuple[object, ...]:
 
 
 def _contents(saved: SavedAudit) -> Contents:
-    return contents(open_archive(Source.from_path(store.bundle_of(saved))))
+    return contents(open_archive(Source.from_path(register.bundle_of(saved))))
 
 
 def _is_of(saved: SavedAudit, inputs: Inputs) -> bool:
@@ -89,5 +89,5 @@ def _is_of(saved: SavedAudit, inputs: Inputs) -> bool:
 
 
 def saved_as(since: Since) -> SavedAudit | None:
-    audits = (each for found in store.read(since.system).systems for each in found.audits)
+    audits = (each for found in register.read(since.system).systems for each in found.audits)
     return next((each for each in audits if each.digest == since.digest), None)

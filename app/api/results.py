@@ -149,7 +149,7 @@ class AuditResult:
         self.action: str = self.worst.action
         self.saved_as: str | None = None
         if save:
-            from collapsescope.app.register.saving import save_audit
+            from collapsescope.app.store.saving import save_audit
 
             self.saved_as = save_audit(self._reported).digest
 
@@ -205,14 +205,14 @@ class AuditResult:
     @naming_arguments()
     def save_bundle(self, path: PathLike) -> None:
         """Write the evidence bundle: a zip that `verify` can recompute."""
-        from collapsescope.app.reports.bundle.archive import write
+        from collapsescope.app.store.archive import write
 
         with files.whole(output_path(path, self._case.inputs.leaves)) as file:
             write(self._reported, file)
 
     @cached_property
     def _reported(self) -> Document:
-        from collapsescope.app.reports.bundle.confidential import without_texts
+        from collapsescope.app.store.confidential import without_texts
 
         case = self._case
         if case.lock is not None:
@@ -222,8 +222,8 @@ class AuditResult:
 
     @cached_property
     def _document(self) -> "Report":
-        from collapsescope.app.reports.bundle.evidence import gather
         from collapsescope.app.reports.report import compose
+        from collapsescope.app.store.evidence import gather
 
         return compose(self._reported, gather(self._reported))
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from collapsescope.app.document import Verification
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.source import Source
-from collapsescope.app.register import agent_bundle
-from collapsescope.app.reports.bundle import verify as verifying
-from collapsescope.app.reports.bundle.archive import open_archive
-from collapsescope.app.reports.bundle.signing import as_fingerprint
+from collapsescope.app.store import agent_bundle
+from collapsescope.app.store import verify as verifying
+from collapsescope.app.store.archive import open_archive
+from collapsescope.app.store.signing import as_fingerprint
 
 from .arguments import PathLike, naming_arguments, path_of
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collapsescope.app.analysis.portfolio import System
+from collapsescope.app.portfolio import System
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import SHAPES
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-from collapsescope.app.analysis.portfolio import CHOICES
 from collapsescope.app.errors import InputError
+from collapsescope.app.portfolio import CHOICES
 from collapsescope.app.settings import OPTIONS, RELATIVE
 from collapsescope.core.collapse import Verdict
 

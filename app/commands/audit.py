@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     for path in args.report:
         found.save_report(path)
     if args.bundle:
-        from collapsescope.app.reports.bundle.signing import own_fingerprint
+        from collapsescope.app.store.signing import own_fingerprint
 
         found.save_bundle(args.bundle)
         if key := own_fingerprint():

@@ -3,16 +3,16 @@
 import argparse
 
 from collapsescope.app.errors import printable, quote
-from collapsescope.app.register import store
-from collapsescope.app.register.deciding import decide
+from collapsescope.app.store import register
+from collapsescope.app.store.register import decide
 from collapsescope.app.wording import portfolio as wording
 
 from .console import emit, tell
 
 
 def run(args: argparse.Namespace) -> int:
-    system = store.system(args.system)
-    audit = store.audit_of(system, args.audit)
+    system = register.system(args.system)
+    audit = register.audit_of(system, args.audit)
     decision = decide(audit, args.decision, args.by, args.reason, args.review_by)
     if audit.decision:
         tell(f"note: It supersedes this decision, which is kept: {wording.decided(audit.decision)}")

@@ -19,10 +19,10 @@ def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | No
 
 def tell_saved(system: str, digest: str | None) -> None:
     if digest is not None:
-        from collapsescope.app.register import store
+        from collapsescope.app.store import register
         from collapsescope.app.wording.portfolio import saved
 
-        tell(saved(store.system(system), digest))
+        tell(saved(register.system(system), digest))
 
 
 def report_options(args: argparse.Namespace) -> dict[str, Any]:

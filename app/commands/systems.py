@@ -4,14 +4,15 @@ import argparse
 import shutil
 
 from collapsescope.app import files
-from collapsescope.app.analysis.portfolio import System, by_attention
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.home import home
+from collapsescope.app.portfolio import System, by_attention
 from collapsescope.app.records import output, register_output
-from collapsescope.app.register import documents, folder, store
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render.formats import save
+from collapsescope.app.store import folder, saving
+from collapsescope.app.store import register as store
 from collapsescope.app.wording.portfolio import refusals
 
 from .console import emit, tell
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
 def _hand_out(system: System, args: argparse.Namespace) -> None:
     audit = store.audit_of(system, args.audit)
     if args.report:
-        document = documents.report_of(system, audit)
+        document = saving.report_of(system, audit)
         for path in args.report:
             save(document, path)
     if args.bundle:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from collapsescope.app.analysis.portfolio import SavedAudit, System
 from collapsescope.app.errors import printable
+from collapsescope.app.portfolio import SavedAudit, System
 from collapsescope.app.wording import portfolio as wording
 
 FORMAT = 1

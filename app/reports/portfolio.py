@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from collapsescope.app.analysis.portfolio import SavedAudit, System
 from collapsescope.app.charts import palette
 from collapsescope.app.errors import InputError, counted
+from collapsescope.app.portfolio import SavedAudit, System
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import SHAPES
 

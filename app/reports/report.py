@@ -1,9 +1,9 @@
 """An audit, put together as a document."""
 
 from collapsescope.app.document import UNVERIFIED, Document
+from collapsescope.app.store.evidence import FORMAT, Evidence
 
 from .blocks import Report, Section, clipped
-from .bundle.evidence import FORMAT, Evidence
 from .sections import decision, findings, formalities
 
 

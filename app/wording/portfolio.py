@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from collapsescope.app.analysis.portfolio import Choice, Decision, Need, SavedAudit, System
 from collapsescope.app.errors import counted, quote
+from collapsescope.app.portfolio import Choice, Decision, Need, SavedAudit, System
 from collapsescope.core.collapse import Verdict
 
 from .course import ACTIONS

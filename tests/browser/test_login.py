@@ -9,7 +9,7 @@ from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 from register_tools import put
 
-from collapsescope.app.register import store
+from collapsescope.app.store import register
 
 SECRETS = """
 [auth]
@@ -70,5 +70,5 @@ def test_the_name_comes_from_the_login_and_only_listed_reviewers_decide(
             page.get_by_role("textbox", name="Reason").fill("Too narrow")
             page.get_by_role("button", name="Record").click()
             expect(page.get_by_text("Reason: Too narrow")).to_be_visible()
-    [made] = store.system("Router").current.decisions
+    [made] = register.system("Router").current.decisions
     assert (made.by, made.self_declared) == ("Risk board <reviewer@example.com>", False)

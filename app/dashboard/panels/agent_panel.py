@@ -17,8 +17,8 @@ from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy
-from collapsescope.app.reports.bundle.agent_runs import attached
 from collapsescope.app.reports.sections import agents as report
+from collapsescope.app.store.agent_runs import attached
 
 _SLIDERS = {
     "context_threshold": ("Fullest acceptable context", "A share of the model's window."),

@@ -6,15 +6,15 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
-from collapsescope.app.register import saving, store
-from collapsescope.app.reports.bundle.confidential import without_texts
+from collapsescope.app.store import register, saving
+from collapsescope.app.store.confidential import without_texts
 from collapsescope.app.wording import portfolio as wording
 
 # Streamlit's own switch for this holds for every visitor at once.
@@ -88,8 +88,8 @@ def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> No
             if pressed and not objection:
                 with st.spinner("Saving"):
                     digest = save().digest
-                widgets.paragraph(wording.saved(store.system(name), digest))
-            found = store.read(name).systems if tidy(name) else []
+                widgets.paragraph(wording.saved(register.system(name), digest))
+            found = register.read(name).systems if tidy(name) else []
         except InputError as error:
             widgets.problem(error.message, "Not saved." if pressed else "No register.")
             return

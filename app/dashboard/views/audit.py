@@ -13,10 +13,10 @@ from collapsescope.app.dashboard.shared.panels import since_panel
 from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.document import Document
-from collapsescope.app.reports.bundle import archive as bundle
-from collapsescope.app.reports.bundle import evidence
 from collapsescope.app.reports.render.html import to_html
 from collapsescope.app.reports.report import compose
+from collapsescope.app.store import archive as bundle
+from collapsescope.app.store import evidence
 
 NO_CONTROLS = """<style>
 [data-testid="stSidebar"], [data-testid="stHeader"] { display: none; }

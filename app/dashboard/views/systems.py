@@ -7,19 +7,19 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.portfolio import CHOICES, SavedAudit, System, by_attention
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.history import over_audits
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.home import home
+from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
 from collapsescope.app.records import output
-from collapsescope.app.register import documents, store
-from collapsescope.app.register.deciding import LONGEST, decide
-from collapsescope.app.register.store import Register
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render.formats import render
+from collapsescope.app.store import register as store
+from collapsescope.app.store import saving
+from collapsescope.app.store.register import LONGEST, Register, decide
 from collapsescope.app.wording import portfolio as wording
 
 
@@ -229,7 +229,7 @@ def _preview(system: System, audit: SavedAudit) -> None:
         html = widgets.remembered(
             "saved_report",
             (system, audit),
-            lambda: render(documents.report_of(system, audit), ".html"),
+            lambda: render(saving.report_of(system, audit), ".html"),
         )
     except InputError as error:
         widgets.problem(error.message, "No report.")
@@ -246,7 +246,7 @@ def _downloads(system: System, audit: SavedAudit) -> None:
     def report(suffix: str) -> bytes:
         # Read again at the click, for the decisions that others have made meanwhile.
         fresh = store.system(system.name)
-        return render(documents.report_of(fresh, store.audit_of(fresh, audit.digest)), suffix)
+        return render(saving.report_of(fresh, store.audit_of(fresh, audit.digest)), suffix)
 
     with st.container(horizontal=True):
         for suffix in (".pdf", ".html"):

@@ -26,7 +26,7 @@ from collapsescope.app.reports.blocks import (
     TableBlock,
     clipped,
 )
-from collapsescope.app.reports.bundle.evidence import FORMAT, versions
+from collapsescope.app.store.evidence import FORMAT, versions
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.agent.policy import Policy, with_coherence
 from collapsescope.core.collapse import Verdict

@@ -13,7 +13,7 @@ from collapsescope.app.reports.blocks import (
     TableBlock,
     clipped,
 )
-from collapsescope.app.reports.bundle.evidence import Evidence
+from collapsescope.app.store.evidence import Evidence
 from collapsescope.app.wording import portfolio
 from collapsescope.app.wording.beside.since import reference_from
 from collapsescope.app.wording.command import audit_command

@@ -9,7 +9,7 @@ from support import RELEASED, entries_of, rezipped
 
 import collapsescope
 from collapsescope import InputError
-from collapsescope.app.reports.bundle import archive
+from collapsescope.app.store import archive
 from collapsescope.app.wording.command import audit_command
 
 WIDE, NARROW = [40] * 8, [306] + [2] * 7

@@ -12,8 +12,8 @@ from support import NO_MODELS
 from collapsescope.app.agents import pipeline
 from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.read.source import Source
-from collapsescope.app.reports.bundle import archive
-from collapsescope.app.reports.bundle.verify import verify
+from collapsescope.app.store import archive
+from collapsescope.app.store.verify import verify
 
 POLICY = (
     f"# Ours\n\n{NO_MODELS}repetition_loops:\n  method: stalled_turns\n"

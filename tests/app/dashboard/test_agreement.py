@@ -10,7 +10,7 @@ from collapsescope.app import pipeline
 from collapsescope.app.dashboard import components
 from collapsescope.app.dashboard.shared.work.address import Link
 from collapsescope.app.records import output
-from collapsescope.app.reports.bundle import evidence
+from collapsescope.app.store import evidence
 from collapsescope.app.wording import overview
 
 RUNS = "run," + FALL.splitlines()[0] + "\n"

@@ -10,9 +10,9 @@ from support import DEMOS, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 
 import collapsescope
 from collapsescope.app.dashboard.live_feed import Feed
-from collapsescope.app.reports.bundle import archive
-from collapsescope.app.reports.bundle.confidential import without_texts
 from collapsescope.app.reports.report import marks
+from collapsescope.app.store import archive
+from collapsescope.app.store.confidential import without_texts
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from support import ROOT
 
 from collapsescope import InputError
 from collapsescope.app.dashboard import identity, server
-from collapsescope.app.register import store
+from collapsescope.app.store import register
 
 
 def opened(page, **query):
@@ -33,7 +33,7 @@ def test_an_audit_is_saved_under_the_name_that_came_with_the_click():
     labelled(app.text_input, "System").set_value("Paper")
     labelled(app.button, "Save to the register").click().run()
     assert "Saved to the register as audit 1" in said(app)
-    assert store.system("Paper").current.verdict == "collapsed"
+    assert register.system("Paper").current.verdict == "collapsed"
 
 
 def test_the_table_has_what_needs_attention_first():
@@ -54,7 +54,7 @@ def test_a_decision_lands_on_the_audit_that_was_on_the_screen():
     app.text_area[0].set_value("A warning is tolerable")
     labelled(app.text_input, "Your name").set_value("Board")
     labelled(app.button, "Record").click().run()
-    old, new = store.system("Router").audits
+    old, new = register.system("Router").audits
     assert (old.decision.digest, old.decision.self_declared) == (seen.digest, True)
     assert new.decision is None
     assert "superseded by that of 2026-04-01" in said(app)

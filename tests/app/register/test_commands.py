@@ -11,9 +11,8 @@ from register_tools import latest_bundle, put
 from support import NO_MODELS, RELEASED, entries_of, rezipped
 
 import collapsescope
-from collapsescope.app.register import store
-from collapsescope.app.register.saving import save_audit
-from collapsescope.app.reports.bundle import archive
+from collapsescope.app.store import archive, register
+from collapsescope.app.store.saving import save_audit
 from collapsescope.demo_data import agents
 
 FALL = "step,a,b,c\n" + "".join(
@@ -200,10 +199,10 @@ def test_the_portfolio_puts_what_needs_attention_first(cli, listed, tmp_path):
 )
 def test_mistakes_are_named_and_change_nothing(cli, words, told):
     put("Router")
-    before = store.read()
+    before = register.read()
     status, out, err = cli(*words)
     assert (status, out, told in err) == (2, "", True), err
-    assert store.read() == before
+    assert register.read() == before
 
 
 def test_looking_at_an_empty_register_writes_nothing(listed, home):
@@ -225,7 +224,7 @@ def test_verify_checks_a_saved_agent_audit_by_its_signature(cli, refused, write,
     [path] = (home / "bundles").iterdir()
     status, out, _ = cli("verify", path)
     assert (status, "were not recomputed" in out, "results follow" in out) == (0, True, False)
-    assert store.system("Desk").current.digest in out
+    assert register.system("Desk").current.digest in out
     assert cli("verify", path, "--signed-by", "0" * 32)[0] == 1
     entries, other = entries_of(path), tmp_path / "other.zip"
     assert collapsescope.verify(rezipped(other, {f"a/{n}": e for n, e in entries.items()}))

@@ -15,8 +15,8 @@ from register_tools import entry, latest_bundle, put
 from support import RELEASED, ROOT
 
 from collapsescope import InputError
-from collapsescope.app.register import database, folder, store
-from collapsescope.app.register.deciding import decide
+from collapsescope.app.store import database, folder, register
+from collapsescope.app.store.register import decide
 
 PRELUDE = """
 import os, signal, sys
@@ -30,9 +30,9 @@ print("ready", flush=True); input()
 for day in range(1, 9):
     put("common", f"2026-01-{day:02}", level=float(sys.argv[1]))
     put("twice", f"2026-01-{day:02}")
-    found = store.read()
+    found = register.read()
     assert not found.refused and all(each.file for one in found.systems for each in one.saved)
-    decide(store.system("twice").audits[0], "approve", sys.argv[1], str(day))
+    decide(register.system("twice").audits[0], "approve", sys.argv[1], str(day))
 """
 
 
@@ -47,13 +47,13 @@ def start(code, *words):
 
 
 def counts():
-    return {each.name: len(each.saved) for each in store.read().systems}
+    return {each.name: len(each.saved) for each in register.read().systems}
 
 
 def decided(name="a"):
     put(name)
-    decide(store.system(name).current, "approve", "Board", "Fine")
-    return store.read()
+    decide(register.system(name).current, "approve", "Board", "Fine")
+    return register.read()
 
 
 def sql(home, statement):
@@ -81,7 +81,7 @@ def test_processes_write_at_once_to_a_register_that_is_not_there_yet(home):
         each.stdin.close()
     assert [each.wait() for each in writers] == [0, 0, 0]
     assert counts() == {"common": 24, "twice": 8}
-    made = store.system("twice").audits[0].decisions
+    made = register.system("twice").audits[0].decisions
     assert [each.reason for each in made if each.by == "2"] == list("12345678")
     assert len(made) == 24
     assert len(list((home / "bundles").iterdir())) == 32
@@ -93,14 +93,14 @@ def test_a_reader_waits_for_a_save_that_has_named_its_file(monkeypatch):
 
     def read_meanwhile(held, seen):
         monkeypatch.setattr(folder, "_note", note)
-        readers.append(pool.submit(store.read))
+        readers.append(pool.submit(register.read))
         wait(readers, timeout=0.3)
         note(held, seen)
 
     monkeypatch.setattr(folder, "_note", read_meanwhile)
     with ThreadPoolExecutor() as pool:
         put("b")
-    assert readers[0].result().refused == store.read().refused == {}
+    assert readers[0].result().refused == register.read().refused == {}
     assert latest_bundle("b")
 
 
@@ -108,7 +108,7 @@ def test_a_kill_while_the_bundle_is_written_leaves_nothing_to_see(home):
     before = decided()
     code = "folder.put(entry('b'), lambda file: (file.write(b'half'), file.flush(), kill()))"
     assert start(code).wait() == -9
-    assert store.read() == before
+    assert register.read() == before
     [left] = (home / "bundles").glob(".*.partial")
     os.utime(left, (0, 0))
     put("b")
@@ -123,7 +123,7 @@ def test_a_kill_before_the_commit_leaves_a_bundle_that_is_taken_in(home):
         "folder.put(entry('b'), lambda file: file.write(open(sys.argv[1], 'rb').read()))"
     )
     assert start(code, RELEASED / "locked.zip").wait() == -9
-    first, second = sorted(store.read().systems, key=lambda each: each.name)
+    first, second = sorted(register.read().systems, key=lambda each: each.name)
     assert first.current.decision.by == "Board"
     assert (second.current.verdict, len(second.saved)) == ("untested", 1)
     assert sql(home, "PRAGMA integrity_check") == [("ok",)]
@@ -137,8 +137,8 @@ def test_a_full_disk_is_named_and_loses_nothing(home, room):
             put("b")
         with pytest.raises(InputError, match="has room"):
             decide(before.systems[0].current, "reject", "Board", "No")
-        assert store.read() == before
-    assert store.read() == before
+        assert register.read() == before
+    assert register.read() == before
     assert len(list((home / "bundles").iterdir())) == 1
     put("b")
     assert counts() == {"a": 1, "b": 1}
@@ -151,7 +151,7 @@ def test_a_database_that_cannot_grow_keeps_every_decision_that_was_confirmed(hom
         with pytest.raises(InputError, match="has room"):
             for _ in range(20):
                 made.append(decide(audit, "reject", "Board", "No. " * 400))
-        assert list(store.system("a").current.decisions) == made
+        assert list(register.system("a").current.decisions) == made
     assert sql(home, "PRAGMA integrity_check") == [("ok",)]
 
 
@@ -161,8 +161,8 @@ def test_a_copy_of_the_folder_is_the_whole_register(home, tmp_path, monkeypatch)
     shutil.rmtree(home)
     monkeypatch.setenv("COLLAPSESCOPE_HOME", str(tmp_path / "copy"))
     with room_for(0):
-        assert store.read() == before
-    assert store.read() == before
+        assert register.read() == before
+    assert register.read() == before
     assert latest_bundle("A").parent == tmp_path / "copy/bundles"
 
 
@@ -172,12 +172,12 @@ def test_a_bundle_that_is_changed_or_lost_is_missed_until_it_is_back(home):
     saved = path.read_bytes()
     for harm in (lambda: path.write_bytes(saved[::-1]), path.unlink):
         harm()
-        [system] = store.read().systems
+        [system] = register.read().systems
         assert system.needs("2026-01-01") == ["evidence"]
         with pytest.raises(InputError, match="missing or has been changed"):
             decide(system.current, "approve", "Board", "Unseen")
         with pytest.raises(InputError, match="missing or has been changed"):
-            store.bundle_of(before.systems[0].current)
+            register.bundle_of(before.systems[0].current)
     (home / "bundles/renamed.zip").write_bytes(saved)
     assert latest_bundle("a").name == "renamed.zip"
 
@@ -200,7 +200,7 @@ def test_the_database_itself_refuses_changes(home, table):
 def test_schema_1_opens_for_good(home):
     with closing(sqlite3.connect(home / database.FILE)) as held:
         held.executescript(Path(__file__).with_name("schema_1.sql").read_text())
-    [system] = store.read().systems
+    [system] = register.read().systems
     assert (system.name, system.current.verdict, system.due) == ("a", "healthy", "2026-06-30")
     assert sql(home, "PRAGMA user_version") == [(len(database.MIGRATIONS),)]
 
@@ -210,10 +210,10 @@ def test_a_migration_is_applied_once_and_whole_or_not_at_all(home, monkeypatch):
     added = "ALTER TABLE audits ADD COLUMN team TEXT"
     monkeypatch.setattr(database, "MIGRATIONS", [*known, [added, "DROP TABLE absent"]])
     with pytest.raises(InputError):
-        store.read()
+        register.read()
     assert sql(home, "PRAGMA user_version") == [(len(known),)]
     monkeypatch.setattr(database, "MIGRATIONS", [*known, [added]])
-    assert store.read() == store.read() == before
+    assert register.read() == register.read() == before
     assert sql(home, "SELECT team FROM audits") == [(None,)]
 
 
@@ -221,7 +221,7 @@ def test_a_newer_schema_is_refused_and_left_as_it_is(home):
     decided()
     sql(home, "PRAGMA user_version = 99")
     before = {each: each.read_bytes() for each in home.rglob("*.*")}
-    for attempt in (store.read, lambda: put("b")):
+    for attempt in (register.read, lambda: put("b")):
         with pytest.raises(InputError, match="newer collapsescope"):
             attempt()
     assert {each: each.read_bytes() for each in home.rglob("*.*")} == before
@@ -230,4 +230,4 @@ def test_a_newer_schema_is_refused_and_left_as_it_is(home):
 def test_a_damaged_database_is_named_with_the_way_out(home):
     (home / database.FILE).write_bytes(b"not SQLite" * 100)
     with pytest.raises(InputError, match=r"Put back register\.sqlite from a copy"):
-        store.read()
+        register.read()

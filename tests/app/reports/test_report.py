@@ -10,15 +10,15 @@ from pypdf import PdfReader
 from support import DEMOS, PAPER, audit_of, trainer_log
 
 from collapsescope.app import lock, thresholds_file
-from collapsescope.app.analysis.portfolio import Decision
 from collapsescope.app.charts import palette
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.pipeline import Inputs
+from collapsescope.app.portfolio import Decision
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.blocks import Paragraph
-from collapsescope.app.reports.bundle.evidence import gather
 from collapsescope.app.reports.render.pdf import to_pdf
 from collapsescope.app.reports.report import compose
+from collapsescope.app.store.evidence import gather
 
 JARGON = re.compile(
     r"[≤≥εδ→×<>]|H_min|P_rec|--|[Ee]ntropy|effective|nats|NaN|displacement|interval|(?<!\w)W\b"

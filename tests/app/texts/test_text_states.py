@@ -11,8 +11,8 @@ from support import DEMOS, column, needs_models
 from collapsescope.app import pipeline
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.reports.bundle.archive import open_archive
-from collapsescope.app.reports.bundle.contents import contents
+from collapsescope.app.store.archive import open_archive
+from collapsescope.app.store.contents import contents
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.beside import states
 

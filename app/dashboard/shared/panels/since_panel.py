@@ -6,13 +6,13 @@ from dataclasses import replace
 import streamlit as st
 
 from collapsescope.app import organisation
-from collapsescope.app.analysis.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.dashboard import identity, widgets
 from collapsescope.app.document import today
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, digests
+from collapsescope.app.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.recipe import Policy
 from collapsescope.app.wording.beside import since as wording
@@ -61,9 +61,9 @@ def _as_locked(space: Workspace, lock: Lock) -> bool:
 def _saved(name: str) -> list[SavedAudit]:
     if not (name and identity.serves_register()):
         return []
-    from collapsescope.app.register import store
+    from collapsescope.app.store import register
 
-    return [each for found in store.read(name).systems for each in found.audits]
+    return [each for found in register.read(name).systems for each in found.audits]
 
 
 def _follow_the_register(space: Workspace, name: str, known: object) -> None:

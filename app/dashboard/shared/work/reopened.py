@@ -12,7 +12,7 @@ from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.state_rule import StateRule
 
 if TYPE_CHECKING:
-    from collapsescope.app.reports.bundle.contents import Contents
+    from collapsescope.app.store.contents import Contents
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Reopened:
 
 def reopen(source: Source) -> tuple["Contents", Reopened]:
     """Raises InputError where there is no audit to show."""
-    from collapsescope.app.reports.bundle.archive import open_archive
-    from collapsescope.app.reports.bundle.contents import contents
-    from collapsescope.app.reports.bundle.verify import verify
+    from collapsescope.app.store.archive import open_archive
+    from collapsescope.app.store.contents import contents
+    from collapsescope.app.store.verify import verify
 
     archive = open_archive(source)
     stored, checked = contents(archive), verify(archive)

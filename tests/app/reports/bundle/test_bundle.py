@@ -6,7 +6,7 @@ from support import DEMOS, entries_of, rezipped
 
 from collapsescope.app.cli import main
 from collapsescope.app.read.source import Source
-from collapsescope.app.reports.bundle.evidence import digest_of
+from collapsescope.app.store.evidence import digest_of
 
 
 @pytest.fixture(scope="module")

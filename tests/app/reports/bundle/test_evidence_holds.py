@@ -20,8 +20,8 @@ from collapsescope.app.home import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.reports.bundle import agent_runs, archive, evidence, signing
 from collapsescope.app.reports.sections import agents
+from collapsescope.app.store import agent_runs, archive, evidence, signing
 
 COUNTS = DEMOS / "templates/counts.csv"
 

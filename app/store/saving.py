@@ -1,25 +1,66 @@
-"""From an audit, or from a bundle that someone dropped in, to the register's entry for it."""
+"""Adding an audit to the register. What is there is never changed: a later audit supersedes it."""
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from collapsescope.app.analysis.portfolio import SavedAudit, tidy
-from collapsescope.app.document import Document
+from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.document import Document, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.portfolio import SavedAudit, System, tidy
+from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
-from collapsescope.app.reports.bundle.archive import HTML, PDF, Archive, open_archive
-from collapsescope.app.reports.bundle.contents import contents
-from collapsescope.app.reports.bundle.evidence import Evidence
-from collapsescope.app.reports.bundle.signing import own_fingerprint
-from collapsescope.app.reports.bundle.verify import verify
+from collapsescope.app.reports import portfolio, report
+from collapsescope.app.reports.blocks import Report
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
 
-from . import agent_bundle
+from . import agent_bundle, archive, database, evidence, folder, register
+from .archive import HTML, PDF, Archive, open_archive
+from .contents import contents
+from .evidence import Evidence
+from .signing import own_fingerprint
+from .verify import verify
+
+LONGEST_NAME = 200
+
+
+def check(about: ReportMetadata) -> None:
+    """Whether such an audit can be saved: to be asked before the work, which may be long."""
+    if not tidy(about.system):
+        raise InputError("An audit is saved under its system's name. Give one with --system.")
+    if len(about.system) > LONGEST_NAME:
+        raise InputError(f"--system may have {LONGEST_NAME} characters at most. Shorten it.")
+    # With a mistyped year it would stay the current audit, and it cannot be taken back.
+    if (date.fromisoformat(about.date) - date.fromisoformat(today())).days > 365:
+        raise InputError(f"{quote(about.date)} is over a year from now. Correct --date.")
+    with database.transaction():
+        pass
+
+
+def save_audit(case: Document) -> SavedAudit:
+    """`case` as its report has it: with the lock's log up to date, and secret texts withheld."""
+    check(case.metadata)
+    audit = of_case(case, evidence.gather(case).digest)
+    folder.put(audit, lambda file: archive.write(case, file))
+    return audit
+
+
+def save_agent_audit(
+    sources: Sequence[Source],
+    results: Sequence[AgentResult],
+    policy: NamedPolicy,
+    about: ReportMetadata,
+) -> SavedAudit:
+    check(about)
+    bundle = agent_bundle.gather(sources, results, policy, about)
+    folder.put(bundle.entry, bundle.write)
+    return bundle.entry
+
 
 # Past this, exp overflows.
 _MOST_NATS = 700
@@ -89,3 +130,24 @@ def of_dropped(source: Source, unnamed: str) -> SavedAudit:
     except ValueError:
         raise InputError(f"Its date, {quote(audit.date)}, is not a day.") from None
     return audit
+
+
+def report_of(system: System, audit: SavedAudit) -> Report:
+    source = Source.from_path(register.bundle_of(audit))
+    if audit.kind == "agent":
+        found = agent_bundle.read(source).summary
+        document = portfolio.agent_record(audit, found.policy, found.table, found.transcripts)
+    else:
+        case, evidence = reopened(open_archive(source))
+        again = of_case(case, audit.digest)
+        if (again.verdict, again.action) != (audit.verdict, audit.action):
+            raise InputError(
+                "This release does not reach the verdict that was saved, so it cannot write that "
+                "report again. The bundle holds it as it was; get that with --bundle."
+            )
+        named = replace(case.metadata, system=audit.system)
+        case = replace(case, metadata=named, decisions=audit.decisions)
+        document = report.compose(case, evidence)
+    if audit is (latest := system.alike(audit)[-1]):
+        return document
+    return replace(document, marks=[*document.marks, f"SUPERSEDED {latest.date}"])

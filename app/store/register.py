@@ -1,13 +1,15 @@
 """Reading the register: its systems, one system, and a saved audit's bundle."""
 
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 
-from collapsescope.app.analysis.portfolio import Decision, SavedAudit, System, key_of
+from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.home import home
+from collapsescope.app.portfolio import Choice, Decision, SavedAudit, System, key_of, tidy
 from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Verdict
 
@@ -96,3 +98,44 @@ def missing(audit: SavedAudit) -> str:
         f"The bundle of {quote(audit.system)}, {audit.date} (digest {audit.digest[:16]}), is "
         f"missing or has been changed. Put it back from a copy, in {quote(folder.bundles(), 200)}."
     )
+
+
+LONGEST = {"by": 200, "reason": 2000}
+
+
+def decide(
+    audit: SavedAudit,
+    choice: Choice,
+    by: str,
+    reason: str,
+    review_by: str | None = None,
+    *,
+    self_declared: bool = True,
+) -> Decision:
+    for word, text in (("by", by), ("reason", reason)):
+        if not tidy(text):
+            raise InputError(f"A decision needs a name and a reason. Fill in --{word}.")
+        if len(text) > LONGEST[word]:
+            raise InputError(f"--{word} may have {LONGEST[word]:,} characters at most. Shorten it.")
+    try:
+        due = None if review_by is None else date.fromisoformat(review_by).isoformat()
+    except ValueError:
+        raise InputError(
+            f"--review-by must be a day, written as 2024-03-31, not {quote(review_by)}."
+        ) from None
+    # Nobody should decide on evidence that is no longer there to be seen.
+    bundle_of(audit)
+    decision = Decision(
+        digest=audit.digest,
+        decision=choice,
+        by=tidy(by),
+        reason=tidy(reason),
+        date=today(),
+        review_by=due,
+        self_declared=self_declared,
+    )
+    row = asdict(decision)
+    with database.transaction(write=True) as held:
+        columns = ", ".join(f'"{name}"' for name in row)
+        held.execute(f"INSERT INTO decisions ({columns}) VALUES (:{', :'.join(row)})", row)
+    return decision

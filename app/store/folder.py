@@ -15,9 +15,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from collapsescope.app.analysis.portfolio import SavedAudit, key_of
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.home import home
+from collapsescope.app.portfolio import SavedAudit, key_of
 from collapsescope.app.read.source import Source
 
 from . import database
@@ -133,7 +133,7 @@ def _is_stale(seen: Seen | None, stamp: str) -> bool:
 
 def _build() -> str:
     """A later release may be able to open what this one refused."""
-    from collapsescope.app.reports.bundle.evidence import versions
+    from .evidence import versions
 
     return versions()["build"]
 
@@ -149,7 +149,7 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
     # A copied folder's files have new times, and the same bytes.
     if before and before.sha256 == seen.sha256 and not before.problem:
         return seen
-    from .summaries import of_dropped
+    from .saving import of_dropped
 
     try:
         # As a writer, so as to wait for a save that has named its file but not yet committed.

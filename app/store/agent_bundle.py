@@ -12,9 +12,9 @@ from typing import IO
 
 from collapsescope.app.agents import display, wording
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.analysis.portfolio import SavedAudit, tidy
 from collapsescope.app.document import ReportMetadata, Verification
 from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.bundle_shape import (
     AGENT_MANIFEST,
     METHODS,
@@ -27,12 +27,13 @@ from collapsescope.app.read.policy_file import NamedPolicy, write_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.records import output
 from collapsescope.app.reports.blocks import table_of
-from collapsescope.app.reports.bundle import signing
-from collapsescope.app.reports.bundle.evidence import digest_of
 from collapsescope.app.reports.render.formats import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
 from collapsescope.app.validation import plain, validated
 from collapsescope.core.collapse import Verdict
+
+from . import signing
+from .evidence import digest_of
 
 FORMAT = 1
 SIGNATURE, SUMMARY = "signature.json", "summary.json"

@@ -1,1 +1,0 @@
-"""The register: systems, their saved audits, and the decisions on them."""

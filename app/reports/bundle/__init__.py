@@ -1,1 +1,0 @@
-"""The evidence bundle: writing, opening and verifying it."""

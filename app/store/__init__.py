@@ -1,0 +1,1 @@
+"""What is kept: bundles, the register and drafts."""
