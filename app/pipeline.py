@@ -11,7 +11,7 @@ from collapsescope.app.analysis.segments import find_suspects, worse_segments
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.read.dataset import Dataset, LabelledRun
-from collapsescope.app.read.finding.logs import Found
+from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import MeasureOptions, Recipe

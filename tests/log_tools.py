@@ -2,7 +2,7 @@
 
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.trainers.binary import gather, open_log
+from collapsescope.app.read.trainers.trackers import gather, open_log
 
 FALL = [2.0, 2.0, 1.5, 1.0, 0.5, 0.25]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.cells.dates import DateOrder
-from collapsescope.app.read.cells.typed_steps import places_of
+from collapsescope.app.read.cells.timeline import places_of
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Measurement

@@ -10,10 +10,10 @@ from collapsescope.app import organisation, pipeline
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError
 from collapsescope.app.inheritance import PreviousAudit
-from collapsescope.app.read.finding.files import list_paths
-from collapsescope.app.read.finding.logs import Finder, Found
+from collapsescope.app.read.dataframes import from_dataframe
+from collapsescope.app.read.discovery.files import list_paths
+from collapsescope.app.read.discovery.logs import Finder, Found
 from collapsescope.app.read.source import Progress, Source, no_progress
-from collapsescope.app.read.tables.dataframe import from_dataframe
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
 

@@ -9,7 +9,7 @@ from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.read.finding.files import list_sources
+from collapsescope.app.read.discovery.files import list_sources
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, read_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.read import EXAMPLE

@@ -19,15 +19,13 @@ from .cells.dates import PERIODS, is_date
 from .cells.numbers import is_missing, loosely
 from .counting.selection import Selection
 from .counting.tally import counting_terms
+from .dataframes import from_arrow
 from .guessing.roles import Roles
 from .guessing.segments import segment_columns
 from .options import ReadOptions
 from .read import guess_roles
 from .source import Source
-from .tables import counted
-from .tables.counted import ROWS
-from .tables.dataframe import from_arrow
-from .tables.parquet import SAMPLED_ROWS
+from .tables.parquet import ROWS, SAMPLED_ROWS, count_table_bytes
 from .tables.table import Table
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -61,7 +59,7 @@ def from_engine(data: Any, name: str, options: ReadOptions, *, trials_file: bool
     table, roles = guess_roles(first_rows, options, trials_file=trials_file)
     plain, segments = table.shape == "plain", [] if trials_file else segment_columns(roles)
     if plain and (counts := _count(frame, table, roles, options, segments)) is not None:
-        content = counted.written(counts, table, counting_terms(roles, options))
+        content = count_table_bytes(counts, table, counting_terms(roles, options))
         return replace(first_rows, content=content)
 
     # A cell takes about eight bytes.

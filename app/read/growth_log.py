@@ -9,11 +9,11 @@ from collapsescope.core.n2m.regime import MIN_STEPS
 from collapsescope.core.series import Floats
 
 from . import limits
-from .cells.numbers import Numbers
+from .cells.numbers import Numbers, until_settled
 from .guessing import names
 from .source import Source, no_progress
 from .tables.containers import open_table
-from .tables.table import Table, until_settled
+from .tables.table import Table
 
 _SIZE = ("ctx_len", "context_length", "context_len", "context_tokens", "context")
 

@@ -5,10 +5,13 @@ from collapsescope.app.errors import InputError
 UPLOAD_MB = 2_000
 STREAMED_BYTES = 16 * 10**9
 LOADED_BYTES = 10**9
+# Parsed, a JSON object takes several times its size.
+JSON_OBJECT_BYTES = 200 * 10**6
 LINE_BYTES = 32 * 10**6
 # Several times what the largest context window holds.
 TURN_CHARACTERS = 32 * 10**6
 CELLS = 30_000_000
+KEYS = 1_000_000
 STEPS = 2_000_000
 OUTPUTS = 2_000_000
 FILES = 200_000

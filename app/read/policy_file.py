@@ -18,7 +18,7 @@ from collapsescope.app.errors import InputError, NotText, printable, quote
 from collapsescope.core.agent.policy import CALIBRATED, SPEC, Policy
 
 from .source import Source, no_progress
-from .tables.text_stream import TextStream
+from .tables.text import TextStream
 
 FORMAT = 1
 

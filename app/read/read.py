@@ -10,7 +10,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, quote
 
-from .cells.numbers import Numbers, is_missing
+from .cells.numbers import Numbers, is_missing, until_settled
 from .cells.timeline import natural_key
 from .counting import outputs
 from .counting.batches import Counted, Entry, Home, Joiner, refuse_unfilled, timelines_of, unguard
@@ -29,14 +29,13 @@ from .guessing.roles import Roles, assign_roles, claim_filters, narrowed
 from .guessing.scores import claim_scores
 from .guessing.settled import recorded_columns, settle_roles
 from .layout import UNSETTLED, Layout
-from .naming import naming
 from .options import ReadOptions
-from .source import Progress, Source, no_progress
+from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
-from .tables.encoding import legacy_notes
 from .tables.reshape import reshaped
-from .tables.table import Table, until_settled
-from .trainers import binary
+from .tables.table import Table
+from .tables.text import legacy_notes
+from .trainers import trackers
 
 
 def read(
@@ -194,8 +193,8 @@ def count(
         refuse_unfilled(table)
         roles = _roles(table, options, settled, trials_file)
         asked = options.layout or options.include or options.state or settled.layout
-        if source.kind in binary.KINDS and roles.layout != "metrics" and not asked:
-            raise binary.no_entropy(table)
+        if source.kind in trackers.KINDS and roles.layout != "metrics" and not asked:
+            raise trackers.no_entropy(table)
         tally = _tally(table, roles, options, segmented)
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept

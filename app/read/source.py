@@ -11,7 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app.errors import InputError, printable, quote
+
+from . import limits
 
 Progress = Callable[[float, str], None]
 
@@ -132,3 +134,25 @@ class Source:
     def head(self, size: int) -> bytes:
         with self.unpacked() as (stream, _):
             return stream.read(size)
+
+    def seekable(self) -> IO[bytes]:
+        """The content for a reader that jumps about in it, so held in memory if it is packed."""
+        with self.raw() as raw:
+            if not raw.read(4).startswith((GZIP, ZSTD)):
+                return self.raw()
+        content = self.head(limits.LOADED_BYTES + 1)
+        advice = "Unpack the file first."
+        limits.check(len(content), limits.LOADED_BYTES, "bytes once unpacked", advice)
+        return io.BytesIO(content)
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{printable(source.name)}: {error}") from None
+    except OSError as error:
+        raise InputError(
+            f"{printable(source.name)}: reading failed ({error}). Try again."
+        ) from None

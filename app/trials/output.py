@@ -10,15 +10,15 @@ import numpy as np
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.dataset import Dataset, LabelledRun
-from collapsescope.app.read.finding.files import list_paths
-from collapsescope.app.read.finding.logs import ROUNDING, Finder
+from collapsescope.app.read.discovery.files import list_paths
+from collapsescope.app.read.discovery.logs import ROUNDING, Finder
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables.dataframe import from_dataframe
 from collapsescope.app.wording.recovery.planner import following
 
 # The runner knows these, so a trial that logs them too has them passed over.

@@ -10,7 +10,7 @@ from collapsescope.app.errors import InputError, NotTranscript, NotYet, quote
 from collapsescope.app.read.growing.logs import LogsTail
 from collapsescope.app.read.growing.tail import Growth, Tail
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.trainers import binary
+from collapsescope.app.read.trainers import trackers
 from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.app.texts.embedder import Embedder
 
@@ -122,7 +122,7 @@ class Follower:
             self._looked = True
             return True
         self._looked = path.stat().st_size > _TELLING_BYTES
-        found = path.is_file() and bool(binary.gather([Source.from_path(path)])[0])
+        found = path.is_file() and bool(trackers.gather([Source.from_path(path)])[0])
         self._looked |= found
         return found
 

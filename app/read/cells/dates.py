@@ -9,12 +9,15 @@ from typing import Literal
 
 from collapsescope.app.errors import InputError, quote
 
+from .numbers import loosely
+
 DateOrder = Literal["dmy", "mdy"]
 
 PERIODS = ("hour", "day", "week", "month", "quarter", "year")
 # A spreadsheet's count of days, from 1954 to 2119.
 SERIAL = re.compile(r"[2-7]\d{4}(\.\d+)?")
 
+_LONGEST_DATE = 80
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -26,7 +29,9 @@ MONTHS = {
 
 _CLOCK = (
     r"(?:[ t,]+(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?P<f>[.,]\d+)?)? ?(?P<half>[ap]m)?"
-    r" ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+    r" ?(?:z|utc|gmt)? ?(?P<zone>[+-]\d\d?(?::?\d\d)?)?"
+    # After an offset, Go, Java and JavaScript add the zone's name, and Go a monotonic reading.
+    r"(?(zone)(?: [a-z]{1,5}| [+-]\d{2,4}| \([a-z ]+\))?)(?:\[[\w/+-]+\])?(?: m=[+-][\d.]+)?)?"
 )
 _PARTS = {
     "Y": r"(?P<y>\d{4})",
@@ -94,14 +99,16 @@ def _moment(parts: dict[str, str | None]) -> datetime:
         number("M"),
         number("S"),
     ) + timedelta(seconds=float((parts.get("f") or "0").replace(",", ".")))
-    zone = (parts.get("zone") or "z").replace(":", "")
-    if zone[0] in "+-":
-        moment -= timedelta(hours=int(zone[:3]), minutes=int(zone[0] + (zone[3:] or "0")))
+    if zone := parts.get("zone"):
+        digits = zone[1:].replace(":", "")
+        hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
+        offset = timedelta(hours=hours, minutes=minutes)
+        moment += offset if zone.startswith("-") else -offset
     return moment
 
 
 def is_date(label: str) -> bool:
-    return len(label) < 50 and any(each.read(label) for each in _FORMATS)
+    return len(label) < _LONGEST_DATE and any(form.read(label) for form in _FORMATS)
 
 
 @dataclass(frozen=True)
@@ -125,8 +132,8 @@ def read_dates(labels: Sequence[str], order: str | None, order_then: str | None)
     (chosen, moments), *others = fitting
     if not others or others[0][1] == moments:
         return Dates(moments, chosen.period, chosen.read)
-    regular = [(each, moments) for each, moments in fitting if _evenly_spaced(moments)]
-    regular = [each for each in fitting if each[0].name == order_then] or regular
+    regular = [(form, read) for form, read in fitting if _evenly_spaced(read)]
+    regular = [(form, read) for form, read in fitting if form.name == order_then] or regular
     example = next(a for a, b, c in zip(labels, moments, others[0][1], strict=True) if b != c)
     if len(regular) != 1:
         raise InputError(
@@ -143,23 +150,27 @@ def read_dates(labels: Sequence[str], order: str | None, order_then: str | None)
     )
 
 
+def _allowed(order: str | None) -> list[_Format]:
+    ruled_out = {"dmy": "mdy", "mdy": "dmy"}.get(order or "")
+    return [form for form in _FORMATS if form.name != ruled_out]
+
+
 def _fitting(labels: Sequence[str], order: str | None) -> Iterator[tuple[_Format, list[datetime]]]:
-    for each in _FORMATS:
-        if order and each.name in {"dmy", "mdy"} - {order}:
-            continue
+    for form in _allowed(order):
         moments = []
         for label in labels:
-            if (moment := each.read(label)) is None:
+            if (moment := form.read(label)) is None:
                 break
             moments.append(moment)
         else:
-            yield each, moments
+            yield form, moments
 
 
 def first_misfit(labels: Sequence[str], order: str | None) -> str | None:
     """In a column that is mostly dates, the first label that the commonest format rejects."""
-    allowed = [each for each in _FORMATS if not order or each.name not in {"dmy", "mdy"} - {order}]
-    best = max(allowed, key=lambda each: sum(bool(each.read(label)) for label in labels[:500]))
+    best = max(
+        _allowed(order), key=lambda form: sum(bool(form.read(label)) for label in labels[:500])
+    )
     if sum(map(is_date, labels[:500])) * 3 < len(labels[:500]):
         return None
     return next(label for label in labels if not best.read(label))
@@ -177,6 +188,12 @@ def from_unix(value: float) -> datetime | None:
         if 1e8 <= value / scale < 1e10:
             return datetime.fromtimestamp(value / scale, UTC).replace(tzinfo=None)
     return None
+
+
+def is_unix(label: str) -> bool:
+    """Whether a cell could be a Unix time. Only its column's name tells it from a large step."""
+    value = loosely(label)
+    return value is not None and from_unix(value) is not None
 
 
 def from_digits(label: str) -> datetime | None:

@@ -2,18 +2,36 @@
 
 import math
 import re
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.tables.table import Reread
 from collapsescope.core.series import Floats
 
 Decimal = Literal["point", "comma"]
+T = TypeVar("T")
 
 BLANK = frozenset({"", "-", "–", "—"})
 MISSING = BLANK | {"na", "n/a", "nan", "null", "none", "<na>", "#n/a", ".", "..", "..."}
+
+# As programs print one.
+NUMBER = r"(?i:[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf(?:inity)?))"
+
+_NOT_A_NUMBER = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+_TYPE = r"(?:\w+\.){0,3}(?:(?i:[a-z]*tensor|[a-z]*array)|Decimal|b?float\d*|u?int\d*)"
+_KEYWORDS = r"(?:, ?\w+=(?:[^()]|\([^()]*\)){0,200})?"
+# tensor([3.1], device='cuda:0'), np.float32(3.1), Decimal('3.1'), and TensorFlow's own form.
+_OBJECT = (
+    rf"{_TYPE}\([\[ ']*({NUMBER})[\] ']*{_KEYWORDS}\)"
+    rf"|<tf\.Tensor:[^<>]{{0,100}} numpy=({NUMBER})>"
+)
+_SEQUENCE_OF_ONE = rf"\[{{1,3}} *({NUMBER}) *\]{{1,3}}|\(({NUMBER}),\)"
+_WRAPPED = re.compile(rf"{_OBJECT}|{_SEQUENCE_OF_ONE}|\[(?:{_OBJECT})\]")
+_WRAPPED_VALUE = re.compile(rf"([:=] *['\"]?)(?:{_WRAPPED.pattern})")
+# Accountants put a negative amount in brackets.
+_ACCOUNTING = re.compile(r"[$€£¥]? ?\( ?([^()+−-][^()]*?) ?\)")
 
 _OTHER = {".": ",", ",": "."}
 _PLAIN = re.compile(r"[0-9.eE+\-\n]*")
@@ -28,11 +46,48 @@ _PATTERNS = {
 }
 
 
+class Reread(Exception):
+    """A guess about the whole file has been corrected: start again."""
+
+
+def until_settled(attempt: Callable[[], T]) -> T:
+    """Each guess is corrected at most once, so this ends."""
+    while True:
+        try:
+            return attempt()
+        except Reread:
+            continue
+
+
 def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
 
+def is_not_a_number(text: str) -> bool:
+    """Whether a cell says NaN or infinity, as a computation that has blown up leaves it."""
+    return bool(_NOT_A_NUMBER.fullmatch(_printed(text) or text))
+
+
+def without_wrappers(line: str) -> str:
+    """A line of a log, with each number that is printed as an object put bare."""
+    if "(" not in line and "[" not in line:
+        return line
+    return _WRAPPED_VALUE.sub(lambda found: found[1] + found[found.lastindex or 0], line)
+
+
+def _printed(text: str) -> str | None:
+    """The number in a cell that is a printed object, such as tensor(3.1) or [3.1]."""
+    found = _WRAPPED.fullmatch(text) if text.endswith((")", "]", ">")) else None
+    return found[found.lastindex or 0] if found else None
+
+
 def _read(text: str, mark: str) -> float | None:
+    if printed := _printed(text):
+        # A program writes a decimal point, whichever mark the rest of the file has.
+        return None if _NOT_A_NUMBER.fullmatch(printed) else float(printed)
+    if text.endswith(")") and (owed := _ACCOUNTING.fullmatch(text)):
+        value = _read(owed[1], mark)
+        return None if value is None else -value
     bare = _DECORATION.sub("", text).replace("−", "-")
     if not _PATTERNS[mark].fullmatch(bare):
         return None
@@ -90,9 +145,10 @@ class Numbers:
         return self._aside.parse(cells, below_thousand=self._separator != ",")
 
     def _parse(self, cell: str, below_thousand: bool) -> float:
-        if is_missing(cell):
+        if is_missing(_printed(cell) or cell):
             return math.nan
-        self.percent |= cell.endswith("%")
+        percent = cell.endswith(("%", "%)"))
+        self.percent |= percent
         value = _read(cell, self.mark)
         if not self._proved:
             other = _read(cell, _OTHER[self.mark])
@@ -100,7 +156,7 @@ class Numbers:
                 self._largest_whole = max(self._largest_whole, value or 0)
             elif value is None or other is None:
                 self._decide(self.mark if other is None else _OTHER[self.mark])
-            elif below_thousand or cell.endswith("%"):
+            elif below_thousand or percent:
                 self._decide("," if "," in cell else ".")
             else:
                 self._unclear.setdefault("," if "," in cell else ".", cell)

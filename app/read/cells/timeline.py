@@ -10,12 +10,11 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.tables.table import Reread
 from collapsescope.core.series import Floats
 
 from . import dates
 from .dates import DateOrder
-from .numbers import Numbers, loosely
+from .numbers import Numbers, Reread, loosely
 
 Label = int | float | str
 Kind = Literal["number", "date", "name"]
@@ -53,7 +52,8 @@ def read_timeline(
     dated: bool,
     order_then: str | None,
 ) -> Timeline:
-    """`lines` gives each label's first line, in file order; `dated`, that the column says "date".
+    """`lines` gives each label's first line, in file order; `dated`, that the column's name
+    speaks of a date or a time, so that its numbers may be dates.
 
     The `optional` labels come from rows without data. They are gaps if they are of the same
     kind as the rest, and footnotes if not.
@@ -68,7 +68,7 @@ def read_timeline(
             note = f"Numbers were read as dates: {first} is {packed[first]:%Y-%m-%d}."
             moments = {label: moment for label, moment in packed.items() if moment}
             return _dates(moments, "day", options.every, [note])
-        return _numbers(labels + extra, lines, options, separator)
+        return _numbers(labels + extra, lines, options, separator, dated=dated)
     if found := dates.read_dates(labels, options.dates, order_then):
         moments = dict(zip(labels, found.moments, strict=True))
         moments |= {label: moment for label in optional if (moment := found.read(label))}
@@ -117,7 +117,12 @@ def _expanded(label: str) -> str:
 
 
 def _numbers(
-    labels: list[str], lines: Mapping[str, int], options: ReadOptions, separator: str
+    labels: list[str],
+    lines: Mapping[str, int],
+    options: ReadOptions,
+    separator: str,
+    *,
+    dated: bool,
 ) -> Timeline:
     cells, numbers = [_expanded(label) for label in labels], Numbers(options.decimal, separator)
     try:
@@ -131,15 +136,19 @@ def _numbers(
         label: int(label) if label.isdigit() else int(value) if value % 1 == 0 else value
         for label, value in zip(labels, values.tolist(), strict=True)
     }
-    if options.every in dates.PERIODS:
+    by_period = options.every in dates.PERIODS
+    if by_period or (dated and options.every is None):
         moments = {label: dates.from_unix(value) for label, value in exact.items()}
         known = {label: moment for label, moment in moments.items() if moment}
-        if len(known) < len(moments):
-            raise InputError(
-                f"--every {options.every} needs dates, but the steps are numbers such as "
-                f"{quote(labels[0])}. To group numbers, give a width: --every 100."
+        if len(known) == len(moments):
+            return _dates(
+                known, "day", options.every, ["The steps were read as Unix time, in UTC."]
             )
-        return _dates(known, "second", options.every, ["The steps were read as Unix time, in UTC."])
+    if by_period:
+        raise InputError(
+            f"--every {options.every} needs dates, but the steps are numbers such as "
+            f"{quote(labels[0])}. To group numbers, give a width: --every 100."
+        )
     if options.every is None:
         return _ordered("number", exact, exact, lambda step: step, float, [])
     width = int(options.every) if options.every.isdigit() else 0
@@ -245,3 +254,42 @@ def _ordered(
         moment=moments,
         notes=notes,
     )
+
+
+_TYPED_NUMBER = re.compile(r"(?:[a-z]+[ _])?(-?[\d.,_ ]+(?:e\+?\d+)?)([kmb]?)")
+_TYPED_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
+
+
+def places_of(
+    typed: str, kind: Kind, steps: Sequence[Label], axis: Sequence[float], order: str | None
+) -> list[float]:
+    """Each place on the axis that it could mean: none, one, or two for a date such as 01/02/2024.
+
+    `order` is "dmy" or "mdy", where the file's is known.
+    """
+    text = " ".join(typed.lower().split())
+    if own := [at for at, step in zip(axis, steps, strict=True) if str(step).lower() == text]:
+        return own[:1]
+    if kind == "number" and (found := _TYPED_NUMBER.fullmatch(text)):
+        number = loosely(re.sub(r"[,_ ](?=\d{3}(\D|$))", "", found[1].strip()))
+        return [] if number is None else [number * _TYPED_MULTIPLES[found[2]]]
+    if kind != "date":
+        return []
+    moments = _typed_moments(text, order) or _typed_moments(text, None)
+    if re.search("[a-z]{3}", text) and not re.search(
+        r"\d{4}", text
+    ):  # "29 June", in any year of the log
+        years = range(int(str(steps[0])[:4]), int(str(steps[-1])[:4]) + 1)
+        moments += [each for year in years for each in _typed_moments(f"{text} {year}", order)]
+    return sorted({(each - _EPOCH).total_seconds() * 1000 for each in moments})
+
+
+def _typed_moments(text: str, order: str | None) -> list[datetime]:
+    if re.fullmatch(r"[12]\d{3}", text):
+        return [datetime(int(text), 1, 1)]
+    if text.isdecimal():
+        return list(filter(None, [dates.from_digits(text)]))
+    readings = (
+        dates.read_dates([text], each, None) for each in ([order] if order else ["dmy", "mdy"])
+    )
+    return [each.moments[0] for each in readings if each]

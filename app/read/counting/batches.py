@@ -10,9 +10,8 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, quote
 from collapsescope.app.read.cells.timeline import Timeline, aligned
-from collapsescope.app.read.naming import naming
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source
+from collapsescope.app.read.source import Source, naming
 from collapsescope.app.read.tables.table import Row, Table
 
 from .runs import Counts, Outcomes, timeline_of

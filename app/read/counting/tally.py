@@ -15,7 +15,7 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.tables.counted import RECOUNT
+from collapsescope.app.read.tables.parquet import RECOUNT
 from collapsescope.app.read.tables.table import Chunk, Table
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Bools, Floats, Ints

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.cells.numbers import Numbers
+from collapsescope.app.read.cells.numbers import Numbers, Reread
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.tables.table import Reread
 
 from .tally import Tally, tally_rows
 from .totals import UNNAMED_TOLERANCE

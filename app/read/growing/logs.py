@@ -7,8 +7,8 @@ from pathlib import Path
 
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.read.dataset import Dataset
-from collapsescope.app.read.finding.files import list_paths
-from collapsescope.app.read.finding.logs import Finder
+from collapsescope.app.read.discovery.files import list_paths
+from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import assemble, count_batches
 from collapsescope.app.read.source import Source

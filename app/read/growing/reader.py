@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.cells.numbers import Numbers, is_missing
+from collapsescope.app.read.cells.numbers import Numbers, Reread, is_missing
 from collapsescope.app.read.counting.selection import Place
 from collapsescope.app.read.counting.tally import Tally, tally_rows
 from collapsescope.app.read.dataset import Dataset
@@ -15,7 +15,7 @@ from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import assemble, count, count_batches, peek
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.tables.table import Chunk, Column, Reread
+from collapsescope.app.read.tables.table import Chunk, Column
 
 from . import joining, unfinished
 from .tail import Growth

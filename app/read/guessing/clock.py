@@ -6,7 +6,7 @@ from itertools import pairwise
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.cells.dates import from_digits, from_unix
 from collapsescope.app.read.cells.numbers import loosely
-from collapsescope.app.read.tables.header import EXAMPLE, is_value
+from collapsescope.app.read.tables.table import EXAMPLE, is_value
 
 from . import names
 from .columns import NAMED_COLUMNS, Columns, Profile, titles

@@ -7,8 +7,7 @@ from typing import Literal
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.options import ReadOptions, RowKind
-from collapsescope.app.read.tables.header import EXAMPLE
-from collapsescope.app.read.tables.table import Table
+from collapsescope.app.read.tables.table import EXAMPLE, Table
 
 from . import names
 from .clock import clock_by_content, find_clock, is_rounded_epoch, no_clock

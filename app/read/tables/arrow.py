@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Column
-from .typed import cell_text
+from .table import Column, cell_text
 
 
 def texts(cells: Any) -> list[str]:

@@ -1,27 +1,33 @@
 """Telling a container by its content, never by its name."""
 
-from collapsescope.app.errors import InputError
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, counted, listing, printable, quote
+from collapsescope.app.read import limits
 from collapsescope.app.read.bundle_shape import refuse_bundle
+from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.source import Progress, Source
-from collapsescope.app.read.trainers import binary
+from collapsescope.app.read.trainers import trackers
 from collapsescope.app.read.trainers.console import open_console
 
 from .delimited import open_delimited
-from .encoding import UTF_8
-from .json_table import open_json
+from .json_records import open_json
 from .parquet import open_parquet
-from .steps import open_steps
-from .table import Table
-from .text_stream import TextStream
-from .workbook import open_workbook
+from .table import Chunk, Column, Table, cell_text, find_header, note_titles, sample_of
+from .text import UTF_8, TextStream
 
 
 def open_table(
     source: Source, sheet: str | None, progress: Progress, settled: Layout = UNSETTLED
 ) -> Table:
-    if source.kind in binary.KINDS:
-        return binary.open_log(source, progress)
+    if source.kind in trackers.KINDS:
+        return trackers.open_log(source, progress)
     if source.kind == "steps":
         return open_steps(source, lambda part: open_table(part, sheet, progress))
     magic = source.head(4)
@@ -35,7 +41,7 @@ def open_table(
             "It is a PDF, which cannot be read as data. Bring the log "
             "itself; or, to reopen an audit from its report, its evidence bundle (a zip)."
         )
-    may_be_console = settled.shape in (None, "console") and settled.edition > 1
+    may_be_console = settled.shape in (None, "console")
     if may_be_console and (console := open_console(source, progress, settled.encoding)):
         return console
     text = TextStream(source, progress, settled.encoding)
@@ -44,3 +50,98 @@ def open_table(
     table = open_json(text) if is_json else open_delimited(text, settled)
     table.encoding = lambda: text.encoding or UTF_8
     return table
+
+
+_SAVE_AS_CSV = "Save it as CSV, which is read as a stream."
+
+
+def open_workbook(source: Source, sheet: str | None, title_rows: int | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with source.seekable() as file:
+            if zipfile.is_zipfile(file):
+                size = sum(each.file_size for each in zipfile.ZipFile(file).infolist())
+                limits.check(size, limits.LOADED_BYTES, "bytes in the workbook", _SAVE_AS_CSV)
+            file.seek(0)
+            book = CalamineWorkbook.from_filelike(file)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"There is no sheet {quote(sheet)}, only {listing(book.sheet_names)}.")
+        sheets = {
+            name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)
+        }
+        filled = {name: each for name, each in sheets.items() if each.width > 1 and each.height > 1}
+        if len(filled) > 1:
+            raise InputError(
+                f"The workbook has tables on several sheets: {listing(filled)}. "
+                "Choose one with --sheet."
+            )
+        name, chosen = next(iter((filled or sheets).items()))
+        limits.check(chosen.width * chosen.height, limits.CELLS, "cells", _SAVE_AS_CSV)
+        rows = [list(map(cell_text, row)) for row in chosen.to_python(skip_empty_area=False)]
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError):
+        raise InputError(
+            "This is a damaged or locked workbook, or an archive of another kind. Save the sheet "
+            "again as xlsx or CSV; unpack an archive first."
+        ) from None
+    at = find_header(rows, title_rows)
+    table = Table.from_rows(rows[at], list(enumerate(rows, 1))[at + 1 :])
+    note_titles(table, rows[:at])
+    if len(book.sheet_names) > 1:
+        table.notes.append(f"Read the sheet {quote(name)}.")
+    return table
+
+
+# Guesses are made from this many of the files, so that they see the step move.
+FILES_SAMPLED = 20
+
+
+def open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
+    def opened(part: Source) -> Table:
+        try:
+            return open_part(part)
+        except InputError as error:
+            raise InputError(f"{printable(PurePosixPath(part.name).name)}: {error}") from None
+
+    # The newest file may have been made, and not yet written.
+    parts = [each for each in source.parts if each.size] or list(source.parts)
+    first = [opened(each) for each in parts[:FILES_SAMPLED]]
+    header = list(
+        dict.fromkeys(name for each in (*first, opened(parts[-1])) for name in each.header)
+    )
+    clocked = any(names.rank(name, names.TIME) is not None for name in header)
+    if not clocked:
+        header.append("step")
+
+    def fixed(part: Source, name: str) -> str:
+        numbers = re.findall(r"\d{4}-\d\d-\d\d|\d+", PurePosixPath(part.name).name.split(".")[0])
+        return numbers[-1] if numbers and not clocked and name == "step" else ""
+
+    def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
+        before = 0
+        for number, part in enumerate(parts):
+            table, last = first[number] if number < len(first) else opened(part), 0
+            own = {
+                at: table.header.index(header[at]) for at in wanted if header[at] in table.header
+            }
+            for chunk in table.chunks(sorted(own.values()) or [0]):
+                same = np.zeros(len(chunk.lines), np.int64)
+                columns = {
+                    at: chunk.columns[own[at]]
+                    if at in own
+                    else Column([fixed(part, header[at])], same)
+                    for at in wanted
+                }
+                yield Chunk(columns, chunk.lines + before)
+                last = int(chunk.lines.max(initial=last))
+            before += last
+
+    rows = (
+        [cells.get(name) or fixed(part, name) for name in header]
+        for part, table in zip(parts, first, strict=False)
+        for cells in (dict(zip(table.header, row, strict=True)) for row in table.sample[:1000])
+    )
+    note = f"Read {counted(len(parts), 'file')} as one table; lines are counted through them all."
+    if not clocked:
+        note += " The number in each file's name is its step."
+    return Table(header, sample_of(rows, len(header)), chunks, first[0].separator, notes=[note])

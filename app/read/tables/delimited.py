@@ -16,9 +16,19 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import Layout, Separator
 
 from .arrow import from_dictionary
-from .header import SEARCHED_ROWS, find_header, note_titles
-from .table import Chunk, Column, Row, Table, chunked, clean_header, sample_of
-from .text_stream import TextStream
+from .table import (
+    SEARCHED_ROWS,
+    Chunk,
+    Column,
+    Row,
+    Table,
+    chunked,
+    clean_header,
+    find_header,
+    note_titles,
+    sample_of,
+)
+from .text import TextStream
 
 SEPARATORS: dict[Separator, str] = {
     "\t": "tabs",

@@ -9,7 +9,7 @@ from collapsescope.app.errors import listing, quote
 from collapsescope.app.read.guessing import names, score_names
 from collapsescope.app.read.options import ReadOptions
 
-from .table import Row, Table, chunked, sample_of
+from .table import Row, Table, chunked, is_entropy_key, sample_of
 
 KIND = ("type", "kind", "event", "phase", "split", "stage", "mode")
 _HELD_OUT = re.compile(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|dev(?![a-z]))")
@@ -102,8 +102,7 @@ def _entropies(table: Table, options: ReadOptions) -> list[int]:
     return [
         at
         for at, name in enumerate(table.header)
-        if name == options.entropy
-        or ("ntropy" in name and (names.is_entropy(name) or names.is_entropy_loss(name)))
+        if name == options.entropy or is_entropy_key(name)
     ]
 
 

@@ -1,5 +1,7 @@
 """A Parquet file, or the files of a partitioned folder, as one table, streamed."""
 
+import io
+import json
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +12,12 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.source import Progress, Source
 
-from . import counted
 from .arrow import column_of, texts
 from .table import Chunk, Column, Row, Table, clean_header, sample_of
-from .typed import seekable
 
 SAMPLED_ROWS = 2_000
 
@@ -53,8 +53,8 @@ def open_parquet(source: Source, progress: Progress) -> Table:
 
     sample = sample_of(_first_rows(parts, header), len(header))
     table = Table(clean_header(header), sample, chunks, notes=notes)
-    about = (parts[0].metadata.metadata or {}).get(counted.KEY)
-    return counted.uncounted(table, about) if about else table
+    about = (parts[0].metadata.metadata or {}).get(_COUNTED_KEY)
+    return _as_counted_rows(table, about) if about else table
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def _opened(source: Source, label: str, **options: Any) -> Iterator[Any]:
     from pyarrow import parquet
 
     try:
-        with seekable(source) as file:
+        with source.seekable() as file:
             yield parquet.ParquetFile(file, pre_buffer=False, **options)
     except (pa.ArrowException, OSError, UnicodeError):
         raise InputError(f"{label} is {_DAMAGED}") from None
@@ -181,3 +181,48 @@ def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
         while (columns := job.result()) is not None:
             job = pool.submit(next, batches, None)
             yield columns
+
+
+_COUNTED_KEY = b"collapsescope.counted"
+ROWS = "rows"
+RECOUNT = "Pass the table itself to collapsescope.audit again, with these options."
+
+_COUNTS_DAMAGED = "The count table is damaged. Make it again."
+
+
+def count_table_bytes(counts: Any, first_rows: Table, counted_for: str) -> bytes:
+    from pyarrow import parquet
+
+    about = {"header": first_rows.header, "sample": first_rows.sample, "for": counted_for}
+    file = io.BytesIO()
+    parquet.write_table(counts.replace_schema_metadata({_COUNTED_KEY: json.dumps(about)}), file)
+    return file.getvalue()
+
+
+def _as_counted_rows(stored: Table, metadata: bytes) -> Table:
+    from pydantic import TypeAdapter
+
+    try:
+        about = json.loads(metadata)
+        header, *sample = TypeAdapter(list[list[str]]).validate_python(
+            [about["header"], *about["sample"]]
+        )
+        counted_for, rows_at = str(about["for"]), stored.header.index(ROWS)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(_COUNTS_DAMAGED) from None
+    if any(len(row) != len(header) for row in sample):
+        raise InputError(_COUNTS_DAMAGED)
+
+    def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
+        if lacking := [header[at] for at in wanted if str(at) not in stored.header]:
+            raise InputError(f"The rows were counted without {quote(lacking[0])}. {RECOUNT}")
+        places = {at: stored.header.index(str(at)) for at in wanted}
+        for chunk in stored.chunks([*places.values(), rows_at]):
+            rows = chunk.columns[rows_at]
+            if not all(each.isdecimal() and len(each) < 19 for each in rows.values):
+                raise InputError(_COUNTS_DAMAGED)
+            repeats = np.array(list(map(int, rows.values)), np.int64)[rows.codes]
+            columns = {at: chunk.columns[place] for at, place in places.items()}
+            yield Chunk(columns, chunk.lines, repeats)
+
+    return Table(header, list(sample), chunks, counted_for=counted_for)

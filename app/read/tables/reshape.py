@@ -29,14 +29,12 @@ def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout
         return log_rows(table, options) if has_log_rows(table, options) else table
     shape = settled.shape or _shape(table, file_name, options)
     keys = [names.key(name) for name in table.header]
-    steps = (
-        _steps(table, quarters=settled.edition > 1) if shape in ("time across", "turned") else []
-    )
+    steps = _steps(table) if shape in ("time across", "turned") else []
     if shape in ("tensorboard", "negated tensorboard") and len(keys) == 3:
         result = _tensorboard(table, file_name, options, settled)
         result = result if shape == "tensorboard" else _negated(result)
     elif shape == "run columns":
-        result = _weights_and_biases(table, settled)
+        result = _weights_and_biases(table)
     elif shape == "log rows":
         result = log_rows(table, options)
     elif (
@@ -49,7 +47,7 @@ def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout
     elif steps:
         result = _time_across(table, steps, turned=shape == "turned")
         # States may be numbers, under a name that would make them a row's id.
-        numbered = result.gaps_are_zero and len(result.header) == 3 and settled.edition > 1
+        numbered = result.gaps_are_zero and len(result.header) == 3
         if numbered and not options.state and all(loosely(r[0]) is not None for r in result.sample):
             result = replace(result, header=["state", *result.header[1:]])
     else:
@@ -143,14 +141,14 @@ def _is_run_grid(table: Table) -> bool:
     )
 
 
-def _weights_and_biases(table: Table, settled: Layout) -> Table:
+def _weights_and_biases(table: Table) -> Table:
     """Columns are "run - metric", each with a __MIN and a __MAX copy."""
     runs: dict[str, dict[str, int]] = {}
     for at, name in enumerate(table.header[1:], 1):
         run, _, metric = name.rpartition(" - ")
         if not name.endswith(("__MIN", "__MAX")) and names.rank(metric, names.TIME) is None:
             title, nth = run or "main", 1
-            while metric in runs.get(title, ()) and settled.edition > 1:
+            while metric in runs.get(title, ()):
                 title = f"{run or 'main'} ({(nth := nth + 1)})"
             runs.setdefault(title, {})[metric] = at
     metrics = list(dict.fromkeys(metric for columns in runs.values() for metric in columns))
@@ -293,9 +291,9 @@ def _runs_down(table: Table, steps: list[int]) -> bool:
     )
 
 
-def _steps(table: Table, *, quarters: bool = True) -> list[int]:
+def _steps(table: Table) -> list[int]:
     """Q1 to Q4 are quarters; with a Q5 they are questions."""
-    quarters = quarters and not {"Q5", "q5"} & set(table.header)
+    quarters = not {"Q5", "q5"} & set(table.header)
     return [
         at
         for at, name in enumerate(table.header)

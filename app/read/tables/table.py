@@ -1,15 +1,22 @@
 """Any container, seen as a header and a stream of text cells."""
 
+import heapq
+import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import chain, compress, count, islice
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from collapsescope.app.errors import InputError, counted
+from collapsescope.app.read import limits
+from collapsescope.app.read.cells.dates import is_date
+from collapsescope.app.read.cells.numbers import loosely
+from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import Separator, Shape
 from collapsescope.core.series import Bools, Floats, Ints
 
@@ -19,20 +26,15 @@ CHUNK_CELLS = 400_000
 GRID_FROM = 2_000
 
 Row = Sequence[str]
-T = TypeVar("T")
+# A line's number, and its cells by key.
+Record = tuple[int, Mapping[str, str]]
 
-
-class Reread(Exception):
-    """A guess about the whole file has been corrected: start again."""
-
-
-def until_settled(attempt: Callable[[], T]) -> T:
-    """Each guess is corrected at most once, so this ends."""
-    while True:
-        try:
-            return attempt()
-        except Reread:
-            continue
+_MANY_KEYS = 500
+# Past this many cells for each filled one, the empty ones count towards the limit.
+_SPARSEST = 100
+_FIXED_KEYS = (
+    'Give every record the same keys, with names as values: {"step": 0, "state": "a", "count": 3}.'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,11 +190,61 @@ class Table:
             chunks=lambda wanted: chunked(iter(rows), wanted, width),
         )
 
+    @classmethod
+    def from_records(cls, records: Callable[[], Iterable[Record]], notes: list[str]) -> "Table":
+        """Stream records that each name their own columns. A key may first appear late."""
+        uses, length = Counter[str](), 0
+        for _, record in records():
+            uses.update(record.keys())
+            length += 1
+            limits.check(len(uses), limits.KEYS, "different keys", _FIXED_KEYS)
+        header = common_keys(uses, length, notes)
+        width = len(header)
+
+        def rows() -> Iterator[tuple[int, Row]]:
+            for line, record in records():
+                yield line, [record.get(key, "") for key in header]
+
+        return cls(
+            header=clean_header(header),
+            sample=sample_of((row for _, row in rows()), width),
+            chunks=lambda wanted: chunked(rows(), wanted, width),
+            keyed=True,
+            notes=notes,
+        )
+
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Every row whole, with its line. Slow: for tables that must be reshaped."""
         for chunk in self.chunks(range(len(self.header))):
             cells = [[c.values[at] for at in c.codes.tolist()] for c in chunk.columns.values()]
             yield from zip(chunk.lines.tolist(), zip(*cells, strict=True), strict=True)
+
+
+def is_entropy_key(key: str) -> bool:
+    # The first test spares the others for most of what may be a million keys.
+    return "ntropy" in key and (names.is_entropy(key) or names.is_entropy_loss(key))
+
+
+def common_keys(uses: Mapping[str, int], rows: int, notes: list[str]) -> list[str]:
+    """The keys that get a column, given how many rows hold each.
+
+    New keys on every row, such as a score for each prompt, would make the table grow with the
+    square of the file. Beside a logged entropy the rare ones are left out. Elsewhere they may be
+    states, which all count.
+    """
+    keys = list(uses)
+    if len(keys) > _MANY_KEYS and any(map(is_entropy_key, keys)):
+        commonest = set(heapq.nlargest(_MANY_KEYS, keys, key=uses.__getitem__))
+        keys = [
+            key for key in keys if uses[key] * 100 >= rows or (key in commonest and uses[key] > 1)
+        ]
+        if rare := len(uses) - len(keys):
+            notes.append(f"Left out {counted(rare, 'key')} that under 1% of the rows hold.")
+    cells, filled = rows * len(keys), sum(uses[key] for key in keys)
+    if cells > _SPARSEST * filled:
+        what = "cells in a table that is nearly all empty"
+        limits.check(cells, limits.CELLS, what, _FIXED_KEYS)
+    return keys
 
 
 def clean_header(header: Row) -> list[str]:
@@ -218,3 +270,61 @@ def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) 
             cells = Column.of(chain.from_iterable(padded))
             columns = Grid(wanted, cells.values, cells.codes.reshape(-1, width).T[list(wanted)])
         yield Chunk(columns, np.array([line for line, _ in batch]))
+
+
+def cell_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float() if value % 1 == 0 and abs(value) < 1e16:
+            return str(int(value))
+        case date():
+            return value.isoformat()
+        case list() if all(isinstance(each, str | int | float) for each in value):
+            return f"[{', '.join(map(str, value))}]"
+        case list() | dict() | bool():
+            return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+SEARCHED_ROWS = 60
+
+EXAMPLE = 'A file that works has a header such as "step,state" and one observation a row.'
+
+
+def is_value(cell: str) -> bool:
+    return loosely(cell) is not None or is_date(cell)
+
+
+def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
+    """The first row that spans the table, unless a later one reads more like column names."""
+    filled = [list(filter(None, map(str.strip, row))) for row in rows[: 4 * SEARCHED_ROWS]]
+    if not any(filled):
+        raise InputError(f"The file is empty. {EXAMPLE}")
+    if title_rows is not None and (below := [at for at, c in enumerate(filled) if c][title_rows:]):
+        return below[0]
+    widths = Counter(len(cells) for cells in filled if len(cells) > 1)
+    if not widths:
+        raise InputError(f"This is not a table: no row has more than one column. {EXAMPLE}")
+    usual = max(widths, key=lambda width: (widths[width], width))
+
+    def score(at: int) -> tuple[bool, int]:
+        cells = filled[at]
+        # The cell above row labels, or above an index, is often left empty.
+        spans = len(cells) + (not rows[at][0].strip()) >= usual
+        known = sum(map(names.is_known, cells[:50]))
+        worded = not any(map(is_value, cells[:50]))
+        return spans, (1 + min(known, 2)) * worded
+
+    candidates = [at for at, cells in enumerate(filled[:SEARCHED_ROWS]) if len(cells) > 1]
+    if not candidates:
+        raise InputError(f"No header was found in the first {SEARCHED_ROWS} rows. {EXAMPLE}")
+    return max(candidates, key=score)
+
+
+def note_titles(table: Table, rows_above: Sequence[Row]) -> None:
+    table.title_rows = sum(any(cell.strip() for cell in row) for row in rows_above)
+    if table.title_rows:
+        table.notes.insert(0, f"Skipped {counted(table.title_rows, 'title row')} above the header.")

@@ -18,9 +18,9 @@ from collapsescope.app.read.tables.table import (
     Column,
     Row,
     Table,
+    cell_text,
     clean_header,
 )
-from collapsescope.app.read.tables.typed import cell_text
 from collapsescope.core.series import Floats, Ints
 
 

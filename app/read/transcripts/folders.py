@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collapsescope.app.errors import InputError, counted, printable, quote
 from collapsescope.app.read import limits
-from collapsescope.app.read.finding.files import could_be_log
+from collapsescope.app.read.discovery.files import could_be_log
 from collapsescope.app.read.source import Source
 from collapsescope.core.agent.transcript import Transcript
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from collapsescope.app.errors import InputError, NotText, NotTranscript, NotYet, counted, printable
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.tables.encoding import UTF_8, legacy_notes
-from collapsescope.app.read.tables.text_stream import TextStream
+from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
 from .conversations import read_conversation

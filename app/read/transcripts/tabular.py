@@ -5,10 +5,11 @@ from collections import defaultdict
 from functools import partial
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.read.cells.numbers import until_settled
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.read.tables.containers import open_table
-from collapsescope.app.read.tables.encoding import legacy_notes
-from collapsescope.app.read.tables.table import Table, until_settled
+from collapsescope.app.read.tables.table import Table
+from collapsescope.app.read.tables.text import legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import Builder

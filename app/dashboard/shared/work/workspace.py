@@ -27,8 +27,8 @@ from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.bundle_shape import is_bundle
 from collapsescope.app.read.counting.batches import REPEATED
 from collapsescope.app.read.dataset import Dataset
-from collapsescope.app.read.finding.files import list_paths, list_sources
-from collapsescope.app.read.finding.logs import Finder
+from collapsescope.app.read.discovery.files import list_paths, list_sources
+from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits

@@ -9,11 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables.dataframe import from_dataframe
 
 
 def dataset(text, guesses=(), **options):

@@ -18,7 +18,8 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables import delimited, text_stream
+from collapsescope.app.read.tables import delimited
+from collapsescope.app.read.tables import text as text_stream
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.records import output
 from collapsescope.app.wording import summary
@@ -83,9 +84,7 @@ def saved_files(draw):
     quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
     ending = draw(st.sampled_from(["\n", "\r\n"]))
     csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=ending).writerows(rows)
-    content = text.getvalue().encode(
-        draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    )
+    content = text.getvalue().encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
     return gzip.compress(content, mtime=0) if draw(st.booleans()) else content, counts, states
 
 

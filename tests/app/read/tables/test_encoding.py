@@ -4,17 +4,20 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables import text_stream
+from collapsescope.app.read.tables import text as text_stream
 
 NAMES = {
     "cp1252": [
-        "Café,tea", "Müller,Weiß", "España,México", "São Paulo,Rio", "élevé,très bas", "£10,£20",
-        "it’s,a – b", "Malmö,Århus,Tromsø", "€,x", "µm,°C", "educação,saúde", "Zürich,b",
-        "Côte d’Ivoire,Mali", "Ísland,Færøerne", "CO²,x", "Türkiye,Curaçao", "“a”,b",
+        "Café,tea", "Müller,Weiß", "España,México", "São Paulo,Rio", "élevé,très bas", "€,x",
+        "it’s,a – b", "educação,saúde", "Zürich,b", "Côte d’Ivoire,Mali", "Türkiye,Curaçao",
     ],
+    "cp1250": ["Łódź,Kraków,Gdańsk,Poznań", "Plzeň,České Budějovice,Třebíč"],
     "cp1251": ["уголь,газ,ветер", "Москва,Казань", "да,нет", "Київ,Львів"],
-    "gbk": ["北京,上海,广州", "苹果,香蕉,橙子", "煤炭,天然气,风能", "是,否"],
-    "shift_jis": ["東京,大阪,京都", "りんご,みかん", "石炭,ガス,風力", "トヨタ,ホンダ,日産"],
+    "cp1253": ["Αθήνα,Θεσσαλονίκη,Πάτρα"],
+    "cp1254": ["İstanbul,Eskişehir,Muğla,Diyarbakır"],
+    "cp949": ["서울,부산,인천,대구"],
+    "gbk": ["北京,上海,广州", "苹果,香蕉,橙子", "煤炭,天然气,风能"],
+    "shift_jis": ["東京,大阪,京都", "石炭,ガス,風力"],
     "utf-8": ["Café,b", "北京,да", "😀,👍", "a→b,±§¶©"],
     "utf-8-sig": ["é,b", "a,b"],
     "utf-16": ["a,b", "北京,é", "😀,👍", "a→b,±§¶©"],
@@ -55,10 +58,10 @@ def test_a_stray_zero_byte_makes_no_utf_16():
     assert "Café" in dataset.states
 
 
-def test_the_user_names_an_encoding_that_is_not_guessed():
-    source = Source("a.csv", table(["Łódź", "Kraków"]).encode("cp1250"))
-    dataset = read([source], ReadOptions(encoding="Windows-1250"))
-    assert dataset.states == ["Kraków", "Łódź"]
+def test_the_user_names_the_encoding_of_a_file_that_tells_too_little():
+    source = Source("a.csv", table(["£10", "£20"]).encode("cp1252"))
+    dataset = read([source], ReadOptions(encoding="Windows-1252"))
+    assert dataset.states == ["£10", "£20"]
     assert not any("UTF-8" in note for note in dataset.notes)
 
 

@@ -9,7 +9,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read import limits
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables import text_stream
+from collapsescope.app.read.tables import text as text_stream
 
 FALL = {1: 4, 2: 3, 3: 2, 4: 1}
 
@@ -79,7 +79,7 @@ def test_whole_documents(document, indent):
 
 
 def test_minified_json_may_be_longer_than_a_line(monkeypatch):
-    monkeypatch.setattr(limits, "LINE_BYTES", 100)
+    monkeypatch.setattr(limits, "LINE_BYTES", 400)
     monkeypatch.setattr(text_stream, "HEAD_BYTES", 64)
     monkeypatch.setattr(text_stream, "BLOCK_CHARACTERS", 64)
     rows = [{"step": step, "entropy": value, "pad": "é" * 300} for step, value in FALL.items()]

@@ -11,7 +11,7 @@ from log_tools import FALL, columns_of, entropies, files_in, opened
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.trainers.binary import gather, open_log
+from collapsescope.app.read.trainers.trackers import gather, open_log
 
 WRITER = f"""
 import os

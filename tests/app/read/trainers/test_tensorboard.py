@@ -12,7 +12,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.trainers.binary import gather
+from collapsescope.app.read.trainers.trackers import gather
 
 
 def write(folder, values, start=0, tag="entropy", time=1):

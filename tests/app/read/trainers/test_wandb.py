@@ -8,7 +8,7 @@ from log_tools import FALL, entropies, files_in, opened
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.trainers.binary import gather
+from collapsescope.app.read.trainers.trackers import gather
 
 WRITER = f"""
 import os, time, wandb

@@ -1,19 +1,28 @@
 """Logs that a tracking library keeps in files of its own: telling them, and opening them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
 
-from . import mlflow, mlflow_sqlite, tensorboard, wandb
+from . import mlflow, tensorboard, wandb
+
+
+class _Reader(NamedTuple):
+    """`gather` takes each file's first bytes, and gives its logs and all the files they own."""
+
+    gather: Callable[[dict[Source, bytes]], tuple[list[Source], set[Source]]]
+    open_log: Callable[[Source, Progress], Table]
+
 
 # TensorBoard comes last: the others keep copies of its files.
 _READERS = {
-    "wandb": wandb,
-    "mlflow": mlflow,
-    "mlflow-sqlite": mlflow_sqlite,
-    "tensorboard": tensorboard,
+    "wandb": _Reader(wandb.gather, wandb.open_log),
+    "mlflow": _Reader(mlflow.gather, mlflow.open_log),
+    "mlflow-sqlite": _Reader(mlflow.gather_stores, mlflow.open_store),
+    "tensorboard": _Reader(tensorboard.gather, tensorboard.open_log),
 }
 KINDS = tuple(_READERS)
 
@@ -32,13 +41,12 @@ def gather(files: Sequence[Source]) -> tuple[list[Source], list[Source]]:
 
 def open_log(source: Source, progress: Progress) -> Table:
     try:
-        table: Table = _READERS[source.kind].open_log(source, progress)
+        return _READERS[source.kind].open_log(source, progress)
     except ImportError:
         raise InputError(
             f"Reading a {source.kind} log needs a library that is not installed. Add it with: "
             f"pip install '.[{source.kind}]' in the project's folder."
         ) from None
-    return table
 
 
 def no_entropy(table: Table) -> InputError:

@@ -12,8 +12,8 @@ from scipy.stats import entropy
 from support import column
 
 import collapsescope
-from collapsescope.app.read.finding.files import list_sources
-from collapsescope.app.read.finding.logs import Finder
+from collapsescope.app.read.discovery.files import list_sources
+from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.source import Source
 from collapsescope.app.watch import paused
 from collapsescope.app.watch.events import respond

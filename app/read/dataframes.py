@@ -4,34 +4,27 @@ import io
 from typing import Any
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.guessing import names, score_names
-from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source
 
-from .typed import cell_text
+from .guessing import names
+from .options import ReadOptions
+from .source import Source
+from .tables.table import cell_text
 
 
 def from_dataframe(data: object, name: str, options: ReadOptions) -> Source:
     import narwhals as nw
     from narwhals.dependencies import is_pandas_dataframe
 
-    logged = []
     if is_pandas_dataframe(data):
-        data = flat = _flat(data, options.time is not None)
-        floats = [each for each, kind in flat.dtypes.items() if str(kind).startswith("float")]
-        logged = [each for each in floats if _is_logged(each, options)]
+        data = _flat(data, options.time is not None)
     frame: Any = nw.from_native(data, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise InputError(
             f"A {type(data).__name__} cannot be audited. Pass a file's path or a DataFrame, or a "
             "list of them."
         )
-    table = frame.to_arrow()
-    for title in logged:
-        # Arrow makes pandas' NaN an empty cell, which would hide a run that has blown up.
-        at = table.column_names.index(title)
-        table = table.set_column(at, title, table[at].fill_null(float("nan")))
-    return from_arrow(table, name)
+    # pandas has only NaN for an empty cell, and Arrow makes it empty again, as `to_csv` does.
+    return from_arrow(frame.to_arrow(), name)
 
 
 def from_arrow(table: Any, name: str) -> Source:
@@ -42,28 +35,19 @@ def from_arrow(table: Any, name: str) -> Source:
     return Source(f"{name}.parquet", file.getvalue())
 
 
-def _is_logged(title: str, options: ReadOptions) -> bool:
-    """Whether a column may be the entropy or a score."""
-    usual = names.is_entropy(title) or names.is_entropy_loss(title) or score_names.rank(title)
-    given = {names.key(each) for each in (options.entropy, options.score) if each}
-    return names.key(title) in given or (
-        bool(usual) and title not in (options.state, options.count)
-    )
-
-
 def _flat(frame: Any, time_is_named: bool) -> Any:
     """pandas also has an index, names that are no text, and columns that hold anything."""
     import pandas as pd
 
     frame = frame.set_axis(
-        ["/".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in frame],
+        ["/".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame],
         axis=1,
     )
     if frame.columns.has_duplicates:
         raise InputError("The DataFrame has two columns of one name. Rename one of them.")
-    clocks = [each for each in frame if names.words(each) & set(names.TIME)]
+    clocks = [name for name in frame if names.words(name) & set(names.TIME)]
     if any(frame.index.names):
-        frame = frame.reset_index([each for each in frame.index.names if each not in frame])
+        frame = frame.reset_index([name for name in frame.index.names if name not in frame])
     elif not (time_is_named or clocks or len(frame.select_dtypes(["datetime", "datetimetz"]).T)):
         frame = frame.set_axis(frame.index.to_flat_index()).reset_index(names="step")
     for name, kind in frame.dtypes.items():
