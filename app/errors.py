@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+# Unprintable to Python, but Persian and Indic words and many emoji are spelt with them.
+JOINERS = frozenset("\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}")
+
 
 class InputError(Exception):
     """Bad input. The message names the cause, the place and the way out.
@@ -34,7 +37,10 @@ def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot rewrite a terminal or a line."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(
+        character if character.isprintable() or character in JOINERS else ascii(character)[1:-1]
+        for character in text
+    )
 
 
 def quote(text: object, limit: int = 60) -> str:

@@ -53,7 +53,7 @@ class AgentChecks:
     @naming_arguments()
     def save_report(self, path: PathLike) -> None:
         """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render.formats import save
+        from collapsescope.app.reports.render import save
         from collapsescope.app.reports.sections.agents import compose
 
         document = compose(self._sources, self._results, self._policy, self._about)

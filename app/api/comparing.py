@@ -74,7 +74,7 @@ class ComparisonResult:
     def save_report(self, path: PathLike) -> None:
         """Write the report, as PDF or HTML by the name's ending."""
         from collapsescope.app.reports.comparison import compose
-        from collapsescope.app.reports.render.formats import save
+        from collapsescope.app.reports.render import save
 
         inputs, date = self._case.inputs, self._case.metadata.date
         save(compose(self._found, inputs, date), output_path(path, inputs.leaves))

@@ -198,7 +198,7 @@ class AuditResult:
     @naming_arguments()
     def save_report(self, path: PathLike) -> None:
         """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render.formats import save
+        from collapsescope.app.reports.render import save
 
         save(self._document, output_path(path, self._case.inputs.leaves))
 

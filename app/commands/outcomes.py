@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.api.arguments import check_outputs
-from collapsescope.app.reports.render.formats import check_name
+from collapsescope.app.reports.render import check_name
 
 from .console import tell
 

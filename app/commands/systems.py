@@ -10,7 +10,7 @@ from collapsescope.app.home import home
 from collapsescope.app.portfolio import System, by_attention
 from collapsescope.app.records import output, register_output
 from collapsescope.app.reports import portfolio
-from collapsescope.app.reports.render.formats import save
+from collapsescope.app.reports.render import save
 from collapsescope.app.store import folder, saving
 from collapsescope.app.store import register as store
 from collapsescope.app.wording.portfolio import refusals

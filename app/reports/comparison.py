@@ -23,7 +23,7 @@ from .blocks import (
     clipped,
     table_of,
 )
-from .render.html import filled
+from .render import filled
 
 FORMAT = 1
 MOST_NOTES = 12

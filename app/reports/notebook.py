@@ -11,7 +11,7 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.beside.findings import findings, foremost
 from collapsescope.app.wording.spelling import in_python
 
-from .render.html import filled
+from .render import filled
 from .sections.findings import POINTS_DRAWN
 
 

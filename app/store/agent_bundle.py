@@ -27,7 +27,7 @@ from collapsescope.app.read.policy_file import NamedPolicy, write_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.records import output
 from collapsescope.app.reports.blocks import table_of
-from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
 from collapsescope.app.validation import plain, validated
 from collapsescope.core.collapse import Verdict

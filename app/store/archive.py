@@ -23,7 +23,7 @@ from collapsescope.app.read.bundle_shape import (
     refuse_cut_off,
 )
 from collapsescope.app.read.source import Source
-from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.render import render
 from collapsescope.app.reports.report import compose
 
 from . import evidence

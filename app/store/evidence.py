@@ -66,7 +66,6 @@ def versions() -> dict[str, str]:
             if path.suffix in (".py", ".typ", ".css", ".html"):
                 source.update(path.read_bytes())
     found = {name: version(name) for name in ("collapsescope", "numpy", "scipy", "typst")}
-    found["fonts"] = f"{version('manimgx_fonts')} and {version('manimgx_fonts_cjk')}"
     system = f"{platform.system()} {platform.machine()}"
     return found | {
         "build": source.hexdigest()[:12],

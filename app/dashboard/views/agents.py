@@ -18,7 +18,7 @@ from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.dashboard.panels import agent_panel, downloads
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.core.agent import protocol

@@ -13,7 +13,7 @@ from collapsescope.app.dashboard.shared.panels import since_panel
 from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.dashboard.shared.work.workspace import Workspace
 from collapsescope.app.document import Document
-from collapsescope.app.reports.render.html import to_html
+from collapsescope.app.reports.render import to_html
 from collapsescope.app.reports.report import compose
 from collapsescope.app.store import archive as bundle
 from collapsescope.app.store import evidence

@@ -18,7 +18,7 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.records import comparison_output, output
 from collapsescope.app.reports.comparison import compose
-from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.render import render
 from collapsescope.app.store.confidential import without_quotations
 from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.spelling import on_page

@@ -16,7 +16,7 @@ from collapsescope.app.home import home
 from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
 from collapsescope.app.records import output
 from collapsescope.app.reports import portfolio
-from collapsescope.app.reports.render.formats import render
+from collapsescope.app.reports.render import render
 from collapsescope.app.store import register as store
 from collapsescope.app.store import saving
 from collapsescope.app.store.register import LONGEST, Register, decide

@@ -16,7 +16,7 @@ from collapsescope.app.pipeline import Inputs
 from collapsescope.app.portfolio import Decision
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.blocks import Paragraph
-from collapsescope.app.reports.render.pdf import to_pdf
+from collapsescope.app.reports.render import to_pdf
 from collapsescope.app.reports.report import compose
 from collapsescope.app.store.evidence import gather
 

@@ -1,10 +1,10 @@
-// Lays out the document that pdf.py passes as JSON. Its strings are never evaluated.
+// Lays out the document that render.py passes as JSON. Its strings are never evaluated.
 
-#let report = json(bytes(sys.inputs.report))
+#let report = json(bytes(sys.inputs.data))
 #let grey = rgb("#4b525c")
 
 #set document(title: report.title)
-#set text(font: ("Libertinus Serif", "Noto Sans Arabic", "DejaVu Sans Mono"), size: 11pt, fill: rgb("#1b2028"), lang: "en")
+#set text(font: ("Libertinus Serif", "Noto Sans Arabic", "DejaVu Sans Mono", "Noto Sans Thai", "Noto Sans CJK SC", "Noto Color Emoji"), size: 11pt, fill: rgb("#1b2028"), lang: "en")
 #set page(
   paper: "a4",
   margin: (x: 20mm, top: 22mm, bottom: 20mm),
@@ -41,10 +41,10 @@
     let count = item.rows.first().len()
     // The column with the longest text takes the room that is left.
     let longest = range(count).map(at => calc.max(..item.rows.map(row => row.at(at).len())))
-    let widest = longest.position(each => each == calc.max(..longest))
+    let widest = longest.position(length => length == calc.max(..longest))
     set text(size: 0.91em)
     block(breakable: item.rows.len() > 8, table(
-      columns: if item.widths.len() > 0 { item.widths.map(each => each * 1fr) } else if item.roomy { (auto, 3fr, auto, 2fr) } else { range(count).map(at => if at == widest or longest.at(at) > 45 { 1fr } else { auto }) },
+      columns: if item.widths.len() > 0 { item.widths.map(share => share * 1fr) } else if item.roomy { (auto, 3fr, auto, 2fr) } else { range(count).map(at => if at == widest or longest.at(at) > 45 { 1fr } else { auto }) },
       inset: (left: 0pt, right: 10pt, y: if item.roomy { 10pt } else { 4.5pt }),
       stroke: (_, _) => (bottom: 0.4pt + rgb("#b4b9c1")),
       ..if not named { (table.header(..item.header.map(strong)),) },

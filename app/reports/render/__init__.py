@@ -1,1 +1,0 @@
-"""A document as HTML or PDF."""
