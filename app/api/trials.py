@@ -13,9 +13,17 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.source import no_progress
-from collapsescope.app.trials import plan
 from collapsescope.app.trials.launch import Command, Function
-from collapsescope.app.trials.runner import Failure, Runner
+from collapsescope.app.trials.runner import (
+    Failure,
+    Runner,
+    arm_names,
+    check_out,
+    check_same_run,
+    find_branch,
+    only_run,
+    out_suffix,
+)
 from collapsescope.app.trials.store import Store
 from collapsescope.app.wording.recovery import runner as wording
 from collapsescope.app.wording.spelling import in_python
@@ -104,15 +112,13 @@ def run_trials(
     paths = _paths(data)
     path = None if out is None else path_of(out, "--out")
     if path:
-        plan.check_out(path, [*paths, *_paths(options.get("trials"))])
+        check_out(path, [*paths, *_paths(options.get("trials"))])
     first = audit(data, **options)
     case, stages = first._case, pipeline.Stages()
     embedder = replace(first._embedder, progress=no_progress)
-    result = plan.only_run(case.inputs, case.judged)
+    result = only_run(case.inputs, case.judged)
     thresholds = result.judgement.thresholds
-    rule = StoppingRule(
-        plan.arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS
-    )
+    rule = StoppingRule(arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS)
     recipe = replace(case.judged.recipe, guesses=())
     # Until every admissible fix has had a trial, an audit that names them would be refused.
     unnamed = recipe.changed(intervention=None)
@@ -121,8 +127,8 @@ def run_trials(
         target = path or Path(stack.enter_context(TemporaryDirectory()), "trials.csv")
         store = Store(target, recipe.reading.encoding)
         stack.enter_context(store.opened())
-        branch = plan.find_branch(result, from_step, store)
-        plan.check_same_run(store, case.judged, branch)
+        branch = find_branch(result, from_step, store)
+        check_same_run(store, case.judged, branch)
 
         def inputs() -> pipeline.Inputs:
             return replace(case.inputs, trials=(*case.inputs.trials, *store.sources))
@@ -134,7 +140,7 @@ def run_trials(
             store=store,
             rule=rule,
             branch=branch,
-            suffix=plan.out_suffix(case.inputs, any(each.is_dir() for each in paths)),
+            suffix=out_suffix(case.inputs, any(map(Path.is_dir, paths))),
             jobs=jobs,
             budget=max_trials or rule.budget,
             tell=tell,
@@ -149,20 +155,20 @@ def run_trials(
     works = bool(arms) and rule.works(arms)
     if not arms or (runner.given_up and not works):
         raise InputError(_keeps_failing(runner, kept=out is not None))
-    tried = {each.intervention for each in arms}.issuperset(thresholds.interventions or ())
+    tried = {arm.intervention for arm in arms}.issuperset(thresholds.interventions or ())
     found = pipeline.audit(inputs(), recipe if tried else unnamed, embedder, stages)
     final = AuditResult(
         replace(case, inputs=inputs(), audit=found),
         first._embedder,
         confidential=first._confidential,
     )
-    failed = [each.intervention for each in runner.failures]
+    failed = [failure.intervention for failure in runner.failures]
     return TrialsResult(
         audit=final,
         verdict=final.verdict,
         firm=final.worst.firm,
         step=result.source.steps[branch],
-        recovered={each.intervention: (each.recovered, each.trials) for each in arms},
+        recovered={arm.intervention: (arm.recovered, arm.trials) for arm in arms},
         failures=tuple(runner.failures),
         out=path,
         _account=wording.account(found.results[0], arms, rule, failed, path, spent=spent),
@@ -189,14 +195,14 @@ def _launcher(
 
 def _paths(given: object) -> list[Path]:
     items = given if isinstance(given, list | tuple) else [given]
-    return [path_of(each, "The data") for each in items if isinstance(each, str | os.PathLike)]
+    return [path_of(item, "The data") for item in items if isinstance(item, str | os.PathLike)]
 
 
 def _keeps_failing(runner: Runner, *, kept: bool) -> str:
     last = next(
-        each
-        for each in reversed(runner.failures)
-        if each.intervention in runner.given_up or not runner.given_up
+        failure
+        for failure in reversed(runner.failures)
+        if failure.intervention in runner.given_up or not runner.given_up
     )
     ending = last.output.strip().rpartition("\n")[2]
     saved = runner.saved if kept else 0

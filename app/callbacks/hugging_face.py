@@ -33,7 +33,7 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
             with self._lookout.harmless():
                 self._go_first()
                 # A checkpoint has the log so far, so a resumed run needs no state of ours.
-                self._lookout.replay((each["step"], each) for each in state.log_history)
+                self._lookout.replay((logs["step"], logs) for logs in state.log_history)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if not (state.is_world_process_zero and logs):
@@ -43,7 +43,8 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
             if args.world_size == 1 and self._lookout.stopping:
                 _stop(args, control)
             if "loss" in logs:
-                logs.update(scalars := self._lookout.scalars())
+                scalars = self._lookout.scalars()
+                logs.update(scalars)
                 state.log_history[-1].update(scalars)
             if decision.news and decision.action == "roll_back":
                 self._keep(args, state, ended=False)
@@ -85,7 +86,8 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
             self.best_checkpoint = kept_checkpoints.nearest(output, best, now, decision.broke_at)
 
     def _name_checkpoint(self) -> None:
-        if self.best_checkpoint and (step := self.monitor.decision.go_back_to) is not None:
+        step = self.monitor.decision.go_back_to
+        if self.best_checkpoint and step is not None:
             logger.warning(
                 "collapsescope: the checkpoint nearest step %s is %s", step, self.best_checkpoint
             )
@@ -99,8 +101,9 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
         while frame:
             handler, frame = frame.f_locals.get("self"), frame.f_back
             if handler is not None and isinstance(handler, CallbackHandler):
-                if self in (others := handler.callbacks):
-                    handler.callbacks = [self, *(each for each in others if each is not self)]
+                if self in handler.callbacks:
+                    others = [other for other in handler.callbacks if other is not self]
+                    handler.callbacks = [self, *others]
                 return
 
 

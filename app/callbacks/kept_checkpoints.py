@@ -14,12 +14,17 @@ def keep(output: Path, best: float, now: int, broke_at: float | None, *, ended: 
     Hence two are kept until the run has ended: the last up to it, and the first after it.
     """
     found = _checkpoints(output, now)
-    wanted = [each for each in found if each <= best][-1:] + [e for e in found if e > best][:1]
-    if ended and (chosen := nearest(output, best, now, broke_at)):
-        wanted = [each for each in wanted if found[each] == chosen]
+    before = [step for step in found if step <= best]
+    after = [step for step in found if step > best]
+    wanted = before[-1:] + after[:1]
+    chosen = nearest(output, best, now, broke_at)
+    if ended and chosen:
+        wanted = [step for step in wanted if found[step] == chosen]
     for step in wanted:
-        if not (target := output / FOLDER / found[step].name).exists():
-            shutil.rmtree(part := target.with_suffix(".part"), ignore_errors=True)
+        target = output / FOLDER / found[step].name
+        if not target.exists():
+            part = target.with_suffix(".part")
+            shutil.rmtree(part, ignore_errors=True)
             shutil.copytree(found[step], part, copy_function=_link)
             part.rename(target)
     for step, path in _numbered(output / FOLDER).items():
@@ -35,8 +40,8 @@ def forget(output: Path, step: int) -> None:
 def nearest(output: Path, best: float, now: int, broke_at: float | None) -> Path | None:
     """One from before the break, if there is any."""
     found = _checkpoints(output, now)
-    sound = [each for each in found if broke_at is None or each < broke_at]
-    return found[min(sound, key=lambda each: abs(each - best))] if sound else None
+    sound = [step for step in found if broke_at is None or step < broke_at]
+    return found[min(sound, key=lambda step: abs(step - best))] if sound else None
 
 
 def _checkpoints(output: Path, now: int) -> dict[int, Path]:
@@ -46,7 +51,7 @@ def _checkpoints(output: Path, now: int) -> dict[int, Path]:
 
 
 def _numbered(folder: Path) -> dict[int, Path]:
-    labels = {each.name.removeprefix("checkpoint-"): each for each in folder.glob("checkpoint-*/")}
+    labels = {path.name.removeprefix("checkpoint-"): path for path in folder.glob("checkpoint-*/")}
     return {int(label): path for label, path in labels.items() if label.isdecimal()}
 
 

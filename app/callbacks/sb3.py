@@ -16,8 +16,7 @@ from collapsescope.app.api.arguments import PathLike, path_of
 from collapsescope.app.errors import InputError, quote
 
 from .lookout import Lookout, logger
-from .sb3_checkpoints import Checkpoints, model_file, move_after, nearest, saved_steps
-from .sb3_rows import Row, Rows
+from .sb3_recording import Checkpoints, Row, Rows, model_file, move_after, nearest, saved_steps
 from .sb3_trials import Branch, Intervention
 
 # A run that is killed loses the checkpoints of at most this long.
@@ -51,7 +50,7 @@ class SB3Callback(BaseCallback):
     @property
     def best_checkpoint(self) -> Path | None:
         """The file for `PPO.load` at or nearest the best step, and from before any break."""
-        saved = [each for each in saved_steps(self.folder) if each < (self._broke_at or math.inf)]
+        saved = [step for step in saved_steps(self.folder) if step < (self._broke_at or math.inf)]
         if self._best_step is None or not saved:
             return None
         return model_file(self.folder, nearest(saved, self._best_step))
@@ -166,11 +165,12 @@ class SB3Callback(BaseCallback):
 
     def _set_aside_after(self, step: int) -> None:
         """A new run in a used folder, or a roll-back, moves what it would overwrite."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         rows = self._logged()
-        if len(kept := [row for row in rows if row["step"] <= step]) < len(rows):
+        kept = [row for row in rows if row["step"] <= step]
+        if len(kept) < len(rows):
             names = (self.folder / f"earlier_{number}" for number in itertools.count(1))
-            aside = next(each for each in names if not each.exists())
+            aside = next(name for name in names if not name.exists())
             move_after(self.folder, step, aside)
             self.log.rename(aside / self.log.name)
             self._append(kept)

@@ -16,8 +16,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.core.collapse.trajectory import CONTROL
 
-from .sb3_checkpoints import model_file, saved_steps, statistics_file
-from .sb3_rows import Row, Rows
+from .sb3_recording import Row, Rows, model_file, saved_steps, statistics_file
 
 Intervention = Mapping[str, Any] | Callable[[Any], object]
 
@@ -56,7 +55,8 @@ class Branch:
 
     def __call__(self, *, step: int, intervention: str, seed: int, steps: int) -> list[Row]:
         step = int(step)
-        if step not in (saved := saved_steps(self.folder)):
+        saved = saved_steps(self.folder)
+        if step not in saved:
             raise InputError(f"Step {step} has no checkpoint. Pass from_step, one of {saved}.")
         if intervention != CONTROL and intervention not in self.interventions:
             raise InputError(
@@ -124,7 +124,8 @@ class _Recorder(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         if self.num_timesteps >= self._due:
-            if (row := self._seen.take()) is None:
+            row = self._seen.take()
+            if row is None:
                 raise InputError(f"{type(self.model).__name__} logs no entropy.")
             self.rows.append(row)
             self._due = self.num_timesteps + self._stride

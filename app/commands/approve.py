@@ -14,32 +14,35 @@ from .console import emit
 def run(args: argparse.Namespace) -> int:
     folder, by = Folder(Path.cwd()), (args.by or "").strip()
     pauses = folder.pauses
-    chosen = [_named(each, pauses) for each in dict.fromkeys(args.pause)]
+    chosen = [_named(start, pauses) for start in dict.fromkeys(args.pause)]
     if not pauses:
         emit("Nothing is paused in this folder.")
         return 0
     if args.list:
-        for each in chosen or pauses:
-            _say(f"Pause {short_id(each)}", *folder.describe(each))
+        for pause in chosen or pauses:
+            _say(f"Pause {short_id(pause)}", *folder.describe(pause))
         return 0
     with suppress(OSError, KeyError):
         by = by or getpass.getuser()
     if not by:
         raise InputError("Say who approves, with --by NAME.")
-    for each in chosen or pauses[:1]:
-        if not folder.approve(by, each["id"]):
-            raise InputError(f"Pause {short_id(each)} has just been approved by someone else.")
-        _say(*folder.describe(each), f"Approved by {by}. The pause is cleared.")
+    for pause in chosen or pauses[:1]:
+        if not folder.approve(by, pause["id"]):
+            raise InputError(f"Pause {short_id(pause)} has just been approved by someone else.")
+        _say(*folder.describe(pause), f"Approved by {by}. The pause is cleared.")
     if left := folder.pauses:
         _say(
             f"Still paused: {counted(len(left), 'other pause')} to approve.",
-            *(f"  {short_id(e)}  {e.get('session_id')}: {e.get('collapse_type')}" for e in left),
+            *(
+                f"  {short_id(pause)}  {pause.get('session_id')}: {pause.get('collapse_type')}"
+                for pause in left
+            ),
         )
     return 0
 
 
 def _named(start: str, pauses: list[Record]) -> Record:
-    found = [each for each in pauses if str(each["id"]).startswith(start)]
+    found = [pause for pause in pauses if str(pause["id"]).startswith(start)]
     if len(found) == 1:
         return found[0]
     waiting = f"Waiting: {listing(map(short_id, pauses))}." if pauses else "Nothing is paused."

@@ -44,7 +44,7 @@ def keep(words: list[str]) -> int:
     family: set[psutil.Process] = set()
     while True:
         stopped = stop.wait(PERIOD)
-        family = {each for each in family if each.is_running()}
+        family = {process for process in family if process.is_running()}
         family.update(psutil.Process().children(recursive=True))
         if stopped:
             break
@@ -64,9 +64,9 @@ def _alive(process: psutil.Process) -> bool:
 
 
 def _signal(group: int, family: set[psutil.Process], number: int) -> None:
-    for each in family:
+    for process in family:
         with suppress(psutil.Error):
-            each.send_signal(number)
+            process.send_signal(number)
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(group, number)

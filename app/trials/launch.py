@@ -74,7 +74,7 @@ class Command:
             tell(f"note: {listing(unknown)} is passed on as it is. Only {known} are filled in.")
 
     def __call__(self, order: Order, stop: threading.Event) -> object:
-        words = [_FIELD.sub(lambda m: str(getattr(order, m[1])), each) for each in self._words]
+        words = [_FIELD.sub(lambda m: str(getattr(order, m[1])), word) for word in self._words]
         keeper = [sys.executable, "-P", str(Path(__file__).with_name("keeper.py")), *words]
         started = time.monotonic()
         with (

@@ -1,7 +1,8 @@
-"""What a trial wrote, read the way the main run was, and placed after the branch step."""
+"""What a trial wrote: read as the main run was, and turned into rows of the trials file."""
 
+import math
 import os
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from collapsescope.app.errors import InputError, listing
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.counting.outputs import prompt_name
 from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths
@@ -20,6 +22,7 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Source
 from collapsescope.app.wording.recovery.planner import following
+from collapsescope.core.series import Bools, Floats
 
 # The runner knows these, so a trial that logs them too has them passed over.
 _LABELS = {"trial", "branch_step", "intervention", "seed"}
@@ -43,14 +46,14 @@ def read_output(given: object, main: JudgedRuns, branch: int, steps: int) -> Out
     options, guesses = _like_main(log, main)
     dataset = read([log], options, guesses=[guesses])
     kind, wanted = (
-        _KINDS.get(each.readings[0].layout, each.readings[0].layout)
-        for each in (dataset, main.dataset)
+        _KINDS.get(data.readings[0].layout, data.readings[0].layout)
+        for data in (dataset, main.dataset)
     )
     if kind != wanted:
         raise InputError(f"It holds {kind}, but the main run has {wanted}. Log the same in both.")
-    runs = [each for each in dataset.runs if each.name == source.name] or dataset.runs
+    runs = [run for run in dataset.runs if run.name == source.name] or dataset.runs
     if len(runs) > 1:
-        raise InputError(f"It holds the runs {listing(each.name for each in runs)}. Write one.")
+        raise InputError(f"It holds the runs {listing(other.name for other in runs)}. Write one.")
     [run] = runs
     start = _first_new(run, source, branch, steps)
     if not np.any(run.run.trajectory.measured >= start):
@@ -62,7 +65,7 @@ def _source(given: object, options: ReadOptions) -> Source:
     if isinstance(given, str | os.PathLike):
         logs = Finder(options).find(list_paths([Path(given)])).logs
         if len(logs) > 1:
-            raise InputError(f"It holds the logs {listing(each.name for each in logs)}. Write one.")
+            raise InputError(f"It holds the logs {listing(log.name for log in logs)}. Write one.")
         return replace(logs[0], run="")
     if isinstance(given, Sized) and not len(given):
         raise InputError("It has no steps.")
@@ -92,7 +95,7 @@ def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Layout]:
     absent = [name for name in _COLUMN_OPTIONS if getattr(options, name) not in (*header, "none")]
     options = replace(
         main.recipe.changed(**dict.fromkeys([*absent, "sheet"])).reading,
-        run=tuple(each for each in options.runs if each in header),
+        run=tuple(column for column in options.runs if column in header),
         where=tuple(rule for rule in options.where if rule[0] in header.difference(runs)),
         exclude=(*passed, *header.intersection(options.exclude)),
     )
@@ -121,7 +124,8 @@ def _first_new(run: LabelledRun, main: LabelledRun, branch: int, steps: int) -> 
     repeated = own.measured[np.logical_and.accumulate(alike)]
     if len(repeated) > 1 and run.steps[repeated[-1]] == labels[-1]:
         return int(repeated[-1]) + 1
-    if (spare := len(own.measured) - steps) <= 0:
+    spare = len(own.measured) - steps
+    if spare <= 0:
         return 0
     if len(repeated):
         # It resumed from an earlier checkpoint, and a control may go on just as the run did.
@@ -137,5 +141,83 @@ def _labels(run: LabelledRun, main: LabelledRun, branch: int, start: int) -> lis
         return run.steps[start:]
     if run.time_kind == main.time_kind == "number" and len(axis) > 1:
         moved = (axis - axis[0] + np.median(np.diff(axis)) + origin).round(9).tolist()
-        return [int(each) if each % 1 == 0 else each for each in moved]
+        return [int(step) if step % 1 == 0 else step for step in moved]
     return following(main, branch, len(axis))
+
+
+Row = dict[str, str]
+
+
+def trial_rows(output: Output, main: JudgedRuns) -> Iterator[Row]:
+    """Under the plainest column names, so that an audit reads them with the main run's options."""
+    options, trajectory = main.recipe.reading, output.run.run.trajectory
+    score = trajectory.score if main.dataset.runs[0].run.trajectory.score else None
+    for at, label in output.labels.items():
+        shared = {"step": step_cell(label, options)}
+        if score:
+            shared[options.score or "score"] = _cell(score.values, score.not_a_number, at, options)
+        for row in _diversity_rows(output, main, at):
+            yield shared | row
+
+
+def _diversity_rows(output: Output, main: JudgedRuns, at: int) -> list[Row]:
+    options, dataset, trajectory = main.recipe.reading, output.dataset, output.run.run.trajectory
+    counts = trajectory.counts
+    if counts is None:
+        entropy = trajectory.entropy / (math.log(2) if options.entropy_unit == "bits" else 1)
+        row = {"entropy": _cell(entropy, trajectory.not_a_number, at, options)}
+        if trajectory.dominance is not None:
+            row["dominance"] = _cell(trajectory.dominance, None, at, options)
+        return [row]
+    own = counts.step == at
+    cells = list(zip(counts.state[own].tolist(), counts.weight[own].tolist(), strict=True))
+    if options.layout == "wide":
+        states = dict.fromkeys(main.dataset.states, "0" if cells else "")
+        states |= {dataset.states[state]: _number(size, options) for state, size in cells}
+        return [{inert(state): size for state, size in states.items()}]
+    if dataset.outputs is None and options.layout != "events":
+        # Whole numbers that are called amounts are not taken for a sample.
+        name = "amount" if main.dataset.runs[0].run.trajectory.samples is None else "count"
+        return [
+            {"state": inert(dataset.states[state]), name: _number(size, options)}
+            for state, size in cells
+        ]
+    return [
+        row
+        for state, size in cells
+        for row in [_observation(dataset, state, options)] * round(size)
+    ]
+
+
+def _observation(dataset: Dataset, state: int, options: ReadOptions) -> Row:
+    outputs = dataset.outputs
+    if outputs is None:
+        return {"state": inert(dataset.states[state])}
+    row, content = {}, outputs.content[state]
+    if prompt := prompt_name(dataset.states[state]):
+        row[options.prompt or "prompt"] = inert(prompt, " ")
+    if outputs.texts:
+        row["text"] = inert(outputs.texts[content], " ")
+    if outputs.vectors is not None:
+        row["embedding"] = f"[{', '.join(map(str, outputs.vectors[content]))}]"
+    return row
+
+
+def _cell(values: Floats, not_a_number: Bools | None, at: int, options: ReadOptions) -> str:
+    if not_a_number is not None and not_a_number[at]:
+        return "nan"
+    return "" if np.isnan(values[at]) else _number(float(values[at]), options)
+
+
+def inert(text: str, guard: str = "'") -> str:
+    """Lest a spreadsheet run it. Reading takes an apostrophe off names, a space off texts."""
+    return guard + text if text.startswith(("=", "+", "-", "@")) else text
+
+
+def step_cell(label: Label, options: ReadOptions) -> str:
+    return label if isinstance(label, str) else _number(label, options)
+
+
+def _number(value: float, options: ReadOptions) -> str:
+    text = str(int(value)) if value % 1 == 0 else repr(value)
+    return text.replace(".", ",") if options.decimal == "comma" else text

@@ -1,26 +1,31 @@
-"""The loop: start the trials that can still decide, save each, and judge as an audit would."""
+"""What to try and from where, and the loop that runs trials until they decide."""
 
+import json
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from itertools import count
+from pathlib import Path
 
-from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.judged import JudgedRuns
+from collapsescope.app import files
+from collapsescope.app.errors import InputError, counted, listing, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.counting.series import intervention_name
+from collapsescope.app.wording.advice import branch_step
 from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import StoppingRule
 
 from .launch import Order, TrialFailed
-from .output import read_output
-from .rows import inert, step_cell, trial_rows
+from .output import inert, read_output, step_cell, trial_rows
 from .store import Store
 
 # An intervention is given up after so many failures in a row, and after twice as many if it has
 # worked before: a cluster that loses one job in three should not end the trials.
-MOST_FAILURES = 5
+MAX_FAILURES = 5
 SHOWN_LINES, SHOWN_BYTES = 15, 4000
 HEARTBEAT_SECONDS = 60
 
@@ -70,9 +75,10 @@ class Runner:
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
                 while True:
-                    name = self._next(arms, [each.intervention for each in running.values()])
+                    name = self._next(arms, [order.intervention for order in running.values()])
                     if name is not None and left > 0 and len(running) < self.jobs:
-                        order, left = self._order(name, next(seeds)), left - 1
+                        order = self._order(name, next(seeds))
+                        left -= 1
                         if inline:
                             arms = self._take([(order, self._attempt(order))])
                         else:
@@ -80,7 +86,9 @@ class Runner:
                     elif not running:
                         return
                     elif done := wait(running, HEARTBEAT_SECONDS, FIRST_COMPLETED).done:
-                        arms = self._take([(running.pop(each), each.result()) for each in done])
+                        arms = self._take(
+                            [(running.pop(future), future.result()) for future in done]
+                        )
                     else:
                         self.tell(f"Still running: {counted(len(running), 'trial')}.")
             finally:
@@ -101,15 +109,15 @@ class Runner:
 
     def arms(self) -> list[Recovery]:
         found = self.judge().results[0].judgement.recoveries
-        return [each for each in found if each.branch_step == self.branch]
+        return [arm for arm in found if arm.branch_step == self.branch]
 
     def _next(self, arms: list[Recovery], running: list[str]) -> str | None:
-        names = tuple(each for each in self.rule.names if each not in self.given_up)
+        names = tuple(name for name in self.rule.names if name not in self.given_up)
         # With a fix that cannot be tried, the others could show a recovery but never a collapse.
-        hope = any(each.rate > self.rule.epsilon for each in arms)
+        hope = any(arm.rate > self.rule.epsilon for arm in arms)
         if self.given_up and (CONTROL in self.given_up or not hope):
             return None
-        failed = [each.intervention for each in self.failures]
+        failed = [failure.intervention for failure in self.failures]
         return replace(self.rule, names=names).next_trial(arms, running, failed)
 
     def _order(self, name: str, seed: int) -> Order:
@@ -159,19 +167,22 @@ class Runner:
             self._in_a_row[name] = self._in_a_row[name] + 1 if failure else 0
             if failure is None:
                 continue
-            repeats = any(each.output == failure.output for each in self.failures)
+            repeats = any(earlier.output == failure.output for earlier in self.failures)
             self.failures.append(failure)
             self.tell(f"{failure} It is not counted.")
-            for line in () if repeats else failure.output.splitlines():
-                self.tell(f"    {line}")
-            worked = any(each.intervention == name for each in arms)
-            if not arms and len(self.failures) >= MOST_FAILURES:
+            if not repeats:
+                for line in failure.output.splitlines():
+                    self.tell(f"    {line}")
+            worked = any(arm.intervention == name for arm in arms)
+            if not arms and len(self.failures) >= MAX_FAILURES:
                 self.given_up = list(self.rule.names)
-            elif self._in_a_row[name] == MOST_FAILURES * (1 + worked):
+            elif self._in_a_row[name] == (2 * MAX_FAILURES if worked else MAX_FAILURES):
                 self.given_up.append(name)
         if any(failure is None for _, failure in ended):
-            tally = ", ".join(f"{a.intervention} {a.recovered} of {a.trials}" for a in arms)
-            self.tell(f"{counted(sum(a.trials for a in arms), 'trial')} done. Came back: {tally}.")
+            tally = ", ".join(f"{arm.intervention} {arm.recovered} of {arm.trials}" for arm in arms)
+            self.tell(
+                f"{counted(sum(arm.trials for arm in arms), 'trial')} done. Came back: {tally}."
+            )
         return arms
 
 
@@ -180,3 +191,90 @@ def _failure(order: Order, reason: str) -> Failure:
         log.seek(max(order.log.stat().st_size - SHOWN_BYTES, 0))
         lines = log.read().decode(errors="replace").splitlines()
     return Failure(order.intervention, order.seed, reason, "\n".join(lines[-SHOWN_LINES:]))
+
+
+def only_run(inputs: Inputs, audit: JudgedRuns) -> JudgedRun:
+    if len(inputs.files) > 1:
+        logs = listing(log.name for log in inputs.files)
+        raise InputError(f"Trials branch off one run, but there are the logs {logs}. Name one.")
+    runs = audit.dataset.runs
+    if len(runs) > 1:
+        columns = audit.dataset.guesses[0].columns["run"]
+        values = audit.worst.name.split("/", len(columns) - 1)
+        way = " ".join(
+            f"--where {quote('='.join(pair))}" for pair in zip(columns, values, strict=False)
+        )
+        raise InputError(
+            f"Trials branch off one run, but there are {listing(run.name for run in runs)}. "
+            f"Choose one: {way} is the one that most needs attention."
+        )
+    return audit.results[0]
+
+
+def arm_names(interventions: Iterable[str], result: JudgedRun) -> tuple[str, ...]:
+    """The fixes, then the control."""
+    locked = result.judgement.thresholds.interventions
+    named = [intervention_name(name.strip()) for name in interventions if name.strip()]
+    fixes = dict.fromkeys(name for name in named or locked or () if name != CONTROL)
+    if not fixes:
+        raise InputError("Name a fix to try with --intervention. Controls are run beside it.")
+    if locked is not None and fixes.keys() != set(locked) - {CONTROL}:
+        raise InputError(
+            f"The thresholds admit {listing(locked) or 'no intervention'}, and a verdict needs "
+            "trials of just those. Name them with --intervention, or change the thresholds."
+        )
+    return (*fixes, CONTROL)
+
+
+def find_branch(result: JudgedRun, given: object, store: Store) -> int:
+    """The step that was given; else that of the trials to carry on; else the one advised."""
+    labels: dict[str, int] = {
+        str(result.label(at)): at for at in result.source.run.trajectory.measured.tolist()
+    }
+    if given is None:
+        saved: list[str] = [row["branch_step"] for row in store.rows()]
+        return labels.get(saved[-1], branch_step(result)) if saved else branch_step(result)
+    label = str(given).removesuffix(" 00:00:00").removesuffix(".0")
+    if label not in labels:
+        first, *_, last = labels
+        raise InputError(
+            f"--from {quote(given)} is not a measured step. They run from {first} to {last}."
+        )
+    return labels[label]
+
+
+def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
+    """Trials of another run, or of one that was trained again, must not be carried on."""
+    path, [run] = store.folder / "run.json", audit.dataset.runs
+    step, entropy = str(run.steps[branch]), round(float(run.run.trajectory.entropy[branch]), 6)
+    try:
+        known = dict(json.loads(path.read_bytes())["entropy"]) if store.sources else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        known = {}
+    if known.setdefault(step, entropy) != entropy:
+        raise InputError(
+            f"The trials in {quote(store.path, 200)} branched off another run, or one that was "
+            "read with other options. Choose another --out."
+        )
+    with files.whole(path) as file:
+        file.write(json.dumps({"format": 1, "entropy": known}).encode())
+
+
+def check_out(out: Path, read: Iterable[Path]) -> None:
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out must name a .csv file, not {quote(out, 200)}.")
+    for path in read:
+        if out.resolve().is_relative_to(path.resolve()):
+            raise InputError(
+                f"{quote(out, 200)} would be read as part of {quote(path, 200)}. Choose an --out "
+                "outside it."
+            )
+
+
+def out_suffix(inputs: Inputs, folder: bool) -> str:
+    """`{out}` ends like the main file, since many writers choose their format by that."""
+    [log] = inputs.files
+    if folder or log.parts:
+        return ""
+    suffixes = Path(log.name).suffixes
+    return "".join(suffixes[-2:] if log.name.endswith((".gz", ".zst")) else suffixes[-1:])

@@ -16,7 +16,7 @@ from collapsescope.app.read.counting.series import SEQUENTIAL
 from collapsescope.app.read.guessing.names import FORMAT_VERSION
 from collapsescope.app.read.source import Source
 
-from .rows import Row
+from .output import Row
 
 FORMAT = {FORMAT_VERSION[0]: "1"}
 _SEEDS_A_FILE = 10_000
@@ -34,7 +34,7 @@ class Store:
     def opened(self) -> Iterator[None]:
         try:
             self._load()
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             lock = FileLock(self.folder / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(
@@ -81,8 +81,8 @@ class Store:
 
         Each file name starts from a seed of its own, so that batches differ and can be joined.
         """
-        logged = (each.stem for each in self.folder.glob("*.log"))
-        used = self._seeds() | {int(each) for each in logged if each.isdecimal()}
+        logged = (log.stem for log in self.folder.glob("*.log"))
+        used = self._seeds() | {int(name) for name in logged if name.isdecimal()}
         start = (zlib.crc32(bytes(Path(self.path.name))) % 9_999 + 1) * _SEEDS_A_FILE
         return max(used, default=start) + 1
 

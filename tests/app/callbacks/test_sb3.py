@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecNormalize
 
 import collapsescope
-from collapsescope.app.callbacks import sb3_checkpoints
+from collapsescope.app.callbacks import sb3_recording
 from collapsescope.callbacks import SB3Callback
 
 ROLLOUT = 32
@@ -106,24 +106,24 @@ def test_a_break_stops_the_run_and_leaves_a_checkpoint_from_before_it(tmp_path, 
 
 
 def test_a_checkpoint_written_late_holds_the_weights_of_its_own_step(narrowed):
-    step = sb3_checkpoints.saved_steps(narrowed.folder)[0]
+    step = sb3_recording.saved_steps(narrowed.folder)[0]
     assert step == collapsescope.audit(narrowed.log).worst.best_step < 30 * ROLLOUT
     # A step's rollout is played before the update that learns from it.
     then = ppo(bandit(), learning_rate=0.02).learn(step - ROLLOUT)
-    saved = PPO.load(sb3_checkpoints.model_file(narrowed.folder, step), device="cpu")
+    saved = PPO.load(sb3_recording.model_file(narrowed.folder, step), device="cpu")
     assert torch.equal(weights(saved), weights(then))
 
 
 def test_with_little_memory_the_best_step_outlasts_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(sb3_checkpoints, "HELD_BYTES", 1)
+    monkeypatch.setattr(sb3_recording, "HELD_BYTES", 1)
     model = ppo(lake()).learn(0)
-    checkpoints = sb3_checkpoints.Checkpoints(tmp_path, model)
+    checkpoints = sb3_recording.Checkpoints(tmp_path, model)
     for model.num_timesteps in range(1, 41):
         checkpoints.take(best_step=7 if model.num_timesteps > 7 else None)
     checkpoints.write(best_step=7, broke_at=None)
-    assert sb3_checkpoints.saved_steps(tmp_path) == [7, 40]
+    assert sb3_recording.saved_steps(tmp_path) == [7, 40]
     checkpoints.write(best_step=20, broke_at=21)
-    assert sb3_checkpoints.saved_steps(tmp_path) == [7, 40]
+    assert sb3_recording.saved_steps(tmp_path) == [7, 40]
 
 
 def test_no_fault_of_ours_ends_training(tmp_path, caplog, monkeypatch):
@@ -149,8 +149,8 @@ def test_a_used_folder_loses_nothing(tmp_path):
     back.learn(3 * ROLLOUT, SB3Callback(tmp_path), reset_num_timesteps=False)
     assert (steps(), steps(tmp_path / "earlier_1")) == ([2, 3, 5, 6], [2, 3, 4, 5])
     ppo(lake()).learn(2 * ROLLOUT, SB3Callback(tmp_path))
-    assert (steps(), sb3_checkpoints.saved_steps(tmp_path)) == ([2], [2 * ROLLOUT])
-    assert 6 * ROLLOUT in sb3_checkpoints.saved_steps(tmp_path / "earlier_2")
+    assert (steps(), sb3_recording.saved_steps(tmp_path)) == ([2], [2 * ROLLOUT])
+    assert 6 * ROLLOUT in sb3_recording.saved_steps(tmp_path / "earlier_2")
 
 
 def test_the_runner_branches_real_trials(narrowed, tmp_path):

@@ -1,19 +1,21 @@
-"""The checkpoints of a Stable-Baselines3 run's best step and its last."""
+"""What is recorded of a Stable-Baselines3 run: its rows, and its best and last checkpoints."""
 
 import copy
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 
 # The best step is the middle of a stretch, so it is known only later, and may move. Copies of past
 # steps are therefore held in memory: as many as fit the bytes, within two limits. Our choice.
-MOST_HELD, LEAST_HELD, HELD_BYTES = 1000, 4, 256 * 2**20
+MAX_HELD, MIN_HELD, HELD_BYTES = 1000, 4, 256 * 2**20
 
 
 def model_file(folder: Path, step: int) -> Path:
@@ -26,18 +28,18 @@ def statistics_file(folder: Path, step: int) -> Path:
 
 
 def saved_steps(folder: Path) -> list[int]:
-    labels = (each.stem.removeprefix("step_") for each in folder.glob("checkpoints/step_*.zip"))
-    return sorted(int(each) for each in labels if each.isdecimal())
+    labels = (file.stem.removeprefix("step_") for file in folder.glob("checkpoints/step_*.zip"))
+    return sorted(int(label) for label in labels if label.isdecimal())
 
 
 def nearest(steps: Iterable[int], step: int) -> int:
     """The earlier of two that are as near: what follows a best step may be a break."""
-    return min(steps, key=lambda each: (abs(each - step), each))
+    return min(steps, key=lambda other: (abs(other - step), other))
 
 
 def move_after(folder: Path, step: int, to: Path) -> None:
-    (to / "checkpoints").mkdir(parents=True)
-    for later in (each for each in saved_steps(folder) if each > step):
+    (to / "checkpoints").mkdir(0o700, parents=True)
+    for later in (saved for saved in saved_steps(folder) if saved > step):
         for file in (model_file, statistics_file):
             if file(folder, later).exists():
                 file(folder, later).rename(file(to, later))
@@ -46,7 +48,7 @@ def move_after(folder: Path, step: int, to: Path) -> None:
 def _cloned(value: Any) -> Any:
     """`copy.deepcopy` takes ten times as long over a state dict."""
     if isinstance(value, dict):
-        return {key: _cloned(each) for key, each in value.items()}
+        return {key: _cloned(item) for key, item in value.items()}
     return value.to("cpu", copy=True) if isinstance(value, torch.Tensor) else copy.copy(value)
 
 
@@ -64,8 +66,8 @@ class Checkpoints:
         self._held: dict[int, _Snapshot] = {}
         self._written: set[int] = set()
         # Adam keeps two more numbers for each weight.
-        size = 3 * sum(each.nbytes for each in model.policy.parameters())
-        self._room = min(MOST_HELD, max(LEAST_HELD, HELD_BYTES // size))
+        size = 3 * sum(weights.nbytes for weights in model.policy.parameters())
+        self._room = min(MAX_HELD, max(MIN_HELD, HELD_BYTES // size))
 
     def take(self, best_step: int | None) -> None:
         frozen, parameters = copy.copy(self._model), _cloned(self._model.get_parameters())
@@ -85,21 +87,66 @@ class Checkpoints:
 
     def write(self, best_step: int | None, broke_at: int | None) -> None:
         saved = set(saved_steps(self._folder))
-        if not (known := saved | self._held.keys()):
+        known = saved | self._held.keys()
+        if not known:
             return
         wanted = {max(known)}
-        sound = [each for each in known if broke_at is None or each < broke_at]
+        sound = [step for step in known if broke_at is None or step < broke_at]
         if best_step is not None and sound:
             wanted.add(nearest(sound, best_step))
         for step in wanted - saved:
             snapshot, path = self._held[step], model_file(self._folder, step)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if snapshot.statistics:
                 statistics_file(self._folder, step).write_bytes(snapshot.statistics)
-            snapshot.model.save(part := path.with_suffix(".part"), exclude=["get_parameters"])
+            part = path.with_suffix(".part")
+            snapshot.model.save(part, exclude=["get_parameters"])
             part.replace(path)
         # A file of an earlier process has no copy here, and may yet turn out to be the best.
         for step in (saved & self._written) - wanted:
             model_file(self._folder, step).unlink()
             statistics_file(self._folder, step).unlink(missing_ok=True)
         self._written |= wanted - saved
+
+
+Row = dict[str, float]
+
+# A reward waits for this many episodes: a few lucky ones would set a best that the run then seems
+# to have lost. It is what EvalCallback averages by default, doubled.
+MIN_EPISODES = 10
+
+
+class Rows:
+    """Gathers what a callback sees between two rows.
+
+    The reward is the mean return of the episodes that ended since the last reward. The trainer's
+    `ep_rew_mean` trails by 100 episodes, which would hide from a trial that it had lost the score.
+    """
+
+    def __init__(self, callback: BaseCallback) -> None:
+        self._callback = callback
+        self._entropy: float | None = None
+        self._returns: list[float] = []
+        # The shortest episodes end first, so a mean is fair only once each environment has had one.
+        self._unfinished = set(range(callback.training_env.num_envs))
+
+    def after_update(self) -> None:
+        """Read at once, since another callback may empty the logger during the next rollout."""
+        loss = self._callback.logger.name_to_value.get("train/entropy_loss")
+        if loss is not None:
+            self._entropy = -float(loss)
+
+    def after_step(self) -> None:
+        for index, info in enumerate(self._callback.locals["infos"]):
+            if "episode" in info:
+                self._returns.append(float(info["episode"]["r"]))
+                self._unfinished.discard(index)
+
+    def take(self) -> Row | None:
+        """None until an update has measured the entropy."""
+        if self._entropy is None:
+            return None
+        row = {"step": self._callback.model.num_timesteps, "entropy": self._entropy}
+        if len(self._returns) >= MIN_EPISODES and not self._unfinished:
+            row["reward"], self._returns = fmean(self._returns), []
+        return row
