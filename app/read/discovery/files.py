@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,40 +16,9 @@ from collapsescope.app.read.bundle_shape import refuse_bundle
 from collapsescope.app.read.source import Source
 
 # Weights, code, pictures and settings: a run folder's bulk, which is never opened.
-_NEVER_LOGS = frozenset(
-    [
-        ".bin",
-        ".ckpt",
-        ".distcp",
-        ".gguf",
-        ".h5",
-        ".model",
-        ".npy",
-        ".npz",
-        ".onnx",
-        ".pkl",
-        ".pt",
-        ".pth",
-        ".safetensors",
-        ".py",
-        ".pyc",
-        ".sh",
-        ".ipynb",
-        ".md",
-        ".html",
-        ".pdf",
-        ".png",
-        ".jpg",
-        ".gif",
-        ".svg",
-        ".mp4",
-        ".toml",
-        ".yml",
-        ".jinja",
-        ".lock",
-        ".zip",
-        ".tar",
-    ]
+_NEVER_LOGS = re.compile(
+    r"\.(bin|ckpt|distcp|gguf|h5|model|npy|npz|onnx|pkl|pt|pth|safetensors"
+    r"|py|pyc|sh|ipynb|md|html|pdf|png|jpg|gif|svg|mp4|toml|yml|jinja|lock|zip|tar)"
 )
 _NOT_ENTERED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
 _NOT_ARCHIVES = frozenset({"[Content_Types].xml", "mimetype"})
@@ -98,7 +68,7 @@ def list_sources(sources: Sequence[Source]) -> Listing:
 def could_be_log(name: str) -> bool:
     path = PurePosixPath(name)
     hidden = any(part.startswith(".") or part in _NOT_ENTERED for part in path.parts)
-    return not hidden and path.suffix.lower() not in _NEVER_LOGS
+    return not hidden and not _NEVER_LOGS.fullmatch(path.suffix.lower())
 
 
 def _matches(path: Path) -> list[Path]:
@@ -147,14 +117,19 @@ def _unzipped(source: Source) -> list[Source] | None:
                 if set(archive.namelist()) & _NOT_ARCHIVES:
                     return None
                 wanted = [
-                    e for e in archive.infolist() if not e.is_dir() and could_be_log(e.filename)
+                    member
+                    for member in archive.infolist()
+                    if not member.is_dir() and could_be_log(member.filename)
                 ]
                 limits.check(len(wanted), limits.FILES, "files in the zip", _NARROW)
                 size = sum(each.file_size for each in wanted)
                 limits.check(
                     size, limits.LOADED_BYTES, "bytes of logs in the zip", "Unpack it first."
                 )
-                return [Source(f"{source.name}/{e.filename}", archive.read(e)) for e in wanted]
+                return [
+                    Source(f"{source.name}/{member.filename}", archive.read(member))
+                    for member in wanted
+                ]
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError):
             if not source.name.lower().endswith(".zip"):
                 return None

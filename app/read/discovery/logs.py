@@ -9,59 +9,59 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, listing, printable, quote
+from collapsescope.app.errors import InputError, listing, printable, quote
+from collapsescope.app.read import limits
 from collapsescope.app.read.cells.timeline import natural_key
+from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.tables.table import is_entropy_key
 from collapsescope.app.read.trainers import trackers
 from collapsescope.core.collapse import Trajectory
 
 from .files import Listing, could_be_log
 
-_TABLES = frozenset(
-    [
-        ".csv",
-        ".tsv",
-        ".json",
-        ".jsonl",
-        ".ndjson",
-        ".parquet",
-        ".xlsx",
-        ".xls",
-        ".ods",
-        ".log",
-        ".out",
-        ".err",
-        ".txt",
-    ]
-)
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx|xls|ods|log|out|err|txt)")
 # A larger file is not read twice: its names alone say whether it is a log.
 LARGEST_TRIED = 30 * 10**6
 # A console log keeps three decimals. Two logs are of one run if so many entropies agree that far.
 ROUNDING, LEAST_ALIKE = 6e-4, 4
-MOST_REASONS = 5
+
+# Our callback keeps the best step's checkpoint in _collapsescope/.
+_STATE = re.compile(r"(.*?)(?:(?:^|/)(?:_collapsescope/)?checkpoint-(\d+))?/?trainer_state\.json")
+_PARTITION = re.compile(r"(.*?)/(?:[^/]+=[^/]*/)+[^/]+\.parquet|(?:(.*)/)?part[-_.]\d[^/]*")
+_HISTORY_ENTRY = re.compile(rb'\{[^{}]*"step":[^{}]*\}')
+_STATE_END_BYTES = 1 << 16
+_SAVE_STEPS = re.compile(rb'"save_steps": ?(\d+)')
 
 Content = Literal["entropy", "states", "other table", "outputs", "nothing"]
 
 
 @dataclass(frozen=True)
 class Found:
-    """`given` is what to name in a command that finds the same `logs`."""
+    """`given` is what to name in a command that finds the same `logs`.
+
+    `unread` are the files that look like a run's log, and were left out as they cannot be read.
+    """
 
     logs: tuple[Source, ...]
     given: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    unread: tuple[Unread, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class _Look:
-    """What a file that was `size` bytes long held. `sole` is its run, if it has just one."""
+    """What a file that was `size` bytes long held. `sole` is its run, if it has just one.
+
+    Of an error only the line is kept: notes reach reports, and must not quote an unused file.
+    """
 
     size: int
     content: Content
-    why_not: str = ""
+    bad_line: str = ""
     sole: Trajectory | None = None
 
 
@@ -77,13 +77,13 @@ class Finder:
         """A file that the user named is always read, unless its name shows that it is no log."""
         named = [each for each in files.named if could_be_log(PurePosixPath(each.name).name)]
         named = named or list(files.named)
-        notes = []
+        notes, unread = list[str](), list[Unread]()
         if passed := [each.name for each in files.named if each not in named]:
             notes.append(f"Not logs, and so left out: {listing(passed)}.")
         chosen = self._grouped(named)
         candidates = [each for each in self._grouped(list(files.found)) if _is_table(each)]
         if len(candidates) > 1 or (chosen and candidates):
-            candidates = list(self._usable(candidates, notes))
+            candidates = self._usable(candidates, notes, unread)
         if not (logs := [*chosen, *candidates]):
             raise InputError(
                 f"No log was found in {listing(files.given, 3)}. What works: TensorBoard, W&B or "
@@ -95,13 +95,15 @@ class Finder:
                 # Files of different names go by those names, wherever they lie.
                 plain = tuple(replace(each, name=PurePosixPath(each.name).name) for each in logs)
                 return Found(plain, tuple(each.name for each in plain))
-        return Found(tuple(_with_runs(logs, files)), files.given, tuple(notes))
+        return Found(tuple(_with_runs(logs, files)), files.given, tuple(notes), tuple(unread))
 
     def _grouped(self, files: list[Source]) -> list[Source]:
         logs, rest = trackers.gather(files)
         return [*logs, *_joined(_latest_states(rest), self.options)]
 
-    def _usable(self, candidates: list[Source], notes: list[str]) -> Iterator[Source]:
+    def _usable(
+        self, candidates: list[Source], notes: list[str], unread: list[Unread]
+    ) -> list[Source]:
         looks = {}
         for at, each in enumerate(sorted(candidates, key=lambda each: natural_key(each.name))):
             self.progress(at / len(candidates), f"Looking at {each.name}")
@@ -112,8 +114,7 @@ class Finder:
         wanted = wanted & held or {"outputs"} & held
         if not wanted:
             # Reading the likeliest of them gives the message that says what to change.
-            yield max(looks, key=lambda each: (bool(each.kind), self._is_timed(each), each.size))
-            return
+            return [max(looks, key=lambda log: (bool(log.kind), self._is_timed(log), log.size))]
         kept: list[Source] = []
         fullest_first = sorted(looks, key=lambda each: _fullness(looks[each]), reverse=True)
         for each in (each for each in fullest_first if looks[each].content in wanted):
@@ -124,10 +125,19 @@ class Finder:
                 notes.append(
                     f"{quote(each.name, 200)} logs the same run as {quote(twin.name, 200)}."
                 )
-        notes += _left_out(
-            {each.name: look for each, look in looks.items() if look.content not in wanted}
-        )
-        yield from (each for each in looks if each in kept)
+        others = []
+        for source, look in looks.items():
+            if look.content == "nothing" and self._is_a_runs_log(source, look, kept):
+                reason = f"{look.bad_line or 'It'} cannot be read. Audit the file alone to see why."
+                unread.append(Unread(source.name, reason))
+                notes.append(f"Left out {quote(source.name, 200)}: {reason}")
+            elif look.content not in wanted:
+                others.append(source.name)
+        if others:
+            notes.append(
+                f"Left out, as files of another kind: {listing(others)}. Name one to audit it."
+            )
+        return [source for source in looks if source in kept]
 
     def _look(self, source: Source) -> _Look:
         known = self._looks.get(source.name)
@@ -136,8 +146,10 @@ class Finder:
             try:
                 known = self._try(source)
             except InputError as error:
-                why = str(error).removeprefix(f"{printable(source.name)}: ")
-                known = _Look(source.size, "nothing", why)
+                line = re.match(
+                    rf"{re.escape(printable(source.name))}: (Line [\d,]*\d)", str(error)
+                )
+                known = _Look(source.size, "nothing", bad_line=line[1] if line else "")
             self._looks[source.name] = known
         return known
 
@@ -145,13 +157,13 @@ class Finder:
         if source.size > LARGEST_TRIED and source.kind in trackers.KINDS:
             if self.options.entropy or any(map(_mentions_entropy, source.leaves)):
                 return _Look(source.size, "entropy")
-            return _Look(source.size, "nothing", "It logs no entropy.")
+            return _Look(source.size, "nothing")
         if source.size > LARGEST_TRIED:
             header = peek(source, self.options).header
             if any("entropy" in names.words(each) for each in header):
                 return _Look(source.size, "entropy")
             if not self._is_timed(source):
-                return _Look(source.size, "nothing", "It has no column for the step.")
+                return _Look(source.size, "nothing")
             texts = any(names.rank(each, names.TEXT) is not None for each in header)
             return _Look(source.size, "outputs" if texts else "other table")
         dataset = read([source], self.options)
@@ -164,6 +176,19 @@ class Finder:
         states = [title for title, role in reading.columns if role == "state"]
         plain = len(states) == 1 and names.rank(states[0], names.STATE) is not None
         return _Look(source.size, "states" if plain else "other table")
+
+    def _is_a_runs_log(self, source: Source, look: _Look, kept: list[Source]) -> bool:
+        """Whether a file that cannot be read would have been a run, and not a side table."""
+        name = PurePosixPath(source.name).name
+        if _STATE.fullmatch(source.name) or source.kind in trackers.KINDS:
+            return any(map(_mentions_entropy, source.leaves))
+        if any(PurePosixPath(log.name).name == name for log in kept):
+            return True
+        try:
+            header = peek(source, self.options).header
+        except InputError:
+            return bool(look.bad_line) and any(map(_mentions_entropy, source.leaves))
+        return any(map(is_entropy_key, header)) and self._is_timed(source)
 
     def _is_timed(self, source: Source) -> bool:
         try:
@@ -186,7 +211,7 @@ def _is_table(source: Source) -> bool:
     path = PurePosixPath(source.name.lower().removesuffix(".gz").removesuffix(".zst"))
     # `watch` keeps its own checkpoints in the working folder.
     return bool(source.kind) or (
-        path.suffix in _TABLES and not path.match("collapse-*Z-*.json".lower())
+        bool(_TABLE_SUFFIX.fullmatch(path.suffix)) and not path.match("collapse-*z-*.json")
     )
 
 
@@ -220,20 +245,6 @@ def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> boo
     return not alike or np.allclose(x[:length], y[:length], ROUNDING, ROUNDING)
 
 
-def _left_out(looks: dict[str, _Look]) -> Iterator[str]:
-    """Those that speak of entropy come first: they may be runs that could not be read."""
-    unread = sorted(
-        (name for name, look in looks.items() if look.why_not),
-        key=lambda name: not looks[name].why_not.startswith("Line "),
-    )
-    for name in unread[:MOST_REASONS]:
-        yield f"Left out {quote(name, 200)}: {looks[name].why_not.split('. ')[0].rstrip('.')}."
-    if rest := unread[MOST_REASONS:]:
-        yield f"Left out {counted(len(rest), 'more file')} that could not be read: {listing(rest)}."
-    if others := [name for name, look in looks.items() if not look.why_not]:
-        yield f"Left out, as tables of another kind: {listing(others)}. Name one to audit it."
-
-
 def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:
     """A log that is alone in its folder is called after the folder, and any other by its path."""
 
@@ -254,21 +265,38 @@ def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:
         yield replace(log, run=name.removeprefix(f"{root}/"))
 
 
-# Our callback keeps the best step's checkpoint in _collapsescope/.
-_STATE = re.compile(r"(.*?)(?:(?:^|/)(?:_collapsescope/)?checkpoint-(\d+))?/?trainer_state\.json")
-_PARTITION = re.compile(r"(.*?)/(?:[^/]+=[^/]*/)+[^/]+\.parquet|(?:(.*)/)?part[-_.]\d[^/]*")
-
-
 def _latest_states(files: Sequence[Source]) -> list[Source]:
-    """Each checkpoint repeats the history so far, so a run's last holds it all."""
-    latest: dict[str, tuple[float, Source]] = {}
+    """Each checkpoint repeats the history so far, so one state of each run is enough."""
+    states: dict[str, list[Source]] = defaultdict(list)
     for source in files:
         if found := _STATE.fullmatch(source.name):
-            # The state beside the checkpoints is written at the end, but a resumed run passes it.
-            entry = source.size, source
-            latest[found[1]] = max(latest.get(found[1], entry), entry, key=lambda each: each[0])
-    kept = {id(source) for _, source in latest.values()}
-    return [each for each in files if id(each) in kept or not _STATE.fullmatch(each.name)]
+            states[found[1]].append(source)
+    kept = {id(_live_state(own)) for own in states.values()}
+    return [file for file in files if id(file) in kept or not _STATE.fullmatch(file.name)]
+
+
+def _live_state(states: list[Source]) -> Source:
+    """The fullest, unless the run was rolled back and has not come so far again.
+
+    On its way, the fullest's branch wrote every regular checkpoint. So one of those that holds
+    another history was written later. File times would not tell, as copies lose them.
+    """
+    live, *earlier = sorted(states, key=lambda state: state.size, reverse=True)
+    content = live.head(limits.JSON_OBJECT_BYTES) if earlier else b""
+    for state in earlier:
+        regular = re.search(r"(?<!_collapsescope/)checkpoint-(\d+)/[^/]*$", state.name)
+        interval = _SAVE_STEPS.search(content[-_STATE_END_BYTES:])
+        if not (regular and interval) or int(regular[1]) % max(int(interval[1]), 1):
+            continue
+        own = state.head(limits.JSON_OBJECT_BYTES)
+        entries = _HISTORY_ENTRY.findall(own[-_STATE_END_BYTES:])
+        if entries and entries[-1] not in content:
+            # The state beside the checkpoints, or one saved at a stop, may carry it further.
+            live = next(
+                other for other in earlier if entries[-1] in other.head(limits.JSON_OBJECT_BYTES)
+            )
+            content = live.head(limits.JSON_OBJECT_BYTES)
+    return live
 
 
 def _joined(files: Sequence[Source], options: ReadOptions) -> list[Source]:

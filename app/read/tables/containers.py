@@ -1,11 +1,9 @@
-"""Telling a container by its content, never by its name."""
+"""Telling a container by its content, never by its name, and opening it as a table."""
 
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
-
-import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
 from collapsescope.app.read import limits
@@ -22,6 +20,10 @@ from .parquet import open_parquet
 from .table import Chunk, Column, Table, cell_text, find_header, note_titles, sample_of
 from .text import UTF_8, TextStream
 
+_SAVE_AS_CSV = "Save it as CSV, which is read as a stream."
+# Guesses are made from this many of the files, so that they see the step move.
+FILES_SAMPLED = 20
+
 
 def open_table(
     source: Source, sheet: str | None, progress: Progress, settled: Layout = UNSETTLED
@@ -29,13 +31,13 @@ def open_table(
     if source.kind in trackers.KINDS:
         return trackers.open_log(source, progress)
     if source.kind == "steps":
-        return open_steps(source, lambda part: open_table(part, sheet, progress))
+        return _open_steps(source, lambda part: open_table(part, sheet, progress))
     magic = source.head(4)
     if source.kind == "parquet" or magic == b"PAR1":
         return open_parquet(source, progress)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         refuse_bundle(source)
-        return open_workbook(source, sheet, settled.title_rows)
+        return _open_workbook(source, sheet, settled.title_rows)
     if source.head(5) == b"%PDF-":
         raise InputError(
             "It is a PDF, which cannot be read as data. Bring the log "
@@ -52,10 +54,7 @@ def open_table(
     return table
 
 
-_SAVE_AS_CSV = "Save it as CSV, which is read as a stream."
-
-
-def open_workbook(source: Source, sheet: str | None, title_rows: int | None) -> Table:
+def _open_workbook(source: Source, sheet: str | None, title_rows: int | None) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -92,11 +91,9 @@ def open_workbook(source: Source, sheet: str | None, title_rows: int | None) -> 
     return table
 
 
-# Guesses are made from this many of the files, so that they see the step move.
-FILES_SAMPLED = 20
+def _open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
+    """Several files as one table. Without a clock, the number in each one's name is its step."""
 
-
-def open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
     def opened(part: Source) -> Table:
         try:
             return open_part(part)
@@ -125,11 +122,10 @@ def open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
                 at: table.header.index(header[at]) for at in wanted if header[at] in table.header
             }
             for chunk in table.chunks(sorted(own.values()) or [0]):
-                same = np.zeros(len(chunk.lines), np.int64)
                 columns = {
                     at: chunk.columns[own[at]]
                     if at in own
-                    else Column([fixed(part, header[at])], same)
+                    else Column.filled(fixed(part, header[at]), len(chunk.lines))
                     for at in wanted
                 }
                 yield Chunk(columns, chunk.lines + before)

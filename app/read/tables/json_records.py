@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
 
@@ -141,8 +141,8 @@ def _items_in(document: dict[str, Any], notes: list[str]) -> _Items | None:
     columns = {name: held for name, held in lists.items() if len(held) == length}
     if len(columns) < 2 and not entropies:
         return None
-    if others := [name for name in lists if name not in columns]:
-        notes.append(f"Lists of another length than {length:,} were left out: {listing(others)}.")
+    if others := len(lists) - len(columns):
+        notes.append(f"Left out {counted(others, 'list')} of another length than {length:,}.")
     if entropies and not any(names.words(name) & set(names.TIME) - {"time"} for name in columns):
         notes.append("No list holds the steps, so the values were counted from 1.")
         columns["step"] = list(range(1, length + 1))

@@ -20,7 +20,11 @@ from .arrow import column_of, texts
 from .table import Chunk, Column, Row, Table, clean_header, sample_of
 
 SAMPLED_ROWS = 2_000
+ROWS = "rows"
+RECOUNT = "Pass the table itself to collapsescope.audit again, with these options."
 
+_COUNTED_KEY = b"collapsescope.counted"
+_COUNTS_DAMAGED = "The count table is damaged. Make it again."
 _DAMAGED = "damaged or cut off. Export it again."
 _DICTIONARY_BYTES = 2**20
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -47,7 +51,8 @@ def open_parquet(source: Source, progress: Progress) -> Table:
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         row = 1
         for columns in _read_ahead(_joined(parts, [header[at] for at in wanted])):
-            lines = np.arange(row, row := row + len(columns[0].codes))
+            lines = row + np.arange(len(columns[0].codes))
+            row += len(lines)
             progress((row - 1) / total, f"Reading {source.name}")
             yield Chunk(dict(zip(wanted, columns, strict=True)), lines)
 
@@ -140,10 +145,13 @@ def _plan(part: _Part, wanted: list[str]) -> tuple[int, list[str]]:
         return 2_000, []
     strings = {name for name, kind in types.items() if "string" in str(kind)}
     coded, stored = set(strings), 0
-    leaves = [(at, c.path) for at, c in enumerate(part.metadata.schema) if c.path in strings]
+    leaves = [
+        (at, leaf.path) for at, leaf in enumerate(part.metadata.schema) if leaf.path in strings
+    ]
     for group in map(part.metadata.row_group, range(part.metadata.num_row_groups)):
         for at, name in leaves:
-            stored += (size := group.column(at).total_uncompressed_size)
+            size = group.column(at).total_uncompressed_size
+            stored += size
             # A string that is written out takes over four bytes; a dictionary's index, fewer.
             if size > 4 * group.num_rows + _DICTIONARY_BYTES:
                 coded.discard(name)
@@ -183,14 +191,13 @@ def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
             yield columns
 
 
-_COUNTED_KEY = b"collapsescope.counted"
-ROWS = "rows"
-RECOUNT = "Pass the table itself to collapsescope.audit again, with these options."
-
-_COUNTS_DAMAGED = "The count table is damaged. Make it again."
-
-
 def count_table_bytes(counts: Any, first_rows: Table, counted_for: str) -> bytes:
+    """An engine's count table as a Parquet file, which is read as the rows that it stands for.
+
+    Its columns are named by their number in the engine's table, and `ROWS` says how many rows each
+    one stands for. Its metadata holds that table's header and first rows, so that roles are
+    guessed as they would be from the table itself.
+    """
     from pyarrow import parquet
 
     about = {"header": first_rows.header, "sample": first_rows.sample, "for": counted_for}

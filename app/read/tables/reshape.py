@@ -149,7 +149,8 @@ def _weights_and_biases(table: Table) -> Table:
         if not name.endswith(("__MIN", "__MAX")) and names.rank(metric, names.TIME) is None:
             title, nth = run or "main", 1
             while metric in runs.get(title, ()):
-                title = f"{run or 'main'} ({(nth := nth + 1)})"
+                nth += 1
+                title = f"{run or 'main'} ({nth})"
             runs.setdefault(title, {})[metric] = at
     metrics = list(dict.fromkeys(metric for columns in runs.values() for metric in columns))
     rows = [

@@ -1,4 +1,4 @@
-"""Any container, seen as a header and a stream of text cells."""
+"""Any container, seen as a header and a stream of text cells; and finding that header."""
 
 import heapq
 import json
@@ -24,6 +24,9 @@ SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 400_000
 CHUNK_CELLS = 400_000
 GRID_FROM = 2_000
+SEARCHED_ROWS = 60
+
+EXAMPLE = 'A file that works has a header such as "step,state" and one observation a row.'
 
 Row = Sequence[str]
 # A line's number, and its cells by key.
@@ -81,6 +84,9 @@ class Column:
 
     def cell(self, row: int | np.integer) -> str:
         return self.values[int(self.codes[row])]
+
+    def cells(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
 
 
 class Grid(Mapping[int, Column]):
@@ -216,7 +222,7 @@ class Table:
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Every row whole, with its line. Slow: for tables that must be reshaped."""
         for chunk in self.chunks(range(len(self.header))):
-            cells = [[c.values[at] for at in c.codes.tolist()] for c in chunk.columns.values()]
+            cells = [column.cells() for column in chunk.columns.values()]
             yield from zip(chunk.lines.tolist(), zip(*cells, strict=True), strict=True)
 
 
@@ -251,8 +257,12 @@ def clean_header(header: Row) -> list[str]:
     return [" ".join(name.replace("\ufeff", "").split()) for name in header]
 
 
+def sample_size(width: int) -> int:
+    return max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
+
+
 def sample_of(rows: Iterable[Row], width: int) -> list[Row]:
-    size = max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
+    size = sample_size(width)
     stripped = (list(map(str.strip, row[:width])) for row in rows)
     return [row + [""] * (width - len(row)) for row in islice(filter(any, stripped), size)]
 
@@ -289,11 +299,6 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
-SEARCHED_ROWS = 60
-
-EXAMPLE = 'A file that works has a header such as "step,state" and one observation a row.'
-
-
 def is_value(cell: str) -> bool:
     return loosely(cell) is not None or is_date(cell)
 
@@ -303,7 +308,9 @@ def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
     filled = [list(filter(None, map(str.strip, row))) for row in rows[: 4 * SEARCHED_ROWS]]
     if not any(filled):
         raise InputError(f"The file is empty. {EXAMPLE}")
-    if title_rows is not None and (below := [at for at, c in enumerate(filled) if c][title_rows:]):
+    if title_rows is not None and (
+        below := [at for at, cells in enumerate(filled) if cells][title_rows:]
+    ):
         return below[0]
     widths = Counter(len(cells) for cells in filled if len(cells) > 1)
     if not widths:
@@ -316,7 +323,7 @@ def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
         spans = len(cells) + (not rows[at][0].strip()) >= usual
         known = sum(map(names.is_known, cells[:50]))
         worded = not any(map(is_value, cells[:50]))
-        return spans, (1 + min(known, 2)) * worded
+        return spans, 1 + min(known, 2) if worded else 0
 
     candidates = [at for at, cells in enumerate(filled[:SEARCHED_ROWS]) if len(cells) > 1]
     if not candidates:

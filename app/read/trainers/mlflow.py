@@ -1,4 +1,4 @@
-"""MLflow's file store: a folder a run, and in it a file a metric."""
+"""MLflow's two stores: a folder a run with a file a metric, and a SQLite database of runs."""
 
 import math
 import posixpath
@@ -21,7 +21,18 @@ _METRIC = re.compile(
     rb"(\xef\xbb\xbf)?\d{13} (-?\d[\d.e+-]*|nan|-?inf) -?\d+( \S.* \S+)? *(\r?\n|\r|$)"
 )
 _META, _NAME_TAG = "meta.yaml", "tags/mlflow.runName"
-ARTIFACT = re.compile(r"(.*/)?(m-)?[0-9a-f]{32}/artifacts/.*")
+_ARTIFACT = re.compile(r"(.*/)?(m-)?[0-9a-f]{32}/artifacts/.*")
+
+_RUNS = """
+SELECT run_uuid, 'deleted' IN (runs.lifecycle_stage, experiments.lifecycle_stage), COALESCE(
+    NULLIF(runs.name, ''),
+    (SELECT value FROM tags WHERE tags.run_uuid = runs.run_uuid AND key = 'mlflow.runName'),
+    run_uuid)
+FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time, run_uuid
+"""
+_METRICS = """
+SELECT run_uuid, key, step, value, is_nan, timestamp FROM metrics ORDER BY timestamp, rowid
+"""
 
 
 def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
@@ -40,7 +51,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
     seen: Counter[tuple[str, PurePath | None]] = Counter()
     for file, head in heads.items():
         path = PurePosixPath(file.name)
-        if owned and (not owned.isdisjoint(path.parents) or ARTIFACT.fullmatch(file.name)):
+        if owned and (not owned.isdisjoint(path.parents) or _ARTIFACT.fullmatch(file.name)):
             taken.add(file)
             for folder in runs.keys() & path.parents:
                 inside = str(path.relative_to(folder))
@@ -122,18 +133,6 @@ def _points(file: Source, notes: list[str]) -> Points:
     return points
 
 
-_RUNS = """
-SELECT run_uuid, 'deleted' IN (runs.lifecycle_stage, experiments.lifecycle_stage), COALESCE(
-    NULLIF(runs.name, ''),
-    (SELECT value FROM tags WHERE tags.run_uuid = runs.run_uuid AND key = 'mlflow.runName'),
-    run_uuid)
-FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time, run_uuid
-"""
-_METRICS = """
-SELECT run_uuid, key, step, value, is_nan, timestamp FROM metrics ORDER BY timestamp, rowid
-"""
-
-
 def gather_stores(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
     logs, taken = [], set()
     for file, head in heads.items():
@@ -148,7 +147,7 @@ def gather_stores(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]
             if len(heads) == 1 or any(b"run_uuid" in part.head(2**21) for part in parts):
                 logs.append(Source(file.name, parts=parts, kind="mlflow-sqlite"))
                 taken |= {*parts, *(beside[end] for end in beside.keys() & {"-shm", "-journal"})}
-    return logs, taken | {file for file in heads if logs and ARTIFACT.fullmatch(file.name)}
+    return logs, taken | {file for file in heads if logs and _ARTIFACT.fullmatch(file.name)}
 
 
 def open_store(source: Source, progress: Progress) -> Table:

@@ -1,32 +1,34 @@
-"""What a trainer logs, a value at a time, as a table with a row a step and a column a tag."""
+"""What a tracker logs, a value at a time, as a table with a row a step and a column a tag."""
 
 from array import array
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.errors import InputError, counted
 from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.tables.table import (
     CHUNK_CELLS,
-    SAMPLE_CELLS,
-    SAMPLE_ROWS,
     Chunk,
     Column,
     Row,
     Table,
     cell_text,
     clean_header,
+    common_keys,
+    is_entropy_key,
+    sample_size,
 )
 from collapsescope.core.series import Floats, Ints
 
 
 @dataclass
 class Points:
-    """One tag's values, in the order logged. Times matter only where the steps say nothing."""
+    """One tag's values, in the order logged. Times tell how they lie among those of other tags."""
 
     steps: "array[float]" = field(default_factory=lambda: array("d"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
@@ -37,6 +39,26 @@ class Points:
         self.values.append(value)
         self.times.append(time)
 
+    def extend(self, later: "Points") -> None:
+        self.steps += later.steps
+        self.values += later.values
+        self.times += later.times
+
+
+class _Cells(NamedTuple):
+    """A column's values, and the rising numbers of the rows that hold them."""
+
+    rows: Ints
+    values: Floats
+
+    def column(self, wanted: Ints) -> Column:
+        found = np.minimum(np.searchsorted(self.rows, wanted), len(self.rows) - 1)
+        held = self.rows[found] == wanted
+        texts = [cell_text(value) for value in self.values[found[held]].tolist()]
+        if held.all():
+            return Column(texts, np.arange(len(texts)))
+        return Column(["", *texts], np.cumsum(held) * held)
+
 
 Run = defaultdict[str, Points]
 
@@ -45,20 +67,19 @@ def new_run() -> Run:
     return defaultdict(Points)
 
 
-def joined(name: str, files: Sequence[tuple[str, Run]], notes: list[str]) -> dict[str, Run]:
+def joined(name: str, files: Sequence[Run], notes: list[str]) -> dict[str, Run]:
     """A log's files, oldest first, as one run; or as several, if it began again from the start."""
     runs: list[Run] = []
-    for file, later in files:
+    for later in files:
         if not runs or starts_afresh(runs[-1], later):
             runs.append(later)
-        elif _resume(runs[-1], later):
-            notes.append(
-                f"The run was resumed in {quote(file, 200)}: steps done again are read from there."
-            )
+            continue
+        for tag, points in later.items():
+            runs[-1][tag].extend(points)
     if len(runs) < 2:
         return {name: runs[0]} if runs else {}
     notes.append(f"The log begins at its first step {len(runs)} times: each is a run of its own.")
-    return {f"{name or 'start'} ({at})": run for at, run in enumerate(runs, 1)}
+    return {f"{name or 'start'} ({number})": run for number, run in enumerate(runs, 1)}
 
 
 def starts_afresh(run: Run, later: Run) -> bool:
@@ -66,83 +87,61 @@ def starts_afresh(run: Run, later: Run) -> bool:
     return bool(shared) and all(min(later[tag].steps) <= min(run[tag].steps) for tag in shared)
 
 
-def _resume(run: Run, later: Run) -> bool:
-    """Tag by tag, as they may count different steps. True if any step was done again."""
-    redone = False
-    for tag, points in later.items():
-        old = run[tag]
-        kept = np.asarray(old.steps) < min(points.steps)
-        redone |= not kept.all()
-        run[tag] = Points(
-            array("d", np.asarray(old.steps)[kept].tobytes()) + points.steps,
-            array("d", np.asarray(old.values)[kept].tobytes()) + points.values,
-            array("d", np.asarray(old.times)[kept].tobytes()) + points.times,
-        )
-    return redone
-
-
 def pivot(runs: Mapping[str, Run], notes: Sequence[str] = ()) -> Table:
-    """Of two values at one step the later wins. A lone run named "" gets no run column."""
-    runs = {name: run for name, run in runs.items() if run}
+    """A lone run named "" gets no run column.
+
+    Where a run went back, the steps that it did again are later rows, as in a text log.
+    """
+    runs, notes = {name: run for name, run in runs.items() if run}, list(notes)
     if not runs:
         raise InputError("The log holds no numbers so far. Log the entropy as a scalar.")
-    named = list(runs) != [""]
-    tags = list(dict.fromkeys(tag for run in runs.values() for tag in run))
-    pieces: dict[str, list[tuple[Ints, Floats]]] = {tag: [] for tag in tags}
-    stepless: dict[str, Floats] = {}
-    clocks, rows = [], 0
+    clocks: list[Floats] = []
+    pieces: dict[str, list[_Cells]] = defaultdict(list)
+    uses, length, stepless = Counter[str](), 0, set[str]()
     for run in runs.values():
-        steps = {tag: np.asarray(points.steps) for tag, points in run.items()}
         numbered = _numbered(run)
-        steps |= numbered
-        stepless |= numbered
-        clock = np.unique(np.concatenate(list(steps.values())))
+        stepless.update(numbered)
+        steps = {tag: np.asarray(points.steps) for tag, points in run.items()} | numbered
+        clock, rows = _rows(steps, _passes(run, steps, unordered=set(numbered)))
         for tag, points in run.items():
-            distinct, last = np.unique(steps[tag][::-1], return_index=True)
-            values = np.asarray(points.values)[::-1][last]
-            pieces[tag].append((rows + np.searchsorted(clock, distinct), values))
+            # Of two values in one row, the later wins.
+            held, last = np.unique(rows[tag][::-1], return_index=True)
+            pieces[tag].append(_Cells(length + held, np.asarray(points.values)[::-1][last]))
+            uses[tag] += len(held)
         clocks.append(clock)
-        rows += len(clock)
-    limits.check(rows, limits.STEPS, "steps", "Bring fewer runs.")
-    run_of = np.repeat(np.arange(len(runs)), [len(clock) for clock in clocks])
-    filled = [(np.arange(rows), np.concatenate(clocks))]
-    for tag in tags:
-        places, numbers = zip(*pieces.pop(tag), strict=True)
-        filled.append((np.concatenate(places), np.concatenate(numbers)))
+        length += len(clock)
+    limits.check(length, limits.STEPS, "steps", "Bring fewer runs.")
+    if stepless:
+        notes.append(
+            f"Every value of {counted(len(stepless), 'metric')} was logged at step 0, so they "
+            "were put in the order of their timestamps."
+        )
+    columns = {"step": _Cells(np.arange(length), np.concatenate(clocks))}
+    for tag in common_keys(uses, length, notes):
+        row_pieces, value_pieces = zip(*pieces.pop(tag), strict=True)
+        columns[_title(tag)] = _Cells(np.concatenate(row_pieces), np.concatenate(value_pieces))
+    run_names = Column(list(runs), np.repeat(np.arange(len(runs)), list(map(len, clocks))))
+    return _table(run_names, columns, notes)
 
-    def column(at: int, wanted: Ints) -> Column:
-        if named and at == 0:
-            return Column(list(runs), run_of[wanted]).take(np.arange(len(wanted)))
-        held, values = filled[at - named]
-        found = np.minimum(np.searchsorted(held, wanted), len(held) - 1)
-        there = held[found] == wanted
-        texts = [cell_text(value) for value in values[found[there]].tolist()]
-        if there.all():
-            return Column(texts, np.arange(len(texts)))
-        return Column(["", *texts], np.cumsum(there) * there)
+
+def _table(run_names: Column, columns: dict[str, _Cells], notes: list[str]) -> Table:
+    length = len(run_names.codes)
+    readers: list[Callable[[Ints], Column]] = [cells.column for cells in columns.values()]
+    header = list(columns)
+    if run_names.values != [""]:
+        readers, header = [run_names.take, *readers], ["run", *header]
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         size = max(100, CHUNK_CELLS // max(len(wanted), 1))
-        for start in range(0, rows, size):
-            some = np.arange(start, min(start + size, rows))
-            yield Chunk({at: column(at, some) for at in wanted}, some + 1)
+        for start in range(0, length, size):
+            rows = np.arange(start, min(start + size, length))
+            yield Chunk({at: readers[at](rows) for at in wanted}, rows + 1)
 
-    own = ["run", "step"] if named else ["step"]
-    header = [*own, *map(_title, tags)]
     # A tag that is logged seldom, or late, must be in the sample to be guessed at.
-    first = np.arange(min(rows, SAMPLE_ROWS, max(20, SAMPLE_CELLS // len(header))))
-    shown = np.unique(np.concatenate([first, *(held[:3] for held, _ in filled)]))
-    cells = [column(at, shown) for at in range(len(header))]
-    sample: list[Row] = list(
-        zip(*([each.values[code] for code in each.codes.tolist()] for each in cells), strict=True)
-    )
-    table = Table(clean_header(header), sample, chunks, notes=list(notes))
-    if stepless:
-        table.notes.append(
-            f"Every value of {listing(stepless, 3)} was logged at step 0, so they were put in "
-            "the order of their timestamps."
-        )
-    return table
+    first = np.arange(min(length, sample_size(len(header))))
+    shown = np.unique(np.concatenate([first, *(cells.rows[:3] for cells in columns.values())]))
+    sample: list[Row] = list(zip(*(read(shown).cells() for read in readers), strict=True))
+    return Table(clean_header(header), sample, chunks, notes=notes)
 
 
 def _title(tag: str) -> str:
@@ -151,9 +150,49 @@ def _title(tag: str) -> str:
     return tag if divides is None and tag.lower() != "step" else f"{tag} as logged"
 
 
+def _rows(steps: dict[str, Floats], passes: dict[str, Ints]) -> tuple[Floats, dict[str, Ints]]:
+    """A row for each step of each pass: the rows' steps, and the row of each of a tag's points."""
+    distinct = np.unique(np.concatenate(list(steps.values())))
+    keys = {
+        tag: passes[tag] * len(distinct) + np.searchsorted(distinct, steps[tag]) for tag in steps
+    }
+    in_order = np.unique(np.concatenate(list(keys.values())))
+    rows = {tag: np.searchsorted(in_order, keys.pop(tag)) for tag in steps}
+    return distinct[in_order % len(distinct)], rows
+
+
+def _passes(run: Run, steps: dict[str, Floats], unordered: set[str]) -> dict[str, Ints]:
+    """For each point, how often the run had gone back to an earlier step when it was logged.
+
+    The entropy tells, as other tags may come late or count steps of their own.
+    """
+    lead = max(run, key=lambda tag: (is_entropy_key(tag), len(steps[tag])))
+    restarts = np.flatnonzero(np.diff(steps[lead]) < 0) + 1
+    if lead in unordered or not len(restarts):
+        return {tag: np.zeros(len(steps[tag]), np.int64) for tag in run}
+    first_steps = np.concatenate([[-np.inf], steps[lead][restarts], [np.inf]])
+    lead_times = np.maximum.accumulate(run[lead].times)
+    began, ended = lead_times[restarts], np.append(lead_times[restarts - 1], np.inf)
+    passes = {}
+    for tag, own_steps in steps.items():
+        found = np.append(0, np.cumsum(np.diff(own_steps) < 0))
+        if found[-1] != len(restarts):
+            times = np.asarray(run[tag].times)
+            found = np.searchsorted(began, times, "right")
+            # A pass's first step may log this tag just before its entropy.
+            found += (times > ended[found]) & (own_steps == first_steps[found + 1])
+        # A value for a step before its pass began belongs to the pass that made that step.
+        early = np.flatnonzero(own_steps < first_steps[found])
+        while len(early):
+            found[early] -= 1
+            early = early[own_steps[early] < first_steps[found[early]]]
+        passes[tag] = found
+    return passes
+
+
 def _numbered(run: Run) -> dict[str, Floats]:
     """Steps for the tags that were logged without: those of the fullest tag, at the same times."""
-    stepless = [tag for tag, each in run.items() if len(each.steps) > 1 and not any(each.steps)]
+    stepless = {tag for tag, points in run.items() if points.steps[1:2] and not any(points.steps)}
     if not stepless:
         return {}
     fullest = max(run, key=lambda tag: (len(run[tag].steps), tag not in stepless))

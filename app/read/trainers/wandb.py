@@ -14,6 +14,7 @@ import numpy as np
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
+from collapsescope.core.series import Floats
 
 from .scalars import Run, joined, new_run, pivot, starts_afresh
 
@@ -72,18 +73,10 @@ def open_log(source: Source, progress: Progress) -> Table:
     files = sorted((file for file in files if file.run), key=lambda file: file.started)
     if tag := _trainer_step(files):
         notes.append(f"Steps are the trainer's {quote(tag)}.")
-    end = 0.0
+    end, rows_before = 0.0, 0
     for at, file in enumerate(files):
-        clock = np.array(file.own_steps)
-        if tag:
-            logged = file.run.pop(tag)
-            rows, steps = np.array(logged.steps, int), np.asarray(logged.values)
-            # A row without the trainer's step belongs to the last one given.
-            if (clock[rows] != steps).any():
-                before = np.searchsorted(rows, np.arange(len(clock)), "right") - 1
-                clock = steps[np.maximum(before, 0)]
-        for points in file.run.values():
-            points.steps = array("d", clock[np.array(points.steps, int)].tobytes())
+        clock = _clock(file, tag)
+        _put_on(clock, file.run, rows_before)
         if at and not tag and not clock[0] and starts_afresh(files[at - 1].run, file.run):
             notes.append(
                 f"The run was resumed in {quote(file.file, 200)}, where W&B counts from 0 again: "
@@ -92,9 +85,30 @@ def open_log(source: Source, progress: Progress) -> Table:
             clock += end
             for points in file.run.values():
                 points.steps = array("d", (step + end for step in points.steps))
-        end = clock.max() + 1
+        end, rows_before = clock.max() + 1, rows_before + len(clock)
     name = next((file.name for file in reversed(files) if file.name), source.stem)
-    return pivot(joined(name, [(file.file, file.run) for file in files], notes), notes)
+    return pivot(joined(name, [file.run for file in files], notes), notes)
+
+
+def _clock(file: _History, trainer_step: str | None) -> Floats:
+    """The step of each row. A row without the trainer's step belongs to the last one given."""
+    own = np.array(file.own_steps)
+    if trainer_step is None:
+        return own
+    logged = file.run.pop(trainer_step)
+    rows, steps = np.array(logged.steps, int), np.asarray(logged.values)
+    if (own[rows] == steps).all():
+        return own
+    before = np.searchsorted(rows, np.arange(len(own)), "right") - 1
+    return steps[np.maximum(before, 0)]
+
+
+def _put_on(clock: Floats, run: Run, rows_before: int) -> None:
+    """Give each point its row's step, and for a time that row's number in the whole log."""
+    for points in run.values():
+        rows = np.asarray(points.steps)
+        points.times = array("d", (rows + rows_before).tobytes())
+        points.steps = array("d", clock[rows.astype(int)].tobytes())
 
 
 def _trainer_step(files: list[_History]) -> str | None:
@@ -105,7 +119,9 @@ def _trainer_step(files: list[_History]) -> str | None:
             return False
         steps, rows = np.asarray(run[tag].values), run[tag].steps
         beside = [np.isin(run[each].steps, rows).any() for each in run if "entropy" in each.lower()]
-        counts_up = np.isfinite(steps).all() and (np.diff(steps) >= 0).all()
+        # It goes back after a rollback. If to its start, it counts within each of several stages.
+        gone_back_to = steps[1:][np.diff(steps) < 0]
+        counts_up = np.isfinite(steps).all() and (gone_back_to > steps[0]).all()
         return bool(counts_up and (steps % 1 == 0).all() and (any(beside) or not beside))
 
     first = files[0].run if files else new_run()
@@ -134,7 +150,10 @@ def _history(file: Source, notes: list[str], progress: Progress) -> _History:
             found.name = record.run.display_name or found.name
             found.started = found.started or record.run.start_time.ToNanoseconds()
         elif kind == "history":
-            row = {"/".join(i.nested_key) or i.key: i.value_json for i in record.history.item}
+            row = {
+                "/".join(item.nested_key) or item.key: item.value_json
+                for item in record.history.item
+            }
             numbers = dict(_numbers(row))
             following = found.own_steps[-1] + 1 if found.own_steps else 0
             for tag, value in numbers.items():
