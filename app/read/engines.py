@@ -104,7 +104,7 @@ def _passes(frame: Any, roles: Roles) -> nw.Expr:
     for at, wanted in roles.filters.items():
         if (_is_text(schema[str(at)]) or schema[str(at)].is_integer()) and "" not in wanted:
             cell = nw.col(str(at)).cast(nw.String).str.strip_chars(_SPACES)
-            passes &= cell.is_in([*wanted, *(f"{each}.0" for each in wanted)]).fill_null(False)
+            passes &= cell.is_in([*wanted, *(f"{value}.0" for value in wanted)]).fill_null(False)
     return passes
 
 
@@ -184,7 +184,7 @@ def _is_averaged(at: int, roles: Roles) -> bool:
 def _total_label(cell: nw.Expr, roles: Roles) -> nw.Expr:
     """A column with no role matters only where it calls a row a total."""
     gap = "[^a-z0-9]*"
-    labels = "|".join(each.replace("_", gap) for each in sorted(roles.total_rows))
+    labels = "|".join(label.replace("_", gap) for label in sorted(roles.total_rows))
     return nw.when(cell.str.to_lowercase().str.contains(f"^{gap}({labels}){gap}$")).then(cell)
 
 
@@ -207,6 +207,6 @@ def _period(cell: nw.Expr, kind: Any, roles: Roles, options: ReadOptions) -> nw.
 
 def _need_row_order(steps: Iterable[str | None]) -> bool:
     """Steps such as "before" and "after" are in the order of the rows, which counting loses."""
-    filled = (each.strip() for each in steps if each and not is_missing(each.strip()))
-    named = (each for each in filled if loosely(each) is None and not is_date(each))
-    return len({re.sub(r"[0-9.]+", "0", each) for each in named}) > 1
+    filled = (step.strip() for step in steps if step and not is_missing(step.strip()))
+    named = (step for step in filled if loosely(step) is None and not is_date(step))
+    return len({re.sub(r"[0-9.]+", "0", step) for step in named}) > 1

@@ -83,7 +83,7 @@ class Source:
     @property
     def size(self) -> int:
         if self.parts:
-            return sum(each.size for each in self.parts)
+            return sum(part.size for part in self.parts)
         if isinstance(self.content, bytes):
             return len(self.content)
         return self.content.stat().st_size if self.upto is None else self.upto
@@ -96,7 +96,7 @@ class Source:
     @cached_property
     def sha256(self) -> str:
         if self.parts:
-            return hashlib.sha256("".join(each.sha256 for each in self.parts).encode()).hexdigest()
+            return hashlib.sha256("".join(part.sha256 for part in self.parts).encode()).hexdigest()
         with self.raw() as file:
             return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 

@@ -91,8 +91,8 @@ def aligned(timelines: Sequence[Timeline]) -> list[Timeline]:
     """Timelines of numbers, or of dates, each with the steps of all. The first names a step."""
     label_at = {
         place: label
-        for each in reversed(timelines)
-        for place, label in zip(each.axis.tolist(), each.labels, strict=True)
+        for timeline in reversed(timelines)
+        for place, label in zip(timeline.axis.tolist(), timeline.labels, strict=True)
     }
     axis = np.array(sorted(label_at))
     labels = [label_at[place] for place in axis.tolist()]
@@ -280,8 +280,8 @@ def places_of(
         r"\d{4}", text
     ):  # "29 June", in any year of the log
         years = range(int(str(steps[0])[:4]), int(str(steps[-1])[:4]) + 1)
-        moments += [each for year in years for each in _typed_moments(f"{text} {year}", order)]
-    return sorted({(each - _EPOCH).total_seconds() * 1000 for each in moments})
+        moments += [moment for year in years for moment in _typed_moments(f"{text} {year}", order)]
+    return sorted({(moment - _EPOCH).total_seconds() * 1000 for moment in moments})
 
 
 def _typed_moments(text: str, order: str | None) -> list[datetime]:
@@ -290,6 +290,6 @@ def _typed_moments(text: str, order: str | None) -> list[datetime]:
     if text.isdecimal():
         return list(filter(None, [dates.from_digits(text)]))
     readings = (
-        dates.read_dates([text], each, None) for each in ([order] if order else ["dmy", "mdy"])
+        dates.read_dates([text], way, None) for way in ([order] if order else ["dmy", "mdy"])
     )
-    return [each.moments[0] for each in readings if each]
+    return [reading.moments[0] for reading in readings if reading]

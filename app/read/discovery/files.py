@@ -38,7 +38,7 @@ class Listing:
 
 
 def list_paths(paths: Sequence[Path]) -> Listing:
-    every = [each for path in paths for each in _matches(path)]
+    every = [match for path in paths for match in _matches(path)]
     whole = [Path(os.path.abspath(path)) for path in every]  # noqa: PTH100 - links keep their names
     try:
         home = Path(os.path.commonpath([path.parent for path in whole]))
@@ -62,7 +62,7 @@ def list_sources(sources: Sequence[Source]) -> Listing:
             named.append(source)
         else:
             found += members
-    return Listing(tuple(each.name for each in sources), tuple(named), tuple(found))
+    return Listing(tuple(source.name for source in sources), tuple(named), tuple(found))
 
 
 def could_be_log(name: str) -> bool:
@@ -76,7 +76,7 @@ def _matches(path: Path) -> list[Path]:
     if not glob.has_magic(str(path)) or path.exists():
         return [path]
     if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
-        return [Path(each) for each in matches]
+        return [Path(match) for match in matches]
     raise InputError(f"Nothing matches {quote(path, 200)}. Check the pattern.")
 
 
@@ -89,7 +89,8 @@ def _walk(folder: Path, name: str) -> Iterator[Source]:
         with suppress(FileNotFoundError):
             try:
                 status = path.stat()
-                if (identity := (status.st_dev, status.st_ino)) in seen and status.st_ino:
+                identity = status.st_dev, status.st_ino
+                if identity in seen and status.st_ino:
                     continue
                 seen.add(identity)
                 limits.check(len(seen), limits.FILES, f"files in {quote(folder, 200)}", _NARROW)
@@ -122,7 +123,7 @@ def _unzipped(source: Source) -> list[Source] | None:
                     if not member.is_dir() and could_be_log(member.filename)
                 ]
                 limits.check(len(wanted), limits.FILES, "files in the zip", _NARROW)
-                size = sum(each.file_size for each in wanted)
+                size = sum(member.file_size for member in wanted)
                 limits.check(
                     size, limits.LOADED_BYTES, "bytes of logs in the zip", "Unpack it first."
                 )

@@ -75,13 +75,13 @@ class Finder:
 
     def find(self, files: Listing) -> Found:
         """A file that the user named is always read, unless its name shows that it is no log."""
-        named = [each for each in files.named if could_be_log(PurePosixPath(each.name).name)]
+        named = [file for file in files.named if could_be_log(PurePosixPath(file.name).name)]
         named = named or list(files.named)
         notes, unread = list[str](), list[Unread]()
-        if passed := [each.name for each in files.named if each not in named]:
+        if passed := [file.name for file in files.named if file not in named]:
             notes.append(f"Not logs, and so left out: {listing(passed)}.")
         chosen = self._grouped(named)
-        candidates = [each for each in self._grouped(list(files.found)) if _is_table(each)]
+        candidates = [log for log in self._grouped(list(files.found)) if _is_table(log)]
         if len(candidates) > 1 or (chosen and candidates):
             candidates = self._usable(candidates, notes, unread)
         if not (logs := [*chosen, *candidates]):
@@ -90,11 +90,11 @@ class Finder:
                 "MLflow logs, trainer_state.json, console logs, and CSV, JSON or Parquet tables."
             )
         if not files.found:
-            bare = Counter(PurePosixPath(each.name).name for each in logs)
-            if len(logs) == len(files.named) == len(bare) and not any(each.kind for each in logs):
+            bare = Counter(PurePosixPath(log.name).name for log in logs)
+            if len(logs) == len(files.named) == len(bare) and not any(log.kind for log in logs):
                 # Files of different names go by those names, wherever they lie.
-                plain = tuple(replace(each, name=PurePosixPath(each.name).name) for each in logs)
-                return Found(plain, tuple(each.name for each in plain))
+                plain = tuple(replace(log, name=PurePosixPath(log.name).name) for log in logs)
+                return Found(plain, tuple(log.name for log in plain))
         return Found(tuple(_with_runs(logs, files)), files.given, tuple(notes), tuple(unread))
 
     def _grouped(self, files: list[Source]) -> list[Source]:
@@ -105,9 +105,11 @@ class Finder:
         self, candidates: list[Source], notes: list[str], unread: list[Unread]
     ) -> list[Source]:
         looks = {}
-        for at, each in enumerate(sorted(candidates, key=lambda each: natural_key(each.name))):
-            self.progress(at / len(candidates), f"Looking at {each.name}")
-            looks[each] = self._look(each)
+        for at, source in enumerate(
+            sorted(candidates, key=lambda source: natural_key(source.name))
+        ):
+            self.progress(at / len(candidates), f"Looking at {source.name}")
+            looks[source] = self._look(source)
         held = {look.content for look in looks.values()}
         # Beside a trainer's log lie its data sets and side tables, which can be counted too.
         wanted = {"entropy", "states"} if "entropy" in held else {"states", "other table"}
@@ -116,14 +118,16 @@ class Finder:
             # Reading the likeliest of them gives the message that says what to change.
             return [max(looks, key=lambda log: (bool(log.kind), self._is_timed(log), log.size))]
         kept: list[Source] = []
-        fullest_first = sorted(looks, key=lambda each: _fullness(looks[each]), reverse=True)
-        for each in (each for each in fullest_first if looks[each].content in wanted):
-            twin = next((k for k in kept if _is_one_run(k, looks[k], each, looks[each])), None)
+        fullest_first = sorted(looks, key=lambda source: _fullness(looks[source]), reverse=True)
+        for source in (source for source in fullest_first if looks[source].content in wanted):
+            twin = next(
+                (log for log in kept if _is_one_run(log, looks[log], source, looks[source])), None
+            )
             if twin is None:
-                kept.append(each)
+                kept.append(source)
             else:
                 notes.append(
-                    f"{quote(each.name, 200)} logs the same run as {quote(twin.name, 200)}."
+                    f"{quote(source.name, 200)} logs the same run as {quote(twin.name, 200)}."
                 )
         others = []
         for source, look in looks.items():
@@ -160,11 +164,11 @@ class Finder:
             return _Look(source.size, "nothing")
         if source.size > LARGEST_TRIED:
             header = peek(source, self.options).header
-            if any("entropy" in names.words(each) for each in header):
+            if any("entropy" in names.words(title) for title in header):
                 return _Look(source.size, "entropy")
             if not self._is_timed(source):
                 return _Look(source.size, "nothing")
-            texts = any(names.rank(each, names.TEXT) is not None for each in header)
+            texts = any(names.rank(title, names.TEXT) is not None for title in header)
             return _Look(source.size, "outputs" if texts else "other table")
         dataset = read([source], self.options)
         [reading] = dataset.readings
@@ -196,7 +200,7 @@ class Finder:
         except InputError:
             return False
         return any(
-            names.words(each) & set(names.TIME) or each == self.options.time for each in header
+            names.words(title) & set(names.TIME) or title == self.options.time for title in header
         )
 
 
@@ -226,21 +230,23 @@ def _home(log: Source) -> PurePosixPath:
 
 def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> bool:
     """A trainer often writes one run in several formats at once, in one folder or below it."""
-    formats = {each.kind or PurePosixPath(each.name).suffix for each in (first, second)}
+    formats = {log.kind or PurePosixPath(log.name).suffix for log in (first, second)}
     if seen.sole is None or other.sole is None or len(formats) == 1:
         return False
     outer, inner = sorted(map(_home, (first, second)), key=lambda path: len(path.parts))
     if not inner.is_relative_to(outer):
         return False
-    a, b = (each.entropy[each.measured] for each in (seen.sole, other.sole))
+    a, b = (run.entropy[run.measured] for run in (seen.sole, other.sole))
     length = min(len(a), len(b))
     if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], ROUNDING, ROUNDING):
         return False
     if not (seen.sole.score and other.sole.score):
         return True
     # Formats prefix a score's name in their own ways.
-    x, y = (each.values[~np.isnan(each.values)] for each in (seen.sole.score, other.sole.score))
-    alike = len({each.name.rpartition("/")[2] for each in (seen.sole.score, other.sole.score)}) == 1
+    x, y = (score.values[~np.isnan(score.values)] for score in (seen.sole.score, other.sole.score))
+    alike = (
+        len({score.name.rpartition("/")[2] for score in (seen.sole.score, other.sole.score)}) == 1
+    )
     length = min(len(x), len(y))
     return not alike or np.allclose(x[:length], y[:length], ROUNDING, ROUNDING)
 
@@ -254,10 +260,10 @@ def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:
             return path.with_name(path.name.split("*")[0].strip("-_.") or "steps")
         return path if log.kind else _home(log) / log.stem
 
-    places = [place(each) for each in logs]
-    inside = Counter(each.parent for each in places)
+    places = [place(log) for log in logs]
+    inside = Counter(path.parent for path in places)
     root = files.given[0] if len(files.given) == 1 else ""
-    called = Counter(each.run for each in logs)
+    called = Counter(log.run for log in logs)
     for log, path in zip(logs, places, strict=True):
         alone = inside[path.parent] == 1 and str(path.parent) not in (".", root)
         name = str(path.parent if alone and not log.run else path)
@@ -310,13 +316,13 @@ def _joined(files: Sequence[Source], options: ReadOptions) -> list[Source]:
             families[str(path.parent), re.sub(r"\d+", "#", path.name)].append(source)
     joint: dict[int, Source | None] = {}
     for (folder, pattern), family in families.items():
-        parts = sorted(family, key=lambda each: natural_key(each.name))
+        parts = sorted(family, key=lambda part: natural_key(part.name))
         if not pattern or (len(parts) > 1 and _is_a_file_a_step(parts, pattern, options)):
             kind = "parquet" if parts[0].name.endswith(".parquet") else "steps"
             name = str(PurePosixPath(folder, pattern.replace("#", "*")))
             joint |= dict.fromkeys(map(id, family))
             joint[id(family[0])] = Source(name, parts=tuple(parts), kind=kind)
-    return [kept for each in files if (kept := joint.get(id(each), each))]
+    return [kept for file in files if (kept := joint.get(id(file), file))]
 
 
 def _is_a_file_a_step(parts: list[Source], pattern: str, options: ReadOptions) -> bool:

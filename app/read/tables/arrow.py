@@ -17,22 +17,22 @@ def texts(cells: Any) -> list[str]:
     import pyarrow as pa
 
     if pa.types.is_integer(cells.type):
-        return ["" if each is None else str(each) for each in cells.to_pylist()]
+        return ["" if number is None else str(number) for number in cells.to_pylist()]
     try:
         found = (cells if cells.type == pa.string() else cells.cast(pa.string())).to_pylist()
     except pa.ArrowException:
         return list(map(cell_text, cells.to_pylist()))
-    return [each or "" for each in found] if None in found else list(found)
+    return [cell or "" for cell in found] if None in found else list(found)
 
 
 def column_of(pieces: Sequence[Any]) -> Column:
     """One column from consecutive arrays, which may differ in type, and `Column`s."""
     import pyarrow as pa
 
-    kinds = {getattr(each, "type", None) for each in pieces}
+    kinds = {getattr(piece, "type", None) for piece in pieces}
     if len(pieces) > 1 and kinds == {pa.dictionary(pa.int32(), pa.string())}:
         pieces = [pa.concat_arrays(pieces)]
-    columns = [each if isinstance(each, Column) else _column(each) for each in pieces]
+    columns = [piece if isinstance(piece, Column) else _column(piece) for piece in pieces]
     return columns[0] if len(columns) == 1 else Column.chained(columns)
 
 
@@ -53,9 +53,9 @@ def _column(cells: Any) -> Column:
         values = integers(cells)
         starts = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
         if len(starts) < len(values) / 100:  # As steps are, in a log that is in order.
-            each = Column.of(map(str, values[starts].tolist()))
+            stretches = Column.of(map(str, values[starts].tolist()))
             lengths = np.diff(starts, append=len(values))
-            return Column(each.values, np.repeat(each.codes.astype(np.int32), lengths))
+            return Column(stretches.values, np.repeat(stretches.codes.astype(np.int32), lengths))
     try:
         cells = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     except pa.ArrowNotImplementedError:

@@ -60,7 +60,7 @@ def _open_workbook(source: Source, sheet: str | None, title_rows: int | None) ->
     try:
         with source.seekable() as file:
             if zipfile.is_zipfile(file):
-                size = sum(each.file_size for each in zipfile.ZipFile(file).infolist())
+                size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
                 limits.check(size, limits.LOADED_BYTES, "bytes in the workbook", _SAVE_AS_CSV)
             file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
@@ -69,7 +69,9 @@ def _open_workbook(source: Source, sheet: str | None, title_rows: int | None) ->
         sheets = {
             name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)
         }
-        filled = {name: each for name, each in sheets.items() if each.width > 1 and each.height > 1}
+        filled = {
+            name: table for name, table in sheets.items() if table.width > 1 and table.height > 1
+        }
         if len(filled) > 1:
             raise InputError(
                 f"The workbook has tables on several sheets: {listing(filled)}. "
@@ -101,10 +103,10 @@ def _open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
             raise InputError(f"{printable(PurePosixPath(part.name).name)}: {error}") from None
 
     # The newest file may have been made, and not yet written.
-    parts = [each for each in source.parts if each.size] or list(source.parts)
-    first = [opened(each) for each in parts[:FILES_SAMPLED]]
+    parts = [part for part in source.parts if part.size] or list(source.parts)
+    first = [opened(part) for part in parts[:FILES_SAMPLED]]
     header = list(
-        dict.fromkeys(name for each in (*first, opened(parts[-1])) for name in each.header)
+        dict.fromkeys(name for table in (*first, opened(parts[-1])) for name in table.header)
     )
     clocked = any(names.rank(name, names.TIME) is not None for name in header)
     if not clocked:

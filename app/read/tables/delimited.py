@@ -48,7 +48,7 @@ csv.field_size_limit(limits.LINE_BYTES)
 
 
 def open_delimited(text: TextStream, settled: Layout) -> Table:
-    separator = settled.separator or max(SEPARATORS, key=lambda each: _fit(text.head, each))
+    separator = settled.separator or max(SEPARATORS, key=lambda mark: _fit(text.head, mark))
     top = list(islice(_numbered(text.head, separator, 1), 4 * SEARCHED_ROWS))
     at = find_header([row for _, row in top], settled.title_rows)
     header_end, header = top[at]
@@ -111,7 +111,7 @@ def _fit(head: str, separator: str) -> tuple[bool, float]:
     )
     if separator == " ":
         # Prose has spaces too, so they separate only a table that is plainly one.
-        plain = named and even == len(rows) and not any(each in head for each in "\t;|,")
+        plain = named and even == len(rows) and not any(mark in head for mark in "\t;|,")
         return plain, 1.0 if plain else -1.0
     return named, round(even / len(rows), 1)
 
@@ -138,7 +138,8 @@ def _checked(
                 f"{quote(separator)}, or complete the header."
             )
         if len(row) < width and end == last_line and not ragged and any(row):
-            if (note := f"The last line ({end:,}) is incomplete, and was left out.") not in notes:
+            note = f"The last line ({end:,}) is incomplete, and was left out."
+            if note not in notes:
                 notes.append(note)
         elif row:
             ragged |= 1 < len(row) < width

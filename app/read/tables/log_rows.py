@@ -61,7 +61,8 @@ def log_rows(table: Table, options: ReadOptions) -> Table:
         for line, row in table.rows():
             cells, its_kind = [""] * len(header), "" if kind is None else row[kind]
             for at, title in titles.items():
-                if cell := row[at].partition("/")[0].strip() if at in out_of else row[at]:
+                cell = row[at].partition("/")[0].strip() if at in out_of else row[at]
+                if cell:
                     cells[index[apart.get((its_kind, at), title)]] = cell
             yield line, cells
 
@@ -126,7 +127,7 @@ def _out_of(table: Table) -> list[int]:
     for at, name in enumerate(table.header[:200]):
         if names.words(name) & {"step", "steps", "iter", "iteration", "epoch", "episode"}:
             cells = [_OUT_OF.fullmatch(row[at]) for row in table.sample[:500] if row[at]]
-            totals = {each[2] for each in cells if each}
+            totals = {match[2] for match in cells if match}
             # In a CSV, "1/2020" and "1/2021" are months.
             if cells and all(cells) and (table.keyed or len(totals) == 1):
                 found.append(at)

@@ -43,10 +43,10 @@ class _Part(NamedTuple):
 
 
 def open_parquet(source: Source, progress: Progress) -> Table:
-    parts = [_part(each, source) for each in source.parts or [source]]
+    parts = [_part(part, source) for part in source.parts or [source]]
     notes = _number_steps(parts) if source.parts else []
-    header = list(dict.fromkeys(name for each in parts for name in (*each.types, *each.constants)))
-    total = sum(each.metadata.num_rows for each in parts)
+    header = list(dict.fromkeys(name for part in parts for name in (*part.types, *part.constants)))
+    total = sum(part.metadata.num_rows for part in parts)
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         row = 1
@@ -81,7 +81,7 @@ def _part(source: Source, whole: Source) -> _Part:
     if len(set(schema.names)) < len(schema.names):
         raise InputError(f"{label} has two columns of one name. Rename one of them.")
     folders = source.name.split("/")[:-1] if whole.parts else []
-    pairs = [map(unquote, each.split("=", 1)) for each in folders if "=" in each]
+    pairs = [map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder]
     constants = {key: "" if value == _HIVE_NULL else value.strip() for key, value in pairs}
     types = dict(zip(schema.names, schema.types, strict=True))
     return _Part(source, metadata, types, constants, label)
@@ -98,9 +98,9 @@ def _number_steps(parts: list[_Part]) -> list[str]:
                 return []
         if any(map(pa.types.is_temporal, part.types.values())):
             return []
-    stems = [PurePosixPath(each.source.name).name.partition(".parquet")[0] for each in parts]
-    found = [match for each in stems if (match := re.fullmatch(r"(\D*)([0-9]+)", each))]
-    if len(found) < len(parts) or any(names.words(each[1]) & _PIECES for each in found):
+    stems = [PurePosixPath(part.source.name).name.partition(".parquet")[0] for part in parts]
+    found = [match for stem in stems if (match := re.fullmatch(r"(\D*)([0-9]+)", stem))]
+    if len(found) < len(parts) or any(names.words(match[1]) & _PIECES for match in found):
         return []
     for part, match in zip(parts, found, strict=True):
         part.constants["step"] = str(int(match[2]))
@@ -111,7 +111,8 @@ def _first_rows(parts: list[_Part], header: list[str]) -> Iterator[Row]:
     """With a few of the last file's, as the first file shows only one value of a partition."""
     left = SAMPLED_ROWS
     for part in parts:
-        if size := left or (SAMPLED_ROWS // 10 if part is parts[-1] else 0):
+        size = left or (SAMPLED_ROWS // 10 if part is parts[-1] else 0)
+        if size:
             for batch in _batches(part, list(part.types), size):
                 cells = [
                     texts(batch[name])
@@ -226,7 +227,7 @@ def _as_counted_rows(stored: Table, metadata: bytes) -> Table:
         places = {at: stored.header.index(str(at)) for at in wanted}
         for chunk in stored.chunks([*places.values(), rows_at]):
             rows = chunk.columns[rows_at]
-            if not all(each.isdecimal() and len(each) < 19 for each in rows.values):
+            if not all(cell.isdecimal() and len(cell) < 19 for cell in rows.values):
                 raise InputError(_COUNTS_DAMAGED)
             repeats = np.array(list(map(int, rows.values)), np.int64)[rows.codes]
             columns = {at: chunk.columns[place] for at, place in places.items()}

@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read import limits
+from collapsescope.app.read import limits, signals
 from collapsescope.app.read.cells.dates import MONTHS, is_date
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names, score_names
 from collapsescope.app.read.guessing.score_names import LENGTH, SCORE
-from collapsescope.app.read.guessing.settled import is_among
 from collapsescope.app.read.layout import UNSETTLED, Layout, Shape
 from collapsescope.app.read.options import ReadOptions
 
@@ -48,7 +47,11 @@ def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout
         result = _time_across(table, steps, turned=shape == "turned")
         # States may be numbers, under a name that would make them a row's id.
         numbered = result.gaps_are_zero and len(result.header) == 3
-        if numbered and not options.state and all(loosely(r[0]) is not None for r in result.sample):
+        if (
+            numbered
+            and not options.state
+            and all(loosely(row[0]) is not None for row in result.sample)
+        ):
             result = replace(result, header=["state", *result.header[1:]])
     else:
         return table
@@ -157,7 +160,7 @@ def _weights_and_biases(table: Table) -> Table:
         (line, [run, row[0], *cells])
         for line, row in table.rows()
         for run, columns in runs.items()
-        if any(cells := [row[columns[each]] if each in columns else "" for each in metrics])
+        if any(cells := [row[columns[metric]] if metric in columns else "" for metric in metrics])
     ]
     note = "A Weights & Biases export: each run has its own column; __MIN and __MAX were left out."
     return _derived(table, ["run", table.header[0], *metrics], rows, note)
@@ -167,18 +170,19 @@ def _metric_key(table: Table, settled: Layout = UNSETTLED) -> int | None:
     """The column of a long table that says which metric each value is."""
     for at, name in enumerate(table.header):
         held = {row[at] for row in table.sample}
-        if any(is_among(each, held) for each in settled.columns.get("entropy", ())):
+        if any(title in held for title in settled.columns.get("entropy", ())):
             return at
         if names.rank(name, (*names.METRIC_KEY, "name")) is not None and any(
-            names.is_metric(each) or "entropy" in names.words(each) for each in held
+            names.is_metric(metric) or "entropy" in names.words(metric) for metric in held
         ):
             return at
     return None
 
 
 def _column(table: Table, usual: tuple[str, ...]) -> int | None:
-    ranks = [(names.rank(name, usual), at) for at, name in enumerate(table.header)]
-    return min((each for each in ranks if each[0] is not None), default=(0, None))[1]
+    ranks = {at: names.rank(name, usual) for at, name in enumerate(table.header)}
+    named = {at: rank for at, rank in ranks.items() if rank is not None}
+    return min(named, key=named.__getitem__, default=None)
 
 
 def _is_unnumbered(table: Table, key: int) -> bool:
@@ -195,7 +199,7 @@ def _numbered(table: Table, key: int) -> Table:
     clock = _column(table, ("timestamp", "time"))
     rows = [(line, list(row)) for line, row in table.rows()]
     if clock is not None:
-        rows.sort(key=lambda each: (loosely(each[1][clock]) or 0, each[1][clock]))
+        rows.sort(key=lambda entry: (loosely(entry[1][clock]) or 0, entry[1][clock]))
     runs: dict[str, dict[str, list[int]]] = {}
     for at, (_, row) in enumerate(rows):
         runs.setdefault("" if run is None else row[run], {}).setdefault(row[key], []).append(at)
@@ -223,12 +227,12 @@ def _metric_rows(
             )
         return table
     wanted = [
-        each
-        for each in found
-        if names.is_entropy(each)
-        or each in (options.entropy, options.dominance)
-        or any(is_among(each, titles) for titles in settled.columns.values())
-        or names.rank(each, names.DOMINANCE + names.P_REC) is not None
+        metric
+        for metric in found
+        if names.is_entropy(metric)
+        or metric in (options.entropy, options.dominance)
+        or any(metric in titles for titles in settled.columns.values())
+        or names.rank(metric, names.DOMINANCE + names.P_REC) is not None
     ]
     if not wanted:
         raise InputError(
@@ -239,15 +243,22 @@ def _metric_rows(
     also = [*beside.values(), options.score]
     if settled.seeks(LENGTH) and any(map(score_names.is_summed_entropy, wanted)):
         also += score_names.reply_lengths(found)[:1]
-    wanted = [each for each in found if each in wanted or each in also]
+    measured = [metric for metric in found if metric in wanted or metric in also]
+    wanted = [metric for metric in found if metric in measured or signals.is_signal(metric)]
     table.notes += notes
     kept = [at for at in range(len(table.header)) if at != value and (filtered or at != key)]
     spread = [
-        (line, [*(row[at] for at in kept), *(row[value] if row[key] == m else "" for m in wanted)])
+        (
+            line,
+            [
+                *(row[at] for at in kept),
+                *(row[value] if row[key] == name else "" for name in wanted),
+            ],
+        )
         for line, row in rows
         if row[key] in wanted
     ]
-    note = f"One row per metric and step: read {listing(wanted)}."
+    note = f"One row per metric and step: read {listing(measured)}."
     return _derived(table, [*(table.header[at] for at in kept), *wanted], spread, note)
 
 
@@ -277,11 +288,11 @@ def _runs_down(table: Table, steps: list[int]) -> bool:
     words = names.words(corner)
     if len(side) < len(table.sample) or words & {*names.STATE, *names.LIKELY_STATE, "id"}:
         return False
-    if words & set(names.TIME) or all(1900 <= each <= 2100 for each in side):
+    if words & set(names.TIME) or all(1900 <= year <= 2100 for year in side):
         return True
     top = [loosely(table.header[at]) for at in steps]
     quarters = all(_QUARTER.fullmatch(table.header[at]) for at in steps)
-    dated = not quarters and all(each is None or 1900 <= each <= 2100 for each in top)
+    dated = not quarters and all(year is None or 1900 <= year <= 2100 for year in top)
     if dated or side != sorted(side) or names.rank(corner, names.IDENTIFIER) is not None:
         return False
     if not quarters and (side[0] <= 1 or side[1:2] == [2 * side[0]]):
@@ -340,7 +351,9 @@ def _time_across(table: Table, steps: list[int], *, turned: bool) -> Table:
                 Column(times, np.repeat(np.arange(len(steps)), len(chunk.lines))),
                 Column(
                     [value for column in cells for value in column.values],
-                    np.concatenate([c.codes + at for c, at in zip(cells, offsets, strict=False)]),
+                    np.concatenate(
+                        [column.codes + at for column, at in zip(cells, offsets, strict=False)]
+                    ),
                 ),
             ]
             yield Chunk({at: columns[at] for at in wanted}, np.tile(chunk.lines, len(steps)))

@@ -59,12 +59,12 @@ class Column:
 
     @classmethod
     def chained(cls, columns: Sequence["Column"]) -> "Column":
-        merged = cls.of(chain.from_iterable(each.values for each in columns))
-        rows = [len(each.codes) for each in columns]
-        if all(len(each.values) == 1 for each in columns):
+        merged = cls.of(chain.from_iterable(column.values for column in columns))
+        rows = [len(column.codes) for column in columns]
+        if all(len(column.values) == 1 for column in columns):
             return cls(merged.values, np.repeat(merged.codes.astype(np.int32), rows))
-        starts = np.cumsum([0, *(len(each.values) for each in columns[:-1])])
-        codes = np.concatenate([each.codes for each in columns]) + np.repeat(starts, rows)
+        starts = np.cumsum([0, *(len(column.values) for column in columns[:-1])])
+        codes = np.concatenate([column.codes for column in columns]) + np.repeat(starts, rows)
         return cls(merged.values, np.take(merged.codes, codes))
 
     def where(self, test: Callable[[str], bool]) -> Bools:
@@ -135,18 +135,18 @@ class Chunk:
     def grouped(self) -> "Chunk":
         """Equal rows as one, where they are many: all later work is then done on few."""
         columns, rows = list(self.columns.values()), len(self.lines)
-        kinds = math.prod(len(each.values) for each in columns)
+        kinds = math.prod(len(column.values) for column in columns)
         if self.repeats is not None or not 0 < kinds <= 2 * rows:
             return self
         keys = columns[0].codes.astype(np.int64)
-        for each in columns[1:]:
-            keys *= len(each.values)
-            keys += each.codes
+        for column in columns[1:]:
+            keys *= len(column.values)
+            keys += column.codes
         repeats = np.bincount(keys, minlength=kinds)
         first = np.full(kinds, rows, np.int32)
         np.minimum.at(first, keys, np.arange(rows, dtype=np.int32))
         kept = np.sort(first[repeats > 0])
-        own = {at: Column(each.values, each.codes[kept]) for at, each in self.columns.items()}
+        own = {at: Column(column.values, column.codes[kept]) for at, column in self.columns.items()}
         return Chunk(own, self.lines[kept], repeats[keys[kept]])
 
     def take(self, rows: Bools) -> "Chunk":
@@ -156,7 +156,7 @@ class Chunk:
         if isinstance(grid := self.columns, Grid):
             columns = Grid(grid, grid.texts, grid.codes[:, rows])
         else:
-            columns = {at: each.take(rows) for at, each in self.columns.items()}
+            columns = {at: column.take(rows) for at, column in self.columns.items()}
         return Chunk(
             columns, self.lines[rows], None if self.repeats is None else self.repeats[rows]
         )
@@ -292,7 +292,7 @@ def cell_text(value: object) -> str:
             return str(int(value))
         case date():
             return value.isoformat()
-        case list() if all(isinstance(each, str | int | float) for each in value):
+        case list() if all(isinstance(item, str | int | float) for item in value):
             return f"[{', '.join(map(str, value))}]"
         case list() | dict() | bool():
             return json.dumps(value, ensure_ascii=False, default=str)

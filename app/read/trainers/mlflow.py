@@ -77,7 +77,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
 
 
 def _run_folder(file: PurePath) -> PurePath:
-    return next((each.parent for each in file.parents if each.name == "metrics"), file.parent)
+    return next((parent.parent for parent in file.parents if parent.name == "metrics"), file.parent)
 
 
 def _meta(file: Source) -> dict[str, str]:
@@ -138,9 +138,9 @@ def gather_stores(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]
     for file, head in heads.items():
         if head.startswith(b"SQLite format 3\0"):
             beside = {
-                each.name.removeprefix(file.name): each
-                for each in heads
-                if each.name.startswith(file.name)
+                other.name.removeprefix(file.name): other
+                for other in heads
+                if other.name.startswith(file.name)
             }
             parts = (file, beside["-wal"]) if "-wal" in beside else (file,)
             # Alone, any database is taken, so as to say what is wrong with it.

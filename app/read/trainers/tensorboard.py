@@ -53,7 +53,7 @@ def open_log(source: Source, progress: Progress) -> Table:
         folder = PurePosixPath(part.name).parent.name
         prefix = f"{folder}/" if several_folders and folder in _HELD_OUT else ""
         if run := _scalars(part, prefix, notes, progress):
-            files.append((min(each.times[0] for each in run.values()), part.name, run))
+            files.append((min(points.times[0] for points in run.values()), part.name, run))
     in_order = [run for *_, run in sorted(files, key=lambda file: file[:2])]
     runs = joined(source.stem, in_order, notes)
     return pivot({"": runs[source.stem]} if len(runs) == 1 else runs, notes)

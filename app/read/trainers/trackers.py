@@ -51,7 +51,7 @@ def open_log(source: Source, progress: Progress) -> Table:
 
 def no_entropy(table: Table) -> InputError:
     """A tracker's numbers are separate measurements, however much they look like shares."""
-    tags = [each for each in table.header if each not in ("run", "step")]
+    tags = [title for title in table.header if title not in ("run", "step")]
     return InputError(
         f"The log holds {listing(tags)}, and none of "
         "them is entropy. Log the entropy too, or name the one that is with --entropy. If some are "

@@ -43,7 +43,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
             logs[file] = [file]
     found = []
     for key, files in logs.items():
-        unlinked = [each for each in files if PurePosixPath(each.name).parent.name != "latest-run"]
+        unlinked = [file for file in files if PurePosixPath(file.name).parent.name != "latest-run"]
         parts = sorted(unlinked or files, key=lambda file: file.name)
         run = key.stem if isinstance(key, Source) else key[1]
         found.append(Source(parts[0].name, parts=tuple(parts), kind="wandb", run=run))
@@ -118,7 +118,7 @@ def _trainer_step(files: list[_History]) -> str | None:
         if tag not in run:
             return False
         steps, rows = np.asarray(run[tag].values), run[tag].steps
-        beside = [np.isin(run[each].steps, rows).any() for each in run if "entropy" in each.lower()]
+        beside = [np.isin(run[name].steps, rows).any() for name in run if "entropy" in name.lower()]
         # It goes back after a rollback. If to its start, it counts within each of several stages.
         gone_back_to = steps[1:][np.diff(steps) < 0]
         counts_up = np.isfinite(steps).all() and (gone_back_to > steps[0]).all()
@@ -174,7 +174,7 @@ def _numbers(row: dict[str, str]) -> Iterator[tuple[str, float]]:
         except ValueError:
             if text.startswith("{"):
                 inner = json.loads(text).items()
-                yield from _numbers({f"{key}/{name}": json.dumps(each) for name, each in inner})
+                yield from _numbers({f"{key}/{name}": json.dumps(item) for name, item in inner})
 
 
 def _records(file: Source, notes: list[str], progress: Progress) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from scipy.stats import entropy
 from support import column
 
 import collapsescope
-from collapsescope.app.read.discovery.files import list_sources
+from collapsescope.app.read.discovery.files import Listing, list_sources
 from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.source import Source
 from collapsescope.app.watch import paused
@@ -190,3 +190,44 @@ def test_watch_once_on_a_folder_agrees_with_audit(cli, audit, runs, monkeypatch)
     monkeypatch.chdir(runs.parent)
     status, out, _ = cli("watch", "runs", "--once", "--json", "--fail-on", "broken")
     assert (status, json.loads(out)["runs"]) == (1, audit(runs)["runs"])
+
+
+def found_in(files):
+    sources = tuple(Source(name, content.encode()) for name, content in files.items())
+    return Finder().find(Listing(("runs",), (), sources))
+
+
+@pytest.mark.parametrize(
+    ("histories", "live"),
+    [
+        ({10: CRASH[:10], 20: CRASH[:20], 30: CRASH}, 30),
+        # Rolled back to 10, and at 20 again.
+        ({10: CRASH[:10], 20: [0.5] * 20, 30: CRASH}, 20),
+        # Stopped at 17, rolled back to 10, and finished.
+        ({10: CRASH[:10], 17: CRASH[:17], 20: [0.5] * 20, 30: [0.5] * 30}, 30),
+    ],
+)
+def test_of_a_runs_checkpoints_the_live_branchs_latest_is_read(histories, live):
+    files = {
+        f"run/checkpoint-{step}/trainer_state.json": json.dumps(
+            {"log_history": rows(rewards), "save_steps": 10}, indent=2
+        )
+        for step, rewards in histories.items()
+    }
+    assert [log.name for log in found_in(files).logs] == [
+        f"run/checkpoint-{live}/trainer_state.json"
+    ]
+
+
+def test_a_run_that_cannot_be_read_is_told_from_a_side_file_and_is_not_quoted():
+    found = found_in(
+        {
+            "a/progress.csv": table(RISING),
+            "a/config.json": '{"entropy_coef": 0.1, "SECRET": 1}',
+            "b/other.csv": table(CRASH) + "31,SECRET,0\n",
+            "c/trainer_state.json": state(CRASH)[:-50],
+        }
+    )
+    assert [file.name for file in found.unread] == ["b/other.csv", "c/trainer_state.json"]
+    assert found.unread[0].reason.startswith("Line 32 ")
+    assert "SECRET" not in repr((found.unread, found.notes))

@@ -184,3 +184,14 @@ def test_real_logs_give_the_series_that_was_copied_from_them(shared, name):
     assert run.run.trajectory.score.values[-len(rows) :] == pytest.approx(
         [float(row["reward"]) for row in rows], rel=1e-5
     )
+
+
+def test_a_report_is_read_though_most_of_it_is_none():
+    text = log(lambda s, h: str({"step": s, "entropy": h, "a": None, "b": None, "c": None}))
+    assert series(text) == FALL
+
+
+def test_a_first_box_without_episodes_is_no_table():
+    box = "-----\n| time/ |  |\n|    total_timesteps | %s |\n"
+    box += "| train/ |  |\n|    entropy_loss | -%s |\n-----\n"
+    assert series("Logging to runs\n" + "".join(box % pair for pair in FALL.items())) == FALL

@@ -121,3 +121,9 @@ def test_metric_files_are_one_run_unless_they_clash():
     names = ["a/metrics/train/entropy", "a/metrics/reward", "b/entropy", "entropy", "entropy"]
     files = [Source(name, LINES.replace(b"2.0", b"%d" % at)) for at, name in enumerate(names)]
     assert [len(log.parts) for log in gather(files)[0]] == [2, 1, 1, 1]
+
+
+def test_a_rolled_back_run_is_its_live_branch():
+    again = b"1700000000003 0.1 12\n1700000000004 1.75 10\n1700000000005 1.25 11\n"
+    runs = entropies([Source("entropy", LINES + again)])
+    assert list(runs.values()) == [{9: 2, 10: 1.75, 11: 1.25}]

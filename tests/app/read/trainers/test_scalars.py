@@ -12,16 +12,36 @@ def run_of(*points):
     return run
 
 
+def rows_of(table):
+    return [",".join(row) for _, row in table.rows()]
+
+
 def test_points_become_a_row_a_step_and_the_later_value_wins():
-    first = run_of(("h", 2, 0.1), ("h", 1, 9), ("r", 3, -1), ("h", 1, 0.5))
+    first = run_of(("h", 1, 9), ("h", 1, 0.5), ("r", 3, -1), ("h", 2, 0.1))
     table = pivot({"a": first, "empty": new_run(), "b": run_of(("r", 1, 7))})
     assert table.header == ["run", "step", "h", "r"]
-    assert [list(row) for _, row in table.rows()] == [
-        ["a", "1", "0.5", ""],
-        ["a", "2", "0.1", ""],
-        ["a", "3", "", "-1"],
-        ["b", "1", "", "7"],
+    assert rows_of(table) == ["a,1,0.5,", "a,2,0.1,", "a,3,,-1", "b,1,,7"]
+
+
+def test_steps_done_again_are_later_rows_with_only_their_own_values():
+    logged = [
+        *[("entropy", 1, 5), ("entropy", 2, 4), ("entropy", 3, 0), ("eval", 3, -1)],
+        *[("reward", 2, 7), ("entropy", 2, 6), ("eval", 1, 8), ("entropy", 3, 6)],
     ]
+    table = pivot({"": run_of(*((*point, time) for time, point in enumerate(logged)))})
+    assert table.header == ["step", "entropy", "eval", "reward"]
+    assert rows_of(table) == ["1,5,8,", "2,4,,", "3,0,-1,", "2,6,,7", "3,6,,"]
+
+
+def test_a_tag_that_counts_steps_of_its_own_starts_no_pass():
+    batches = [("batch_loss", step % 2, 1) for step in range(6)]
+    table = pivot({"": run_of(*batches, *(("entropy", step, 2) for step in range(3)))})
+    assert rows_of(table) == ["0,1,2", "1,1,2", "2,,2"]
+
+
+def test_a_new_tag_at_each_step_gets_no_column():
+    points = [(tag, step, 1) for step in range(2000) for tag in ("entropy", f"prompt/{step}")]
+    assert pivot({"": run_of(*points)}).header == ["step", "entropy"]
 
 
 def test_a_tag_that_starts_late_is_in_the_sample():

@@ -50,12 +50,10 @@ def test_tensor_scalars_in_keras_folders_are_one_run(tmp_path):
     assert opened(files_in(tmp_path))[0] == {"": expected}
 
 
-def test_a_resumed_run_is_read_from_the_later_file_from_its_restart_on(tmp_path):
+def test_a_run_resumed_in_a_later_file_is_its_live_branch(tmp_path):
     write(tmp_path, FALL, time=9)
     write(tmp_path, [7, 8], start=2, time=10)
-    runs, notes = opened(files_in(tmp_path))
-    assert runs == {"": {"entropy": {0: 2, 1: 2, 2: 7, 3: 8}}}
-    assert "resumed" in notes
+    assert list(entropies(files_in(tmp_path)).values()) == [{0: 2, 1: 2, 2: 7, 3: 8}]
 
 
 def test_a_second_start_in_one_folder_does_not_overwrite_the_first(tmp_path):

@@ -33,6 +33,7 @@ write("long", "d", [{{"entropy": at, "text": "x" * 40_000 * (at == 9)}} for at i
 write("stages", "e", [*trained([3, 3], 1), *trained([1, 1], 1)])
 write("trainer", "f", trained({FALL}, 1))
 write("plain", "g", [{{"entropy": 2}}] * 2)
+write("rolled-back", "h", [*trained({FALL}, 1), *trained([7, 8], 3)])
 time.sleep(1)  # A run's folder is named after the second in which it starts.
 write("trainer", "f", trained([7, 8], 3), resume="allow")
 write("plain", "g", [{{"entropy": 1}}] * 2, resume="allow")
@@ -76,18 +77,16 @@ def test_nested_numbers_are_read_and_text_and_media_are_not(logs):
     assert run == {"actor/entropy": {0: 2}}
 
 
-def test_a_resumed_run_is_one_on_the_trainers_steps(logs):
-    runs, notes = opened(files_in(logs / "trainer"))
-    assert runs["brave-sun"]["train/entropy"] == {10: 2, 20: 2, 30: 7, 40: 8}
-    assert runs["brave-sun"]["eval/reward"] == {10: 1, 20: 2, 30: 3, 40: 4}
-    assert "resumed" in notes
+@pytest.mark.parametrize("folder", ["trainer", "rolled-back"])
+def test_a_resumed_run_is_its_live_branch_on_the_trainers_steps(logs, folder):
+    assert entropies(files_in(logs / folder)) == {"brave-sun": {10: 2, 20: 2, 30: 7, 40: 8}}
 
 
 def test_a_run_resumed_offline_counts_on(logs):
     assert entropies(files_in(logs / "plain")) == {"brave-sun": {0: 2, 1: 2, 2: 1, 3: 1}}
 
 
-def test_a_trainers_step_that_goes_back_is_not_the_clock(logs):
+def test_a_trainers_step_that_starts_again_is_not_the_clock(logs):
     run = opened(files_in(logs / "stages"))[0]["brave-sun"]
     assert run["train/entropy"] == {0: 3, 2: 3, 4: 1, 6: 1}
 
