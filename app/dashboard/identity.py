@@ -1,9 +1,10 @@
-"""Who is using the dashboard, and what they may do with the register.
+"""Who is using the dashboard, and whose drafts are theirs, and what they may do with the register.
 
 With no login, whoever reaches it types a name; and if that can be anyone on a network, there is
 no register. With Streamlit's OIDC login, the name comes from the provider.
 """
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from streamlit.errors import StreamlitAuthError
 
 from collapsescope.app.dashboard.server import ACCESS_VARIABLE
 from collapsescope.app.errors import printable
+from .connection import BROWSER_COOKIE, BROWSER_TOKEN
 
 from . import widgets
 
@@ -39,14 +41,35 @@ def serves_register() -> bool:
     return os.environ.get(ACCESS_VARIABLE) != "open"
 
 
+def owners() -> tuple[str, ...]:
+    """The names that this visitor's drafts are kept under; a new draft takes the first.
+
+    There are none where anyone on a network may upload, or where the browser refuses cookies.
+    """
+    names = []
+    if st.user.get("is_logged_in"):
+        names.append(f"user {st.user.get('iss')} {st.user.get('sub')}")
+    if token := browser_token():
+        names.append(f"browser {token}")
+    if not serves_register():
+        return ()
+    # A copy of the drafts' folder must not give away a browser's secret.
+    return tuple(hashlib.sha256(name.encode()).hexdigest() for name in names)
+
+
+def browser_token() -> str | None:
+    token = str(st.context.cookies.get(BROWSER_COOKIE))
+    return token if BROWSER_TOKEN.fullmatch(token) else None
+
+
 def current() -> User:
     if not st.user.get("is_logged_in"):
         return User(may_decide=serves_register())
-    name, email, subject = (str(st.user.get(each) or "") for each in ("name", "email", "sub"))
+    name, email, subject = (str(st.user.get(claim) or "") for claim in ("name", "email", "sub"))
     if str(st.user.get("email_verified")).lower() == "false":
         email = ""
     listed = _reviewers()
-    by_email = "@" in email and email.casefold() in {each.casefold() for each in listed}
+    by_email = "@" in email and email.casefold() in {entry.casefold() for entry in listed}
     # People can often choose their own display name, so it never stands alone.
     account = email or subject
     shown = f"{name[:80]} <{account}>" if name and name != account else account
@@ -61,7 +84,7 @@ def _secrets(section: str) -> Mapping[str, Any]:
 def _reviewers() -> list[str]:
     """The e-mail addresses and subjects of those who may decide once they are signed in."""
     listed = _secrets("collapsescope").get("reviewers", [])
-    given = [str(each).strip() for each in (listed if isinstance(listed, list) else [listed])]
+    given = [str(entry).strip() for entry in (listed if isinstance(listed, list) else [listed])]
     return list(filter(None, given))
 
 
@@ -82,7 +105,7 @@ def require_login() -> None:
     st.write("This dashboard holds a team's audits. Sign in to open it.")
     auth = _secrets("auth")
     named: list[str | None] = [
-        name for name, each in auth.items() if isinstance(each, Mapping) and "client_id" in each
+        name for name, table in auth.items() if isinstance(table, Mapping) and "client_id" in table
     ]
     for provider in named or [None]:
         label = f"Sign in with {widgets.literal(provider)}" if provider else "Sign in"
@@ -96,7 +119,9 @@ def require_login() -> None:
 
 def signed_in() -> None:
     """Who is signed in, with the way out. Nothing where there is no login."""
-    if not (user := current()).self_declared:
+    user = current()
+    if not user.self_declared:
+        role = ", a reviewer" if user.may_decide else ""
         with st.container(horizontal=True, vertical_alignment="center"):
-            widgets.paragraph(f"Signed in as {user.name}{', a reviewer' * user.may_decide}.")
+            widgets.paragraph(f"Signed in as {user.name}{role}.")
             st.button("Sign out", on_click=st.logout, type="tertiary")

@@ -27,6 +27,8 @@ from starlette.types import Scope
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read import limits
 
+from .connection import BrowserCookie, ResumeSessions
+
 # How the file named at start-up reaches the page's script.
 FILE_VARIABLE = "COLLAPSESCOPE_FILE"
 
@@ -58,8 +60,9 @@ def serve(file: Path | None, host: str, port: int | None) -> None:
         os.environ[FILE_VARIABLE] = str(file.resolve())
     local = _check_address(host, port)
     public = _login_host()
-    os.environ[ACCESS_VARIABLE] = "login" if public else "local" if local else "open"
+    os.environ[ACCESS_VARIABLE] = "local" if local else "open"
     if public:
+        os.environ[ACCESS_VARIABLE] = "login"
         print(f"secrets.toml sets up a login: visitors sign in at {public}.", file=sys.stderr)
     elif not local:
         print(
@@ -71,6 +74,9 @@ def serve(file: Path | None, host: str, port: int | None) -> None:
     text = (files("collapsescope.streamlit_config") / "config.toml").read_text(encoding="utf-8")
     config = dict(_flattened(tomllib.loads(text)))
     config |= {"server.address": host, "server.maxUploadSize": limits.UPLOAD_MB}
+    if not (local or public):
+        # There are no drafts, so only its session keeps the work of a laptop that sleeps.
+        config["server.disconnectedSessionTTL"] = 86_400
     if port is not None:
         config["server.port"] = port
 
@@ -86,6 +92,7 @@ def serve(file: Path | None, host: str, port: int | None) -> None:
     names = ["localhost", "127.0.0.1", host, f"[{host}]", *([public] if public else [])]
     guard = Middleware(TrustedHostMiddleware, allowed_hosts=names)
     middleware = [guard] if local else []
+    middleware += [Middleware(BrowserCookie), Middleware(ResumeSessions)]
     st.App(_HERE / "main.py", routes=routes, middleware=middleware, lifespan=_warming_up).run(
         config=config
     )
@@ -97,7 +104,8 @@ def _login_host() -> str | None:
     Asking `st.secrets` would make Streamlit settle its configuration before it has ours.
     """
     auth = None
-    for path in (each / ".streamlit/secrets.toml" for each in (Path.home(), Path.cwd())):
+    for folder in (Path.home(), Path.cwd()):
+        path = folder / ".streamlit/secrets.toml"
         try:
             auth = tomllib.loads(path.read_text(encoding="utf-8")).get("auth", auth)
         except (FileNotFoundError, NotADirectoryError):

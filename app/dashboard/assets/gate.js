@@ -1,8 +1,10 @@
-// Holds back a click on a download button until Python has drawn the page again. It draws nothing.
+// Holds back a click on a download button until Python has drawn the page again, and asks for
+// the page anew when a lost connection is back. It draws nothing.
 
 import { component } from "./dom.js";
 
 const BUTTONS = '[data-testid="stDownloadButton"] button';
+const CONNECTION = "data-test-connection-state";
 // These outlive the gate, which may be built anew in the very run that a click waits for.
 let held = [];
 let passing = false;
@@ -19,6 +21,13 @@ class Gate {
       setTimeout(() => this.send(click.id));
     };
     document.addEventListener("click", this.hold, true);
+
+    // The session may be gone, and is rebuilt sooner if that starts before the user acts.
+    const app = document.querySelector(`[${CONNECTION}]`);
+    this.connection = new MutationObserver(() => {
+      if (app.getAttribute(CONNECTION) === "CONNECTED") this.send(held.at(-1)?.id ?? 0);
+    });
+    this.connection.observe(app, { attributeFilter: [CONNECTION] });
   }
 
   update({ seen }) {
@@ -36,6 +45,7 @@ class Gate {
   }
 
   remove() {
+    this.connection.disconnect();
     document.removeEventListener("click", this.hold, true);
   }
 }
