@@ -25,7 +25,8 @@ class BrowserCookie:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not _opens_a_page(Request(scope)):
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         token = Request(scope).cookies.get(BROWSER_COOKIE, "")
         if not BROWSER_TOKEN.fullmatch(token):
             token = secrets.token_hex(32)
@@ -60,7 +61,8 @@ class ResumeSessions:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A tab that has had a session names it as its third subprotocol.
         if scope["type"] != "websocket" or len(scope["subprotocols"]) < 3:
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         connection = _Reconnection(scope["subprotocols"][2], send)
         listening = asyncio.create_task(connection.listen(receive))
         try:

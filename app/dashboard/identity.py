@@ -15,9 +15,9 @@ from streamlit.errors import StreamlitAuthError
 
 from collapsescope.app.dashboard.server import ACCESS_VARIABLE
 from collapsescope.app.errors import printable
-from .connection import BROWSER_COOKIE, BROWSER_TOKEN
 
 from . import widgets
+from .connection import BROWSER_COOKIE, BROWSER_TOKEN
 
 
 @dataclass(frozen=True)

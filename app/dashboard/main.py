@@ -7,11 +7,14 @@ import streamlit as st
 from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
-    from collapsescope.app.dashboard import identity, tabs, widgets
-    from collapsescope.app.dashboard.panels import data_picker, downloads
-    from collapsescope.app.dashboard.shared import lookahead
-    from collapsescope.app.dashboard.shared.panels import since_panel, threshold_controls
-    from collapsescope.app.dashboard.shared.work import address, workspace
+    from collapsescope.app.dashboard import address, identity, tabs, widgets, workspace
+    from collapsescope.app.dashboard.panels import (
+        data_picker,
+        downloads,
+        lookahead,
+        since_panel,
+        threshold_controls,
+    )
 
 ASSETS = Path(__file__).with_name("assets")
 

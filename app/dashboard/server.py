@@ -39,7 +39,7 @@ ACCESS_VARIABLE = "COLLAPSESCOPE_ACCESS"
 IMPORTING = threading.Lock()
 
 _FIRST_PAGE = (
-    "collapsescope.app.dashboard.shared.panels.threshold_controls",
+    "collapsescope.app.dashboard.panels.threshold_controls",
     "collapsescope.app.dashboard.views.diagnose",
     "collapsescope.app.dashboard.panels.frame",
     "scipy.special",

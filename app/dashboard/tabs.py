@@ -14,12 +14,11 @@ import streamlit as st
 from streamlit.runtime import get_instance
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from collapsescope.app.dashboard.shared.work import address
 from collapsescope.app.errors import InputError
-from collapsescope.app.records import draft as store
+from collapsescope.app.store import drafts as store
 from collapsescope.app.validation import Invalid, plain, validated
 
-from . import identity, widgets
+from . import address, identity, widgets
 
 T = TypeVar("T")
 

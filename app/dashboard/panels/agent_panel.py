@@ -10,10 +10,9 @@ import streamlit as st
 
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.dashboard import agent_desk, widgets
+from collapsescope.app.dashboard import agent_desk, widgets, workspace
 from collapsescope.app.dashboard.agent_desk import OWN, Desk
-from collapsescope.app.dashboard.shared.work import workspace
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import printable
 

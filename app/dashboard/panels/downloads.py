@@ -7,7 +7,7 @@ import streamlit as st
 
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.dashboard import components, identity, widgets
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import SavedAudit, tidy

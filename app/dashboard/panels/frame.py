@@ -6,13 +6,12 @@ import streamlit as st
 
 from collapsescope.app.analysis.segments import WorseSegment, segment_limits
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.shared.panels import since_panel
-from collapsescope.app.dashboard.shared.work.workspace import Upload, Workspace
+from collapsescope.app.dashboard.workspace import Upload, Workspace
 from collapsescope.app.errors import listing, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.wording.revision import is_current, second_opinion
 
-from . import reading_panel
+from . import reading_panel, since_panel
 
 
 def show(space: Workspace) -> None:

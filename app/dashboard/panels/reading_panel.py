@@ -6,8 +6,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.shared.controls import control
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.cells.dates import PERIODS
 from collapsescope.app.read.dataset import Reading
@@ -17,6 +16,8 @@ from collapsescope.app.read.tables.table import Row
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
+
+from .threshold_controls import control
 
 MAX_COLUMNS_SHOWN = 60
 PREVIEW_ROWS = 20

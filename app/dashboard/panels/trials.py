@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key

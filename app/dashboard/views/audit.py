@@ -6,12 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.dashboard import components, identity, widgets
-from collapsescope.app.dashboard.panels import agent_panel, downloads, frame
+from collapsescope.app.dashboard import components, identity, widgets, workspace
+from collapsescope.app.dashboard.panels import agent_panel, downloads, frame, since_panel
 from collapsescope.app.dashboard.panels.trials import admissible_ticks
-from collapsescope.app.dashboard.shared.panels import since_panel
-from collapsescope.app.dashboard.shared.work import workspace
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document
 from collapsescope.app.reports.render import to_html
 from collapsescope.app.reports.report import compose

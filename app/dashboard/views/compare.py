@@ -9,10 +9,9 @@ import streamlit as st
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
-from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame
-from collapsescope.app.dashboard.shared.work import workspace
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns

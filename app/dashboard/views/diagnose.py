@@ -9,11 +9,10 @@ from collapsescope.app.charts import outputs as figures
 from collapsescope.app.charts import panels, views
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.views import runs_overlaid
-from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame
 from collapsescope.app.dashboard.panels.trials import admissible_ticks, runner_command
-from collapsescope.app.dashboard.shared.work import workspace
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import template
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns

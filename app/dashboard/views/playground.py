@@ -9,9 +9,8 @@ import streamlit as st
 
 from collapsescope.app import demos
 from collapsescope.app.charts import n2m as figures
-from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import knobs
-from collapsescope.app.dashboard.shared.work import workspace
 from collapsescope.app.errors import InputError
 from collapsescope.app.models import self_feedback
 from collapsescope.app.read.growth_log import read_growth_log

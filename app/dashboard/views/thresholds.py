@@ -8,10 +8,9 @@ import streamlit as st
 
 from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.charts import tuning
-from collapsescope.app.dashboard import components, widgets
+from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame, trials
-from collapsescope.app.dashboard.shared.work import workspace
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source

@@ -8,7 +8,7 @@ from page_tools import FALL, STEADY, Page
 
 from collapsescope.app import pipeline
 from collapsescope.app.dashboard import components
-from collapsescope.app.dashboard.shared.work.address import Link
+from collapsescope.app.dashboard.address import Link
 from collapsescope.app.records import output
 from collapsescope.app.store import evidence
 from collapsescope.app.wording import overview

@@ -12,7 +12,7 @@ from support import DEMOS, NO_MODELS
 
 from collapsescope.app.dashboard.server import ACCESS_VARIABLE, FILE_VARIABLE
 from collapsescope.app.home import HOME_VARIABLE
-from collapsescope.app.records import draft
+from collapsescope.app.store import drafts as draft
 
 
 @pytest.fixture(autouse=True)

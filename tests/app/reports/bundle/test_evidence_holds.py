@@ -14,7 +14,7 @@ from support import DEMOS, NO_MODELS, RELEASED, audit_of, entries_of, rezipped
 
 import collapsescope
 from collapsescope.app.agents import pipeline
-from collapsescope.app.dashboard.shared.work.workspace import Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.home import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs

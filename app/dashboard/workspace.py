@@ -9,9 +9,11 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from collapsescope.app import lock as locks
 from collapsescope.app import organisation, pipeline, thresholds_file
@@ -19,25 +21,64 @@ from collapsescope.app.dashboard import tabs
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.tabs import Kept, KeptAlong
 from collapsescope.app.demos import DEMOS
-from collapsescope.app.document import AgentRuns, Document, ReportMetadata, today
+from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.lock import Lock, Snapshot
+from collapsescope.app.lock import Entry, FileDigest, Lock, Snapshot, digests
 from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.bundle_shape import is_bundle
 from collapsescope.app.read.counting.batches import REPEATED
-from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths, list_sources
 from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.state_rule import StateMap
+from collapsescope.app.texts.state_rule import StateMap, StateRule
 
 from . import address
-from .growth import carries_on
-from .reopened import Reopened, reopen
+
+
+@dataclass(frozen=True)
+class Reopened:
+    """`particulars` carry a failure with them, into every report and bundle made from here."""
+
+    verification: Verification
+    data: tuple[FileDigest, ...]
+    recipe: Recipe
+    particulars: ReportMetadata
+    log: tuple[Entry, ...]
+    states: bytes | None
+
+    @cached_property
+    def rule(self) -> StateRule | None:
+        return None if self.states is None else StateRule.from_bytes(self.states)
+
+    def holds(
+        self, inputs: Inputs, recipe: Recipe, about: ReportMetadata, lock: Lock | None
+    ) -> bool:
+        now = digests(inputs), recipe, about, lock.log if lock else ()
+        return now == (self.data, self.recipe, self.particulars, self.log)
+
+
+def reopen(source: Source) -> tuple["Contents", Reopened]:
+    """Raises InputError where there is no audit to show."""
+    from collapsescope.app.store.archive import open_archive
+    from collapsescope.app.store.contents import contents
+    from collapsescope.app.store.verify import verify
+
+    archive = open_archive(source)
+    stored, checked = contents(archive), verify(archive)
+    faults = stored.particulars.unverified or tuple(checked.differences)
+    return stored, Reopened(
+        checked,
+        digests(stored.inputs),
+        stored.recipe,
+        replace(stored.particulars, unverified=faults),
+        stored.lock.log if stored.lock else (),
+        stored.rule.to_bytes() if stored.rule else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -447,3 +488,20 @@ def _from_address() -> Workspace:
         space.recipe, space.run = link.applied_to(space.recipe), link.run or space.run
         space.shared = not space.recipe.per_run
     return space
+
+
+def carries_on(earlier: Dataset, later: Dataset) -> bool:
+    """By what was measured, since a name may be shared by any two logs, or change on download."""
+    return all(any(_starts(old, new) for new in later.runs) for old in earlier.runs)
+
+
+def _starts(old: LabelledRun, new: LabelledRun) -> bool:
+    # The last step may have been half written.
+    steps = max(len(old.steps) - 1, 1)
+    return old.steps[:steps] == new.steps[:steps] and np.allclose(
+        old.run.trajectory.entropy[:steps], new.run.trajectory.entropy[:steps], equal_nan=True
+    )
+
+
+if TYPE_CHECKING:
+    from collapsescope.app.store.contents import Contents

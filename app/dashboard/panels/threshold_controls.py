@@ -1,21 +1,22 @@
 """The sidebar's thresholds: the sliders that have an effect, and the rest behind "More"."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from collapsescope.app.analysis.events import check_events
 from collapsescope.app.dashboard import components, widgets
-from collapsescope.app.dashboard.shared import lookahead
+from collapsescope.app.dashboard.workspace import Workspace
+from collapsescope.app.errors import InputError
 from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.core.collapse.limits import RULES
 
-from ..controls import control
-from ..work.workspace import Workspace
-from . import event_panel
+from . import lookahead
 
 _RULES = {
     "restoration": "Restoration: diversity returns",
@@ -48,7 +49,7 @@ def show(space: Workspace) -> None:
         )
     with st.expander("More"):
         _more(space, {each.name for each in shown})
-    event_panel.show(space)
+    _events(space)
     if space.dataset.outputs is not None:
         with st.expander("How outputs become states", expanded=space.audit is None):
             _clustering(space)
@@ -142,3 +143,61 @@ def _clustering(space: Workspace) -> None:
             accept_new_options=True,
         )
         choose("backend", options=["fast", "reference"], placeholder="automatic")
+
+
+def control(space: Workspace, widget: Callable[..., Any], name: str, **options: Any) -> None:
+    """Emptying it brings the default back."""
+    option = OPTIONS[name]
+    value = getattr(getattr(space.recipe, option.group), "runs" if name == "run" else name)
+    widgets.bound(
+        widget,
+        option.about.title,
+        f"set_{name}",
+        list(value) if option.repeats else value,
+        lambda chosen: space.change(**{name: None if chosen == "" else chosen}),
+        help=option.about.help,
+        **options,
+    )
+
+
+def _events(space: Workspace) -> None:
+    assert space.dataset is not None
+    marked, steps = space.recipe.marking.event, space.dataset.runs[0].steps
+    with st.expander("Mark an event", expanded=bool(marked) and space.audit is None):
+        for at, (step, name) in enumerate(marked):
+            st.button(
+                f"Remove {widgets.literal(name[:30])}, {widgets.literal(step[:30])}",
+                key=f"remove_event_{at}",
+                on_click=space.change,
+                kwargs={"event": marked[:at] + marked[at + 1 :]},
+                type="tertiary",
+                icon=":material/close:",
+            )
+        with st.form("event", border=False):
+            st.text_input(
+                "When",
+                key="event_step",
+                placeholder=f"such as {str(steps[len(steps) // 2])[:30]}",
+                help=OPTIONS["event"].about.help,
+            )
+            st.text_input(
+                "What happened", key="event_name", placeholder="new ranker", help="A short name."
+            )
+            st.form_submit_button("Compare before and after", on_click=_mark_event, args=(space,))
+        if refusal := st.session_state.pop("event_refusal", None):
+            widgets.problem(refusal, "Not marked.")
+
+
+def _mark_event(space: Workspace) -> None:
+    """What is refused stays in the form, to be corrected."""
+    state = st.session_state
+    if space.dataset is None or "event_step" not in state:
+        return
+    event = state["event_step"], state["event_name"]
+    try:
+        check_events(space.dataset, space.recipe.changed(event=[event]))
+    except InputError as error:
+        state["event_refusal"] = str(error)
+        return
+    space.change(event=[*space.recipe.marking.event, event])
+    state["event_step"] = state["event_name"] = ""

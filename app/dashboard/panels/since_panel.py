@@ -7,6 +7,7 @@ import streamlit as st
 
 from collapsescope.app import organisation
 from collapsescope.app.dashboard import identity, widgets
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import today
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, quote
@@ -17,8 +18,6 @@ from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.recipe import Policy
 from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
-
-from ..work.workspace import Workspace
 
 
 def refresh(space: Workspace, progress: Progress) -> None:
