@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from collapsescope.app.watch.events import respond
 from collapsescope.app.watch.folder import Folder, Record
-from collapsescope.app.watch.follower import Follower
-from collapsescope.app.watch.notify import Notifier
-from collapsescope.app.watch.orders import Orders
+from collapsescope.app.watch.follower import Follower, WatchSettings
+from collapsescope.app.watch.notify import Notifier, respond
 
 from .labelled_runs import Labelled, labelled_runs
 from .tools import Row
@@ -42,15 +40,15 @@ def follow(file: Path) -> Iterator[tuple[float, Record]]:
     block = math.ceil(len(rows) / MOST_UPDATES)
     with tempfile.TemporaryDirectory() as name:
         folder, growing = Folder(Path(name)), Path(name) / file.name
-        follower, notifier = Follower.of(growing, folder, Orders()), Notifier(folder.path, "")
+        follower, notifier = Follower(growing, folder, WatchSettings()), Notifier(folder.path, "")
         with growing.open("wb", buffering=0) as log:
             log.write(header)
             for start in range(0, len(rows), block):
                 log.write(b"".join(rows[start : start + block]))
                 for events in follower.poll():
                     for entry in respond(events, folder, notifier):
-                        assert follower.trajectory.audit is not None
-                        yield float(follower.trajectory.audit.worst.source.axis[-1]), entry
+                        assert follower.trajectory.judged is not None
+                        yield float(follower.trajectory.judged.worst.source.axis[-1]), entry
 
 
 def follow_all() -> list[Followed]:

@@ -9,15 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from collapsescope.app.read.growing.tail import Tail
-from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Folder
 from collapsescope.app.watch.follower import Follower
-from collapsescope.app.watch.trajectories import TrajectoryWatch
 
 from .tools import COMMAND, Row
 
-UPDATES = 15
+UPDATES = 5
 
 
 def _events(step: int, rows: int) -> str:
@@ -44,8 +41,7 @@ def _updates_ms(header: str, step: Callable[[int], str], steps: int) -> Iterator
     """The cost of each further step, in a file that has `steps` already."""
     with tempfile.TemporaryDirectory() as name:
         file = Path(name) / "run"
-        trajectory = TrajectoryWatch("run", Folder(Path(name)))
-        follower = Follower(Tail(file), trajectory, AgentWatch("run"))
+        follower = Follower(file, Folder(Path(name)))
         with file.open("w") as log:
             log.writelines([header, *map(step, range(steps))])
             for number in range(steps, steps + UPDATES):
@@ -68,11 +64,7 @@ def run() -> Iterator[Row]:
         # In turns, so that a busy moment on the machine slows both alike.
         pairs = zip(*(_updates_ms(header, step, steps) for steps in (few, many)), strict=True)
         short, long = map(statistics.median, zip(*pairs, strict=True))
-        yield Row(
-            f"Watch: an update after {many:,} {what}, over one after {few}",
-            f"{long / short:.2f} ({long:.0f} ms)",
-            "about 1",
-        )
+        yield Row(f"Watch: an update after {few} / {many:,} {what}", f"{short:.0f} / {long:.0f} ms")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = folder / "run.csv"

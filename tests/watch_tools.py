@@ -1,21 +1,17 @@
 """Growing files, a watcher to feed them to, and what it logs."""
 
 import json
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from support import DEMOS, NO_MODELS
 
-from collapsescope.app.read.growing.tail import Tail
-from collapsescope.app.watch import notify, orders
-from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.events import respond
+from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.watch.folder import Folder, identity
-from collapsescope.app.watch.follower import Follower
-from collapsescope.app.watch.orders import Orders
-from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.core.agent.policy import CALIBRATED
+from collapsescope.app.watch.follower import Follower, WatchSettings, settings_path, thresholds_path
+from collapsescope.app.watch.notify import Notifier, respond
 
 LETTERS = str.maketrans("0123456789", "ghiklmnors")
 WIDE = (DEMOS / "synthetic_contraction_untested.csv").read_bytes()
@@ -55,25 +51,25 @@ def happenings(folder=Path()):
 
 
 class Watcher:
-    """`whole_passes` counts the updates at which the whole file was judged."""
-
-    def __init__(self, folder, *, thorough=False, policy=CALIBRATED, window=None, fail_on=()):
-        self.file, self.folder, self.whole_passes = folder / "run", Folder(folder), 0
-        told, saved = Orders(fail_on=fail_on), self.folder.state / "orders.json"
-        orders.save(saved, told)
-        self.thresholds = orders.thresholds_path(saved)
-        trajectory = TrajectoryWatch("run", self.folder, told, thorough=thorough)
-        agent = AgentWatch("run", policy, window, thorough=thorough)
-        self.follower = Follower(Tail(self.file), trajectory, agent)
+    def __init__(self, folder, *, policy=None, **settings):
+        self.file, self.folder = folder / "run", Folder(folder)
+        named = BUILT_IN["calibrated"]
+        settings = WatchSettings(policy=replace(named, policy=policy or named.policy), **settings)
+        saved = settings_path(self.file, self.folder.state.parent)
+        settings.save(saved)
+        self.thresholds = thresholds_path(saved)
+        self.follower = Follower(self.file, self.folder, settings)
 
     def append(self, content):
         """Returns the events that it sets off."""
         with self.file.open("ab") as out:
             out.write(content.encode() if isinstance(content, str) else content)
-        stages, notifier = list(self.follower.poll()), notify.Notifier(self.folder.path, "")
-        self.whole_passes += bool(stages)
-        done = [entry for events in stages for entry in respond(events, self.folder, notifier)]
-        return [(each["collapse_type"], each.get("step", each.get("turn"))) for each in done]
+        notifier = Notifier(self.folder.path, "")
+        return [
+            (entry["collapse_type"], entry.get("step", entry.get("turn")))
+            for events in self.follower.poll()
+            for entry in respond(events, self.folder, notifier)
+        ]
 
 
 def replay(content, cuts, folder):

@@ -15,6 +15,8 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
     """Judges a run by what its trainer logs, which must include an entropy.
 
     stop: end training where `watch` would pause it. Without it, the run is only reported on.
+    approved: the step of a stop that a person has overruled. A resumed run that is still broken
+        stops again without it.
     keep_best: under `save_total_limit`, keep the checkpoint nearest the best step.
     options: those of `Monitor`, such as `fail_on`, `notify` and `score="eval_reward"`.
 
@@ -22,8 +24,16 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
     folder to go back to, or None.
     """
 
-    def __init__(self, *, stop: bool = False, keep_best: bool = True, **options: Any) -> None:
-        self._lookout, self._keep_best = Lookout(stop=stop, **options), keep_best
+    def __init__(
+        self,
+        *,
+        stop: bool = False,
+        approved: int | None = None,
+        keep_best: bool = True,
+        **options: Any,
+    ) -> None:
+        self._lookout = Lookout(stop=stop, approved=approved, **options)
+        self._keep_best = keep_best
         self.monitor = self._lookout.monitor
         self.best_checkpoint: Path | None = None
         self._just_saved = False
@@ -33,7 +43,7 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
             with self._lookout.harmless():
                 self._go_first()
                 # A checkpoint has the log so far, so a resumed run needs no state of ours.
-                self._lookout.replay((logs["step"], logs) for logs in state.log_history)
+                self._lookout.resume((logs["step"], logs) for logs in state.log_history)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if not (state.is_world_process_zero and logs):

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 from collapsescope.app.api.monitoring import Monitor, StepDecision
-from collapsescope.app.errors import InputError
+from collapsescope.app.errors import InputError, quote
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judgement import ACTIONS, COURSES
 
@@ -16,39 +17,46 @@ logger = logging.getLogger("collapsescope")
 
 
 class Lookout:
-    """Bad options raise here, before training begins.
+    """Bad options raise here, before training begins."""
 
-    `stopping` turns true, with `stop`, when the monitor first says to stop. So a run that is
-    resumed in the state that stopped it goes on.
-    """
-
-    def __init__(self, *, stop: bool = False, **options: Any) -> None:
-        self.monitor, self.stop, self.stopping = Monitor(**options), stop, False
-        self._options = options
+    def __init__(self, *, stop: bool = False, approved: int | None = None, **options: Any) -> None:
+        if approved is not None and (isinstance(approved, bool) or not isinstance(approved, Real)):
+            raise InputError(
+                f"approved must be the step at which the run was stopped, not {quote(approved)}."
+            )
+        self.monitor, self.stop, self._approved = Monitor(**options), stop, approved
         self._faults: set[object] = set()
 
-    def step(self, step: int, metrics: Mapping[str, Any]) -> StepDecision:
-        """The figures of `scalars` are passed over, should the trainer hand them back."""
-        was = self.monitor.decision
-        with self.harmless():
-            self._act(was, self.monitor.step(step, _trainers_own(metrics)))
-        return self.monitor.decision
+    @property
+    def stopping(self) -> bool:
+        """Also in a run that was resumed, since a job that is requeued is nobody's decision."""
+        return self.stop and self.monitor.decision.should_stop
 
-    def replay(self, history: Iterable[tuple[int, Mapping[str, Any]]]) -> None:
-        """Begin afresh from the steps of a resumed run, and tell nobody of them again."""
-        self.stopping, silent = False, Monitor(**self._options | {"notify": ""})
-        for step, metrics in history:
-            with suppress(InputError):
-                silent.step(step, _trainers_own(metrics))
-        silent.judge()
-        self.monitor.load_state_dict(silent.state_dict())
+    def step(self, step: int, metrics: Mapping[str, Any]) -> StepDecision:
+        with self.harmless(), self._reporting():
+            self.monitor.step(step, _trainers_own(metrics))
+        return self.monitor.decision
 
     def judge(self) -> StepDecision:
         """For when the best step must be up to date, as at a checkpoint."""
-        was = self.monitor.decision
-        with self.harmless():
-            self._act(was, self.monitor.judge())
+        with self.harmless(), self._reporting():
+            self.monitor.judge()
         return self.monitor.decision
+
+    def resume(self, history: Iterable[tuple[int, Mapping[str, Any]]]) -> None:
+        """Begin afresh from the steps that the trainer has logged so far."""
+        rows = ((step, _trainers_own(metrics)) for step, metrics in history)
+        decision = self.monitor.replay(rows, approved=self._approved)
+        if self.stopping:
+            logger.warning("collapsescope: %s.", decision.headline)
+            self.report_stop()
+
+    def report_stop(self) -> None:
+        logger.warning(
+            "collapsescope is stopping the run. To go on regardless, resume it with approved=%s in "
+            "the callback.",
+            self.monitor.decision.judged_at,
+        )
 
     def scalars(self) -> dict[str, float]:
         """For a trainer's logger, which takes only numbers: each counts up from 0, the mildest."""
@@ -77,13 +85,16 @@ class Lookout:
                     exc_info=not isinstance(error, InputError | OSError),
                 )
 
-    def _act(self, was: StepDecision, decision: StepDecision) -> None:
-        for sentence in decision.news:
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        was_stopping = self.stopping
+        yield
+        for sentence in self.monitor.decision.news:
             logger.warning("collapsescope: %s", sentence)
-        if self.stop and decision.should_stop and not was.should_stop:
-            self.stopping = True
-            logger.warning("collapsescope is stopping the run.")
+        if self.stopping and not was_stopping:
+            self.report_stop()
 
 
 def _trainers_own(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the figures of `scalars`, should the trainer hand them back."""
     return {name: value for name, value in metrics.items() if PREFIX not in name}

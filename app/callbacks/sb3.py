@@ -32,16 +32,25 @@ class SB3Callback(BaseCallback):
     folder: for `log`, a row each time that the trainer logs, and for the checkpoints of the best
         step and the last.
     stop: end training when the monitor says to.
+    approved: the step of a stop that a person has overruled. A resumed run that is still broken
+        stops again without it.
     options: as for `Monitor`, such as `fail_on="broken"` or `notify=`.
     """
 
     def __init__(
-        self, folder: PathLike = "collapsescope_run", *, stop: bool = False, **options: Any
+        self,
+        folder: PathLike = "collapsescope_run",
+        *,
+        stop: bool = False,
+        approved: int | None = None,
+        **options: Any,
     ) -> None:
         super().__init__()
         self.folder = path_of(folder, "The folder")
         self.log = self.folder / "log.csv"
-        self._lookout = Lookout(stop=stop, **{"name": self.folder.name, **options})
+        self._lookout = Lookout(
+            stop=stop, approved=approved, **{"name": self.folder.name, **options}
+        )
         self.monitor = self._lookout.monitor
         self._seen: Rows | None = None
         self._ended_at: tuple[object, int] | None = None
@@ -88,7 +97,6 @@ class SB3Callback(BaseCallback):
         return None if broke_at is None else int(broke_at)
 
     def _on_training_start(self) -> None:
-        self._lookout.stopping = False
         with self._lookout.harmless():
             if not isinstance(self.model, OnPolicyAlgorithm):
                 raise InputError(f"{type(self.model).__name__} logs no entropy, so is not watched.")
@@ -96,7 +104,9 @@ class SB3Callback(BaseCallback):
                 self._seen, self._rollouts = Rows(self), 0
                 self._checkpoints = Checkpoints(self.folder, self.model)
                 self._set_aside_after(self.num_timesteps)
-                self._lookout.replay((int(row["step"]), row) for row in self._logged())
+                self._lookout.resume((int(row["step"]), row) for row in self._logged())
+            elif self._lookout.stopping:
+                self._lookout.report_stop()
 
     def _on_rollout_start(self) -> None:
         if self._seen:

@@ -5,13 +5,10 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import TextIO, TypeVar
 
 from collapsescope.app.agents import display
 from collapsescope.app.agents.wording import gaps
@@ -22,11 +19,15 @@ from collapsescope.app.read.policy_file import NamedPolicy, find_policy
 from collapsescope.app.records import output
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.events import respond
-from collapsescope.app.watch.folder import Folder, short_id
-from collapsescope.app.watch.follower import Follower, saved_orders, source_name
-from collapsescope.app.watch.notify import Notifier
-from collapsescope.app.watch.orders import Orders, thresholds_path
+from collapsescope.app.watch.folder import Event, Folder, short_id
+from collapsescope.app.watch.follower import (
+    Follower,
+    WatchSettings,
+    settings_path,
+    source_name,
+    thresholds_path,
+)
+from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.app.wording import summary
 from collapsescope.core.agent.policy import with_coherence
@@ -36,9 +37,9 @@ from .arguments import recipe_options
 from .console import ProgressLines, emit, tell
 from .gate import trigger_status
 
-POLL_SECONDS, FULL_DISK_SECONDS = 0.25, 1.0
-
-T = TypeVar("T")
+# A long run takes longer to judge, so the watcher rests this many times as long as its last look
+# took, within these seconds.
+REST_FACTOR, MIN_REST_SECONDS, MAX_REST_SECONDS = 3, 0.25, 5.0
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,80 +50,114 @@ def run(args: argparse.Namespace) -> int:
     folder, policy = Folder(Path.cwd()), find_policy(args.policy)
     if args.coherence:
         policy = replace(policy, policy=with_coherence(policy.policy))
-    orders = Orders(
+    settings = WatchSettings(
         recipe=recipe_of(recipe_options(args), args.thresholds)[0],
-        trials=tuple(source_name(each, folder.path) for each in args.trials),
+        trials=tuple(source_name(path, folder.path) for path in args.trials),
         fail_on=tuple(args.fail_on),
         policy=policy,
         context_window=args.context_window,
     )
-    embedder = Embedder(ProgressLines(), use_cache=not args.no_cache)
-    write = _at_once if args.once else _when_there_is_room
-    if args.once:
-        report, note = tell if args.json else lambda line: emit(printable(line)), tell
-    else:
-        report, note = partial(_keep, sys.stdout), partial(_keep, sys.stderr)
-    write(partial(folder.prepare, policy.policy.checkpoint_location))
-    follower = write(partial(Follower.of, args.file, folder, orders, embedder, once=args.once))
-    trajectory = follower.trajectory
-    limits = thresholds_path(saved_orders(args.file, folder.path)).relative_to(folder.path)
-    told: list[str] = []
     with closing(Notifier(folder.path)) as notifier:
+        watcher = _Watcher(args, settings, folder, notifier)
         while True:
-            write(partial(folder.honour_flag, _flag_is_set(Path(args.policy)), note))
-            for event in chain.from_iterable(follower.poll()):
-                for entry in write(partial(respond, [event], folder, notifier)):
-                    report("{session_id} [{recovery_status}] {evidence}".format_map(entry))
-            write(notifier.send)
-            problem = follower.problem
-            if args.once and problem and not (isinstance(problem, NotYet) or follower.just_begun):
-                raise problem
-            notes = [
-                problem and f"Waiting. {problem}",
-                trajectory.awaits_score and "Waiting for the score before telling any verdict.",
-                trajectory.audit and f"The thresholds are in {limits}.",
-                *(
-                    f"Paused for {each.get('session_id')} ({each.get('collapse_type')}): run "
-                    f"`collapsescope approve {short_id(each)}` to go on."
-                    for each in folder.pauses
-                ),
-            ]
-            current = [each for each in notes if isinstance(each, str)]
-            for each in current:
-                if each not in told:
-                    note(each)
-            told = current
+            started = time.monotonic()
+            watcher.look()
             if args.once:
-                return _conclude(args, follower, policy)
-            time.sleep(POLL_SECONDS)
+                return _conclude(args, watcher.follower, policy)
+            rest = REST_FACTOR * (time.monotonic() - started)
+            time.sleep(min(max(rest, MIN_REST_SECONDS), MAX_REST_SECONDS))
 
 
-def _at_once(write: Callable[[], T]) -> T:
-    return write()
+class _Watcher:
+    """On a full disk it goes on looking, and keeps the events that it could not log."""
 
+    def __init__(
+        self, args: argparse.Namespace, settings: WatchSettings, folder: Folder, notifier: Notifier
+    ) -> None:
+        self._args, self._settings, self._folder, self._notifier = args, settings, folder, notifier
+        embedder = Embedder(ProgressLines(), use_cache=not args.no_cache)
+        self.follower = Follower(args.file, folder, settings, embedder, once=args.once)
+        self._settings_path = settings_path(args.file, folder.path)
+        self._is_prepared = False
+        self._unlogged: list[Event] = []
+        self._no_room: NoRoom | None = None
+        self._notes: list[str] = []
 
-def _when_there_is_room(write: Callable[[], T]) -> T:
-    """The file keeps what happens meanwhile, so waiting loses nothing."""
-    waited = False
-    while True:
+    def look(self) -> None:
+        was_full, self._no_room = self._no_room, None
+        with self._room_permitting():
+            self._prepare()
+            self._folder.honour_flag(_flag_is_set(Path(self._args.policy)), self._note)
+        self._respond(self._unlogged)
+        for events in self.follower.poll():
+            self._respond(events)
+        with self._room_permitting():
+            self._notifier.send()
+
+        problem = self.follower.problem
+        if self._args.once:
+            if self._no_room:
+                raise self._no_room
+            if problem and not (isinstance(problem, NotYet) or self.follower.just_begun):
+                raise problem
+        if self._no_room and not was_full:
+            self._note(f"{self._no_room} Until then it pauses and notifies, but logs nothing.")
+        elif was_full and not self._no_room:
+            self._note("There is room again, and the log has caught up.")
+        notes = list(self._status())
+        for note in notes:
+            if note not in self._notes:
+                self._note(note)
+        self._notes = notes
+
+    @contextmanager
+    def _room_permitting(self) -> Iterator[None]:
         try:
-            result = write()
-            break
+            yield
         except NoRoom as error:
-            if not waited:
-                _keep(sys.stderr, f"{error} Until then nothing is logged, sent or paused.")
-            waited = True
-            time.sleep(FULL_DISK_SECONDS)
-    if waited:
-        _keep(sys.stderr, "There is room again. Catching up.")
-    return result
+            self._no_room = error
 
+    def _prepare(self) -> None:
+        if not self._is_prepared:
+            self._folder.prepare(self._settings.policy.policy.checkpoint_location)
+            with self._folder.locked():
+                self._settings.save(self._settings_path)
+            self._is_prepared = True
 
-def _keep(stream: TextIO | None, line: str) -> None:
-    """A line that a full disk refuses stays in the stream's buffer, and goes out with the next."""
-    if stream is not None:
-        with suppress(OSError):
-            print(printable(line), file=stream, flush=True)
+    def _respond(self, events: list[Event]) -> None:
+        self._unlogged = events
+        with self._room_permitting():
+            for entry in respond(events, self._folder, self._notifier):
+                line = "{session_id} [{recovery_status}] {evidence}".format_map(entry)
+                self._print(line, to_stderr=self._args.json)
+            self._unlogged = []
+
+    def _status(self) -> Iterator[str]:
+        if self.follower.problem:
+            yield f"Waiting. {self.follower.problem}"
+        yield from self.follower.trajectory.waiting
+        if self.follower.trajectory.judged:
+            path = thresholds_path(self._settings_path).relative_to(self._folder.path)
+            yield f"The thresholds are in {path}."
+        for pause in self._folder.pauses:
+            yield (
+                f"Paused for {pause.get('session_id')} ({pause.get('collapse_type')}): run "
+                f"`collapsescope approve {short_id(pause)}` to go on."
+            )
+
+    def _note(self, line: str) -> None:
+        self._print(line, to_stderr=True)
+
+    def _print(self, line: str, *, to_stderr: bool) -> None:
+        stream = sys.stderr if to_stderr else sys.stdout
+        if self._args.once and to_stderr:
+            tell(line)
+        elif self._args.once:
+            emit(printable(line))
+        elif stream is not None:
+            # A line that a full disk refuses stays in the buffer, and goes out with the next.
+            with suppress(OSError):
+                print(printable(line), file=stream, flush=True)
 
 
 def _flag_is_set(policy: Path) -> bool:
@@ -147,7 +182,7 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
                 gaps(results),
                 triggered=any(each.triggered for each in results),
             )
-        case TrajectoryWatch(audit=audit) if audit:
+        case TrajectoryWatch(judged=audit) if audit:
             emit(output.dumps(output.to_json(audit)) if args.json else summary.to_text(audit))
             return int(
                 any(
@@ -157,6 +192,8 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
             )
     if args.fail_on_trigger:
         raise InputError("No check could run yet, so --fail-on-trigger cannot pass.")
+    if args.fail_on:
+        raise InputError(f"Nothing could be judged, so --fail-on cannot pass. {follower.problem}")
     if args.json:
         emit(output.dumps({"format": output.FORMAT, "notes": [str(follower.problem)], "runs": []}))
     return 0

@@ -7,11 +7,9 @@ from collapsescope.app import demos
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.events import respond
 from collapsescope.app.watch.folder import Folder, Record, load
-from collapsescope.app.watch.follower import Follower, saved_orders
-from collapsescope.app.watch.notify import Notifier
-from collapsescope.app.watch.told import session_of
+from collapsescope.app.watch.follower import Follower, settings_path
+from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 
 REPLAYS = {
@@ -26,16 +24,16 @@ class Feed:
     def __init__(self, file: Path, folder: Path) -> None:
         self._file, self.folder = file, Folder(folder)
         self._orders = self._saved()
-        self.follower = Follower.of(file, self.folder, None)
+        self.follower = Follower(file, self.folder)
         self._seen: list[Record] = []
 
     def _saved(self) -> Record | None:
-        return load(saved_orders(self._file, self.folder.path))
+        return load(settings_path(self._file, self.folder.path))
 
     def advance(self) -> None:
         # The watcher may start after the page, or start again with other options.
         if (saved := self._saved()) != self._orders:
-            self._orders, self.follower = saved, Follower.of(self._file, self.folder, None)
+            self._orders, self.follower = saved, Follower(self._file, self.folder)
         for events in self.follower.poll():
             self._seen = [
                 each.entry() | {"recovery_status": "seen by this page"} for each in events[-50:]
@@ -49,8 +47,8 @@ class Feed:
                 known = (run for event, run in events.items() if pause["id"] in event.aliases)
                 named = (run for run in results if run.run.title == pause.get("session_id"))
                 return next(known, None) or next(named, None)
-            case TrajectoryWatch(audit=audit, source=source) if audit:
-                sessions = {session_of(source, each): each for each in audit.results}
+            case TrajectoryWatch(judged=audit) as watch if audit:
+                sessions = {watch.session(each): each for each in audit.results}
                 return sessions.get(pause.get("session_id", ""))
         return None
 
@@ -74,4 +72,4 @@ class DemoFeed(Feed):
         if not self.folder.pauses and (content := next(self._contents, None)):
             self._file.write_bytes(content)
         for events in self.follower.poll():
-            respond(events, self.folder, self._notifier)
+            list(respond(events, self.folder, self._notifier))

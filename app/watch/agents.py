@@ -1,49 +1,50 @@
-"""Watching an agent's transcript.
+"""Watching an agent's transcript: its triggers as events, known again however the log has grown.
 
-The end of a long log is first checked beside the run's opening, which costs the same in any
-length of run. The whole log is read before anything is told, so an event is what `agent` finds.
+A run's name changes when another joins its file, and a trigger's first turn can move as more is
+measured. So an event is known by what the agent wrote up to any turn that it covers.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
+from itertools import accumulate
 
-from collapsescope.app.agents import pipeline
-from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.agents import display, pipeline
+from collapsescope.app.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.files import NoRoom
 from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.source import Progress, no_progress
+from collapsescope.core.agent import protocol
 from collapsescope.core.agent.policy import CALIBRATED, Policy
 from collapsescope.core.agent.triggers import Readings
 
-from .agent_events import agent_events
-from .events import Event
-from .log_end import LogEnd, find_end
+from .folder import STATE, Event, Folder, Record, identity, load, save
 
 
 @dataclass(eq=False)
 class AgentWatch:
-    """`results` and their `events` are for the log as last read whole.
+    """`results` and their `events` are for the log as last read.
 
-    A `thorough` watch does that at every update. One that looks just `once` takes the last turn
-    as it is, and measures advisory checks too.
+    One that looks just `once` takes the last turn as it is, and measures advisory checks too. An
+    `onlooker` writes nothing.
     """
 
     source: str
+    folder: Folder
     policy: Policy = CALIBRATED
     window: int | None = None
     progress: Progress = no_progress
-    thorough: bool = False
     once: bool = False
+    onlooker: bool = False
     results: list[AgentResult] = field(default_factory=list)
     events: dict[Event, AgentResult] = field(default_factory=dict)
-    _end: LogEnd | None = None
 
-    def update(self, growth: Growth) -> Iterator[list[Event]]:
-        end, self._end = self._end, None
-        if end and growth.new and not growth.review and end.holds(growth.new):
-            self._end = end
-            return
+    def update(self, growth: Growth, modified: int) -> Iterator[list[Event]]:
+        """`modified` is the file's time of change."""
         runs = pipeline.read_runs([growth.whole])
-        last_turns = [run.readings.transcript.turns[-1] for run in runs]
+        reruns = self._count_reruns(runs, growth.whole.size, modified)
+        source = f"{self.source} #{reruns}" if reruns else self.source
         for run in runs:
             transcript = run.readings.transcript
             waiting = any(call.result is None for call in transcript.turns[-1].calls)
@@ -52,10 +53,77 @@ class AgentWatch:
         for results in pipeline.judged_in_stages(
             runs, self.policy, self.window, self.progress, advisories=self.once
         ):
-            self.results, self.events = results, agent_events(results, self.source)
+            self.results, self.events = results, agent_events(results, source)
             yield list(self.events)
-        if not self.thorough:
-            # The run that grows is the main one, or else the last to begin.
-            candidates = {self.results[at]: last_turns[at] for at in (0, -1)}
-            ends = (find_end(growth.whole, *each) for each in candidates.items())
-            self._end = next(filter(None, ends), None)
+
+    def _count_reruns(self, runs: list[AgentRun], size: int, modified: int) -> int:
+        """How often the file has been begun again, which a rerun's words alone may not show.
+
+        It has if it holds fewer turns than before, or was written anew, and no longer, once its
+        pauses were approved.
+        """
+        path = self.folder.path / STATE / f"transcript-{identity(self.source)[:8]}.json"
+        turns = sum(len(run.readings.transcript.turns) for run in runs)
+        now = {"turns": turns, "size": size, "modified": modified}
+        before = now | {"reruns": 0} | (load(path) or {})
+        rewritten = size == before["size"] and modified != before["modified"]
+        is_rerun = turns < before["turns"] or (rewritten and self._is_approved(runs))
+        reruns: int = before["reruns"] + 1 if is_rerun else before["reruns"]
+        if not self.onlooker:
+            with suppress(NoRoom), self.folder.locked():
+                save(path, now | {"reruns": reruns})
+        return reruns
+
+    def _is_approved(self, runs: list[AgentRun]) -> bool:
+        self.folder.refresh()
+        titles = {run.title for run in runs}
+        waiting = {pause.get("session_id") for pause in self.folder.pauses}
+        return bool(titles & self.folder.approved_sessions) and not titles & waiting
+
+
+def agent_events(
+    results: Sequence[AgentResult], source: str, first_turn: int = 0
+) -> dict[Event, AgentResult]:
+    """The events of one file's runs from `first_turn` on, each with its run."""
+    runs = [result.run.readings.transcript for result in results]
+    openings = [(run.task, run.turns[0].timestamp) for run in runs]
+
+    @cache
+    def digests(run: int) -> list[str]:
+        """For each turn, one of the turns before it, which are complete."""
+        outputs = (turn.output for turn in runs[run].turns[:-1])
+        return list(accumulate(outputs, identity, initial=identity(source, *openings[run])))
+
+    events = {}
+    for at, result in enumerate(results):
+        alike = [other for other in range(at) if openings[other] == openings[at]]
+        # Format 1 went by the run's name, which was empty while it was alone.
+        names = {runs[at].name} if alike else {runs[at].name, ""}
+        for turn, trigger in result.events:
+            if trigger.advisory or turn < first_turn:
+                continue
+            copies = sum(digests(other)[turn : turn + 1] == [digests(at)[turn]] for other in alike)
+            ids = set()
+            for covered in {turn, *trigger.spans[turn]}:
+                ids.add(identity(digests(at)[covered], copies, trigger.check))
+                for name in names:
+                    ids.add(identity(source, name, *openings[at], trigger.check, covered))
+            event = Event(
+                identity(digests(at)[turn], copies, trigger.check),
+                partial(display.log_entry, result, turn, trigger, ""),
+                partial(_checkpoint, result, turn),
+                pauses=protocol.response(result.policy.action(trigger.check)) != "rotate",
+                location=result.policy.checkpoint_location,
+                aliases=frozenset(ids),
+            )
+            events[event] = result
+    return events
+
+
+def _checkpoint(result: AgentResult, last: int) -> Record:
+    transcript = result.run.readings.transcript
+    return {
+        "system": transcript.system,
+        "turns": [asdict(turn) for turn in transcript.turns[: last + 1]],
+        "compacted_context": asdict(protocol.compact(transcript, result.policy, last + 1)),
+    }

@@ -1,45 +1,94 @@
-"""Telling the operator through Apprise. An address holds credentials, so none is ever written."""
+"""Acting on events, and telling of them through Apprise.
+
+An address holds credentials, so none is ever written.
+"""
 
 import hashlib
 import logging
 import os
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.files import NoRoom
 
-from .folder import Folder, Record, load, note, save, short_id
+from .folder import Event, Folder, Record, load, note, save, short_id
 
 VARIABLE = "COLLAPSESCOPE_NOTIFY"
 RETRY_SECONDS = (1, 3, 10, 60)
+# A program that is ending waits for a retry only if it comes this soon.
+LAST_WAIT_SECONDS = 3
+
+
+def respond(events: Iterable[Event], folder: Folder, notifier: "Notifier") -> Iterator[Record]:
+    """Checkpoint, notify, pause and log each event that is new, and give its entry.
+
+    On a full disk it still pauses and notifies, and then raises NoRoom: call it again later.
+    """
+    folder.refresh()
+    new = [event for event in events if not folder.has(event.id, *event.aliases)]
+    for at, event in enumerate(new):
+        try:
+            entry = _record(event, folder, notifier)
+        except NoRoom:
+            for unsaved in new[at:]:
+                if unsaved.pauses:
+                    folder.pause_without_room()
+                    notifier.send_unsaved(_entry(unsaved))
+            raise
+        if entry:
+            yield entry
+
+
+def _entry(event: Event) -> Record:
+    status = "paused" if event.pauses else "checkpointed" if event.checkpoint else "logged"
+    return event.entry() | {"id": event.id, "recovery_status": status}
+
+
+def _record(event: Event, folder: Folder, notifier: "Notifier") -> Record | None:
+    """None if another watcher of the same file has just done so."""
+    with folder.locked():
+        if folder.has(event.id, *event.aliases):
+            return None
+        entry = _entry(event)
+        if event.checkpoint:
+            content = {"event": dict(entry), **event.checkpoint()}
+            entry["checkpoint"] = folder.checkpoint(event.id, event.location, content)
+        notifier.queue(entry)
+        if event.pauses:
+            folder.pause(entry)
+        folder.log(entry)
+    notifier.send()
+    return entry
 
 
 def checked_addresses(given: str | None) -> list[str]:
     """Those given, separated by spaces, commas or semicolons, or else those of the environment."""
-    listed = (os.environ.get(VARIABLE, "") if given is None else given).split()
-    if listed:
-        import apprise
-        from apprise.utils.parse import parse_urls
+    words = (os.environ.get(VARIABLE, "") if given is None else given).split()
+    if not words:
+        return []
+    import apprise
+    from apprise.utils.parse import parse_urls
 
-        # Each is sent to, and tried again, on its own. One address can hold commas too.
-        listed = list(dict.fromkeys(parse_urls([each.strip(",;") for each in listed])))
-        # Its messages can quote an address.
-        logging.getLogger("apprise").disabled = True
-        for number, address in enumerate(listed, 1):
-            if not apprise.Apprise().add(address):
-                raise InputError(
-                    f"Address {number} in {VARIABLE if given is None else 'notify'} is not one "
-                    "that Apprise knows. They look like mailto://..., slack://... or "
-                    "json://host/path."
-                )
-    return listed
+    # Its messages can quote an address.
+    logging.getLogger("apprise").disabled = True
+    # Each is sent to, and tried again, on its own. One address can hold commas too.
+    addresses = list(dict.fromkeys(parse_urls([word.strip(",;") for word in words])))
+    for number, address in enumerate(addresses, 1):
+        if not apprise.Apprise().add(address):
+            raise InputError(
+                f"Address {number} in {VARIABLE if given is None else 'notify'} is not one that "
+                "Apprise knows. They look like mailto://..., slack://... or json://host/path."
+            )
+    return addresses
 
 
-def send_in_background(entry: Record, addresses: list[str]) -> None:
-    """For a program with no folder to keep messages in. Its end waits for the few attempts."""
+def send_in_background(entry: Record, addresses: Iterable[str]) -> None:
+    """Where no folder can keep the message. The program's end waits for the few attempts."""
 
     def deliver(address: str, number: int) -> None:
         for wait in (0, *RETRY_SECONDS[:2]):
@@ -77,20 +126,33 @@ class Notifier:
 
     def __init__(self, folder: Path, addresses: str | None = None) -> None:
         self._folder = Folder(folder)
-        listed = checked_addresses(addresses)
-        self._addresses = {hashlib.sha256(each.encode()).hexdigest()[:6]: each for each in listed}
+        self._addresses = {
+            hashlib.sha256(address.encode()).hexdigest()[:6]: address
+            for address in checked_addresses(addresses)
+        }
         self._sending: set[Path] = set()
+        self._sent_unsaved: set[str] = set()
         self._pool, self._closing = ThreadPoolExecutor(4), threading.Event()
 
     def queue(self, entry: Record) -> None:
-        for key in self._addresses:
-            save(self._folder.state / f"outbox-{entry['id']}-{key}.json", _message(entry))
+        if entry["id"] not in self._sent_unsaved:
+            for key in self._addresses:
+                save(self._outbox(entry, key), _message(entry))
+
+    def send_unsaved(self, entry: Record) -> None:
+        """Send it now, and not again when there is room to queue it."""
+        if entry["id"] not in self._sent_unsaved:
+            self._sent_unsaved.add(entry["id"])
+            send_in_background(entry, self._addresses.values())
+            for key in self._addresses:
+                self._outbox(entry, key).unlink(missing_ok=True)
+
+    def _outbox(self, entry: Record, key: str) -> Path:
+        return self._folder.state / f"outbox-{entry['id']}-{key}.json"
 
     def send(self) -> None:
         for number, (key, address) in enumerate(self._addresses.items(), 1):
-            for path in sorted(
-                self._folder.state.glob(f"outbox-*-{key}.json"), key=lambda each: each.name
-            ):
+            for path in sorted(self._folder.state.glob(f"outbox-*-{key}.json")):
                 if path not in self._sending and self._is_logged(path.name.split("-")[1]):
                     self._sending.add(path)
                     self._pool.submit(self._deliver, path, address, number)
@@ -102,11 +164,12 @@ class Notifier:
 
     def _deliver(self, path: Path, address: str, number: int) -> None:
         for attempt, wait in enumerate((0, *RETRY_SECONDS), 1):
-            # A command that is ending waits a few seconds; the rest is left for the next one.
-            if wait > RETRY_SECONDS[1] and self._closing.wait(wait):
+            if wait <= LAST_WAIT_SECONDS:
+                time.sleep(wait)
+            elif self._closing.wait(wait):
                 return
-            time.sleep(wait * (wait <= RETRY_SECONDS[1]))
-            if (message := load(path)) is None:
+            message = load(path)
+            if message is None:
                 return
             if _sent(message, address):
                 path.unlink(missing_ok=True)

@@ -1,124 +1,177 @@
-"""Watching steps that a program hands over: the watcher's own logic, with no file."""
+"""Steps that a program hands over: kept in arrays, and judged less often as they grow."""
 
-from collections.abc import Mapping
+import bisect
+import csv
+import io
+import json
+import math
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from collapsescope.app.errors import InputError, NotYet
-from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.growing.reader import SETTLED_STEPS
-from collapsescope.core.collapse import observables
-from collapsescope.core.collapse.judgement import reaches
-from collapsescope.core.collapse.observables import CountTable
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 
-from .folder import Folder, Record
-from .news import pause_levels
-from .orders import Orders
-from .pace import STEPS_IN_A_LOOK, Pace
-from .step_log import StepLog, amounts_of
-from .trajectories import TrajectoryWatch
+from .folder import Record
 
-
-class _Memory(Folder):
-    """A folder whose log is never written."""
-
-    def refresh(self) -> None:
-        pass
+# A run is judged whenever it has grown by this share, so at every step while it is short. Judging
+# takes time in proportion to the run, and so the cost of a step stays level.
+GROWTH = 1 / 200
+# A value is unusual if it lies outside the central 90% of so many before it, by half that width.
+USUAL_VALUES = 400
+# Enough for the ten values that a sudden break takes to show in a long run, twice over.
+MAX_EXTRA_LOOKS = 20
 
 
-class StepWatch:
-    """`result` is the run as last judged whole. It is `paused` while the reason for that stands."""
+class Steps:
+    """One row a step. In a column, NaN was not logged, and infinity was logged as NaN."""
 
-    def __init__(self, name: str, orders: Orders) -> None:
-        self._name, self._orders = name, orders
-        self.log, self._pace, self._memory = StepLog(), Pace(), _Memory(Path("/"))
-        self._told: list[Record] = []
-        self._watch: TrajectoryWatch | None = None
-        self.recipe = orders.recipe
-        self.result: JudgedRun | None = None
-        self.paused = False
+    def __init__(self) -> None:
+        self.steps: list[float] = []
+        self._columns: dict[str, array[float]] = {}
+        self._states: dict[str, int] = {}
+        # The counts' cells: each one's row, state and amount.
+        self._rows, self._cells, self._amounts = array("q"), array("q"), array("d")
 
-    def add(self, step: float, values: Mapping[str, float], counts: object) -> bool:
-        """Whether it is time to look."""
-        if not values and counts is None:
-            return False
-        before = len(self.log.rows)
-        if counts is not None:
-            self.log.add_counts(step, values, amounts := amounts_of(counts))
-            table = CountTable.from_dense([list(amounts.values())])
-            values = {**values, "entropy": float(observables.entropy(table)[0])}
-        else:
-            self.log.add_metrics(step, values)
-        return self._pace.is_due(len(self.log.rows), values) or len(self.log.rows) <= before
+    def __len__(self) -> int:
+        return len(self.steps)
 
-    def look(self, *, asked: bool) -> list[Record]:
-        """The entries that a watcher would add to its log. A look that is `asked` for is free."""
-        if not (steps := len(self.log.rows)):
-            return []
-        watch = self._watch or self._start()
-        # In a shorter run, the check of its end costs as much as judging it all.
-        before, growth = watch.audit, self.log.growth(review=asked or steps < STEPS_IN_A_LOOK)
-        try:
-            events = [event for stage in watch.update(growth) for event in stage]
-        except InputError as error:
-            watch.audit, self.result, self.paused = None, None, False
-            # What cannot be read is read whole again, which is slower still.
-            self._pace.pay(10 * steps)
-            # A trainer's first rows may lack the entropy.
-            if isinstance(error, NotYet) or steps < SETTLED_STEPS:
-                return []
-            raise
-        if watch.audit is None or watch.audit is before:
-            self._pace.pay()
-            return []
-        self.result = run = watch.audit.worst
-        levels = pause_levels(run, self._orders.fail_on)
-        self._pace.learn(watch.audit, levels)
-        if not asked:
-            counts = run.measurement.trajectory.counts
-            self._pace.pay(steps, 0 if counts is None else len(counts.weight))
-        events = [each for each in events if not self._memory.has(each.id)]
-        stands = self.paused and reaches(run.judgement.verdict, run.judgement.course, levels)
-        self.paused = stands or any(each.pauses for each in events)
-        new = [
-            each.entry()
-            | {"id": each.id, "recovery_status": "should stop" if each.pauses else "logged"}
-            for each in events
-        ]
-        self._remember(new)
-        return [each | {"session_id": self._name} for each in new]
+    @property
+    def is_counted(self) -> bool:
+        return bool(self._rows)
+
+    def add(
+        self, step: float, values: Mapping[str, float], counts: Mapping[str, float] | None = None
+    ) -> None:
+        """The last step may come again with more. An earlier one undoes all from there on."""
+        if self.steps and self.is_counted != bool(counts):
+            raise InputError("Give counts at every step or at none.")
+        if counts and values.keys() - {"score"}:
+            other = min(values.keys() - {"score"})
+            raise InputError(f"Only a score goes with counts, not {quote(other)}.")
+        if counts or self.steps[-1:] != [step]:
+            self._keep(bisect.bisect_left(self.steps, step))
+            self.steps.append(step)
+            for column in self._columns.values():
+                column.append(math.nan)
+        for name, value in values.items():
+            if name not in self._columns:
+                self._columns[name] = array("d", [math.nan]) * len(self)
+            self._columns[name][-1] = value if math.isfinite(value) else math.inf
+        for state, amount in (counts or {}).items():
+            self._rows.append(len(self) - 1)
+            self._cells.append(self._states.setdefault(state, len(self._states)))
+            self._amounts.append(amount)
+
+    def _keep(self, rows: int) -> None:
+        if rows < len(self):
+            cells = bisect.bisect_left(self._rows, rows)
+            del self.steps[rows:], self._rows[cells:], self._cells[cells:], self._amounts[cells:]
+            for column in self._columns.values():
+                del column[rows:]
+
+    def dataset(self, options: ReadOptions) -> Dataset:
+        layout = "counts" if self.is_counted else "metrics"
+        return read([Source("steps.csv", self.to_csv())], replace(options, layout=layout))
 
     def state(self) -> Record:
+        """JSON has no NaN: null was not logged, and "nan" was logged as NaN."""
+
+        def cell(value: float) -> float | str | None:
+            if math.isnan(value):
+                return None
+            return value if math.isfinite(value) else "nan"
+
+        counts: list[dict[str, float]] = [{} for _ in self.steps]
+        states = list(self._states)
+        for row, state, amount in zip(self._rows, self._cells, self._amounts, strict=True):
+            counts[row][states[state]] = amount
         return {
-            "counted": self.log.counted,
-            "scored": self.log.scored,
-            "steps": list(self.log.steps),
-            "rows": [each.decode() for each in self.log.rows],
-            "told": list(self._told),
-            "paused": self.paused,
+            "steps": list(self.steps),
+            "metrics": {name: list(map(cell, column)) for name, column in self._columns.items()},
+            "counts": counts if self.is_counted else None,
         }
 
+    def to_csv(self) -> bytes:
+        """The steps as the log that a bundle names."""
+        text = io.StringIO()
+        names = ["state", "count", *self._columns] if self.is_counted else [*self._columns]
+        writer = csv.writer(text)
+        writer.writerow(["step", *names])
+        for step, (values, counts) in zip(self.steps, _rows(self.state()), strict=True):
+            for cell in counts.items() if counts else [()]:
+                writer.writerow([step, *cell, *values.values()])
+        return text.getvalue().encode(errors="backslashreplace")
+
     @classmethod
-    def restored(cls, name: str, orders: Orders, state: Mapping[str, Any]) -> "StepWatch":
-        watch = cls(name, orders)
-        watch.log.counted, watch.log.scored = bool(state["counted"]), bool(state["scored"])
-        watch.paused = bool(state["paused"])
-        for step, row in zip(state["steps"], state["rows"], strict=True):
-            watch.log.steps.append(step + 0)
-            watch.log.rows.append(row.encode())
-        watch._remember(state["told"])
-        return watch
+    def restored(cls, state: Mapping[str, Any]) -> "Steps":
+        steps = cls()
+        rows = _format_1_rows(state) if state["format"] == 1 else _rows(state)
+        for step, (values, counts) in zip(state["steps"], rows, strict=True):
+            logged = {name: float(value) for name, value in values.items() if value is not None}
+            steps.add(step + 0, logged, counts)
+        return steps
 
-    def _start(self) -> TrajectoryWatch:
-        layout = "counts" if self.log.counted else "metrics"
-        self.recipe = self.recipe.changed(layout=layout)
-        self._watch = TrajectoryWatch(
-            "steps", self._memory, replace(self._orders, recipe=self.recipe)
-        )
-        return self._watch
 
-    def _remember(self, entries: list[Record]) -> None:
-        for entry in entries:
-            self._memory.remember(entry)
-            self._told.append(entry)
+_Row = tuple[Mapping[str, Any], Mapping[str, float] | None]
+
+
+def _rows(state: Mapping[str, Any]) -> Iterator[_Row]:
+    for at in range(len(state["steps"])):
+        values = {name: column[at] for name, column in state["metrics"].items()}
+        yield values, state["counts"][at] if state["counts"] else None
+
+
+def _format_1_rows(state: Mapping[str, Any]) -> Iterator[_Row]:
+    """A step was a line of JSON, or CSV lines of step, state, count and score."""
+    for text in state["rows"]:
+        if state["counted"]:
+            lines = list(csv.reader(io.StringIO(text)))
+            counts = {name: float(count) for _, name, count, _ in lines}
+            yield {"score": lines[0][3] or None}, counts
+        else:
+            yield {name: value for name, value in json.loads(text).items() if name != "step"}, None
+
+
+class Schedule:
+    """When to judge. It counts steps, not seconds, so the same steps give the same decisions.
+
+    An unusual value is judged at once. Each regular look earns one such extra, so that an erratic
+    run costs at most twice as much.
+    """
+
+    def __init__(self) -> None:
+        self._last_regular = 0
+        self._extra_looks = MAX_EXTRA_LOOKS
+        self._recent: dict[str, deque[float]] = {}
+        self._usual: dict[str, tuple[float, float]] = {}
+
+    def watch(self, names: Iterable[str]) -> None:
+        """Learn what is usual for these series, which the run is judged by."""
+        for name in names:
+            recent = sorted(self._recent.setdefault(name, deque(maxlen=USUAL_VALUES)))
+            if recent:
+                tail = len(recent) // 20
+                low, high = recent[tail], recent[-1 - tail]
+                self._usual[name] = low - (high - low) / 2, high + (high - low) / 2
+
+    def is_due(self, steps: int, values: Mapping[str, float]) -> bool:
+        is_unusual = False
+        for name in values.keys() & self._recent.keys():
+            low, high = self._usual.get(name, (-math.inf, math.inf))
+            is_unusual |= not low <= values[name] <= high
+            if math.isfinite(values[name]):
+                self._recent[name].append(values[name])
+        if not 0 <= steps - self._last_regular < int(GROWTH * steps):
+            self._last_regular = steps
+            self._extra_looks = min(self._extra_looks + 1, MAX_EXTRA_LOOKS)
+            return True
+        if is_unusual and self._extra_looks:
+            self._extra_looks -= 1
+            return True
+        return False

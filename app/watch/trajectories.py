@@ -1,153 +1,171 @@
-"""Watching a trajectory.
+"""Watching runs: the pipeline judges all their steps so far, and what is new becomes events."""
 
-The new steps of a long run first get a short check, which costs the same in any length of run.
-The whole run is judged before anything is told, so an event is always what `audit` would find.
-"""
-
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.dataset import Dataset
-from collapsescope.app.read.growing.logs import LogsReader
-from collapsescope.app.read.growing.reader import GrowingReader
-from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.guessing.score_names import SCORE
-from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.records import output
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.limits import LEAST_STEPS
-from collapsescope.core.collapse.reference import DEFAULT_LENGTH
+from collapsescope.app.wording import advice
+from collapsescope.app.wording import verdict as wording
+from collapsescope.core.collapse import Trajectory, Verdict
 from collapsescope.core.collapse.score import turned_to_nan
 
-from . import news
-from .events import Event
-from .folder import Folder
-from .news import News
-from .orders import Orders
-from .run_end import RunEnd
-from .told import AlertHistory
-from .trajectory_events import event_of
+from . import alerts
+from .alerts import OPENING_STEPS, VERDICTS, Alert, AlertHistory
+from .folder import Event, Record
 
-# Enough to tell whether the newest step is complete, and for a text run to keep its baseline.
-RECENT_STEPS = 15
+# Without a sample size, any glitch changes the verdict of a shorter run.
+MIN_STEPS_FOR_VERDICT = 8
 # A score is awaited for so many steps where it has a column, and where a later row may name one.
 STEPS_FOR_NAMED_SCORE, STEPS_FOR_ANY_SCORE = 50, 20
 # A run must stay spent for this many steps, and this share of its length, before anyone is told.
-SPENT_FOR = 15, 0.2
+MIN_SPENT_STEPS, MIN_SPENT_SHARE = 15, 0.2
+STEPS_IN_CHECKPOINT = 1_000
 
 
 @dataclass(eq=False)
 class TrajectoryWatch:
-    """`audit` is the file as last judged whole; a `thorough` watch does that at every update.
+    """`judged` is the latest result, and `waiting` says what it does not cover yet.
 
-    One that looks just `once` waits for nothing that later steps might show.
+    `logged` gives what has been told under a session's name. A watch that looks just `once` waits
+    for nothing that later steps might show.
     """
 
     source: str
-    folder: Folder
-    orders: Orders = field(default_factory=Orders)
+    logged: Callable[[str], Sequence[Record]]
+    recipe: Recipe = field(default_factory=Recipe)
+    fail_on: tuple[str, ...] = ()
     embedder: Embedder = field(default_factory=Embedder)
-    thorough: bool = False
     once: bool = False
-    audit: JudgedRuns | None = None
-    awaits_score: bool = False
+    judged: JudgedRuns | None = None
+    waiting: list[str] = field(default_factory=list)
+    _last_unspent: dict[str, int] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self._recipe = self.orders.recipe
-        self.trials = [self.folder.path / each for each in self.orders.trials]
-        self._baseline = self._recipe.measuring.baseline or DEFAULT_LENGTH
-        self._reader = GrowingReader(self._recipe.reading, self._baseline, RECENT_STEPS)
-        self._logs = LogsReader(self._recipe.reading)
-        self._ends: dict[str, RunEnd] = {}
-        self._last_unspent: dict[str, int] = {}
+    def session(self, run: JudgedRun) -> str:
+        return f"{Path(self.source).name}: {run.name}"
 
-    def update(self, growth: Growth) -> Iterator[list[Event]]:
-        ends, self._ends = self._ends, {}
-        carries_on = not growth.logs and self._reader.add(growth)
-        if ends and carries_on and not growth.review and self._hold(ends, growth):
-            self._ends = ends
-        else:
-            yield self._judge_whole(growth)
-
-    def _hold(self, ends: dict[str, RunEnd], growth: Growth) -> bool:
-        with suppress(InputError):
-            dataset = self._reader.ends(growth)
-            runs = dataset.runs
-            if dataset.outputs is not None:
-                measured = pipeline.measure_runs(dataset, self._recipe, self.embedder)
-                runs = [source for source, _ in measured.runs]
-            return len(runs) == len(dataset.runs) and all(
-                each.name in ends and ends[each.name].holds(each) for each in runs
-            )
-        return False
-
-    def _judge_whole(self, growth: Growth) -> list[Event]:
-        trials = [Source.from_path(each) for each in self.trials if each.exists()]
-        dataset = (self._logs if growth.logs else self._reader).whole(growth, trials)
-        ready = [each for each in dataset.runs if self._is_ready(each.run.trajectory)]
+    def update(self, dataset: Dataset, *, finished: bool = False) -> list[Event]:
+        """The events that have not been logged. A `finished` log will gain no more steps."""
+        baseline = self.recipe.measuring.baseline or OPENING_STEPS
+        ready = [run for run in dataset.runs if _has_baseline(run.run.trajectory, baseline)]
         if not ready:
-            raise NotYet(f"The baseline needs {self._baseline} complete steps (see --baseline).")
-        measured = pipeline.measure_runs(replace(dataset, runs=ready), self._recipe, self.embedder)
-        self.audit = pipeline.judge_runs(measured, self._recipe)
-        self.folder.refresh()
-        raw = {each.name: each.run.trajectory for each in ready}
-        events, self.awaits_score = [], False
-        for result in self.audit.results:
-            told = AlertHistory.of(result, raw[result.name], self.source, self.folder)
-            events += [
-                event_of(each, result, told, synthetic=dataset.synthetic)
-                for each in self._news(result, told, dataset, growth)
-            ]
-            # Whether a score still rises depends on a third of the run.
-            if not (self.thorough or growth.logs or "spent" in self.orders.fail_on):
-                self._ends[result.name] = RunEnd(result)
-        if measured.text:
-            last = max(int(each.baseline.steps[-1]) for _, each in measured.runs)
-            self._reader.first = max(self._baseline, last + 1)
+            raise NotYet(f"The baseline needs {baseline} complete steps (see --baseline).")
+        self.waiting = []
+        self.judged = self._judge(replace(dataset, runs=ready))
+        as_read = {run.name: run.run.trajectory for run in ready}
+        events = []
+        for run in self.judged.results:
+            logged = self.logged(self.session(run))
+            history = AlertHistory.of(run, as_read[run.name], self.source, logged)
+            for alert in self._alerts(run, history, dataset, finished):
+                events.append(self._event(alert, run, history, dataset.synthetic))
         return events
 
-    def _is_ready(self, run: Trajectory) -> bool:
-        ended = turned_to_nan(run.entropy, run.not_a_number) is not None
-        return len(run.measured) >= (2 if ended else max(self._baseline, 2))
+    def _judge(self, dataset: Dataset) -> JudgedRuns:
+        """An --event that the run has yet to reach must not hold up its verdict."""
+        stages = pipeline.Stages()
+        judged = pipeline.judge(dataset, self._unmarked, self.embedder, stages)
+        for event in self.recipe.marking.event:
+            marked = self.recipe.changed(event=[*judged.recipe.marking.event, event])
+            try:
+                judged = pipeline.judge(dataset, marked, self.embedder, stages)
+            except InputError:
+                self.waiting.append(f"Waiting for a step {event[0]}, where --event puts an event.")
+        return judged
 
-    def _news(
-        self, result: JudgedRun, told: AlertHistory, dataset: Dataset, growth: Growth
-    ) -> Iterator[News]:
-        """Lazy, since each item depends on those before it having been added to `told`."""
-        levels, before = news.pause_levels(result, self.orders.fail_on), len(told.entries)
-        if self._may_get_score(result, dataset, growth):
-            self.awaits_score = True
-        elif self.once or not _rests_on_one_step(result):
-            yield from news.verdict_news(result, told, levels)
-        yield from news.course_news(result, told, levels, settled=self._stays_spent(result))
-        if told.undone and len(told.entries) == before:
-            yield from news.after_rollback(result, told)
+    @property
+    def _unmarked(self) -> Recipe:
+        return self.recipe.changed(event=None) if self.recipe.marking.event else self.recipe
 
-    def _may_get_score(self, result: JudgedRun, dataset: Dataset, growth: Growth) -> bool:
-        """An explicit verdict to pause at applies with or without one."""
-        asked = set(self.orders.fail_on) & set(news.VERDICTS[:-1])
-        if result.judgement.course or asked or growth.finished:
+    def _alerts(
+        self, run: JudgedRun, history: AlertHistory, dataset: Dataset, finished: bool
+    ) -> Iterator[Alert]:
+        """Lazy, since each depends on those before it having been added to the `history`."""
+        levels, told = alerts.pause_levels(run, self.fail_on), len(history.entries)
+        measurement = run.measurement
+        is_counted = measurement.trajectory.samples is not None
+        if not finished and self._may_get_score(run, dataset):
+            self.waiting.append("Waiting for the score before telling any verdict.")
+        elif self.once or is_counted or len(measurement.judged) >= MIN_STEPS_FOR_VERDICT:
+            yield from alerts.verdict_alerts(run, history, levels)
+        yield from alerts.course_alerts(run, history, levels, stays_spent=self._stays_spent(run))
+        if history.undone and len(history.entries) == told:
+            yield from alerts.rollback_alerts(run, history, history.undone)
+
+    def _may_get_score(self, run: JudgedRun, dataset: Dataset) -> bool:
+        """A verdict that was named to pause at applies with a score or without."""
+        if run.judgement.course or set(self.fail_on) & set(VERDICTS[:-1]):
             return False
-        guesses, steps = dataset.guesses[0], len(result.measurement.judged)
-        if SCORE in guesses.columns:
+        layout, steps = dataset.guesses[0], len(run.measurement.judged)
+        if SCORE in layout.columns:
             return steps < STEPS_FOR_NAMED_SCORE
-        fixed_columns = guesses.separator is not None and guesses.shape == "plain"
-        open_ended = guesses.layout == "metrics" and not (fixed_columns or self.once)
+        fixed_columns = layout.separator is not None and layout.shape == "plain"
+        open_ended = layout.layout == "metrics" and not (fixed_columns or self.once)
         return open_ended and steps < STEPS_FOR_ANY_SCORE
 
-    def _stays_spent(self, result: JudgedRun) -> bool:
-        end, (steps, share) = len(result.source.steps), SPENT_FOR
-        if result.judgement.course != "spent":
-            self._last_unspent[result.name] = end
-        since = self._last_unspent[result.name] = min(self._last_unspent.get(result.name, 0), end)
-        return self.once or end - since >= max(steps, share * end)
+    def _stays_spent(self, run: JudgedRun) -> bool:
+        steps = len(run.source.steps)
+        unspent = self._last_unspent.get(run.name, 0) if run.judgement.course == "spent" else steps
+        self._last_unspent[run.name] = min(unspent, steps)
+        return self.once or steps - unspent >= max(MIN_SPENT_STEPS, MIN_SPENT_SHARE * steps)
+
+    def _event(self, alert: Alert, run: JudgedRun, history: AlertHistory, synthetic: bool) -> Event:
+        """The course, the action and the headline are those of the run's end."""
+        judgement, evidence = run.judgement, _evidence(alert, run)
+        fields = {
+            "session_id": self.session(run),
+            "context_utilisation_pct": None,
+            "step": run.label(alert.position),
+            "evidence": f"Synthetic data. {evidence}" if synthetic else evidence,
+            "verdict": str(judgement.verdict),
+            "course": judgement.course,
+            "action": judgement.action,
+            "headline": wording.headline(run),
+            "go_back_to": run.label(go_back_to(run)),
+        }
+        if alert.kind == "broken":
+            fields |= alerts.return_level(run)
+        entry = history.add(alert, fields)
+        last = alert.position if alert.kind in VERDICTS else history.end
+        checkpoint = partial(_checkpoint, run, last) if alert.pauses else None
+        return Event(history.last_id, entry.copy, checkpoint, alert.pauses)
 
 
-def _rests_on_one_step(result: JudgedRun) -> bool:
-    """In so short a log any glitch changes the verdict, and the next rows will tell."""
-    measurement = result.measurement
-    return measurement.trajectory.samples is None and len(measurement.judged) < LEAST_STEPS
+def _has_baseline(run: Trajectory, baseline: int) -> bool:
+    """A log that has turned to NaN will never have more."""
+    ended = turned_to_nan(run.entropy, run.not_a_number) is not None
+    return len(run.measured) >= (2 if ended else max(baseline, 2))
+
+
+def go_back_to(run: JudgedRun) -> int | None:
+    judgement = run.judgement
+    return judgement.last_safe_step if judgement.best_step is None else judgement.best_step
+
+
+def _evidence(alert: Alert, run: JudgedRun) -> str:
+    trajectory, judgement, step = run.measurement.trajectory, run.judgement, alert.position
+    headline = f"{wording.headline(run)}."
+    if alert.kind not in VERDICTS:
+        return headline
+    values = (
+        f"H is {trajectory.entropy[step]:.2f} (baseline {run.measurement.baseline.entropy:.2f}, "
+        f"H_min {judgement.h_min:.2f})"
+    )
+    if trajectory.dominance is not None and judgement.d_max is not None:
+        values += f" and D is {trajectory.dominance[step]:.2f} (D_max {judgement.d_max:.2f})"
+    told = f"At {run.at(step)}: {wording.MEANINGS[Verdict[alert.kind.upper()]]} {values}."
+    return f"{told} {headline}" if alert.stands and judgement.course else told
+
+
+def _checkpoint(run: JudgedRun, last: int) -> Record:
+    columns = output.step_columns(run).items()
+    steps = {name: values[: last + 1][-STEPS_IN_CHECKPOINT:] for name, values in columns}
+    return {"advice": advice.checkpoint(run), "steps": steps}

@@ -100,7 +100,7 @@ def run_panel(paused: AgentResult | JudgedRun | None) -> None:
             widgets.paragraph(f"The worst of {runs:,} runs: {printable(name)}")
 
     match feed.follower.watch:
-        case TrajectoryWatch(audit=audit) if audit:
+        case TrajectoryWatch(judged=audit) if audit:
             run = paused if isinstance(paused, JudgedRun) else audit.worst
             with st.container():
                 introduce(run.name, len(audit.results))

@@ -1,5 +1,7 @@
 import json
 import math
+import os
+from pathlib import Path
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -77,8 +79,7 @@ def test_it_stops_the_real_runs_that_the_watcher_pauses(shared, tmp_path, name, 
     rows = read_steps(shared / f"runs/{name}.csv")[:40]
     pause = first_pause(rows, tmp_path)
     assert (pause is not None) == stops
-    # A Monitor does not judge every step; docs/training.md says how late it may be.
-    assert first_stop(rows) in (range(pause, pause + 11) if stops else [None])
+    assert first_stop(rows) == pause
 
 
 @pytest.mark.parametrize("ending", ["reward", "nan"])
@@ -180,7 +181,7 @@ def test_news_is_sent():
         (lambda: Monitor().audit(), "no steps yet"),
         (lambda: Monitor().load("absent.json"), "is missing"),
         (lambda: Monitor().load_state_dict({"format": 1}), "not a state"),
-        (lambda: Monitor().load_state_dict({"format": 2}), "newer"),
+        (lambda: Monitor().load_state_dict({"format": 3}), "newer"),
         (
             lambda: fed(Monitor(), [{"step": at, "loss": 1, "lr": 0.1} for at in range(9)]),
             "name it with entropy=",
@@ -190,3 +191,43 @@ def test_news_is_sent():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+def test_a_stop_outlasts_a_restart_and_only_an_approval_overrules_it():
+    monitor = Monitor()
+    fed(monitor, BROKEN[:30])
+    for approved in (False, True):
+        monitor.save("monitor.json")
+        restarted = Monitor()
+        restarted.load("monitor.json")
+        assert {decision.should_stop for decision in fed(restarted, BROKEN[30:])} == {not approved}
+        monitor.approve()
+    assert os.name == "nt" or Path("monitor.json").stat().st_mode & 0o077 == 0
+
+
+def test_an_approval_covers_no_later_break():
+    rows = steps((0.8, 25), (0.05, 10), (0.8, 45), (0.05, 20))
+    history = [(row["step"], row) for row in rows]
+    assert Monitor().replay(history[:33]).should_stop
+    assert not Monitor().replay(history[:33], approved=280).should_stop
+    assert Monitor().replay(history[:33], approved=200).should_stop
+    assert Monitor().replay(history, approved=280).should_stop
+
+
+def test_a_nan_that_trl_logs_as_none_stops_the_run():
+    monitor = Monitor()
+    for step in range(1, 30):
+        monitor.step(
+            step, {"loss": 0.1, "grad_norm": 1.0, "entropy": 1 + step % 3 / 50, "reward": 0.5}
+        )
+    for step in (30, 31):
+        monitor.step(step, {"loss": 0.0, "grad_norm": math.nan, "entropy": None, "reward": 0.5})
+    assert (monitor.decision.broke_at, monitor.decision.should_stop) == (30, True)
+
+
+def test_a_long_run_is_judged_less_often_and_at_once_on_an_unusual_value():
+    rows, monitor = steps((0.8, 4_300), (0.0, 1)), Monitor()
+    monitor.replay((row["step"], row) for row in rows[:4_000])
+    decisions = fed(monitor, rows[4_000:])
+    assert len({decision.judged_at for decision in decisions}) < 30
+    assert decisions[-1].judged_at == rows[-1]["step"]

@@ -94,15 +94,21 @@ def test_grpo_is_logged_stopped_and_resumed(tmp_path, caplog):
     assert state["global_step"] == 8
     assert {run.broke_at for run in collapsescope.audit(tmp_path).runs} == {BREAKS_AT}
 
-    # To resume from the last checkpoint is to approve, and from the best one to start over.
-    for checkpoint, end in ((callback.best_checkpoint, BREAKS_AT + 2), (last, 22)):
-        trainer = grpo(tmp_path, callbacks.HuggingFaceCallback(stop=True), max_steps=22)
+    assert f"approved={BREAKS_AT + 2}" in caplog.text
+    # From the best checkpoint it breaks anew. From the last, only an approval lets it go on.
+    for name, checkpoint, approved, end in (
+        ("best", callback.best_checkpoint, None, BREAKS_AT + 2),
+        ("requeued", last, None, BREAKS_AT + 3),
+        ("approved", last, BREAKS_AT + 2, 22),
+    ):
+        resumed = callbacks.HuggingFaceCallback(stop=True, approved=approved)
+        trainer = grpo(tmp_path / name, resumed, max_steps=22)
         trainer.train(resume_from_checkpoint=str(checkpoint))
         assert trainer.state.global_step == end
 
 
 def test_a_fault_of_ours_ends_no_training(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(collapsescope.Monitor, "_look", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(collapsescope.Monitor, "_judge", lambda *_, **__: 1 / 0)
     trainer = grpo(tmp_path, callbacks.HuggingFaceCallback(stop=True), max_steps=4)
     trainer.train()
     assert trainer.state.global_step == 4

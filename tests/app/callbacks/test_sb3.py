@@ -199,3 +199,16 @@ def test_a_trial_keeps_the_runs_spacing_schedule_and_normalisation(tmp_path):
 def test_a_trial_that_would_mislead_is_refused(narrowed, make_env, fixes, step, message):
     with pytest.raises(collapsescope.InputError, match=message):
         narrowed.trial(make_env, fixes)(step=step, intervention="fix", seed=0, steps=2)
+
+
+def test_a_stopped_run_goes_on_only_once_approved(tmp_path):
+    model = ppo(make_vec_env(partial(Scripted, 20 * ROLLOUT // 8), 8))
+    callback = SB3Callback(tmp_path, stop=True)
+    model.learn(200 * ROLLOUT, callback)
+    stopped_at = callback.monitor.decision.judged_at
+    for again in (callback, SB3Callback(tmp_path, stop=True)):
+        model.learn(5 * ROLLOUT, again, reset_num_timesteps=False)
+        assert model.num_timesteps < stopped_at + ROLLOUT
+    approved = SB3Callback(tmp_path, stop=True, approved=stopped_at)
+    model.learn(5 * ROLLOUT, approved, reset_num_timesteps=False)
+    assert model.num_timesteps > stopped_at + 5 * ROLLOUT

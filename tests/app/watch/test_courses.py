@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -93,22 +94,30 @@ def test_a_spent_run_is_told_once_and_pauses_only_if_asked(folder, cli):
     assert pauses() == ["spent"]
 
 
-@pytest.mark.parametrize(
-    ("entropy", "reward"),
-    [
-        (noisy((1, 3070)), noisy((0.8, 3030), (0.02, 40))),
-        (noisy((1, 3000), (1.6, 60), (0.7, 20)), None),
-    ],
-)
-def test_the_short_check_delays_no_pause_in_a_long_run(tmp_path_factory, entropy, reward):
-    header, rows = "step,entropy\n", [f"{at},{h}\n" for at, h in enumerate(entropy)]
-    if reward is not None:
-        header, rows = HEADER, lines(entropy, reward)
-    quick, thorough = (Watcher(tmp_path_factory.mktemp("w"), thorough=on) for on in (False, True))
-    for part in [header + "".join(rows[:2990]), *rows[2990:]]:
-        assert quick.append(part) == thorough.append(part)
-    assert quick.whole_passes < thorough.whole_passes / 2
-    assert paused(quick.folder.path)
+def test_a_rolled_back_log_is_judged_as_audit_judges_it(shared, cli, audit):
+    log = shutil.copy(shared / "cases/training/verl_rolled_back.log", "train.log")
+    os.utime(log, (0, 0))
+    [watched] = json.loads(cli("watch", log, "--once", "--json")[1])["runs"]
+    [audited] = audit(log)["runs"]
+    for name in ("verdict", "course", "action", "best_step", "broke_at"):
+        assert watched[name] == audited[name]
+    assert (watched["action"], paused()) == ("continue", False)
+
+
+def test_an_event_is_compared_once_the_run_reaches_it(cli, write, audit):
+    words = "--event", "25=new data", "--event", "900=later"
+    write(HEADER + "".join(BROKEN))
+    status, out, err = cli("watch", "data.csv", "--once", "--json", *words)
+    [watched], [audited] = json.loads(out)["runs"], audit("data.csv", *words[:2])["runs"]
+    assert watched["events"] == audited["events"] != []
+    assert (status, "Waiting for a step 900" in err, pauses()) == (0, True, ["broken"])
+
+
+def test_a_gate_cannot_pass_on_a_run_that_is_too_short_to_judge(cli, write):
+    write(HEADER + "".join(BROKEN[:2]))
+    assert cli("watch", "data.csv", "--once")[0] == 0
+    assert cli("watch", "data.csv", "--once", "--fail-on", "broken")[0] == 2
+    assert cli("watch", "absent.csv", "--once", "--fail-on", "broken")[0] == 2
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_any_cutting_gives_audits_verdicts_and_the_same_events(tmp_path_factory,
     go_quiet(watcher)
     expected = audit(cut / "run", "--thresholds", watcher.thresholds)["runs"]
     assert (
-        json.loads(output.dumps(output.to_json(watcher.follower.watch.audit)))["runs"] == expected
+        json.loads(output.dumps(output.to_json(watcher.follower.watch.judged)))["runs"] == expected
     )
     assert happenings(cut) == happenings(whole)
     assert paused(cut)
@@ -85,33 +85,33 @@ LONG_LOGS = {
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(LONG_LOGS)))
-def test_judging_only_the_end_tells_the_same_events_as_soon(tmp_path_factory, seed, name):
+def test_a_log_read_as_it_grows_is_judged_as_audit_judges_it(folder, audit, seed, name):
     header, rows = LONG_LOGS[name]
-    quick, thorough = (Watcher(tmp_path_factory.mktemp("w"), thorough=on) for on in (False, True))
-    steps = [rows(*each) for each in enumerate(wandering(seed))]
-    for part in [header + "".join(steps[:100]), *steps[100:]]:
-        assert quick.append(part) == thorough.append(part)
-    assert happenings(quick.folder.path)
-    assert quick.whole_passes < 0.8 * thorough.whole_passes
+    watcher, steps = Watcher(folder), [rows(*step) for step in enumerate(wandering(seed))]
+    watcher.append(header + "".join(steps[:100]))
+    for start in range(100, len(steps), 7):
+        watcher.append("".join(steps[start : start + 7]))
+    go_quiet(watcher)
+    assert happenings()
+    verdicts = [str(run.judgement.verdict) for run in watcher.follower.watch.judged.results]
+    assert verdicts == [run["verdict"] for run in audit("run")["runs"]]
 
 
 @pytest.mark.parametrize("dated", [False, True])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_run_with_a_cycle_is_judged_by_its_end_too(tmp_path_factory, seed, dated):
+def test_a_cycle_is_no_news_and_a_fall_in_it_is(folder, dated):
     """Weekends pass the limits and tell nothing; a fall from day 200 does. Day 160 is missing."""
-    rng, rows = np.random.default_rng(seed), []
+    rng, rows = np.random.default_rng(0), []
     for day in sorted(set(range(230)) - {160}):
         top = 0.95 if day >= 200 else 0.85 if day % 7 >= 5 else 0.25
         label = np.datetime64("2024-01-01") + day if dated else day
         rows.append(as_counts(label, rng.multinomial(2000, [top, *[(1 - top) / 3] * 3])))
-    quick, thorough = (Watcher(tmp_path_factory.mktemp("w"), thorough=on) for on in (False, True))
-    told = []
-    for part in ["step,state,count\n" + "".join(rows[:140]), *rows[140:]]:
-        told.append(quick.append(part))
-        assert told[-1] == thorough.append(part)
-    assert not any(told[:60])
-    assert any(told[60:66])
-    assert quick.whole_passes < 0.4 * thorough.whole_passes
+    watcher = Watcher(folder)
+    told = [
+        watcher.append(part)
+        for part in ["step,state,count\n" + "".join(rows[:185]), *rows[185:205]]
+    ]
+    assert not any(told[:15])
+    assert any(told[15:])
 
 
 def turn(number, stuck):
@@ -124,17 +124,17 @@ def turn(number, stuck):
 
 
 @pytest.mark.parametrize("policy", [CALIBRATED, replace(SPEC, repetition_window=1000)])
-def test_checking_only_a_logs_end_tells_the_same_events_as_soon(tmp_path_factory, policy):
+def test_a_transcripts_events_are_told_at_their_turns(tmp_path_factory, policy):
     policy = replace(policy, drift_threshold=0, coherence_threshold=0)
-    quick, late = (
-        Watcher(tmp_path_factory.mktemp("w"), policy=policy, window=25_500) for _ in range(2)
+    prompt, late = (
+        Watcher(tmp_path_factory.mktemp("w"), policy=policy, context_window=25_500)
+        for _ in range(2)
     )
     turns = [turn(number, 155 <= number < 168) for number in range(195)]
-    quick.append("".join(turns[:150]))
-    told = [(kind, at + 1) for at in range(150, 195) for kind, _ in quick.append(turns[at])]
+    prompt.append("".join(turns[:150]))
+    told = [(kind, at + 1) for at in range(150, 195) for kind, _ in prompt.append(turns[at])]
     assert told == late.append("".join(turns))
     assert [kind for kind, _ in told] == ["repetition", "context"]
-    assert quick.whole_passes < 23
 
 
 def test_a_half_written_line_waits_however_long(folder):

@@ -1,6 +1,7 @@
 import errno
 import os
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import pytest
 from watch_tools import happenings, logged
 
 from collapsescope.app.commands import watch
-from collapsescope.app.watch import notify
+from collapsescope.app.watch import notify, paused
 from collapsescope.app.watch.folder import Folder
 
 TWO_FALLS = "step,entropy\n" + "".join(
@@ -18,26 +19,28 @@ TWO_FALLS = "step,entropy\n" + "".join(
 
 @pytest.mark.parametrize("writes", range(12))
 def test_a_disk_that_fills_at_any_write_costs_no_event(cli, write, monkeypatch, folder, writes):
-    sync, left, waits, sent = os.fsync, [writes], [], []
+    sync, left, rests, sent = os.fsync, [writes], [], []
 
     def sync_while_there_is_room(descriptor):
         left[0] -= 1
-        if left[0] < 0 and len(waits) < 3:
+        if left[0] < 0 and len(rests) < 3:
             os.ftruncate(descriptor, os.fstat(descriptor).st_size - 5)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         sync(descriptor)
 
     def sleep(seconds):
-        if seconds == watch.POLL_SECONDS:
+        rests.append((paused(), len(sent)))
+        if len(rests) > 3:
             raise KeyboardInterrupt
-        waits.extend([seconds] * (seconds == watch.FULL_DISK_SECONDS))
 
     monkeypatch.setattr(os, "fsync", sync_while_there_is_room)
-    monkeypatch.setattr(watch, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(watch, "time", SimpleNamespace(sleep=sleep, monotonic=time.monotonic))
     monkeypatch.setattr(notify, "_sent", lambda message, address: not sent.append(message["body"]))
     monkeypatch.setenv(notify.VARIABLE, "json://127.0.0.1/never-sent")
     status, out, err = cli("watch", write(TWO_FALLS))
     assert (status, err.count("No space left"), err.count("room again")) == (130, 1, 1)
+    is_paused, messages = rests[2]
+    assert (is_paused, messages >= 2) == (True, True)
     assert happenings() == [("untested", 20), ("healthy", 40), ("untested", 60)]
     assert (out.count("\n"), len(sent), len(set(sent))) == (3, 3, 3)
     assert [each["id"] for each in Folder(folder).pauses] == [each["id"] for each in logged()[::2]]

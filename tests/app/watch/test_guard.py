@@ -1,14 +1,16 @@
 import copy
+import json
 from itertools import chain
+from pathlib import Path
 
 import pytest
 from support import NO_MODELS
-from watch_tools import LOOPS_ONLY, step_of
+from watch_tools import LOOPS_ONLY, Watcher, logged, step_of
 
 from collapsescope import check_agent
 from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.app.watch import Guard
-from collapsescope.app.watch.history import History
+from collapsescope.app.watch.guard import History
 
 
 def test_a_guard_compacts_and_keeps_the_essentials(write):
@@ -107,3 +109,94 @@ def test_polling_that_makes_progress_is_counted_turn_for_turn(view):
         replies = [each for each in messages if each["role"] == "assistant"]
         history.add(from_messages(messages).turns, replies, 1, paused=False)
     assert [each.results for each in history.turns] == [step[1]["content"] for step in steps]
+
+
+@pytest.mark.parametrize("name", ["magentic-3", "magentic-44"])
+def test_watch_and_a_guard_pause_where_agent_finds_a_reworded_loop(shared, folder, name):
+    messages = json.loads((shared / f"agents/reworded/{name}.json").read_bytes())["messages"]
+    [found] = check_agent(messages).to_dict()["transcripts"]
+    turn = found["checks"]["repetition"]["first_turn"]
+    replies = [at for at, each in enumerate(messages) if each["role"] == "assistant"]
+    ends = [*replies[1:], len(messages)][:turn]
+    (folder / "watched").mkdir()
+    guard, watcher, guarded, watched = Guard(), Watcher(folder / "watched"), [], []
+    for number, (start, end) in enumerate(zip([0, *ends], ends, strict=False), 1):
+        window = messages[: replies[0]] + messages[replies[max(number - 3, 0)] : end]
+        guarded.append(guard.check(window).action == "pause")
+        told = watcher.append("".join(json.dumps(each) + "\n" for each in messages[start:end]))
+        watched.append(("repetition", turn) in told)
+    assert guarded == watched == [False] * (turn - 1) + [True]
+
+
+LOOPING = [step_of(at, stuck=at >= 3) for at in range(20)]
+
+
+def messages_of(steps):
+    return [*TASK, *chain(*steps)]
+
+
+@pytest.fixture
+def policy(write):
+    return write(LOOPS_ONLY, "COLLAPSE.md")
+
+
+def test_a_pause_stops_no_other_conversation_and_is_quoted_to_none(policy):
+    stuck, other = Guard(policy), Guard(policy)
+    end = pauses_at(stuck, LOOPING)
+    # The other one opens with the very same turns.
+    assert pauses_at(other, LOOPING[:4] + [step_of(at) for at in range(50, 60)]) is None
+    for messages in ([], TASK, messages_of(LOOPING[:4])):
+        decision = Guard(policy).check(messages)
+        assert (decision.action, decision.reason) == ("go on", "")
+    assert stuck.check(messages_of(LOOPING[:end])).action == "pause"
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_pause_and_its_approval_outlive_a_restart(policy, cli, view):
+    end = pauses_at(Guard(policy), LOOPING, VIEWS[view])
+    messages = messages_of(VIEWS[view](LOOPING[:end]))
+    assert Guard(policy).check(messages).action == "pause"
+    cli("approve", "--by", "Ops")
+    assert Guard(policy).check(messages).action == "go on"
+    assert Guard(policy).check(messages + step_of(99)).action == "go on"
+    assert [entry["collapse_type"] for entry in logged()] == ["repetition", "approval"]
+
+
+def test_a_conversation_with_an_id_is_known_whatever_it_shows(policy):
+    pauses_at(Guard(policy, conversation="ticket 7"), LOOPING)
+    actions = [Guard(policy, conversation=id).check(TASK).action for id in ("ticket 7", "ticket 8")]
+    assert (actions, logged()[0]["session_id"]) == (["pause", "go on"], "ticket 7")
+
+
+def test_a_rerun_of_an_approved_conversation_pauses_again(policy, cli):
+    end = pauses_at(Guard(policy), LOOPING)
+    cli("approve", "--by", "Ops")
+    assert pauses_at(Guard(policy), LOOPING) == end
+
+
+@pytest.mark.parametrize("same_loop", [True, False])
+@pytest.mark.parametrize("good_turns", [1, 2, 3, 6])
+def test_the_next_loop_pauses_however_few_good_turns_came_between(
+    policy, cli, good_turns, same_loop
+):
+    guard = Guard(policy)
+    steps = LOOPING[: pauses_at(guard, LOOPING)]
+    cli("approve", "--by", "Ops")
+    later = [step_of(("good", at)) for at in range(good_turns)]
+    later += [step_of("another", stuck=same_loop) for _ in range(10)]
+    actions = []
+    for step in later:
+        steps.append(step)
+        actions.append(guard.check(messages_of(steps)).action)
+    assert "pause" in actions
+    assert actions.index("pause") > good_turns
+    assert [entry["collapse_type"] for entry in logged()] == [
+        "repetition",
+        "approval",
+        "repetition",
+    ]
+
+
+def test_a_marker_made_by_hand_stops_every_guard(policy):
+    Path(".collapse.pause").touch()
+    assert Guard(policy).check(messages_of(LOOPING[:1])).action == "pause"

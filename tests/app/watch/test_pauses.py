@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -160,3 +161,34 @@ def test_a_folder_of_transcripts_is_refused_as_such(cli, folder):
     (folder / "logs/a.jsonl").write_text("".join(json.dumps(e) + "\n" for e in lines), "utf-8")
     status, _, err = cli("watch", "logs", "--once")
     assert (status, "holds transcripts" in err) == (2, True), err
+
+
+@pytest.mark.parametrize("seen_on_the_way", [True, False])
+def test_a_rerun_that_repeats_an_approved_run_pauses_again(watch, cli, seen_on_the_way):
+    watch(session("a", LOOP))
+    cli("approve", "--by", "Ops")
+    cli("watch", "log.jsonl", "--once", "--policy", "COLLAPSE.md")
+    assert not paused()
+    if seen_on_the_way:
+        watch(session("a", turns=3))
+    for _ in range(2):
+        watch(session("a", LOOP))
+    assert [kind for kind, _ in happenings()] == ["repetition", "approval", "repetition"]
+
+
+def test_each_of_two_loops_pauses(shared, watch):
+    watch((shared / "cases/agents-at-work/second_loop_after_six_turns.jsonl").read_bytes())
+    assert len(Folder(Path()).pauses) == 2
+
+
+def test_a_waiting_pause_keeps_its_checkpoint(watch):
+    watch("".join(session(name, LOOP) for name in "abcdefg"))
+    assert [Path(pause["checkpoint"]).exists() for pause in Folder(Path()).pauses] == [True] * 7
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_only_their_owner_can_read_the_files(watch):
+    Path(".collapse.log").touch(0o644)
+    watch(session("a", LOOP))
+    written = [*Path().glob(".collapse*"), *Path("checkpoints").iterdir()]
+    assert [path.stat().st_mode & 0o077 for path in written] == [0] * 4

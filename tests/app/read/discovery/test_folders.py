@@ -16,11 +16,9 @@ from collapsescope.app.read.discovery.files import Listing, list_sources
 from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.source import Source
 from collapsescope.app.watch import paused
-from collapsescope.app.watch.events import respond
 from collapsescope.app.watch.folder import Folder
-from collapsescope.app.watch.follower import Follower
-from collapsescope.app.watch.notify import Notifier
-from collapsescope.app.watch.orders import Orders
+from collapsescope.app.watch.follower import Follower, WatchSettings
+from collapsescope.app.watch.notify import Notifier, respond
 
 ENTROPY = [round(0.2 + 0.8 * 0.8**at, 3) for at in range(30)]
 RISING, CRASH = [at / 50 for at in range(30)], [0.5] * 15 + [0] * 15
@@ -166,11 +164,13 @@ def test_dropped_files_may_include_what_is_no_log():
 def test_watch_follows_a_folder_and_a_run_that_begins_later(tmp_path, monkeypatch):
     monkeypatch.setattr("collapsescope.app.read.growing.logs.LOOKING_SHARE", 1e9)
     root, folder = tmp_path / "runs", Folder(tmp_path)
-    follower = Follower.of(root, folder, Orders())
+    follower = Follower(root, folder, WatchSettings())
 
     def told(files):
         tree(root, files)
-        stages = [respond(events, folder, Notifier(tmp_path, "")) for events in follower.poll()]
+        stages = [
+            list(respond(events, folder, Notifier(tmp_path, ""))) for events in follower.poll()
+        ]
         return [(each["session_id"], each["course"]) for stage in stages for each in stage]
 
     assert told({}) == []
