@@ -119,7 +119,7 @@ def run_trials(
     result = only_run(case.inputs, case.judged)
     thresholds = result.judgement.thresholds
     rule = StoppingRule(arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS)
-    recipe = replace(case.judged.recipe, guesses=())
+    recipe = case.judged.recipe.unguessed()
     # Until every admissible fix has had a trial, an audit that names them would be refused.
     unnamed = recipe.changed(intervention=None)
 
@@ -156,12 +156,8 @@ def run_trials(
     if not arms or (runner.given_up and not works):
         raise InputError(_keeps_failing(runner, kept=out is not None))
     tried = {arm.intervention for arm in arms}.issuperset(thresholds.interventions or ())
-    found = pipeline.audit(inputs(), recipe if tried else unnamed, embedder, stages)
-    final = AuditResult(
-        replace(case, inputs=inputs(), audit=found),
-        first._embedder,
-        confidential=first._confidential,
-    )
+    document = replace(case, inputs=inputs(), recipe=recipe if tried else unnamed)
+    final = AuditResult(document, first._embedder, confidential=first._confidential)
     failed = [failure.intervention for failure in runner.failures]
     return TrialsResult(
         audit=final,
@@ -171,7 +167,7 @@ def run_trials(
         recovered={arm.intervention: (arm.recovered, arm.trials) for arm in arms},
         failures=tuple(runner.failures),
         out=path,
-        _account=wording.account(found.results[0], arms, rule, failed, path, spent=spent),
+        _account=wording.account(document.judged.results[0], arms, rule, failed, path, spent=spent),
     )
 
 

@@ -17,7 +17,8 @@ from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.agent import protocol
 from collapsescope.core.agent.policy import CALIBRATED, Policy
-from collapsescope.core.agent.triggers import Readings
+from collapsescope.core.agent.repetition import STALL_WINDOW
+from collapsescope.core.agent.triggers import CheckResult, Readings
 
 from .folder import STATE, Event, Folder, Record, identity, load, save
 
@@ -53,7 +54,7 @@ class AgentWatch:
         for results in pipeline.judged_in_stages(
             runs, self.policy, self.window, self.progress, advisories=self.once
         ):
-            self.results, self.events = results, agent_events(results, source)
+            self.results, self.events = results, agent_events(results, source, self.folder)
             yield list(self.events)
 
     def _count_reruns(self, runs: list[AgentRun], size: int, modified: int) -> int:
@@ -82,7 +83,7 @@ class AgentWatch:
 
 
 def agent_events(
-    results: Sequence[AgentResult], source: str, first_turn: int = 0
+    results: Sequence[AgentResult], source: str, folder: Folder, first_turn: int = 0
 ) -> dict[Event, AgentResult]:
     """The events of one file's runs from `first_turn` on, each with its run."""
     runs = [result.run.readings.transcript for result in results]
@@ -94,30 +95,56 @@ def agent_events(
         outputs = (turn.output for turn in runs[run].turns[:-1])
         return list(accumulate(outputs, identity, initial=identity(source, *openings[run])))
 
-    events = {}
-    for at, result in enumerate(results):
+    def event_of(at: int, turn: int, trigger: CheckResult) -> Event:
+        result, check = results[at], trigger.check
         alike = [other for other in range(at) if openings[other] == openings[at]]
+        copies = sum(digests(other)[turn : turn + 1] == [digests(at)[turn]] for other in alike)
         # Format 1 went by the run's name, which was empty while it was alone.
         names = {runs[at].name} if alike else {runs[at].name, ""}
-        for turn, trigger in result.events:
+        aliases = set()
+        for covered in {turn, *trigger.spans[turn]}:
+            aliases.add(identity(digests(at)[covered], copies, check))
+            aliases.update(identity(source, name, *openings[at], check, covered) for name in names)
+        return Event(
+            identity(digests(at)[turn], copies, check),
+            lambda: display.log_entry(result, turn, trigger, "") | {"seen": len(runs[at].turns)},
+            partial(_checkpoint, result, turn),
+            pauses=protocol.response(result.policy.action(check)) != "rotate",
+            location=result.policy.checkpoint_location,
+            aliases=frozenset(aliases),
+        )
+
+    folder.refresh()
+    events = {}
+    for at, result in enumerate(results):
+        found = list(result.events)
+        while found:
+            turn, trigger = found.pop(0)
             if trigger.advisory or turn < first_turn:
                 continue
-            copies = sum(digests(other)[turn : turn + 1] == [digests(at)[turn]] for other in alike)
-            ids = set()
-            for covered in {turn, *trigger.spans[turn]}:
-                ids.add(identity(digests(at)[covered], copies, trigger.check))
-                for name in names:
-                    ids.add(identity(source, name, *openings[at], trigger.check, covered))
-            event = Event(
-                identity(digests(at)[turn], copies, trigger.check),
-                partial(display.log_entry, result, turn, trigger, ""),
-                partial(_checkpoint, result, turn),
-                pauses=protocol.response(result.policy.action(trigger.check)) != "rotate",
-                location=result.policy.checkpoint_location,
-                aliases=frozenset(ids),
-            )
+            event = event_of(at, turn, trigger)
             events[event] = result
+            approved = folder.approved_entry(event.aliases)
+            if approved and trigger.check == "repetition":
+                found[:0] = _relapse(result, turn, trigger, approved.get("seen", turn + 1))
     return events
+
+
+def _relapse(
+    result: AgentResult, turn: int, loop: CheckResult, approved_turns: int
+) -> list[tuple[int, CheckResult]]:
+    """An approved loop is over at the next good turn, though it takes more to end any other."""
+    if result.policy.repetition_method != "stalled_turns":
+        return []
+    echoes = result.run.readings.stalls.echoes
+    since = range(max(approved_turns, turn + 1), loop.spans[turn].stop)
+    good = next((later for later in since if later not in echoes), since.stop)
+    stale = [later for later in range(good, since.stop) if later in echoes]
+    tolerated = int(loop.threshold * STALL_WINDOW)
+    if len(stale) <= tolerated:
+        return []
+    again = stale[tolerated]
+    return [(again, replace(loop, spans={again: range(stale[0], since.stop)}))]
 
 
 def _checkpoint(result: AgentResult, last: int) -> Record:

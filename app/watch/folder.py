@@ -99,6 +99,7 @@ class Folder:
         self.guarded: dict[str, Record] = {}
         self._recent: deque[Record] = deque(maxlen=RECENT_ENTRIES)
         self._ids: set[str] = set()
+        self._paused: dict[str, Record] = {}
         self._approved: set[str] = set()
         self._about: dict[str, dict[str, Record]] = {}
         self._bytes_read = 0
@@ -152,6 +153,8 @@ class Folder:
         if "approves" in entry:
             self._approved.add(entry["approves"])
             self.approved_sessions.add(entry["session_id"])
+        if entry.get("recovery_status") == "paused":
+            self._paused[entry["id"]] = entry
         if "series" in entry:
             self._about.setdefault(entry["session_id"], {})[entry["id"]] = entry
         if "conversation" in entry:
@@ -160,6 +163,12 @@ class Folder:
 
     def has(self, *ids: str) -> bool:
         return not self._ids.isdisjoint(ids)
+
+    def approved_entry(self, ids: frozenset[str]) -> Record | None:
+        """The entry of an approved pause with one of these ids."""
+        return next(
+            (self._paused[found] for found in ids & self._approved & self._paused.keys()), None
+        )
 
     def about(self, session: str) -> list[Record]:
         """The entries about the runs of one name in a trajectory, oldest first."""

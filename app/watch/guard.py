@@ -116,7 +116,7 @@ class Guard:
 
         run, entries = AgentRun(self._name, Readings(transcript)), []
         for results in judged_in_stages([run], self._policy, self._window):
-            events = agent_events(results, self._source, first_turn=self._turns_dealt_with)
+            events = agent_events(results, self._source, self._folder, self._turns_dealt_with)
             entries += list(respond(map(marked, events), self._folder, self._notifier))
         return [str(entry["evidence"]) for entry in entries]
 

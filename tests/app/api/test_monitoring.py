@@ -1,11 +1,11 @@
 import json
 import math
 import os
-from pathlib import Path
 import threading
 from collections import Counter
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
