@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from collapsescope.app.demos import DEMOS
-from collapsescope.app.models.embedding import embed
-from collapsescope.app.models.encoders import open_encoder
+from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import no_progress
 from collapsescope.core.collapse import entropy
 from collapsescope.core.collapse.observables import CountTable

@@ -15,8 +15,7 @@ from sentence_transformers import SentenceTransformer
 
 from collapsescope.app.demos import DEMOS
 from collapsescope.app.models import cache
-from collapsescope.app.models.embedding import embed
-from collapsescope.app.models.encoders import DEFAULT_MODEL, open_encoder
+from collapsescope.app.models.embedding import DEFAULT_MODEL, embed, open_encoder
 from collapsescope.app.read.source import no_progress
 from collapsescope.core.collapse import Trajectory, entropy, judge, measure
 from collapsescope.core.collapse.states import assign_states

@@ -11,8 +11,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.models import nli
-from collapsescope.app.models.embedding import embed
-from collapsescope.app.models.encoders import open_encoder
+from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, triggers

@@ -13,7 +13,7 @@ from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import NamedPolicy, find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
-from collapsescope.app.read.transcripts.folders import read_paths
+from collapsescope.app.read.transcripts.read import read_paths
 from collapsescope.core.agent.policy import with_coherence
 from collapsescope.core.agent.triggers import Readings
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.settings import BY_WORD, OPTIONS
 

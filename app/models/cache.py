@@ -22,7 +22,7 @@ CREATE INDEX IF NOT EXISTS by_use ON entries (used);
 """
 
 
-def _sealed(value: bytes) -> bytes:
+def _with_crc(value: bytes) -> bytes:
     return zlib.crc32(value).to_bytes(4) + value
 
 
@@ -40,10 +40,16 @@ class DiskCache:
     def _key(self, text: str) -> bytes:
         return hashlib.sha256(self._salt + text.encode("utf-8", "surrogatepass")).digest()[:20]
 
+    def _make_private(self) -> None:
+        """Vectors and states' labels are users' data. SQLite's journal takes the file's mode."""
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.touch(mode=0o600)
+        self.path.chmod(0o600)
+
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._make_private()
             with closing(sqlite3.connect(self.path, timeout=30)) as database:
                 database.executescript(_SCHEMA)
                 with database:
@@ -61,16 +67,17 @@ class DiskCache:
                 key = self._key(text)
                 query = "SELECT used, value FROM entries WHERE key = ?"
                 row = database.execute(query, (key,)).fetchone()
-                if row and isinstance(row[1], bytes) and row[1] == _sealed(row[1][4:]):
+                if row and isinstance(row[1], bytes) and row[1] == _with_crc(row[1][4:]):
                     found[text] = row[1][4:]
-                    stale += [(now, key)] * (row[0] < now - 3600)
+                    if row[0] < now - 3600:
+                        stale.append((now, key))
             database.executemany("UPDATE entries SET used = ? WHERE key = ?", stale)
         return found
 
     def put(self, values: Mapping[str, bytes]) -> None:
         """When the cache is full, the entries that have gone longest unused make way."""
         rows = [
-            (self._key(text), int(time.time()), _sealed(value)) for text, value in values.items()
+            (self._key(text), int(time.time()), _with_crc(value)) for text, value in values.items()
         ]
         with suppress(sqlite3.Error, OSError), self._transaction() as database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)

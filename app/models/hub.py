@@ -20,14 +20,15 @@ class ModelFiles:
 
 def locate(name: str, needed: Sequence[str]) -> ModelFiles:
     """A cached model is used as it is, without asking the network for a newer one."""
-    if (folder := Path(name).expanduser()).is_dir():
-        if missing := [each for each in needed if not (folder / each).is_file()]:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if missing := [file for file in needed if not (folder / file).is_file()]:
             raise InputError(f"The model folder {quote(name, 200)} has no {missing[0]}.")
         files = sorted(folder.glob("*")) + sorted(folder.glob("*/*"))
         listing = [
-            (each.name, each.stat().st_size, each.stat().st_mtime_ns)
-            for each in files
-            if each.is_file()
+            (file.name, file.stat().st_size, file.stat().st_mtime_ns)
+            for file in files
+            if file.is_file()
         ]
         return ModelFiles(name, folder, hashlib.sha256(repr(listing).encode()).hexdigest()[:16])
 
@@ -35,10 +36,10 @@ def locate(name: str, needed: Sequence[str]) -> ModelFiles:
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        paths = [try_to_load_from_cache(name, each) for each in needed]
+        paths = [try_to_load_from_cache(name, file) for file in needed]
         found = [
-            path if isinstance(path, str) else hf_hub_download(name, each)
-            for path, each in zip(paths, needed, strict=True)
+            path if isinstance(path, str) else hf_hub_download(name, file)
+            for path, file in zip(paths, needed, strict=True)
         ]
     except Exception as error:  # The hub raises its own, its HTTP client's and the system's.
         raise unavailable(name, error) from None

@@ -7,8 +7,7 @@ from typing import Any
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.models.cache import DiskCache
-from collapsescope.app.models.embedding import embed
-from collapsescope.app.models.encoders import open_encoder
+from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.collapse.states import Vectors
 

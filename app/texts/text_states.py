@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from collapsescope.app.earlier import EarlierRun
 from collapsescope.app.errors import InputError, counted
-from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.recipe import Recipe

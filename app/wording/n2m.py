@@ -1,12 +1,13 @@
-"""A loop's regime in plain words."""
+"""The playground in plain words: a loop's regime, and the paper's experiments with their claims."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from collapsescope.app.read.growth_log import GrowthLog
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.n2m.fate import HORIZON, Fate
-from collapsescope.core.n2m.loop import Floats
-from collapsescope.core.n2m.regime import Regime, classify
+from collapsescope.core.n2m.loop import Floats, Loop
+from collapsescope.core.n2m.regime import HORIZON, Fate, Regime, classify
 
 from .numerals import percent
 
@@ -19,19 +20,13 @@ HEADLINES = {
 }
 
 # The verdicts lend their colours and shapes, from the calmest to the worst.
-LOOKS = dict(
-    zip(
-        Regime,
-        (
-            Verdict.HEALTHY,
-            Verdict.RECOVERABLE,
-            Verdict.WARNING,
-            Verdict.UNTESTED,
-            Verdict.COLLAPSED,
-        ),
-        strict=True,
-    )
-)
+LOOKS = {
+    Regime.FIXED: Verdict.HEALTHY,
+    Regime.BOUNDED: Verdict.RECOVERABLE,
+    Regime.BURSTING: Verdict.WARNING,
+    Regime.LINEAR: Verdict.UNTESTED,
+    Regime.FASTER_THAN_LINEAR: Verdict.COLLAPSED,
+}
 
 
 def regime_of(size: Floats) -> Regime:
@@ -62,16 +57,95 @@ def look(fate: Fate) -> Verdict:
 def summary(size: Floats, fate: Fate) -> str:
     """`size` has the steps that are drawn."""
     start, end = amount(size[0, 0]), amount(float(np.median(size[-1])))
-    told = f"Its memory goes from {start} to about {end} in the {len(size) - 1} steps shown."
+    sentences = f"Its memory goes from {start} to about {end} in the {len(size) - 1} steps shown."
     if np.ptp(size) == 0:
-        told = f"Its memory stays at {start}."
+        sentences = f"Its memory stays at {start}."
     if fate.regime is Regime.BOUNDED:
-        told += f" Left running, it levels off near {amount(round(fate.size, 2))}."
+        sentences += f" Left running, it levels off near {amount(round(fate.size, 2))}."
     if fate.crossed_at is None:
-        return f"{told} It does not pass the threshold in {HORIZON:,} steps."
+        return f"{sentences} It does not pass the threshold in {HORIZON:,} steps."
     if fate.crossed_at == 0:
-        return f"{told} It starts past the threshold."
+        return f"{sentences} It starts past the threshold."
     return (
-        f"{told} {percent(fate.crossed)} of the runs pass the threshold, at about step "
+        f"{sentences} {percent(fate.crossed)} of the runs pass the threshold, at about step "
         f"{fate.crossed_at:,}."
     )
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    loop: Loop
+    claim: str
+    tab: str = "Map"
+
+
+PRESETS = {
+    "runaway": Preset(
+        "Runaway (Theorem 2)",
+        Loop(),
+        "The paper says that past the threshold a loop grows for ever, and collisions only slow "
+        "it. Try starting under the threshold.",
+    ),
+    "stall": Preset(
+        "Stall (Theorem 4)",
+        Loop(start=8),
+        "The paper says that a loop under the threshold stays there. That holds only if it gains "
+        "nothing there, or leaks.",
+    ),
+    "creep": Preset(
+        "Creeping over (against Theorem 4)",
+        Loop(start=2, below=0.1),
+        "The paper says that this loop stays under the threshold. With any gain there at all, it "
+        "creeps over.",
+    ),
+    "bursts": Preset(
+        "Bursts (Lemma 8)",
+        Loop(window=200, keep=0.3),
+        "The paper says that a cap on the context makes bursts. It takes a cut to below the cap: "
+        "under More, keep all of it, and the loop just saturates.",
+    ),
+    "collisions": Preset(
+        "Many collisions (Lemma 9)",
+        Loop(epsilon=0.95),
+        "The paper says that collisions above ε* stop the growth. They only slow it.",
+    ),
+    "greedy": Preset(
+        "Deterministic decoding (Proposition 1)",
+        Loop(deterministic=True, delta=1),
+        "The paper says that without randomness the loop halts. It does if messages overwrite the "
+        "context (under More), but not if they are appended.",
+    ),
+    "bit": Preset(
+        "The 1-bit loop",
+        Loop(source="one bit", update="overwrite", gamma=1, start=0, delta=1, epsilon=0),
+        "The paper says that this loop has no fixed point. True: it flips for ever, and "
+        "never grows.",
+    ),
+    "printed": Preset(
+        "Appendix C, as printed",
+        Loop(source="one bit", update="overwrite", start=0, delta=1, epsilon=0),
+        "The paper says that this prototype shows divergence. It never exceeds 1, so it never "
+        "reaches the threshold.",
+    ),
+    "repaired": Preset(
+        "Appendix C, repaired",
+        Loop(source="one bit", start=0, delta=1, epsilon=0),
+        "Appending, in place of overwriting, lets it cross and grow, though slower than the "
+        "paper's bound, since its Ω stays under Γ.",
+    ),
+    "swarm": Preset(
+        "The swarm tips over",
+        Loop(start=4),
+        "Alone, this loop stalls. The paper says that agents who read each other cross sooner: see "
+        "the Swarm tab below.",
+        "Swarm",
+    ),
+    "conjecture": Preset(
+        "The open conjecture",
+        Loop(start=1, below=0.2),
+        "The paper guesses that the time to cross grows as log T. The Conjecture tab below "
+        "tests it.",
+        "Conjecture",
+    ),
+}

@@ -1,4 +1,4 @@
-"""Many loops at once: the map of regimes, the weakest valves, and the open conjecture."""
+"""Many loops at once: the map of regimes, the weakest valves, the open conjecture, and swarms."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -46,9 +46,10 @@ def weakest_valve(
         "gate": (budget, budget * 1e-6),
     }[valve]
     for _ in range(3):
-        settings = (
-            np.linspace(weak, strong, 12) if valve == "masking" else np.geomspace(weak, strong, 12)
-        )
+        if valve == "masking":
+            settings = np.linspace(weak, strong, 12)
+        else:
+            settings = np.geomspace(weak, strong, 12)
         spent = simulate(loop, steps, rollouts, seed=seed, varied={valve: settings}).spent
         holds = np.quantile(spent, HELD_SHARE, axis=-1) <= budget
         if not holds.any():
@@ -84,3 +85,52 @@ def crossing_against_log(source: Source, *, seed: int) -> LogFit:
     return LogFit(
         budgets, steps, fitted.astype(float), float(1 - np.var(steps - fitted) / np.var(steps))
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Swarm:
+    """Agents that read each other's messages, with the paper's Theorems 5 to 7 as premises.
+
+    Each has a complementarity β and an update rate λ. A pair's β is the mean of its two.
+    """
+
+    beta: Floats
+    rate: Floats
+
+    @classmethod
+    def spread(cls, agents: int, beta: float, rate: float, by: float = 0) -> "Swarm":
+        """The agents' values run evenly from 1 - `by` to 1 + `by` times the given ones."""
+        factor = 1 + by * np.linspace(-1, 1, agents) if agents > 1 else np.ones(1)
+        return cls(beta * factor, np.clip(rate * factor, 0.01, 1))
+
+    @property
+    def _gain(self) -> float:
+        return len(self.beta) * (1 + float(self.beta.mean())) if len(self.beta) > 1 else 1.0
+
+    def thresholds(self, gamma: float) -> Floats:
+        """Each agent's effective threshold, Γ / [λk(1 + β)] (Theorems 6 and 7).
+
+        >>> Swarm.spread(2, beta=1, rate=0.5).thresholds(10).tolist()
+        [5.0, 5.0]
+        """
+        return gamma / (self.rate * self._gain)
+
+    def spectral_radius(self) -> float:
+        """Of the drift matrix, which has λ_i (1 + β_ij) off its diagonal (Theorem 8).
+
+        >>> round(Swarm.spread(3, beta=1, rate=0.5).spectral_radius(), 9)  # each row sums to 2
+        2.0
+        """
+        drift = self.rate[:, None] * (1 + (self.beta[:, None] + self.beta) / 2)
+        np.fill_diagonal(drift, 0)
+        return float(np.abs(np.linalg.eigvals(drift)).max())
+
+    def sizes(self, loop: Loop, steps: int, rollouts: int, *, seed: int) -> Floats:
+        """Steps by agents by rollouts. An update gains k(1 + β) times a lone agent's Ω."""
+        thresholds = self.thresholds(loop.gamma)
+        varied = {
+            "gamma": thresholds,
+            "delta": loop.delta * self._gain * loop.gamma / thresholds,
+            "masking": 1 - self.rate,
+        }
+        return simulate(loop, steps, rollouts, seed=seed, varied=varied).size

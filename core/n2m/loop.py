@@ -19,7 +19,7 @@ Source = Literal["proportional", "constant", "one bit"]
 # Sizes stop here, so that their squares and sums stay finite.
 CEILING = 1e100
 
-_SHARES = ("epsilon", "below", "leak", "keep", "masking")
+_MAXIMA = {"epsilon": 1, "below": 1, "leak": 1, "keep": 1, "masking": 1, "gate": math.inf}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            top = 1 if name in _SHARES else math.inf if name == "gate" else 1e12
+            top = _MAXIMA.get(name, 1e12)
             if not isinstance(value, str) and not 0 <= value <= top:
                 raise ValueError(f"{name} must be from 0 to {top:g}, not {value}")
         if (
@@ -85,18 +85,18 @@ def simulate(
     >>> simulate(loop, 2, 1, seed=0).size.ravel().tolist()
     [12.0, 19.5, 27.0]
     """
-    p = {field.name: getattr(loop, field.name) for field in fields(loop)}
-    p |= {name: values[..., None] for name, values in (varied or {}).items()}
-    shape = np.broadcast_shapes((rollouts,), *(np.shape(p[name]) for name in varied or ()))
+    values = {field.name: getattr(loop, field.name) for field in fields(loop)}
+    values |= {name: grid[..., None] for name, grid in (varied or {}).items()}
+    shape = np.broadcast_shapes((rollouts,), *(np.shape(values[name]) for name in varied or ()))
     noise, chance = np.random.default_rng(seed).random((2, steps, rollouts))
     if loop.deterministic:
         noise[:], chance[:] = 0.5, 1 - 1e-12
-    gamma, cap = p["gamma"], np.where(p["window"] > 0, p["window"], CEILING)
-    after_cap = np.where(p["window"] > 0, p["keep"], 1) * cap
-    gate = np.where(p["gate"] > 0, p["gate"], np.inf)
+    gamma, cap = values["gamma"], np.where(values["window"] > 0, values["window"], CEILING)
+    after_cap = np.where(values["window"] > 0, values["keep"], 1) * cap
+    gate = np.where(values["gate"] > 0, values["gate"], np.inf)
 
     size, omega, spent = np.empty((steps + 1, *shape)), np.empty((steps, *shape)), np.zeros(shape)
-    size[0] = np.minimum(p["start"], cap)
+    size[0] = np.minimum(values["start"], cap)
     for t in range(steps):
         running = spent < gate
         spent += running * full_cost(size[t])
@@ -104,14 +104,15 @@ def simulate(
         if loop.source == "one bit":
             worth = np.round(noise[t] + 1e-9) + (now > gamma)
         else:
-            under = p["below"] * noise[t] * (now if loop.source == "proportional" else 2)
+            under = values["below"] * noise[t] * (now if loop.source == "proportional" else 2)
             worth = np.where(now > gamma, gamma * (1 + noise[t]), under)
-        fresh = np.maximum(1 - p["epsilon"] - p["kappa"] * (t + 1.0) ** -p["alpha"], 0) * (
-            1 - p["masking"]
-        )
+        no_collision = 1 - values["epsilon"] - values["kappa"] * (t + 1.0) ** -values["alpha"]
+        fresh = np.maximum(no_collision, 0) * (1 - values["masking"])
         new = running & (chance[t] >= 1 - fresh)
         omega[t] = worth * new
-        grown = _updated(loop.update, now * (1 - p["leak"]), omega[t], new, p["delta"], gamma)
+        grown = _updated(
+            loop.update, now * (1 - values["leak"]), omega[t], new, values["delta"], gamma
+        )
         size[t + 1] = np.where(running, np.minimum(grown, cap), size[t])
     return Rollouts(size, omega, spent)
 

@@ -1,18 +1,19 @@
-"""Naming a loop's behaviour from its sizes alone, so that a real log is named the same way."""
+"""Naming a loop's behaviour from its sizes alone, as for a real log, and where it ends up."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .loop import CEILING, Floats
+from .loop import CEILING, Floats, Loop, crossing_steps, simulate
 
 # The paper gives no rule for naming a regime, so all of these are our choices.
 MIN_STEPS = 8
 # Bursts (Lemma 8): this many falls, each by this share of the peak, and more steps up than down.
 BURST_FALLS, BURST_DEPTH, RISES_PER_FALL = 2, 0.1, 1.5
 # The later rise over the earlier one: growth keeps up above the first, and quickens above the last.
-KEEPS_UP, QUICKENS = 0.6, 1.15
+MIN_GROWTH_RATIO, SUPERLINEAR_RATIO = 0.6, 1.15
 # A rise must exceed the wobble about a straight line, and the error over the rollouts.
 NOISE_DEVIATIONS, STANDARD_ERRORS = 2, 3
 
@@ -55,13 +56,56 @@ def classify(size: Floats) -> NDArray[np.int64]:
     rises = np.diff(late.reshape(3, quarter, *size.shape[1:]).mean(axis=1), axis=0)
     # Over the rollouts: of the later rise, and of the change in rise.
     spread = np.std([rises[1], rises[1] - rises[0]], axis=-1)
-    unsure, chance = STANDARD_ERRORS * spread / np.sqrt(size.shape[-1])
-    growing = (later > np.maximum(noise, unsure)) & (later + chance > KEEPS_UP * earlier)
-    faster = (growing & (later > QUICKENS * earlier + noise / 2 + chance)) | np.any(
-        size[-1] >= CEILING, axis=-1
+    rise_error, change_error = STANDARD_ERRORS * spread / np.sqrt(size.shape[-1])
+    growing = (later > np.maximum(noise, rise_error)) & (
+        later + change_error > MIN_GROWTH_RATIO * earlier
     )
+    quickening = later > SUPERLINEAR_RATIO * earlier + noise / 2 + change_error
+    faster = (growing & quickening) | np.any(size[-1] >= CEILING, axis=-1)
     return np.select(
         [still, bursting, faster, growing],
         [Regime.FIXED, Regime.BURSTING, Regime.FASTER_THAN_LINEAR, Regime.LINEAR],
         Regime.BOUNDED,
+    )
+
+
+# Our choice: long enough for a leak of 0.2% a step to have done nearly all that it will.
+HORIZON, ROLLOUTS = 2000, 40
+
+
+@dataclass(frozen=True)
+class Fate:
+    """A loop after `HORIZON` steps.
+
+    size: the median of the rollouts' sizes over the last tenth of the steps.
+    crossed: the share of the rollouts that have been above Γ.
+    crossed_at: their median first step there; 0 if they start there, and None if none has been.
+    """
+
+    regime: Regime
+    size: float
+    crossed: float
+    crossed_at: int | None
+
+    @property
+    def creeping(self) -> bool:
+        """Whether it grows, and is still under Γ."""
+        return self.regime >= Regime.LINEAR and self.crossed_at is None
+
+
+def fate(loop: Loop, *, seed: int) -> Fate:
+    """Equation 1, followed for `HORIZON` steps.
+
+    >>> found = fate(Loop(start=20, leak=0.01, deterministic=True), seed=0)  # δ × 1.5Γ / leak
+    >>> str(found.regime), round(found.size)
+    ('bounded', 750)
+    """
+    size = simulate(loop, HORIZON, ROLLOUTS, seed=seed).size
+    steps = crossing_steps(size, loop.gamma)
+    steps = steps[np.isfinite(steps)]
+    return Fate(
+        Regime(int(classify(size))),
+        float(np.median(size[-HORIZON // 10 :])),
+        len(steps) / ROLLOUTS,
+        round(float(np.median(steps))) if len(steps) else None,
     )

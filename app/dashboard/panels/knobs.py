@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from collapsescope.app.analysis.n2m.presets import PRESETS, Preset
 from collapsescope.app.dashboard import address, widgets
+from collapsescope.app.wording.n2m import PRESETS, Preset
 from collapsescope.core.n2m.loop import Loop, Source, Update
 
 # Label, lowest, highest, step, and help.

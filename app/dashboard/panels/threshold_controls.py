@@ -11,7 +11,7 @@ from collapsescope.app.analysis.events import check_events
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError
-from collapsescope.app.models.encoders import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.core.collapse.limits import RULES

@@ -18,11 +18,10 @@ from collapsescope.app.read.source import Source
 from collapsescope.app.records import output
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import experiments, measures
-from collapsescope.core.n2m.experiments import Valve
-from collapsescope.core.n2m.fate import fate
+from collapsescope.core.n2m.experiments import Swarm, Valve
 from collapsescope.core.n2m.loop import Loop, Rollouts, simulate
-from collapsescope.core.n2m.strings import run_strings
-from collapsescope.core.n2m.swarm import Swarm
+from collapsescope.core.n2m.measures import run_strings
+from collapsescope.core.n2m.regime import fate
 
 
 def main() -> None:

@@ -3,15 +3,33 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
+from collapsescope.app.errors import counted
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder, DraftTurn
-from .dialects import refuse_foreign
-from .messages import add_content, add_user
-from .values import Record, count, dig, first, prompt_tokens, record, text_of, timestamp, word
+from .conversations import refuse_foreign
+from .messages import add_content, add_user, is_result
+from .values import (
+    Record,
+    count,
+    dig,
+    first,
+    prompt_tokens,
+    record,
+    records,
+    text_of,
+    timestamp,
+    word,
+)
 
-Chain = tuple[bool, str]
+
+class _Chain(NamedTuple):
+    """The lines of one run."""
+
+    is_subagent: bool
+    name: str
 
 
 def is_claude_code(line: Record) -> bool:
@@ -29,15 +47,47 @@ def read_claude_code(lines: list[Record]) -> list[Transcript]:
     chains = defaultdict(list)
     for chain, line in _chained(lines):
         chains[chain].append(line)
-    ordered = sorted(chains, key=lambda chain: chain[0])
-    windows = {
-        model: window
-        for line in lines
-        for model, usage in record(line.get("modelUsage")).items()
-        if (window := count(dig(usage, "contextWindow")))
-    }
+    ordered = sorted(chains, key=lambda chain: chain.is_subagent)
+    windows = {}
+    for line in lines:
+        for model, usage in record(line.get("modelUsage")).items():
+            if window := count(dig(usage, "contextWindow")):
+                windows[model] = window
     chosen = [word(line.get("model")) for line in lines if line.get("subtype") == "init"]
-    return [_with_window(_run(chain, chains[chain]), chosen, windows) for chain in ordered]
+    rewound = _rewound(lines)
+    return [_with_window(_run(chain, chains[chain], rewound), chosen, windows) for chain in ordered]
+
+
+def _rewound(lines: list[Record]) -> set[str]:
+    """The ids of the lines that a rewind took back.
+
+    A rewind leaves two prompts with one parent. Calls made side by side branch too, but not there.
+    """
+    prompts: dict[tuple[str, str], str] = {}
+    parents: dict[str, str] = {}
+    rewound = set()
+    for line in lines:
+        uuid, parent = word(line.get("uuid")), word(first(line, "parentUuid", "logicalParentUuid"))
+        if not uuid or uuid in parents:
+            continue
+        parents[uuid] = parent
+        if parent and _is_prompt(line):
+            place = word(line.get("sessionId")), parent
+            if place in prompts:
+                rewound.add(prompts[place])
+            prompts[place] = uuid
+    for uuid, parent in parents.items():
+        if parent in rewound:
+            rewound.add(uuid)
+    # The user may have gone back to a branch, which the session then ends on.
+    latest = next(reversed(parents), "")
+    return set() if latest in rewound else rewound
+
+
+def _is_prompt(line: Record) -> bool:
+    from_harness = line.get("isMeta") or line.get("isSidechain") or line.get("isCompactSummary")
+    is_answer = any(map(is_result, records(dig(line, "message", "content"))))
+    return line.get("type") == "user" and not from_harness and not is_answer
 
 
 def _with_window(run: Transcript, chosen: list[str], windows: dict[str, int]) -> Transcript:
@@ -59,21 +109,22 @@ def _queued(line: Record) -> object:
     return item.get("prompt") if typed else None
 
 
-def _chained(lines: list[Record]) -> Iterator[tuple[Chain, Record]]:
+def _chained(lines: list[Record]) -> Iterator[tuple[_Chain, Record]]:
     """A resumed session changes its id and repeats lines, so a line follows its parent."""
-    known: dict[str, Chain] = {}
+    known: dict[str, _Chain] = {}
     latest = {False: "", True: ""}
     for line in lines:
-        if (uuid := word(line.get("uuid"))) and uuid in known:
+        uuid = word(line.get("uuid"))
+        if uuid in known:
             continue
         side = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
         chain = known.get(word(first(line, "parentUuid", "logicalParentUuid")))
-        if not chain or chain[0] != side:
-            chain = side, _chain_name(line, side) or latest[side]
+        if not chain or chain.is_subagent != side:
+            chain = _Chain(side, _chain_name(line, side) or latest[side])
         if uuid:
             known[uuid] = chain
         if is_claude_code(line) or _queued(line) or line.get("subtype") == "compact_boundary":
-            latest[side] = chain[1]
+            latest[side] = chain.name
             yield chain, line
 
 
@@ -84,10 +135,11 @@ def _chain_name(line: Record, side: bool) -> str:
     return word(first(line, "agentId", "parent_tool_use_id") or (opens and line.get("uuid")))
 
 
-def _run(chain: Chain, lines: list[Record]) -> Transcript:
+def _run(chain: _Chain, lines: list[Record], rewound: set[str]) -> Transcript:
     run = Builder("claude-code")
     replies: dict[str, DraftTurn] = {}
-    for line in lines:
+    kept = [line for line in lines if word(line.get("uuid")) not in rewound]
+    for line in kept:
         if line.get("subtype") == "compact_boundary" or line.get("isCompactSummary"):
             run.compacted = True
         elif line.get("type") == "assistant":
@@ -96,8 +148,10 @@ def _run(chain: Chain, lines: list[Record]) -> Transcript:
             run.request(text_of(typed))
         elif not line.get("isMeta"):
             add_user(run, dig(line, "message", "content"))
-    side, name = chain
-    return replace(run.finished(name), notes=(SUBAGENT,) if side else ())
+    notes = [SUBAGENT] if chain.is_subagent else []
+    if len(kept) < len(lines):
+        notes.append(f"Left out {counted(len(lines) - len(kept), 'line')} that a rewind took back.")
+    return replace(run.finished(chain.name), notes=tuple(notes))
 
 
 def _add_reply(run: Builder, replies: dict[str, DraftTurn], line: Record) -> None:

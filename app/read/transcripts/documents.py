@@ -3,34 +3,49 @@
 import codecs
 import json
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import IO
 
-from collapsescope.app.errors import NotTranscript, counted
+from collapsescope.app.errors import InputError, NotTranscript, counted
 from collapsescope.app.read import limits
 from collapsescope.app.read.source import Source
 
 _DECODER = json.JSONDecoder(strict=False)
+_TOO_LARGE = (
+    f"One JSON document may take {limits.JSON_OBJECT_BYTES // 10**6} MB, and this is larger. "
+    "Save it as JSON Lines, with one run or one message a line, or split it by run."
+)
 _START = re.compile(r"[^\s\ufeff]")
 
 
 def read_documents(source: Source, encoding: str) -> tuple[list[object], list[str]]:
     """The documents, and notes on what could not be read."""
-    text, notes = _text(source, encoding)
+    check_size(source.size)
+    with suppress(UnicodeError), source.unpacked() as (stream, _):
+        return _parsed(_decoded(stream, encoding, "strict"))
+    with source.unpacked() as (stream, _):
+        documents, notes = _parsed(_decoded(stream, encoding, "replace"))
+    return documents, ["Bytes that are not valid text were replaced.", *notes]
+
+
+def _parsed(pieces: Iterator[str]) -> tuple[list[object], list[str]]:
+    start, size = [], 0
+    for piece in pieces:
+        start.append(piece)
+        size += len(piece)
+        if size > limits.JSON_OBJECT_BYTES:
+            # Only JSON Lines can be parsed without holding all of the text.
+            if not any("\n{" in piece for piece in start):
+                raise InputError(_TOO_LARGE)
+            return _by_line(_lines(chain(start, pieces)), InputError(_TOO_LARGE))
+    text = "".join(start)
+    start.clear()
     try:
-        return _in_a_row(text), notes
+        return _in_a_row(text), []
     except ValueError as error:
-        documents, damaged = _by_line(text)
-        if len(documents) < max(len(damaged), 1):
-            raise NotTranscript(_invalid(error)) from None
-    if damaged and damaged[-1] == text.rstrip().count("\n") + 1:
-        notes.append(f"The last line ({damaged.pop():,}) is cut off, and was left out.")
-    if damaged:
-        notes.append(
-            f"Left out {counted(len(damaged), 'line')} of invalid JSON, the first at line "
-            f"{damaged[0]:,}."
-        )
-    return documents, notes
+        return _by_line(_lines([text]), NotTranscript(_invalid(error)))
 
 
 def check_turn(characters: int, where: str) -> None:
@@ -38,33 +53,28 @@ def check_turn(characters: int, where: str) -> None:
     limits.check(characters, limits.TURN_CHARACTERS, f"characters in {where}", advice)
 
 
-def read_text(stream: IO[bytes], encoding: str, errors: str = "strict") -> str:
+def read_text(stream: IO[bytes], encoding: str) -> str:
+    return "".join(_decoded(stream, encoding, "strict"))
+
+
+def _decoded(stream: IO[bytes], encoding: str, errors: str) -> Iterator[str]:
     """Stops as soon as the file, or one string in it, is past its limit."""
     decoder = codecs.getincrementaldecoder(encoding)(errors)
-    pieces, size, unbroken, escape = [], 0, 0, ""
+    size, unbroken, escape = 0, 0, ""
     while block := stream.read(1 << 20):
         size += len(block)
         check_size(size)
-        pieces.append(decoder.decode(block))
-        bare = (escape + pieces[-1]).replace("\\\\", "_").replace('\\"', "_")
+        piece = decoder.decode(block)
+        bare = (escape + piece).replace("\\\\", "_").replace('\\"', "_")
         escape = "\\" if bare.endswith("\\") else ""
         unbroken = len(bare) - bare.rfind('"') if '"' in bare else unbroken + len(bare)
         check_turn(unbroken, "one turn")
-    return "".join([*pieces, decoder.decode(b"", final=True)])
+        yield piece
+    yield decoder.decode(b"", final=True)
 
 
 def check_size(size: int) -> None:
     limits.check(size, limits.LOADED_BYTES, "bytes", "Split the file by run.")
-
-
-def _text(source: Source, encoding: str) -> tuple[str, list[str]]:
-    check_size(source.size)
-    with suppress(UnicodeError), source.unpacked() as (stream, _):
-        return read_text(stream, encoding), []
-    with source.unpacked() as (stream, _):
-        return read_text(stream, encoding, "replace"), [
-            "Bytes that are not valid text were replaced."
-        ]
 
 
 def _in_a_row(text: str) -> list[object]:
@@ -75,20 +85,44 @@ def _in_a_row(text: str) -> list[object]:
     return documents
 
 
-def _by_line(text: str) -> tuple[list[object], list[int]]:
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    unfinished: list[str] = []
+    for piece in pieces:
+        # Not splitlines, which also splits at U+2028 inside a string.
+        *ended, rest = piece.split("\n")
+        for end in ended:
+            yield "".join([*unfinished, end])
+            unfinished = []
+        unfinished.append(rest)
+    yield "".join(unfinished)
+
+
+def _by_line(lines: Iterable[str], refusal: InputError) -> tuple[list[object], list[str]]:
+    """Invalid lines are left out with a note. If most are invalid, `refusal` is raised."""
     documents: list[object] = []
-    damaged = []
-    # Not splitlines, which also splits at U+2028 inside a string.
-    for number, line in enumerate(text.split("\n"), 1):
+    damaged, last_line = [], 0
+    for number, line in enumerate(lines, 1):
         try:
             found = _in_a_row(line)
         except ValueError:
             found = [None]
-        if all(isinstance(each, dict | list) for each in found):
+        if found:
+            last_line = number
+        if all(isinstance(document, dict | list) for document in found):
             documents += found
         else:
             damaged.append(number)
-    return documents, damaged
+    if len(documents) < max(len(damaged), 1):
+        raise refusal from None
+    notes = []
+    if damaged and damaged[-1] == last_line:
+        notes.append(f"The last line ({damaged.pop():,}) is cut off, and was left out.")
+    if damaged:
+        notes.append(
+            f"Left out {counted(len(damaged), 'line')} of invalid JSON, the first at line "
+            f"{damaged[0]:,}."
+        )
+    return documents, notes
 
 
 def _invalid(error: ValueError) -> str:

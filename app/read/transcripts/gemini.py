@@ -7,9 +7,8 @@ from itertools import pairwise
 from collapsescope.app.errors import counted
 from collapsescope.core.agent.transcript import Transcript
 
-from .builder import SUBAGENT, Builder, DraftTurn
+from .builder import SUBAGENT, Builder, DraftTurn, is_summary
 from .messages import add_content, add_user, blocks_of, is_call, is_result
-from .requests import is_summary
 from .values import Record, count, dig, first, record, records, text_of, timestamp, word
 
 _STREAM_TYPES = ("init", "message", "tool_use", "tool_result", "error", "result")
@@ -29,7 +28,7 @@ def read_gemini_session(lines: list[Record]) -> list[Transcript]:
     for line in lines:
         name = word(line["sessionId"]) if _opens_session(line) else name
         sessions.setdefault(name, []).append(line)
-    return [_session(name, each) for name, each in sessions.items()]
+    return [_session(name, session) for name, session in sessions.items()]
 
 
 def _session(name: str, lines: list[Record]) -> Transcript:
@@ -56,21 +55,22 @@ def _messages(lines: list[Record]) -> Iterator[Record]:
     """A message is written again whenever it changes, and the history whenever that is cut."""
     found: dict[str, Record] = {}
     for line in lines:
-        if (target := word(line.get("$rewindTo"))) and target in found:
+        target = word(line.get("$rewindTo"))
+        if target and target in found:
             while found.popitem()[0] != target:
                 pass
         elif "type" in line:
             found[word(line.get("id")) or str(len(found))] = line
         opening = not found
-        for each in records(line.get("messages") or dig(line, "$set", "messages")):
-            key = word(each.get("id")) or str(len(found))
+        for message in records(line.get("messages") or dig(line, "$set", "messages")):
+            key = word(message.get("id")) or str(len(found))
             if (
                 opening
                 or key in found
-                or _is_reply(each)
-                or is_summary(text_of(each.get("content")))
+                or _is_reply(message)
+                or is_summary(text_of(message.get("content")))
             ):
-                found[key] = {**each, **found.get(key, {})}
+                found[key] = {**message, **found.get(key, {})}
     return iter(found.values())
 
 
@@ -84,14 +84,17 @@ def _add_reply(run: Builder, message: Record) -> None:
     turn = run.reply(timestamp(message.get("timestamp")))
     turn.context_tokens = count(dig(message, "tokens", "input"))
     run.model = word(message.get("model")) or run.model
-    turn.texts += [text_of(each.get("description")) for each in records(message.get("thoughts"))]
+    turn.texts += [
+        text_of(thought.get("description")) for thought in records(message.get("thoughts"))
+    ]
     calls = records(message.get("toolCalls"))
     parts = blocks_of(message.get("content"))
     add_content(run, turn, [part for part in parts if not (calls and is_call(record(part)))])
     for call in calls:
         call_id = word(call.get("id"))
         run.call(turn, word(call.get("name")), call.get("args"), call_id)
-        if (result := first(call, "result", "resultDisplay")) is not None:
+        result = first(call, "result", "resultDisplay")
+        if result is not None:
             run.result([_answer(part) for part in blocks_of(result)], call_id)
 
 
@@ -121,8 +124,8 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
             run = runs.setdefault(word(line.get("session_id")), Builder("gemini-stream"))
             run.model, turn = word(line.get("model")), None
         elif kind == "tool_result":
-            said = first(line, "output") or dig(line, "error", "message") or line.get("status")
-            run.result(said, call_id)
+            output = first(line, "output") or dig(line, "error", "message") or line.get("status")
+            run.result(output, call_id)
             turn = None
         elif kind == "message" and line.get("role") == "user":
             run.request(text_of(line.get("content")))
@@ -135,9 +138,9 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
                 turn.texts[-1] += text_of(line.get("content"))
             else:
                 turn.texts.append(text_of(line.get("content")))
-    notes = (f"Left out {counted(unknown, 'line')} of an unknown type.",) * bool(unknown)
+    notes = (f"Left out {counted(unknown, 'line')} of an unknown type.",) if unknown else ()
     return [
-        replace(each.finished(name), notes=notes)
-        for name, each in runs.items()
-        if name or each.turns
+        replace(builder.finished(name), notes=notes)
+        for name, builder in runs.items()
+        if name or builder.turns
     ]

@@ -50,13 +50,13 @@ def read_archive(source: Source) -> list[Transcript] | None:
     try:
         with source.raw() as raw, zipfile.ZipFile(raw) as archive:
             # A sample that was run again is written again under its name.
-            members = {each.filename: each for each in archive.infolist()}
+            members = {member.filename: member for member in archive.infolist()}
             if not _FIRST_MEMBERS & members.keys():
                 return None
-            samples = [each for name, each in members.items() if name.startswith("samples/")]
-            if any(each.filename.endswith("/skeleton.json") for each in samples):
+            samples = [member for name, member in members.items() if name.startswith("samples/")]
+            if any(member.filename.endswith("/skeleton.json") for member in samples):
                 raise InputError(f"This Inspect log keeps its samples in chunks. {_AS_JSON}")
-            check_size(sum(each.file_size for each in samples))
+            check_size(sum(member.file_size for member in samples))
             for member in samples:
                 with archive.open(member) as stream:
                     runs += _sample(record(json.loads(read_text(stream, "utf-8") or "{}")))
@@ -82,7 +82,7 @@ def _sample(sample: Record) -> Iterator[Transcript]:
     calls = list(_calls(events))
     own, used = _with_usage(records(sample.get("messages")), calls)
     yield _run(name, own, attachments)
-    results = {word(each.get("id")): each for each in events if each.get("event") == "tool"}
+    results = {word(event.get("id")): event for event in events if event.get("event") == "tool"}
     subagents: dict[Agent, list[Record]] = defaultdict(list)
     for call in calls:
         if call["agent"] and call["agent"] not in used:
@@ -99,17 +99,17 @@ def _run(name: str, messages: list[Record], attachments: Record) -> Transcript:
 
 def _calls(events: list[Record]) -> Iterator[Record]:
     """The reply to each call outside the scorers, with what only its event knows."""
-    spans = {word(each.get("id")): each for each in events if each.get("event") == "span_begin"}
+    spans = {word(event.get("id")): event for event in events if event.get("event") == "span_begin"}
     compacted: set[Agent | None] = set()
     for event in events:
         if event.get("event") not in ("model", "compaction") or event.get("error"):
             continue
-        around = _around(spans, word(event.get("span_id")))
-        agents = (key for key, span in around.items() if span.get("type") == "agent")
-        agent = next(((key, word(around[key].get("name"))) for key in agents), None)
+        enclosing = _enclosing(spans, word(event.get("span_id")))
+        agents = (key for key, span in enclosing.items() if span.get("type") == "agent")
+        agent = next(((key, word(enclosing[key].get("name"))) for key in agents), None)
         if event["event"] == "compaction":
             compacted.add(agent)
-        elif not any(span.get("type") in ("scorer", "scorers") for span in around.values()):
+        elif not any(span.get("type") in ("scorer", "scorers") for span in enclosing.values()):
             output = record(event.get("output"))
             choice = next(iter(records(output.get("choices"))), {})
             yield {
@@ -124,7 +124,7 @@ def _calls(events: list[Record]) -> Iterator[Record]:
             compacted.discard(agent)
 
 
-def _around(spans: dict[str, Record], key: str) -> dict[str, Record]:
+def _enclosing(spans: dict[str, Record], key: str) -> dict[str, Record]:
     """From the inside out."""
     found: dict[str, Record] = {}
     while key in spans and key not in found:
@@ -139,15 +139,17 @@ def _with_usage(messages: list[Record], calls: list[Record]) -> tuple[list[Recor
     A reply is found by its id. One that has none, or was edited since, is its agent's next.
     """
     places = {word(call["id"]): at for at, call in enumerate(calls) if call.get("id")}
-    told = {places.get(word(each.get("id"))) for each in messages}
+    claimed = {places.get(word(message.get("id"))) for message in messages}
     filled, agents, last = [], set(), -1
     for message in messages:
         at = places.get(word(message.get("id")))
         if at is None and message.get("role") == "assistant" and message.get("source") != "input":
-            later = (at for at in range(last + 1, len(calls)) if at not in told)
-            at = next(
-                (n for n in later if last < 0 or calls[n]["agent"] == calls[last]["agent"]), None
-            )
+            unclaimed = (place for place in range(last + 1, len(calls)) if place not in claimed)
+            if last >= 0:
+                agent = calls[last]["agent"]
+                at = next((place for place in unclaimed if calls[place]["agent"] == agent), None)
+            else:
+                at = next(unclaimed, None)
         if at is not None:
             last, message = at, {**message, **{key: calls[at][key] for key in _FROM_EVENT}}
             agents.add(calls[at]["agent"])
@@ -156,8 +158,8 @@ def _with_usage(messages: list[Record], calls: list[Record]) -> tuple[list[Recor
 
 
 def _answers(call: Record, results: dict[str, Record]) -> Iterator[Record]:
-    for each in records(call.get("tool_calls")):
-        if event := results.get(word(each.get("id"))):
+    for tool_call in records(call.get("tool_calls")):
+        if event := results.get(word(tool_call.get("id"))):
             content = dig(event, "error", "message") or event.get("result")
             yield {"role": "tool", "tool_call_id": event.get("id"), "content": content}
 
@@ -167,7 +169,7 @@ def _resolved(value: object, attachments: Record) -> object:
     if isinstance(value, str) and value.startswith(("attachment://", "tc://")):
         return attachments.get(value.partition("://")[2], value)
     if isinstance(value, list):
-        return [_resolved(each, attachments) for each in value]
+        return [_resolved(item, attachments) for item in value]
     if isinstance(value, dict):
-        return {key: _resolved(each, attachments) for key, each in value.items()}
+        return {key: _resolved(item, attachments) for key, item in value.items()}
     return value

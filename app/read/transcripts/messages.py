@@ -1,12 +1,14 @@
-"""Lists of messages, as the model providers, LangChain and ShareGPT write them."""
+"""Messages as the providers, LangChain and ShareGPT write them, with calls in fields or in text."""
 
+import ast
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from .builder import Builder, DraftTurn
-from .embedded import split_fenced, split_marked, written_call
 from .values import (
     Record,
     decoded,
@@ -59,10 +61,11 @@ def content_of(message: Record) -> object:
 
 def add_messages(run: Builder, messages: Sequence[Record], *, fenced: bool = False) -> None:
     """With `fenced`, a shell block is known to be a command."""
-    spoken = [(role, unwrapped(each)) for each in messages if (role := role_of(each))]
-    fenced = fenced or _works_by_fences(spoken)
+    roles = zip(map(role_of, messages), messages, strict=True)
+    with_roles = [(role, unwrapped(message)) for role, message in roles if role]
+    fenced = fenced or _works_by_fences(with_roles)
     previous, observed = "", False
-    for role, message in spoken:
+    for role, message in with_roles:
         content = content_of(message)
         if role == "system":
             run.system.append(text_of(content))
@@ -133,14 +136,15 @@ def add_call(run: Builder, turn: DraftTurn, call: Record) -> None:
 
 
 def _add_call_item(run: Builder, turn: DraftTurn, item: Record) -> None:
-    if (content := content_of(item)) is None or "name" in item:
+    content = content_of(item)
+    if content is None or "name" in item:
         add_call(run, turn, item)
         if "output" in item:
             run.result(item["output"], word(first(item, "call_id", "id")))
         return
     written: Sequence[object] = records(decoded(content))
-    for each in written or [content]:
-        run.call(turn, *written_call(serialised(each).strip()))
+    for call in written or [content]:
+        run.call(turn, *_written_call(serialised(call).strip()))
 
 
 def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
@@ -163,10 +167,11 @@ def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
 
 def _split_text(run: Builder, turn: DraftTurn, *, fenced: bool, action: object = None) -> bool:
     """Move calls out of the turn's text. `action` is the command as the harness parsed it."""
-    prose, calls = split_marked("\n".join(turn.texts))
+    prose, calls = _split_marked("\n".join(turn.texts))
     if fenced and not calls:
-        prose, calls = split_fenced(prose)
-        if not calls and (command := word(action).strip()):
+        prose, calls = _split_fenced(prose)
+        command = word(action).strip()
+        if command and not calls:
             prose, calls = prose.replace(command, ""), [("bash", command)]
     turn.texts = [prose]
     for name, arguments in calls:
@@ -186,7 +191,8 @@ def unwrapped(message: Record) -> Record:
     """LangChain keeps the fields under `data` or `kwargs`, and a response under `choices`."""
     if "role" in message:
         return message
-    if "lc" in message and isinstance(path := message.get("id"), list) and path:
+    path = message.get("id")
+    if "lc" in message and isinstance(path, list) and path:
         return {**record(message.get("kwargs")), "type": path[-1]}
     if choices := records(message.get("choices")):
         return {**message, **record(choices[0].get("message"))}
@@ -217,13 +223,87 @@ def _is_observation(message: Record) -> bool:
     return wrapped or message.get("message_type") == "observation"
 
 
-def _works_by_fences(spoken: list[tuple[str, Record]]) -> bool:
+def _works_by_fences(with_roles: list[tuple[str, Record]]) -> bool:
     """Most turns end in a shell block, and most answers to those look like its output."""
-    texts = [(role, text_of(content_of(message))) for role, message in spoken]
+    texts = [(role, text_of(content_of(message))) for role, message in with_roles]
     answers = [
         role == "tool" or bool(_OBSERVATION.match(answer))
         for (speaker, text), (role, answer) in pairwise(texts)
-        if speaker == "assistant" and text.rstrip().endswith("```") and split_fenced(text)[1]
+        if speaker == "assistant" and text.rstrip().endswith("```") and _split_fenced(text)[1]
     ]
     turns = sum(role == "assistant" for role, _ in texts[:-1])
     return 2 * len(answers) > turns and 2 * sum(answers) > len(answers)
+
+
+_WrittenCall = tuple[str, object]
+_ProseAndCalls = tuple[str, list[_WrittenCall]]
+
+_SHELLS = ("", "bash", "sh", "shell", "console", "mswea_bash_command")
+
+_MARKER = re.compile(r"^[ \t]*\[tool call\]", re.MULTILINE)
+_NAME = re.compile(r"[\w.:/-]*")
+_FUNCTION = re.compile(r"<function=([\w.:/-]+)>")
+_PARAMETER = re.compile(r"<parameter=([\w.-]+)>")
+_FENCE = re.compile(r"^[ \t]*```(\w*)[ \t\r]*$", re.MULTILINE)
+
+
+def _split_marked(text: str) -> _ProseAndCalls:
+    """The prose, and the calls in any markup that can mean nothing else."""
+    prose, *marked = _MARKER.split(text)
+    if marked:
+        return prose, [_written_call(call.strip()) for call in marked]
+    if _FUNCTION.search(text):
+        return _split_functions(text.replace("<tool_call>", "").replace("</tool_call>", ""))
+    return _split_tagged(text)
+
+
+def _split_fenced(text: str) -> _ProseAndCalls:
+    """The last shell block is the command; any before it are part of the prose."""
+    fences = list(_FENCE.finditer(text))
+    for opening, closing in reversed(list(zip(fences[::2], fences[1::2], strict=False))):
+        if opening[1] in _SHELLS:
+            command = text[opening.end() : closing.start()].strip()
+            return text[: opening.start()] + text[closing.end() :], [("bash", command)]
+    return text, []
+
+
+def _written_call(text: str) -> _WrittenCall:
+    """`name arguments`, or one object that holds both."""
+    whole = record(_literal(text))
+    if name := word(whole.get("name")):
+        return name, first(whole, "arguments", "args", "parameters", "input")
+    name = _NAME.findall(text[:200])[0]
+    return name, text[len(name) :].strip()
+
+
+def _literal(text: str) -> object:
+    value = decoded(text)
+    if isinstance(value, str) and text.startswith("{'"):
+        faults = suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+        with faults, warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    return value
+
+
+def _split_functions(text: str) -> _ProseAndCalls:
+    before, *pieces = _FUNCTION.split(text)
+    prose = [before]
+    calls: list[_WrittenCall] = []
+    for name, piece in zip(pieces[::2], pieces[1::2], strict=True):
+        body, _, after = piece.partition("</function>")
+        _, *named = _PARAMETER.split(body)
+        values = (value.partition("</parameter>")[0].strip("\n") for value in named[1::2])
+        calls.append((name, dict(zip(named[::2], values, strict=True)) or body.strip()))
+        prose.append(after)
+    return "".join(prose), calls
+
+
+def _split_tagged(text: str) -> _ProseAndCalls:
+    before, *pieces = text.split("<tool_call>")
+    prose, calls = [before], []
+    for piece in pieces:
+        body, closed, after = piece.partition("</tool_call>")
+        if closed:
+            calls.append(_written_call(body.strip()))
+        prose.append(after if closed else f"<tool_call>{piece}")
+    return "".join(prose), calls

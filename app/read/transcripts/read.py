@@ -1,20 +1,58 @@
-"""From a file, or messages in memory, to transcripts."""
+"""From files, folders or messages in memory to transcripts. A format is told by its content."""
 
+import os
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from collapsescope.app.errors import InputError, NotText, NotTranscript, NotYet, counted, printable
+from collapsescope.app.errors import (
+    InputError,
+    NotText,
+    NotTranscript,
+    NotYet,
+    counted,
+    printable,
+    quote,
+)
+from collapsescope.app.read import limits
+from collapsescope.app.read.discovery.files import could_be_log
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
-from .conversations import read_conversation
-from .documents import check_turn, read_documents
-from .formats import find_runs
-from .inspect_ai import read_archive
-from .tabular import read_rows
+from .builder import encodable
+from .claude_code import is_claude_code, read_claude_code
+from .codex import is_codex, is_codex_exec, read_codex, read_codex_exec
+from .conversations import (
+    messages_in,
+    read_conversation,
+    read_rows,
+    refuse_foreign,
+    refuse_unread,
+    run_name,
+)
+from .documents import check_size, check_turn, read_documents
+from .frameworks import (
+    is_atif,
+    is_openhands,
+    is_pydantic_ai,
+    read_atif,
+    read_openhands,
+    read_pydantic_ai,
+)
+from .gemini import (
+    is_gemini_session,
+    is_gemini_stream,
+    read_gemini_session,
+    read_gemini_stream,
+)
+from .inspect_ai import is_inspect, read_archive, read_inspect
+from .messages import role_of
+from .tracers import read_traces
+from .values import Record, first, records, word
 
 EXAMPLE = (
     'A form that works is [{"role": "user", "content": "Fix the test"}, '
@@ -27,7 +65,7 @@ _TOO_DEEP = f"The data is nested too deeply to be a transcript. {EXAMPLE}"
 def read_transcripts(source: Source) -> list[Transcript]:
     """One transcript for each run in the file, in the file's order."""
     try:
-        return _settled(*_read(source))
+        return _checked(*_read(source))
     except InputError as error:
         raise type(error)(f"{printable(source.name)}: {error}") from None
     except RecursionError:
@@ -41,14 +79,16 @@ def from_messages(messages: Sequence[Mapping[str, Any]]) -> Transcript:
     """One run, from messages in OpenAI's or Anthropic's form."""
     try:
         run = read_conversation({"messages": list(messages)})
-        return _settled([run] if run else [], [])[0]
+        return _checked([run] if run else [], [])[0]
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
 
 
 def _read(source: Source) -> tuple[list[Transcript], list[str]]:
-    if (magic := source.head(4)) == _ZIP and (runs := read_archive(source)) is not None:
-        return runs, []
+    magic = source.head(4)
+    archived = read_archive(source) if magic == _ZIP else None
+    if archived is not None:
+        return archived, []
     if magic in (b"PAR1", _ZIP):
         return read_rows(source)
     text = _opened(source)
@@ -60,7 +100,7 @@ def _read(source: Source) -> tuple[list[Transcript], list[str]]:
         if runs or '\n{"' not in text.head:
             return runs, notes
     documents, notes = read_documents(source, text.encoding or UTF_8)
-    return find_runs(documents), [*legacy_notes(text.encoding), *notes]
+    return _find_runs(documents), [*legacy_notes(text.encoding), *notes]
 
 
 def _opened(source: Source) -> TextStream:
@@ -70,7 +110,7 @@ def _opened(source: Source) -> TextStream:
         raise NotTranscript(f"This is binary data, not a transcript. {EXAMPLE}") from None
 
 
-def _settled(runs: list[Transcript], notes: list[str]) -> list[Transcript]:
+def _checked(runs: list[Transcript], notes: list[str]) -> list[Transcript]:
     if not runs:
         raise NotTranscript(f"This is not a transcript in a known format. {EXAMPLE}")
     kept = [run for run in _named(runs) if run.turns]
@@ -95,3 +135,155 @@ def _named(runs: list[Transcript]) -> list[Transcript]:
         replace(run, name=name if uses[name] == 1 else f"{name}#{number}")
         for number, (run, name) in enumerate(zip(runs, names, strict=True), 1)
     ]
+
+
+_EVENT_LOGS = (
+    (is_codex, read_codex),
+    (is_codex_exec, read_codex_exec),
+    (is_claude_code, read_claude_code),
+    (is_gemini_session, read_gemini_session),
+    (is_gemini_stream, read_gemini_stream),
+    (is_openhands, read_openhands),
+    (is_pydantic_ai, read_pydantic_ai),
+)
+
+
+def _find_runs(document: object) -> list[Transcript]:
+    if isinstance(document, list):
+        return _in_list(document)
+    return _with_provenance(_in_object(document), [document]) if isinstance(document, dict) else []
+
+
+def _in_list(items: list[object]) -> list[Transcript]:
+    lines = records(items)
+    if runs := _in_events(lines):
+        return _with_provenance(runs, lines)
+    refuse_unread(lines)
+    runs = [run for item in items for run in _find_runs(item)]
+    # A message may quote a conversation, and is still only a message.
+    if len(runs) < sum(bool(role_of(line)) for line in lines):
+        refuse_foreign(lines)
+        return _with_provenance(_in_messages(lines), lines)
+    return runs
+
+
+def _in_events(lines: list[Record]) -> list[Transcript]:
+    for recognises, read in _EVENT_LOGS:
+        if any(map(recognises, lines)):
+            return read(lines)
+    return read_traces(lines)
+
+
+def _in_messages(lines: list[Record]) -> list[Transcript]:
+    """Messages that each name their run are kept apart by it."""
+    by_run: dict[str, list[Record]] = {}
+    name = ""
+    for line in lines:
+        name = word(first(line, "run_id", "conversation_id", "session_id")) or name
+        if role_of(line) or "role" in line:
+            by_run.setdefault(name, []).append(line)
+    # Some tracers give every message an id of its own under these names.
+    if len(by_run) > len(lines) / 2:
+        by_run = {"": lines}
+    runs = (
+        read_conversation({"id": key, "messages": messages}) for key, messages in by_run.items()
+    )
+    return [run for run in runs if run]
+
+
+def _in_object(document: Record) -> list[Transcript]:
+    if is_atif(document):
+        return [read_atif(document)]
+    if is_inspect(document):
+        return read_inspect(document)
+    if runs := _in_events(_history(document)):
+        name = encodable(run_name(document))
+        return [replace(run, name=run.name or name) for run in runs]
+    if run := read_conversation(document):
+        refuse_foreign(messages_in(document))
+        return [run]
+    return _find_runs(first(document, "runs", "results", "transcripts", "data"))
+
+
+def _history(document: Record) -> list[Record]:
+    """Older OpenHands histories pair each action with its observation."""
+    events = first(document, "history", "events", "trajectory", "messages")
+    if not isinstance(events, list):
+        return []
+    return [event for item in events for event in records(item) or records([item])]
+
+
+def _with_provenance(runs: list[Transcript], documents: list[Record]) -> list[Transcript]:
+    if any(document.get("provenance") == "synthetic" for document in documents):
+        return [replace(run, synthetic=True) for run in runs]
+    return runs
+
+
+Found = list[tuple[Source, list[Transcript]]]
+
+# OpenHands saves a run as a folder with one file for each event.
+_EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
+_MAX_SKIPPED_NAMED = 20
+
+
+def read_paths(paths: Sequence[Path]) -> Found:
+    """A file that the user named must be a transcript. One in a folder is named and skipped."""
+    found: Found = []
+    for path in paths:
+        if path.is_dir():
+            found += _read_folder(path)
+        else:
+            source = Source.from_path(path)
+            found.append((source, read_transcripts(source)))
+    return found
+
+
+def _read_folder(folder: Path) -> Found:
+    found: Found = []
+    skipped = []
+    for number, path in enumerate(_entries(folder), 1):
+        advice = "Name a folder further in, or the transcripts themselves."
+        limits.check(number, limits.FILES, f"files in {quote(folder, 200)}", advice)
+        name = (Path(folder.resolve().name) / path.relative_to(folder)).as_posix()
+        try:
+            source = _source(path, name)
+            found.append((source, read_transcripts(source)))
+        except (InputError, OSError) as error:
+            problem = error.strerror if isinstance(error, OSError) else str(error)
+            reason = f"{problem}".removeprefix(f"{printable(name)}: ").removesuffix(f" {EXAMPLE}")
+            skipped.append(f"Skipped {printable(name)}: {reason}")
+    if len(skipped) > _MAX_SKIPPED_NAMED + 1:
+        skipped[_MAX_SKIPPED_NAMED:] = [
+            f"Skipped {counted(len(skipped) - _MAX_SKIPPED_NAMED, 'more file')}."
+        ]
+    if not found:
+        raise InputError(
+            " ".join([f"There is no transcript in {quote(folder, 200)}.", *skipped[:3], EXAMPLE])
+        )
+    runs = found[0][1]
+    runs[0] = replace(runs[0], notes=(*skipped, *runs[0].notes))
+    return found
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Files, and folders that are one log or cannot be opened. Hidden ones are passed over."""
+    closed: list[OSError] = []
+    for root, folders, files in os.walk(folder, onerror=closed.append):
+        folders[:] = sorted(name for name in folders if could_be_log(f"{name}/log"))
+        if Path(root).resolve().name == "events" and any(map(_EVENT_FILE.fullmatch, files)):
+            yield Path(root)
+        else:
+            yield from (Path(root, name) for name in sorted(files) if not name.startswith("."))
+    yield from (Path(error.filename) for error in closed)
+
+
+def _source(path: Path, name: str) -> Source:
+    if path.is_dir():
+        matches = filter(None, (_EVENT_FILE.fullmatch(file.name) for file in path.iterdir()))
+        events = [path / match[0] for match in sorted(matches, key=lambda match: int(match[1]))]
+        check_size(sum(event.stat().st_size for event in events))
+        return Source(name, b"\n".join(event.read_bytes() for event in events))
+    # Opening a pipe would wait for its writer.
+    if not path.is_file() or not could_be_log(path.name):
+        raise InputError("This is not a transcript.")
+    return replace(Source.from_path(path), name=name)

@@ -1,5 +1,9 @@
-"""Values of the expected type out of JSON, which may hold anything anywhere."""
+"""Values of the expected type out of JSON, which may hold anything anywhere.
 
+An image or other attachment becomes a short digest of its content.
+"""
+
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -47,7 +51,7 @@ def record(value: object) -> Record:
 def records(value: object) -> list[Record]:
     if not isinstance(value, list | tuple):
         return []
-    return [each for each in value if isinstance(each, Mapping)]
+    return [item for item in value if isinstance(item, Mapping)]
 
 
 def dig(value: object, *keys: str) -> Any:
@@ -117,9 +121,8 @@ def text_of(content: object) -> str:
     """The words in a string, a content block or a list of blocks."""
     if isinstance(content, list | tuple):
         return "\n".join(filter(None, map(text_of, content)))
-    if isinstance(content, Mapping) and (words := words_in(content)) is not None:
-        return text_of(words)
-    return serialised(content)
+    words = words_in(content) if isinstance(content, Mapping) else None
+    return serialised(content) if words is None else text_of(words)
 
 
 def count(value: object) -> int | None:
@@ -140,7 +143,11 @@ def prompt_tokens(usage: object) -> int | None:
     fields = record(usage)
     # A reply that took several passes reports their sum. Its context is the last pass's.
     passes = records(fields.get("iterations"))
-    if own := [each for each in passes if each.get("type") in ("message", "fallback_message")]:
+    if own := [
+        iteration
+        for iteration in passes
+        if iteration.get("type") in ("message", "fallback_message")
+    ]:
         return prompt_tokens(own[-1])
     if whole := count(first(fields, "prompt_tokens", "promptTokenCount", "prompt_token_count")):
         return whole
@@ -163,10 +170,41 @@ def timestamp(value: object) -> str | None:
         if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
             datetime.fromisoformat(value)
             return value
-        if not isinstance(value, str | int | float) or not 1e8 < (seconds := float(value)) < 1e20:
-            return None
+        seconds = float(value) if isinstance(value, str | int | float) else 0
     except (ValueError, OverflowError):
+        return None
+    if not 1e8 < seconds < 1e20:
         return None
     while seconds > 1e11:
         seconds /= 1000
     return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+_DATA_URL = re.compile(r"data:[\w.+-]+/[\w.+-]+;base64,[\w+/=-]+")
+_LABELS = ("cache_control", "detail", "id", "identifier", "name", "filename")
+# Letters alone, because the search for loops looks past numbers and hexadecimal ids.
+_LETTERS = str.maketrans("0123456789abcdef", "ghijklmnopqrstuv")
+
+
+def digest(content: object) -> str:
+    """The same for the same picture. Its form is `transcript.ATTACHMENT`."""
+    if isinstance(content, Mapping):
+        content = {key: value for key, value in content.items() if key not in _LABELS}
+    hashed = hashlib.sha256(serialised(content).encode(errors="replace")).hexdigest()
+    return f"[attachment {hashed[:12].translate(_LETTERS)}]"
+
+
+def result_text(content: object) -> str:
+    return text_of(_digested(content))
+
+
+def _digested(value: object) -> object:
+    if isinstance(value, str):
+        return _DATA_URL.sub(lambda found: digest(found[0]), value)
+    if isinstance(value, list | tuple):
+        return [_digested(item) for item in value]
+    if isinstance(value, Mapping) and is_media(value):
+        return digest(value)
+    if isinstance(value, Mapping):
+        return {key: _digested(item) for key, item in value.items()}
+    return value

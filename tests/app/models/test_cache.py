@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -18,3 +20,17 @@ def test_a_cache_that_was_cut_off_gives_nothing_wrong_and_heals(tmp_path, monkey
     cache.put({text: value for text, value in values.items() if text not in found})
     cache.put(values)
     assert cache.get(list(values)) == values
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+@pytest.mark.parametrize("already_there", [False, True])
+def test_only_its_owner_can_read_the_cache(tmp_path, monkeypatch, already_there):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    tmp_path.chmod(0o755)
+    cache = DiskCache(["model"])
+    if already_there:
+        cache.put({"older": b"vector"})
+        cache.path.chmod(0o644)
+    cache.put({"text": b"vector"})
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+    assert cache.get(["text"]) == {"text": b"vector"}

@@ -7,7 +7,7 @@ import pytest
 from support import DEMOS
 
 from collapsescope.app.models import cache, embedding
-from collapsescope.app.models.encoders import Embedding, Identity, open_encoder
+from collapsescope.app.models.embedding import Embedding, Identity, open_encoder
 from collapsescope.app.read.source import no_progress
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from collapsescope.app.wording import n2m
-from collapsescope.core.n2m.fate import fate
 from collapsescope.core.n2m.loop import Loop, simulate
+from collapsescope.core.n2m.regime import fate
 
 
 def told(**settings):

@@ -7,16 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from collapsescope.app.analysis.n2m.presets import PRESETS
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.growth_log import read_growth_log
 from collapsescope.app.read.source import Source
 from collapsescope.app.wording import n2m as wording
+from collapsescope.app.wording.n2m import PRESETS
 from collapsescope.core.n2m import experiments, measures
-from collapsescope.core.n2m.fate import Fate
+from collapsescope.core.n2m.experiments import Swarm
 from collapsescope.core.n2m.loop import Loop, crossing_steps, simulate
-from collapsescope.core.n2m.regime import Regime
-from collapsescope.core.n2m.swarm import Swarm
+from collapsescope.core.n2m.regime import Fate, Regime
 
 
 def size(loop, steps=200):

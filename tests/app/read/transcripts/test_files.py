@@ -12,8 +12,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read import limits
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.documents import read_text
-from collapsescope.app.read.transcripts.folders import read_paths
-from collapsescope.app.read.transcripts.read import from_messages, read_transcripts
+from collapsescope.app.read.transcripts.read import from_messages, read_paths, read_transcripts
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -6,6 +6,7 @@ import pytest
 
 from collapsescope.app.agents.pipeline import AgentRun, judge, usual_window
 from collapsescope.app.errors import InputError
+from collapsescope.app.read import limits
 from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.read import from_messages, read_transcripts
@@ -341,3 +342,51 @@ def test_scrolling_is_a_loop_only_once_the_screen_stands_still():
 def test_look_alikes_are_refused(rows, named):
     with pytest.raises(InputError, match=named):
         read(rows * 3)
+
+
+def claude_line(uuid, parent, kind, content):
+    message = {"role": kind, "content": content, "id": uuid}
+    return {"type": kind, "uuid": uuid, "parentUuid": parent, "sessionId": "s", "message": message}
+
+
+def json_lines(lines):
+    return Source("log", "".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
+def test_a_rewound_claude_session_is_read_without_what_was_taken_back():
+    lines = [
+        claude_line("1", None, "user", "Fix it."),
+        claude_line("2", "1", "assistant", "Which file?"),
+        claude_line("3", "2", "user", "a.py"),
+        claude_line("4", "3", "assistant", "Editing a.py."),
+        claude_line("5", "2", "user", "b.py"),
+        claude_line("6", "5", "assistant", "Editing b.py."),
+    ]
+    [run] = read_transcripts(json_lines(lines))
+    assert [(turn.request, turn.text) for turn in run.turns] == [
+        ("Fix it.", "Which file?"),
+        ("b.py", "Editing b.py."),
+    ]
+    assert run.notes == ("Left out 2 lines that a rewind took back.",)
+
+
+def test_results_of_calls_made_side_by_side_are_no_rewind():
+    calls = [{"type": "tool_use", "id": name, "name": "Read", "input": {}} for name in "ab"]
+    results = [[{"type": "tool_result", "tool_use_id": name, "content": name}] for name in "ab"]
+    lines = [
+        claude_line("1", None, "user", "Fix it."),
+        claude_line("2", "1", "assistant", calls),
+        claude_line("3", "2", "user", results[0]),
+        claude_line("4", "2", "user", results[1]),
+    ]
+    [run] = read_transcripts(json_lines(lines))
+    assert [call.result for call in run.turns[0].calls] == ["a", "b"]
+
+
+def test_past_the_limit_for_one_document_only_json_lines_are_read(monkeypatch):
+    monkeypatch.setattr(limits, "JSON_OBJECT_BYTES", 1000)
+    messages = [say("user", "Go."), *[say("assistant", "é" * 70_000)] * 8]
+    [run] = read_transcripts(json_lines(messages))
+    assert [turn.text for turn in run.turns] == ["é" * 70_000] * 8
+    with pytest.raises(InputError, match="Save it as JSON Lines"):
+        read_transcripts(Source("log", json.dumps(messages, indent=1).encode()))

@@ -1,14 +1,14 @@
-"""OpenHands event streams: actions, and the observations that they cause."""
+"""The logs of OpenHands and Pydantic AI, and the Agent Trajectory Interchange Format (ATIF)."""
 
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import Builder, DraftTurn
-from .media import digest
-from .messages import add_call
+from .messages import add_call, add_content, add_user, role_of
 from .values import (
     Record,
     count,
     dig,
+    digest,
     first,
     prompt_tokens,
     record,
@@ -78,7 +78,7 @@ def _add_action(run: Builder, replies: dict[str, DraftTurn], event: Record) -> N
     if not key or key not in replies or replies[key] is not run.turns[-1]:
         replies[key] = _reply(run, event)
     turn, args = replies[key], record(event.get("args") or event.get("action"))
-    turn.texts += [text_of(each) for each in (event.get("thought"), args.get("thought"))]
+    turn.texts += [text_of(thought) for thought in (event.get("thought"), args.get("thought"))]
     turn.texts.append(text_of(args.get("final_thought")))
     # A call that could not be carried out has no action.
     invalid = {} if event.get("action") else record(event.get("tool_call"))
@@ -123,3 +123,86 @@ def _answers_nothing(run: Builder, event: Record) -> bool:
 def _call_id(event: Record, fallback: str) -> str:
     named = dig(event, "tool_call_metadata", "tool_call_id") or event.get("tool_call_id")
     return word(named or event.get(fallback))
+
+
+def is_atif(document: Record) -> bool:
+    steps = records(document.get("steps"))
+    return word(document.get("schema_version")).upper().startswith("ATIF") or any(
+        step.get("source") == "agent" and "step_id" in step for step in steps
+    )
+
+
+def read_atif(document: Record) -> Transcript:
+    run = Builder("atif")
+    run.model = word(dig(document, "agent", "model_name"))
+    for step in records(document.get("steps")):
+        role = role_of({"role": step.get("source")})
+        if dig(step, "extra", "context_management", "type") == "compaction":
+            run.compacted = True
+        elif role == "assistant":
+            _add_atif_step(run, step)
+        elif role == "user":
+            add_user(run, step.get("message"))
+        elif not run.turns:
+            run.system.append(text_of(step.get("message")))
+    return run.finished(word(document.get("session_id")))
+
+
+def _add_atif_step(run: Builder, step: Record) -> None:
+    turn = run.reply(timestamp(step.get("timestamp")))
+    turn.context_tokens = prompt_tokens(step.get("metrics"))
+    run.model = word(step.get("model_name")) or run.model
+    if step.get("reasoning_content") != step.get("message"):
+        turn.texts.append(text_of(step.get("reasoning_content")))
+    add_content(run, turn, step.get("message"))
+    for call in records(step.get("tool_calls")):
+        add_call(run, turn, call)
+    for result in records(dig(step, "observation", "results")):
+        run.result(result.get("content"), word(result.get("source_call_id")))
+
+
+def is_pydantic_ai(message: Record) -> bool:
+    parts = records(message.get("parts"))
+    return message.get("kind") in ("request", "response") and any("part_kind" in p for p in parts)
+
+
+def read_pydantic_ai(messages: list[Record]) -> list[Transcript]:
+    runs: dict[str, Builder] = {}
+    name = ""
+    for message in filter(is_pydantic_ai, messages):
+        name = word(message.get("conversation_id")) or name
+        run = runs.setdefault(name, Builder("pydantic-ai"))
+        if message["kind"] == "response":
+            _add_pydantic_response(run, message)
+        else:
+            _add_pydantic_request(run, message)
+    return [run.finished(name) for name, run in runs.items()]
+
+
+def _add_pydantic_request(run: Builder, message: Record) -> None:
+    run.system.append(text_of(message.get("instructions")))
+    for part in records(message.get("parts")):
+        kind, content = part.get("part_kind"), part.get("content")
+        if kind == "system-prompt":
+            run.system.append(text_of(content))
+        elif kind == "user-prompt":
+            add_user(run, content)
+        elif kind in ("tool-return", "retry-prompt", "retry-feedback"):
+            run.result(content, word(part.get("tool_call_id")))
+
+
+def _add_pydantic_response(run: Builder, message: Record) -> None:
+    turn = run.reply(timestamp(message.get("timestamp")))
+    usage = record(message.get("usage"))
+    turn.context_tokens = count(first(usage, "input_tokens", "request_tokens"))
+    run.model = word(message.get("model_name")) or run.model
+    for part in records(message.get("parts")):
+        kind, call_id = word(part.get("part_kind")), word(part.get("tool_call_id"))
+        if kind.endswith("tool-call"):
+            run.call(turn, word(part.get("tool_name")), part.get("args"), call_id)
+        elif kind.endswith("tool-return"):
+            run.result(part.get("content"), call_id)
+        elif kind == "compaction":
+            turn.compacted = True
+        else:
+            turn.texts.append(text_of(first(part, "content", "transcript")))

@@ -1,1 +1,0 @@
-"""The playground's presets, wording and logs."""

@@ -1,1 +1,0 @@
-"""Traces, in which each model call is a span that repeats the history."""
