@@ -1,5 +1,6 @@
 """Large files, as whole processes, beside pandas and DuckDB."""
 
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ def events(rows: int, steps: int, states: int) -> pa.Table:
     """The states narrow as the steps go on."""
     step = np.arange(rows) * steps // rows
     state = (np.random.default_rng(0).random(rows) ** (1 + 20 * step / steps) * states).astype(int)
-    names = pa.array([f"state_{each}" for each in range(states)])
+    names = pa.array([f"state_{at}" for at in range(states)])
     return pa.table({"step": step, "state": names.take(state)})
 
 
@@ -51,6 +52,18 @@ def _parquet(folder: Path) -> Iterator[Row]:
         yield Row("Its time over DuckDB's bare query", ratio)
 
 
+def _json(folder: Path) -> Iterator[Row]:
+    path = folder / "log.json"
+    records = [{"step": at // 5_000, "state": at % 50, "note": "x" * 170} for at in range(500_000)]
+    path.write_text(json.dumps(records))
+    cost = process_cost([COMMAND, "audit", path])
+    yield Row("`audit`, a JSON list of 100 MB on one line", str(cost), "under 400 MB")
+    rows = ({"step": at, "entropy": 2, f"prompt_{at}": 1} for at in range(20_000))
+    path.write_text("\n".join(map(json.dumps, rows)))
+    cost = process_cost([COMMAND, "audit", path])
+    yield Row("`audit`, 20,000 JSON lines that each have a new key", str(cost), "under 5 s")
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "events.csv"
@@ -64,6 +77,7 @@ def run() -> Iterator[Row]:
             "Its time over that of 2M rows", f"{large.seconds / small.seconds:.1f}", "at most 10"
         )
         yield from _parquet(Path(folder))
+        yield from _json(Path(folder))
         for what, shape in (("100,000 steps", (100_000, 50)), ("100,000 states", (50, 100_000))):
             cost = process_cost([COMMAND, "audit", write_events(path, 5_000_000, *shape)])
             yield Row(f"`audit`, {what} in 5M rows", str(cost))

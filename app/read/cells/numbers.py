@@ -30,8 +30,10 @@ _OBJECT = (
 _SEQUENCE_OF_ONE = rf"\[{{1,3}} *({NUMBER}) *\]{{1,3}}|\(({NUMBER}),\)"
 _WRAPPED = re.compile(rf"{_OBJECT}|{_SEQUENCE_OF_ONE}|\[(?:{_OBJECT})\]")
 _WRAPPED_VALUE = re.compile(rf"([:=] *['\"]?)(?:{_WRAPPED.pattern})")
-# Accountants put a negative amount in brackets.
-_ACCOUNTING = re.compile(r"[$€£¥]? ?\( ?([^()+−-][^()]*?) ?\)")
+# Accountants put a negative amount in brackets, or its minus at the end.
+_ACCOUNTING = re.compile(r"[$€£¥]? ?\(([^()+-]+)\)|([^()+-]+)-")
+# The typographic minus, and the full-width forms of East Asian keyboards.
+_AS_ASCII = str.maketrans("−０１２３４５６７８９．，－＋％", "-0123456789.,-+%")
 
 _OTHER = {".": ",", ",": "."}
 _PLAIN = re.compile(r"[0-9.eE+\-\n]*")
@@ -85,14 +87,16 @@ def _read(text: str, mark: str) -> float | None:
     if printed := _printed(text):
         # A program writes a decimal point, whichever mark the rest of the file has.
         return None if _NOT_A_NUMBER.fullmatch(printed) else float(printed)
-    if text.endswith(")") and (owed := _ACCOUNTING.fullmatch(text)):
-        value = _read(owed[1], mark)
-        return None if value is None else -value
-    bare = _DECORATION.sub("", text).replace("−", "-")
+    if not text.isascii():
+        text = text.translate(_AS_ASCII)
+    owed = _ACCOUNTING.fullmatch(text) if text.endswith((")", "-")) else None
+    amount = (owed[1] or owed[2]).strip() if owed else text
+    bare = _DECORATION.sub("", amount)
     if not _PATTERNS[mark].fullmatch(bare):
         return None
     value = float(bare.replace(_OTHER[mark], "").replace(mark, "."))
-    return value / 100 if text.endswith("%") else value
+    value = -value if owed else value
+    return value / 100 if amount.endswith("%") else value
 
 
 def loosely(text: str) -> float | None:

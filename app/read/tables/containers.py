@@ -20,6 +20,7 @@ from .parquet import open_parquet
 from .table import Chunk, Column, Table, cell_text, find_header, note_titles, sample_of
 from .text import UTF_8, TextStream
 
+_JSON_AFTER_A_LINE = re.compile(r"\s*(```|//|/\*).*\n\s*[\[{]")
 _SAVE_AS_CSV = "Save it as CSV, which is read as a stream."
 # Guesses are made from this many of the files, so that they see the step move.
 FILES_SAMPLED = 20
@@ -48,6 +49,10 @@ def open_table(
         return console
     text = TextStream(source, progress, settled.encoding)
     start = "".join(text.head[:200].split())
+    if _JSON_AFTER_A_LINE.match(text.head):
+        raise InputError(
+            "The JSON has a comment or a Markdown fence above it. Remove all that is not JSON."
+        )
     is_json = start.startswith(("{", "[{", "[]", "[["))
     table = open_json(text) if is_json else open_delimited(text, settled)
     table.encoding = lambda: text.encoding or UTF_8

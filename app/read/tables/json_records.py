@@ -40,7 +40,7 @@ def open_json(text: TextStream) -> Table:
                     f"Record {line} is not a JSON object. Each record should look like "
                     '{"step": 0, "state": "a"}.'
                 )
-            yield line, dict(_flattened(item))
+            yield line, _flattened(item)
 
     table = Table.from_records(records, notes)
     if len(table.header) < 2:
@@ -173,12 +173,16 @@ def _json_lines(text: TextStream, notes: list[str]) -> Iterator[tuple[int, objec
                     notes.append(note)
 
 
-def _flattened(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(record: dict[str, object], prefix: str = "") -> dict[str, str]:
+    cells = {}
     for name, value in record.items():
-        if isinstance(value, dict) and prefix.count("/") < 3:
-            yield from _flattened(value, f"{prefix}{name}/")
+        if isinstance(value, str) and value.isascii() and name.isascii():  # Nearly every cell.
+            cells[prefix + name] = value
+        elif isinstance(value, dict) and prefix.count("/") < 3:
+            cells |= _flattened(value, f"{prefix}{_encodable(name)}/")
         else:
-            yield _encodable(prefix + name), _encodable(cell_text(value))
+            cells[prefix + _encodable(name)] = _encodable(cell_text(value))
+    return cells
 
 
 def _encodable(text: str) -> str:

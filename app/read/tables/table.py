@@ -207,14 +207,19 @@ class Table:
         header = common_keys(uses, length, notes)
         width = len(header)
 
-        def rows() -> Iterator[tuple[int, Row]]:
+        def rows(wanted: Iterable[int]) -> Iterator[tuple[int, Row]]:
+            """The other cells stay empty, so that a chunk does not hold long texts for nothing."""
+            keys = [(at, header[at]) for at in wanted]
             for line, record in records():
-                yield line, [record.get(key, "") for key in header]
+                row = [""] * width
+                for at, key in keys:
+                    row[at] = record.get(key, "")
+                yield line, row
 
         return cls(
             header=clean_header(header),
-            sample=sample_of((row for _, row in rows()), width),
-            chunks=lambda wanted: chunked(rows(), wanted, width),
+            sample=sample_of((row for _, row in rows(range(width))), width),
+            chunks=lambda wanted: chunked(rows(wanted), wanted, width),
             keyed=True,
             notes=notes,
         )

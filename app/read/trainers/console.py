@@ -28,9 +28,11 @@ SEARCHED_CHARACTERS = 1 << 26
 
 _LONGEST_REPORT = 100_000
 _BARS_KEPT = 8
+_STEP_KEYS = ("step", "global_step", "step/max_steps", "global_step/max_steps")
 
 _ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _LOG_MARK = re.compile(r"\x1b\[[\d;]*m|\d%\||\b(?:INFO|WARNING|DEBUG)[]: ]|Warning: ")
+_NUMBER = re.compile(NUMBER)
 _NUMERAL = re.compile(r"-?[\d.]+")
 # The trainer's own bar has no title, unlike those for loading weights or sampling.
 _BAR = re.compile(r"(?:^|[\])]|Train\w*:) *\d+%\|[^|]*\| *(\d+)/(\d+) \[")
@@ -39,7 +41,7 @@ _BOX_ROW = re.compile(r"\| ( *)(\S+) *\| (\S*) *\|\s*")
 _BOX_START = re.compile(r"---\r?\n\| \w+/ +\| +\|")
 _STEP = re.compile(r"(?i)(?<![\w/])(?:global[ _])?(?:step|iter(?:ation)?) ?[:= ] *(\d+)\b(?!\.\d)")
 _VERL = re.compile(r"(?<![\w/])step: ?(\d+) - (?=[^:]{1,200}:\S)")
-_VERL_PAIR = re.compile(rf"(?:^| - )((?:(?! - )[^:])+): ?({NUMBER})(?![\w.])")
+_VERL_PAIR = re.compile(rf"(?m)^([^:\n]+): ?({NUMBER})(?![\w.])")
 _PAIR = re.compile(rf"(?<![\w/@.-])([A-Za-z][\w/@.-]*) ?[:=] *({NUMBER})(?![\w:]|\.\d)")
 _DICT = re.compile(r"""\{ ?['"]""")
 _OWN_STEP = re.compile(r"(?!time|max|.*per_)[a-z]+[_/]step|iter(ation)?")
@@ -226,7 +228,7 @@ def _reported(line: str) -> Values:
         return {}
     line = without_wrappers(line)
     if "step:" in line and (found := _VERL.search(line)):
-        pairs = dict(_VERL_PAIR.findall(line[found.end() :]))
+        pairs = dict(_VERL_PAIR.findall(line[found.end() :].replace(" - ", "\n")))
         return {"step": found[1], **pairs} if pairs else {}
     if "}" in line and (opening := _DICT.search(line)):
         values = _numbers_in(line[opening.start() : line.rfind("}") + 1])
@@ -261,10 +263,10 @@ def _numbers_in(text: str) -> Values:
         if not (isinstance(key, ast.Constant) and isinstance(key.value, str)):
             return {}
         name, cell = key.value.encode("utf-8", "backslashreplace").decode(), _spelled(node)
-        if re.match(r"(global_)?step(/max_steps)?$", name):
+        if name in _STEP_KEYS:
             name, cell = "step", cell.partition("/")[0]
         # Without these labels, runs would be pooled, and evaluations with training.
-        if re.fullmatch(NUMBER, cell) or (name in names.RUN + KIND and cell.isprintable()):
+        if _NUMBER.fullmatch(cell) or (name in names.RUN + KIND and cell.isprintable()):
             values[name] = cell
         elif cell not in ("None", "null"):  # TRL logs None for a metric that is NaN.
             others += 1

@@ -79,15 +79,16 @@ def test_a_list_of_one_number_is_that_number():
         ("($5.50)", -5.5),
         ("$(5.50)", -5.5),
         ("(12.5%)", -0.125),
-        ("tensor(3.)", 3),
+        ("1,692.2-", -1692.2),
+        ("－２．５", -2.5),
     ],
 )
-def test_brackets_round_an_amount_make_it_negative(cell, value):
+def test_each_way_to_write_a_negative_amount(cell, value):
     assert loosely(cell) == value
 
 
 @pytest.mark.parametrize(
-    "cell", ["[1, 2]", "tensor([1., 2.])", "relu(3)", "(a)", "(-3)", "()", "[]"]
+    "cell", ["[1, 2]", "tensor([1., 2.])", "relu(3)", "(a)", "(-3)", "()", "--", "3-4-", "[]"]
 )
 def test_other_brackets_hold_no_number(cell):
     assert loosely(cell) is None

@@ -71,3 +71,9 @@ def test_rare_states_are_all_kept_or_else_refused():
     assert len(opened(lines(rows[:600])).header) == 601
     with pytest.raises(InputError, match="same keys"):
         opened(lines(rows))
+
+
+@pytest.mark.parametrize("above", ["```json", "// exported on Monday"])
+def test_what_stands_above_the_json_is_named(above):
+    with pytest.raises(InputError, match="comment or a Markdown fence"):
+        opened(f"{above}\n{json.dumps(ROWS, indent=1)}")
