@@ -10,7 +10,7 @@ from collapsescope.app.analysis.events import check_events, compare_events, date
 from collapsescope.app.analysis.segments import find_suspects, worse_segments
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
-from collapsescope.app.read.dataset import Dataset, LabelledRun
+from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
@@ -28,17 +28,18 @@ class Inputs:
     """Several files are several runs, and each of the `trials` is a batch that joins the others.
 
     For logs that were found in a folder or a zip, `given` is what the user named, and `notes` say
-    which files were left out.
+    which files were left out. Those that are `unread` seem to be runs.
     """
 
     files: tuple[Source, ...]
     trials: tuple[Source, ...] = ()
     given: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    unread: tuple[Unread, ...] = ()
 
     @classmethod
     def of(cls, found: Found, trials: tuple[Source, ...] = ()) -> "Inputs":
-        return cls(found.logs, trials, found.given, found.notes)
+        return cls(found.logs, trials, found.given, found.notes, found.unread)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -88,14 +89,12 @@ def audit(
     guesses = recipe.guesses * len(inputs.sources) if len(recipe.guesses) == 1 else recipe.guesses
     if guesses and len(guesses) != len(inputs.sources):
         raise InputError(f"--recipe is for {len(guesses)} files. Name them all, or leave it out.")
-    dataset = stages.run(
-        "read",
-        (inputs, recipe.reading, guesses),
-        lambda: replace(
-            read(inputs.files, recipe.reading, inputs.trials, embedder.progress, guesses),
-            finding=inputs.notes,
-        ),
-    )
+
+    def read_inputs() -> Dataset:
+        found = read(inputs.files, recipe.reading, inputs.trials, embedder.progress, guesses)
+        return replace(found, finding=inputs.notes, unread=(*inputs.unread, *found.unread))
+
+    dataset = stages.run("read", (inputs, recipe.reading, guesses), read_inputs)
     return judge(dataset, recipe, embedder, stages)
 
 
@@ -162,6 +161,11 @@ def _measure_each(
     runs, skipped, measuring = [], {}, recipe.measuring
     for source in sources:
         try:
+            if source.is_thin:
+                raise ValueError(
+                    "most steps hold only one or two observations, and there are too few of them "
+                    "to group, by --every or otherwise"
+                )
             start = _find_step(source, measuring.baseline_from)
             measurement = measure(
                 source.run,

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from collapsescope.app.errors import listing
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -16,6 +18,8 @@ from .tables.table import Row
 
 UNNAMED_RUN = "main"
 FEW_FILES = 4
+# So few observations in a step say nothing of its diversity.
+THIN_STEP = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,14 @@ class LabelledRun:
     @property
     def equal_score_groups(self) -> Floats | None:
         return self.metrics.get(signals.EQUAL_SCORE_GROUPS)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether its usual step has too few observations for a verdict, even after grouping."""
+        trajectory = self.run.trajectory
+        if trajectory.samples is None or not len(trajectory.measured):
+            return False
+        return bool(np.median(trajectory.samples[trajectory.measured]) <= THIN_STEP)
 
     def signal(self, name: str) -> signals.Signal | None:
         """One of `signals.SIGNALS`, if the run logged it."""

@@ -20,8 +20,7 @@ from .cells.numbers import is_missing, loosely
 from .counting.selection import Selection
 from .counting.tally import counting_terms
 from .dataframes import from_arrow
-from .guessing.roles import Roles
-from .guessing.segments import segment_columns
+from .guessing.roles import Roles, segment_columns
 from .options import ReadOptions
 from .read import guess_roles
 from .source import Source
@@ -113,10 +112,11 @@ def _count(
 ) -> Any:
     """The count table, or None where the reader needs the rows themselves."""
     schema = frame.collect_schema()
-    amounts = roles.count is None or schema[str(roles.count)].is_numeric()
+    count = roles.at("count")
+    amounts = count is None or schema[str(count)].is_numeric()
     if roles.layout not in ("events", "counts") or not amounts:
         return None
-    own = [at for at in (roles.state, roles.count, roles.prompt) if at is not None]
+    own = [at for at in (roles.at("state"), count, roles.at("prompt")) if at is not None]
     keys: dict[str, nw.Expr] = {}
     merged: dict[str, tuple[nw.Expr, nw.Expr]] = {}
     for at in Selection(table, roles, options.every).wanted(own):
@@ -126,14 +126,14 @@ def _count(
             keys[name] = cell
         elif at in roles.time and (period := _period(cell, kind, roles, options)) is not None:
             keys[f"period {name}"], merged[name] = period, (cell, nw.col(name).min())
-        elif at == roles.count or (_is_averaged(at, roles) and kind.is_numeric()):
+        elif at == count or (_is_averaged(at, roles) and kind.is_numeric()):
             # As text, a single-precision 0.1 is 0.1, which is how the reader takes it.
             number = (cell.cast(nw.String) if kind == nw.Float32 else cell).cast(nw.Float64)
-            usual = (number.abs() < 1e100) & ((number > 0) | nw.lit(at != roles.count))
+            usual = (number.abs() < 1e100) & ((number > 0) | nw.lit(at != count))
             # Rows with a NaN, a gap or a negative count stay apart, with their own value.
             keys[f"odd {name}"] = nw.when(~usual).then(number)
             keys[f"given {name}"] = ~number.is_null()
-            total = nw.col(name).sum() if at == roles.count else nw.col(name).mean()
+            total = nw.col(name).sum() if at == count else nw.col(name).mean()
             merged[name] = nw.when(usual).then(number), total
         elif roles.columns.roles.get(at):
             keys[name] = cell
@@ -146,15 +146,7 @@ def _count(
     sums = {name: total for name, (_, total) in merged.items()}
     counts = rows.group_by(list(keys)).agg(nw.len().alias(ROWS), **sums)
 
-    series = (
-        *roles.time,
-        roles.run,
-        *roles.run_parts,
-        roles.trial,
-        roles.branch,
-        roles.intervention,
-    )
-    place = [name for name in keys if int(name.split()[-1]) in series]
+    place = [name for name in keys if int(name.split()[-1]) in roles.placing]
     sizes = counts.group_by(place).agg(nw.len()).select(places=nw.len(), cells=nw.col("len").sum())
     [size] = _collected(sizes).to_pylist()
     if segments and (size["cells"] or 0) > _MOST_WITH_SEGMENTS:
@@ -178,7 +170,7 @@ def _count(
 
 def _is_averaged(at: int, roles: Roles) -> bool:
     """Whether a score's mean is all that is needed of it."""
-    return at in roles.beside.values() and roles.count is None and roles.prompt is None
+    return at in roles.beside.values() and not roles.has("count", "prompt")
 
 
 def _total_label(cell: nw.Expr, roles: Roles) -> nw.Expr:
@@ -191,7 +183,7 @@ def _total_label(cell: nw.Expr, roles: Roles) -> nw.Expr:
 def _period(cell: nw.Expr, kind: Any, roles: Roles, options: ReadOptions) -> nw.Expr | None:
     """What is equal only for times that --every puts in one step."""
     every = options.every or ""
-    if roles.branch is not None or len(roles.time) > 1:
+    if roles.has("branch step") or len(roles.time) > 1:
         return None
     if kind == nw.Datetime and every in PERIODS:
         # Some zones are a fraction of an hour from UTC, in which periods are reckoned.

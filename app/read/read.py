@@ -3,32 +3,28 @@
 import unicodedata
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, listing, quote
+from collapsescope.app.errors import InputError, counted, listing
 
-from .cells.numbers import Numbers, is_missing, until_settled
-from .cells.timeline import natural_key
+from . import signals
+from .cells.dates import PERIODS
+from .cells.numbers import Numbers, until_settled
+from .cells.timeline import Timeline, natural_key
 from .counting import outputs
-from .counting.batches import Counted, Entry, Home, Joiner, refuse_unfilled, timelines_of, unguard
-from .counting.pooling import poolings
-from .counting.run_names import shown_names
-from .counting.runs import Outcomes, build_runs, read_outcomes
+from .counting.batches import Entry, Home, Joiner, prepare_batch, refuse_unfilled, timelines_of
+from .counting.runs import Counted, Outcomes, build_runs, poolings, read_outcomes, shown_names
 from .counting.series import Series, SeriesKey, split_series
+from .counting.steps import coarser_steps, leave_out_thin_steps
 from .counting.tally import Tally, tally_rows
-from .counting.total_rows import false_totals
-from .counting.totals import drop_non_states
-from .dataset import Dataset, LabelledRun, Pooling, Reading
-from .guessing import names as usual
+from .counting.totals import drop_non_states, false_totals
+from .dataset import Dataset, LabelledRun, Pooling, Reading, Unread
 from .guessing.columns import titles
-from .guessing.layouts import find_layout
-from .guessing.roles import Roles, assign_roles, claim_filters, narrowed
-from .guessing.scores import claim_scores
-from .guessing.settled import recorded_columns, settle_roles
-from .layout import UNSETTLED, Layout
+from .guessing.layouts import assign_roles
+from .guessing.roles import Roles
+from .layout import UNSETTLED, UNUSED_ROLES, Layout
 from .options import ReadOptions
 from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
@@ -36,6 +32,18 @@ from .tables.reshape import reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
 from .trainers import trackers
+
+
+def guess(
+    source: Source, options: ReadOptions | None = None, *, trials_file: bool = False
+) -> Layout:
+    """What a file's first rows settle. What only the whole file can tell is left as None."""
+    return _layout(*guess_roles(source, options or ReadOptions(), trials_file=trials_file))
+
+
+def apply(source: Source, layout: Layout, options: ReadOptions | None = None) -> Dataset:
+    """Read a file by a layout, whatever its names suggest. The dataset has the layout completed."""
+    return read([source], options, guesses=[layout])
 
 
 def read(
@@ -74,10 +82,9 @@ def count_batches(
 ) -> list[Counted]:
     def like_main(source: Source, settled: Layout) -> ReadOptions:
         """Trials that stay on one state are too little to tell the state's column from."""
-        roles = mains[0].roles if mains else None
-        if roles is None or roles.state is None or options.state:
+        if options.state or not mains or mains[0].roles.layout not in ("events", "counts"):
             return options
-        name = roles.name(roles.state)
+        name = mains[0].roles.column("state").title
         shared = name in peek(source, replace(options, sheet=None), settled).header
         return replace(options, state=name) if shared else options
 
@@ -85,77 +92,6 @@ def count_batches(
         (source, count(source, like_main(source, settled), progress, settled, trials_file=True))
         for source, settled in zip(trials, guesses or [UNSETTLED] * len(trials), strict=True)
     ]
-
-
-def assemble(
-    tallies: Mapping[Source, Tally], options: ReadOptions, batches: Sequence[Counted] = ()
-) -> Dataset:
-    """From tallies to runs. The tallies are used up."""
-    files = [*tallies.items(), *batches]
-    for source, tally in files:
-        with naming(source):
-            drop_non_states(tally, options)
-            _check_states(tally, options)
-    every = [tally for _, tally in files]
-    names = {
-        tally.states[at]
-        for tally in every
-        for at in np.flatnonzero(np.bincount(tally.state)).tolist()
-    }
-    layouts = {tally.roles.layout for tally in every} - {"outcomes"}
-    raw = bool(layouts & {"text", "vectors"})
-    if raw and len(layouts) > 1:
-        raise InputError(
-            f"The files mix layouts ({', '.join(sorted(layouts))}), but outputs can be compared "
-            "only with outputs of the same kind. Audit them one by one."
-        )
-    ordered = sorted(names) if raw else sorted(sorted(names), key=natural_key)
-    states = {name: at for at, name in enumerate(ordered)}
-
-    runs = _runs(list(tallies.items()), batches, states, options)
-    readings = [_reading(source, tally, options) for source, tally in files]
-    synthetic = any(tally.roles.synthetic for tally in every)
-    vectors = ChainMap(*(tally.vectors for tally in every))
-    found_outputs = outputs.from_names(ordered, vectors) if raw else None
-    return Dataset(runs, ordered, readings, synthetic, found_outputs)
-
-
-def _runs(
-    mains: list[Counted], batches: Sequence[Counted], states: dict[str, int], options: ReadOptions
-) -> list[LabelledRun]:
-    timelines = timelines_of(mains, batches, options)
-
-    def built(file: int, series: dict[SeriesKey, Series], outcomes: Outcomes) -> list[LabelledRun]:
-        roles = mains[file][1].roles
-        time_name = roles.name(roles.time[0]) if len(roles.time) == 1 else ""
-        found = build_runs(series, outcomes, timelines[file], time_name)
-        return [replace(run, file=file, pooling=pooled[file][run.name]) for run in found]
-
-    series, runs = [], []
-    pooled: list[dict[str, Pooling]] = []
-    for file, (source, tally) in enumerate(mains):
-        with naming(source):
-            tally.notes += timelines[file].notes
-            series.append(split_series(tally, timelines[file], states, options))
-            pooled.append(poolings(tally, timelines[file], series[file], states))
-            runs.append(built(file, series[file], {}))
-    sources = [source for source, _ in mains]
-    homes = [Home(run.file, run.name) for found in runs for run in found]
-    shown = dict(zip(shown_names(mains, runs), homes, strict=True))
-
-    joiner = Joiner(sources, series, shown)
-    for (source, tally), timeline in zip(batches, timelines[len(mains) :], strict=True):
-        with naming(source):
-            tally.notes += [note for note in timeline.notes if note not in timelines[0].notes]
-            entries: Mapping[SeriesKey, Entry] = (
-                read_outcomes(tally, timeline)
-                if tally.roles.layout == "outcomes"
-                else split_series(tally, timeline, states, options)
-            )
-            for file in joiner.add((source, tally), entries):
-                runs[file] = built(file, joiner.series[file], joiner.outcomes[file])
-    every = (run for found in runs for run in found)
-    return [replace(run, name=name) for run, name in zip(every, shown, strict=True)]
 
 
 def peek(source: Source, options: ReadOptions, settled: Layout = UNSETTLED) -> Table:
@@ -167,7 +103,7 @@ def peek(source: Source, options: ReadOptions, settled: Layout = UNSETTLED) -> T
 def guess_roles(source: Source, options: ReadOptions, *, trials_file: bool) -> tuple[Table, Roles]:
     table = peek(source, options)
     with naming(source):
-        return table, _roles(table, options, UNSETTLED, trials_file)
+        return table, assign_roles(table, options, UNSETTLED, trials_file=trials_file)
 
 
 def _open(
@@ -177,6 +113,16 @@ def _open(
         settled, encoding=settled.encoding if options.encoding is None else options.encoding
     )
     return reshaped(open_table(source, sheet, progress, settled), source.name, options, settled)
+
+
+def _layout(table: Table, roles: Roles) -> Layout:
+    return replace(
+        roles.recorded(),
+        separator=table.separator if table.header_lines else None,
+        title_rows=table.title_rows,
+        shape=table.shape,
+        negated=roles.negated if roles.layout == "metrics" else None,
+    )
 
 
 def count(
@@ -191,7 +137,7 @@ def count(
     with naming(source):
         table = _open(source, options, None if trials_file else options.sheet, progress, settled)
         refuse_unfilled(table)
-        roles = _roles(table, options, settled, trials_file)
+        roles = assign_roles(table, options, settled, trials_file=trials_file)
         asked = options.layout or options.include or options.state or settled.layout
         if source.kind in trackers.KINDS and roles.layout != "metrics" and not asked:
             raise trackers.no_entropy(table)
@@ -199,52 +145,18 @@ def count(
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept
             tally = _tally(table, roles, options, segmented)
-        tally.guesses = Layout(
+        tally.guesses = replace(
+            _layout(table, roles),
             encoding=table.encoding(),
-            separator=table.separator if table.header_lines else None,
-            title_rows=table.title_rows,
-            shape=table.shape,
-            layout=roles.layout,
-            columns=recorded_columns(roles),
-            decimal=tally.decimal,
-            negated=roles.negated if roles.layout == "metrics" else None,
+            decimal=tally.guesses.decimal,
             total_rows=tuple(sorted(tally.set_aside)),
         )
         tally.set_aside = {}
         if trials_file:
-            unguard(tally)
-            roles.excluded_states &= set(tally.states)
-            if roles.layout != "outcomes" and any(is_missing(each.branch) for each in tally.places):
-                raise InputError(
-                    "Every row of a trials file needs trial, branch_step and intervention; or "
-                    'bring outcomes, as "step,trials,recovered".'
-                )
+            prepare_batch(tally)
         if not tally.has_data.any():
             raise InputError("No row holds a value to measure. Check the columns and any filters.")
         return tally
-
-
-def _roles(table: Table, options: ReadOptions, settled: Layout, trials_file: bool) -> Roles:
-    """Settled roles stand. Where guessing comes to the same, its notes say how it got there."""
-    roles, guessed = narrowed(table, options, trials_file=trials_file), False
-    roles.settled = settled
-    with suppress(InputError) if settled.layout else nullcontext():
-        assign_roles(roles, options, trials_file=trials_file)
-        if roles.layout != "outcomes":
-            find_layout(roles, options, table)
-            claim_scores(roles, options)
-        guessed = True
-    same = guessed and (roles.layout, recorded_columns(roles)) == (settled.layout, settled.columns)
-    if settled.layout and not same:
-        roles = settle_roles(narrowed(table, options, trials_file=trials_file), settled)
-        claim_filters(roles)
-    roles.settled = settled
-    roles.total_rows = set(usual.PLAIN_TOTAL if settled.total_rows is None else settled.total_rows)
-    if settled.negated is not None:
-        roles.negated = settled.negated
-    if roles.negated and (entropy := roles.measures.get("entropy")) is not None:
-        roles.notes.append(f"{quote(roles.name(entropy))} was taken to be minus the entropy.")
-    return roles
 
 
 def _tally(table: Table, roles: Roles, options: ReadOptions, segmented: bool) -> Tally:
@@ -252,16 +164,108 @@ def _tally(table: Table, roles: Roles, options: ReadOptions, segmented: bool) ->
     return until_settled(lambda: tally_rows(table, roles, options, numbers, segmented=segmented))
 
 
-def _check_states(tally: Tally, options: ReadOptions) -> None:
-    """Refuse what can be counted but is no distribution."""
-    single = tally.roles.layout in ("events", "text", "vectors") and not options.every
-    if single and len(tally.record) and np.bincount(tally.record, tally.weight).max() == 1:
+def assemble(
+    tallies: Mapping[Source, Tally], options: ReadOptions, batches: Sequence[Counted] = ()
+) -> Dataset:
+    """From tallies to runs. The tallies are used up."""
+    files = [*tallies.items(), *batches]
+    for source, tally in files:
+        with naming(source):
+            drop_non_states(tally, options)
+            _check_states(tally)
+    every = [tally for _, tally in files]
+    seen = {
+        tally.states[at]
+        for tally in every
+        for at in np.flatnonzero(np.bincount(tally.state)).tolist()
+    }
+    layouts = {tally.roles.layout for tally in every} - {"outcomes"}
+    raw = bool(layouts & {"text", "vectors"})
+    if raw and len(layouts) > 1:
         raise InputError(
-            "Every step has a single observation, and diversity needs several. Group the steps "
-            "with --every (such as --every day, or --every 100), or name another column with "
-            "--time."
+            f"The files mix layouts ({', '.join(sorted(layouts))}), but outputs can be compared "
+            "only with outputs of the same kind. Audit them one by one."
         )
-    if tally.roles.state is None:
+    ordered = sorted(seen) if raw else sorted(sorted(seen), key=natural_key)
+    states = {name: at for at, name in enumerate(ordered)}
+
+    runs = _runs(list(tallies.items()), batches, states, options)
+    vectors = ChainMap(*(tally.vectors for tally in every))
+    return Dataset(
+        runs=runs,
+        states=ordered,
+        readings=[reading_of(source.name, tally, options) for source, tally in files],
+        synthetic=any(tally.roles.has("mark") for tally in every),
+        outputs=outputs.from_names(ordered, vectors) if raw else None,
+        unread=tuple(
+            Unread(source.name, reason)
+            for source, tally in files
+            for reason in (*tally.roles.unread, *tally.unread)
+        ),
+    )
+
+
+def _runs(
+    mains: list[Counted], batches: Sequence[Counted], states: dict[str, int], options: ReadOptions
+) -> list[LabelledRun]:
+    timelines, options = _timelines(mains, batches, options)
+
+    def built(file: int, series: dict[SeriesKey, Series], outcomes: Outcomes) -> list[LabelledRun]:
+        roles = mains[file][1].roles
+        time_name = roles.name(roles.time[0]) if len(roles.time) == 1 else ""
+        found = build_runs(series, outcomes, timelines[file], time_name)
+        return [replace(run, file=file, pooling=pooled[file][run.name]) for run in found]
+
+    series, runs = [], []
+    pooled: list[dict[str, Pooling]] = []
+    for file, (source, tally) in enumerate(mains):
+        with naming(source):
+            series.append(split_series(tally, timelines[file], states, options))
+            pooled.append(poolings(tally, timelines[file], series[file], states))
+            runs.append(built(file, series[file], {}))
+    homes = [Home(run.file, run.name) for found in runs for run in found]
+    shown = dict(zip(shown_names(mains, runs), homes, strict=True))
+
+    joiner = Joiner([source for source, _ in mains], series, shown)
+    for (source, tally), timeline in zip(batches, timelines[len(mains) :], strict=True):
+        with naming(source):
+            tally.notes += [note for note in timeline.notes if note not in timelines[0].notes]
+            entries: Mapping[SeriesKey, Entry] = (
+                read_outcomes(tally, timeline)
+                if tally.roles.layout == "outcomes"
+                else split_series(tally, timeline, states, options)
+            )
+            for file in joiner.add((source, tally), entries):
+                runs[file] = built(file, joiner.series[file], joiner.outcomes[file])
+    every = (run for found in runs for run in found)
+    return [replace(run, name=name) for run, name in zip(every, shown, strict=True)]
+
+
+def _timelines(
+    mains: list[Counted], batches: Sequence[Counted], options: ReadOptions
+) -> tuple[list[Timeline], ReadOptions]:
+    """With the options under which they were made: thin steps are grouped as by --every."""
+    timelines = timelines_of(mains, batches, options)
+    tallies = [tally for _, tally in mains]
+    needed = {
+        every: tally
+        for tally, timeline in zip(tallies, timelines, strict=False)
+        if (every := coarser_steps(tally, timeline, options))
+    }
+    if needed and len({timeline.kind for timeline in timelines}) == 1:
+        # All files get the same steps, so that their runs can be compared.
+        every = max(needed, key=PERIODS.index if timelines[0].kind == "date" else int)
+        options = replace(options, every=every)
+        timelines = timelines_of(mains, batches, options)
+        for tally, timeline in zip(tallies, timelines, strict=False):
+            leave_out_thin_steps(tally, timeline, every)
+    for tally, timeline in zip(tallies, timelines, strict=False):
+        tally.notes += timeline.notes
+    return timelines, options
+
+
+def _check_states(tally: Tally) -> None:
+    if tally.roles.layout not in ("events", "counts"):
         return
     if broken := [state for state in tally.states if state.count("\n") > 1]:
         raise InputError(f"The state {listing(broken, 1)} spans lines. Check the quotation marks.")
@@ -276,36 +280,49 @@ def _check_states(tally: Tally, options: ReadOptions) -> None:
         )
 
 
-def _reading(source: Source, tally: Tally, options: ReadOptions) -> Reading:
+def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
     roles, columns = tally.roles, tally.roles.columns
+    role_of: dict[int, str] = {
+        at: "signal" for at in tally.logged if signals.is_signal(roles.name(at))
+    }
+    role_of |= columns.roles | tally.left_out
     used = tally.rows - tally.dropped.total()
     by_role: dict[str, list[str]] = {}
-    for at, role in sorted(columns.roles.items()):
-        by_role.setdefault(role, []).append(roles.name(at))
-    told = "; ".join(
-        f"{role}: {listing(held, 4)}" for role, held in by_role.items() if role != "mark"
-    )
-    notes = [f"Read {counted(used, 'row')} as {roles.layout} ({told})."]
-    if roles.synthetic:
+    for at, role in sorted(role_of.items()):
+        if role not in ("mark", *UNUSED_ROLES):
+            by_role.setdefault(role, []).append(roles.name(at))
+    told = "; ".join(f"{role}: {listing(held, 4)}" for role, held in by_role.items())
+    notes, hints = [f"Read {counted(used, 'row')} as {roles.layout} ({told})."], []
+    if roles.has("mark"):
         notes.append("This is synthetic data, made by a simulator.")
     if tally.dropped:
         reasons = "; ".join(f"{number:,} {reason}" for reason, number in tally.dropped.items())
         notes.append(f"Rows left out: {reasons}.")
-    if unused := [each for each in columns.unclaimed if each.distinct]:
-        notes.append(f"Columns not used: {titles(unused)}.")
-        if any(each.content == "label" and len(each.distinct) > 1 for each in unused):
-            notes[-1] += (
-                " If one of them separates runs, pass it as --run: pooled runs hide a collapse."
-            )
+    unused = [column for column in columns.all if column.at not in role_of and column.distinct]
+    if unused:
+        notes.append(f"Not used: {counted(len(unused), 'other column')}.")
+        hints.append(f"Columns not used: {titles(unused)}.")
+    if any(column.content == "label" and len(column.distinct) > 1 for column in unused):
+        hints[-1] += (
+            " If one of them separates runs, pass it as --run: pooled runs hide a collapse."
+        )
     if not options.encoding:
         notes += legacy_notes(tally.guesses.encoding, "name the encoding with --encoding")
     return Reading(
-        file=source.name,
+        file=file,
         layout=roles.layout,
-        columns=[(each.title, columns.roles.get(each.at, "not used")) for each in columns.all],
+        columns=[(column.title, role_of.get(column.at, "not used")) for column in columns.all],
         rows_used=used,
         dropped=dict(tally.dropped),
         sample=tally.table.sample,
-        notes=[*notes, *tally.table.notes, *roles.notes, *tally.notes],
+        notes=[
+            *notes,
+            *roles.unread,
+            *tally.unread,
+            *tally.table.notes,
+            *roles.notes,
+            *tally.notes,
+        ],
         guesses=tally.guesses,
+        hints=[*hints, *roles.hints, *tally.hints],
     )

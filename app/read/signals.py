@@ -20,6 +20,7 @@ EQUAL_SCORE_GROUPS = "equal_score_groups"
 SIGNALS: dict[str, tuple[str, ...]] = {
     # The policy's gradient norm, and not that of its critic.
     "grad_norm": (r"(?<!critic_)(?<!value_)(?<!max_)(?<!clip_)grad(ient)?_norm",),
+    "loss": ("^(train_)?loss", "pg_loss", "policy(_gradient)?_loss"),
     # The share of prompts whose replies all got the same reward, from 0 to 1.
     "equal_rewards": ("frac_reward_zero_std", "^zero_std", EQUAL_SCORE_GROUPS),
 }

@@ -11,8 +11,7 @@ from typing import Any
 from collapsescope.app.errors import quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Profile
-from collapsescope.app.read.guessing.roles import narrowed
-from collapsescope.app.read.guessing.settled import REST, UNUSED
+from collapsescope.app.read.guessing.roles import REST, narrowed
 from collapsescope.app.read.layout import Layout, Shape
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
@@ -123,7 +122,7 @@ def _recovered(notes: list[str], source: Source, options: ReadOptions, trials_fi
         # Both lists are cut short, so of the columns in neither the likeliest fill the count.
         surplus = sorted((c for c in free if c.at not in roles.filters), key=_unlikelihood)[more:]
         if unused := unused + tuple(each.title for each in surplus):
-            columns[UNUSED] = unused
+            columns["not used"] = unused
     return replace(guesses, columns=columns)
 
 

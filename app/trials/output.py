@@ -17,7 +17,7 @@ from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import ROUNDING, Finder
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
-from collapsescope.app.read.layout import Layout
+from collapsescope.app.read.layout import UNUSED_ROLES, Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Source
@@ -99,7 +99,11 @@ def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Layout]:
         where=tuple(rule for rule in options.where if rule[0] in header.difference(runs)),
         exclude=(*passed, *header.intersection(options.exclude)),
     )
-    columns = {role: names for role, names in guesses.columns.items() if header >= set(names)}
+    columns = {
+        role: names
+        for role, names in guesses.columns.items()
+        if role in UNUSED_ROLES or header >= set(names)
+    }
     if SCORE not in columns:
         columns.pop(HELD_OUT, None)
     if any(role in guesses.columns and role not in columns for role in _NEEDED):

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from collapsescope.app import files, thresholds_file
 from collapsescope.app.errors import InputError, NotTranscript, NotYet, quote
-from collapsescope.app.read.growing.logs import LogsReader, LogsTail
-from collapsescope.app.read.growing.reader import GrowingReader
-from collapsescope.app.read.growing.tail import Growth, Tail
+from collapsescope.app.read.growing.reader import GrowingReader, LogsReader
+from collapsescope.app.read.growing.tail import Growth, LogsTail, Tail
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers import trackers
@@ -117,7 +116,7 @@ class Follower:
         self._reading = settings.recipe.reading
         self._tail: Tail | LogsTail = Tail(file, once=once)
         self._tail_is_chosen = False
-        self._reader, self._logs = GrowingReader(self._reading, 1, 1), LogsReader(self._reading)
+        self._reader, self._logs = GrowingReader(self._reading), LogsReader(self._reading)
         self._trials = [folder.path / name for name in settings.trials]
         self._trials_seen: list[int] = []
         self._last: Growth | None = None

@@ -4,7 +4,6 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.read.layout import EDITION
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse.measurement import METHOD
 
@@ -16,7 +15,7 @@ MOST_RUNS_NAMED = 5
 
 def is_current(audit: JudgedRuns) -> bool:
     recipe = audit.recipe
-    return all(each.edition == EDITION for each in recipe.guesses)
+    return all(each.shape is not None for each in recipe.guesses)
 
 
 def second_opinion(inputs: Inputs, audit: JudgedRuns, embedder: Embedder) -> list[str]:

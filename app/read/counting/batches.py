@@ -9,23 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, quote
+from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline, aligned
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source, naming
 from collapsescope.app.read.tables.table import Row, Table
 
-from .runs import Counts, Outcomes, timeline_of
+from .runs import Counted, Counts, Outcomes, unknown_run
 from .selection import Place
 from .series import Series, SeriesKey
+from .steps import timeline_of
 from .tally import Tally
 
 Entry = Series | Counts
-Counted = tuple[Source, Tally]
 
 REPEATED = "Counted once"
 
 _PLACING = {"run", "step", "trial", "branch_step", "intervention", "collapsescope_format"}
-# What `records.output.to_csv` puts before a name, lest a spreadsheet run it as a formula.
+# What our CSV files put before a name, lest a spreadsheet run it as a formula.
 _GUARD = re.compile(r"^'(?=\s*[=+@-])")
 
 
@@ -41,16 +42,27 @@ def refuse_unfilled(table: Table) -> None:
         )
 
 
-def unguard(tally: Tally) -> None:
+def prepare_batch(tally: Tally) -> None:
+    """What sets a trials file's tally apart from a run's."""
+    roles = tally.roles
+    if roles.has("format version"):
+        _unguard(tally)
+    roles.excluded_states &= set(tally.states)
+    if roles.layout != "outcomes" and any(is_missing(place.branch) for place in tally.places):
+        raise InputError(
+            "Every row of a trials file needs trial, branch_step and intervention; or bring "
+            'outcomes, as "step,trials,recovered".'
+        )
+
+
+def _unguard(tally: Tally) -> None:
     """Give the names in one of our own templates their spelling in the run's file again."""
-    if "format version" in tally.roles.columns.roles.values():
-        tally.states = [_GUARD.sub("", each) for each in tally.states]
-        plain = {each: Place(*(_GUARD.sub("", cell) for cell in each)) for each in tally.places}
-        tally.places = [plain[each] for each in tally.places]
-        tally.groups = {
-            (role, plain[place], prompt): group
-            for (role, place, prompt), group in tally.groups.items()
-        }
+    tally.states = [_GUARD.sub("", state) for state in tally.states]
+    plain = {place: Place(*(_GUARD.sub("", cell) for cell in place)) for place in tally.places}
+    tally.places = [plain[place] for place in tally.places]
+    tally.groups = {
+        (role, plain[place], prompt): group for (role, place, prompt), group in tally.groups.items()
+    }
 
 
 def timelines_of(
@@ -76,17 +88,17 @@ def timelines_of(
     if len(mains) == 1 and batches:
         with suppress(InputError):
             return [timeline(*files)] * len(files)
-    own = [timeline(each) for each in mains]
+    own = list(map(timeline, mains))
     if not batches:
         return own
-    if all(each.kind == "name" for each in own):
+    if all(found.kind == "name" for found in own):
         return [timeline(*files)] * len(files)
-    own += [of_batch(each) for each in batches]
-    for (source, _), each in zip(files, own, strict=True):
-        if each.kind != own[0].kind:
+    own += map(of_batch, batches)
+    for (source, _), found in zip(files, own, strict=True):
+        if found.kind != own[0].kind:
             with naming(source):
                 raise InputError(
-                    f"Its steps are {each.kind}s such as {quote(each.labels[0])}, but those of "
+                    f"Its steps are {found.kind}s such as {quote(found.labels[0])}, but those of "
                     f"{quote(mains[0][0].name)} are {own[0].kind}s such as "
                     f"{quote(own[0].labels[0])}. Trials and their runs must count steps alike."
                 )
@@ -126,7 +138,9 @@ class Joiner:
         self.series, self.outcomes = series, [Outcomes() for _ in series]
         self._mains, self._homes = mains, homes
         self._earlier = [
-            _Earlier(source.name, [], {(at, key): (key, each) for key, each in series[at].items()})
+            _Earlier(
+                source.name, [], {(at, key): (key, entry) for key, entry in series[at].items()}
+            )
             for at, source in enumerate(mains)
         ]
 
@@ -171,9 +185,7 @@ class Joiner:
             new = shared - repeats.keys()
             if new and all(_same(own[key], earlier.entries[key][1]) for key in shared):
                 repeats |= {key: earlier.entries[key][0] for key in new}
-                number = sum(
-                    each.trials if isinstance(each := own[key], Counts) else 1 for key in new
-                )
+                number = sum(_trials_in(own[key]) for key in new)
                 remedy = "put both rows in one file" if judged else "give them other ids"
                 tally.notes.append(
                     f"{REPEATED}: {counted(number, 'trial')} that {quote(earlier.name)} has too. "
@@ -199,11 +211,7 @@ class Joiner:
         else:
             found = _named_in(source.stem, homes)
         if len(found) != 1:
-            whose = f"belong to the run {quote(run)}" if run else "name no run"
-            raise InputError(
-                f"Line {line}: the trials {whose}, but the runs are {listing(homes)}. "
-                "Give each trial its run in a run column."
-            )
+            raise unknown_run(run, homes, line)
         if not run:
             tally.notes.append(
                 f"By the file's name, its trials were taken to be those of {quote(found[0])}. If "
@@ -212,11 +220,15 @@ class Joiner:
         return homes[found[0]]
 
 
+def _trials_in(entry: Entry) -> int:
+    return entry.trials if isinstance(entry, Counts) else 1
+
+
 def _named_in(stem: str, runs: Iterable[str]) -> list[str]:
     """In "seed_1_trials", the run "seed_1", and not the run "seed"."""
     found = [run for run in runs if re.search(rf"(?<![^\W_]){re.escape(run)}(?![^\W_])", stem)]
     # A number in a file's name may as well count the batches.
-    return [run for run in found if not run.isdigit() and sum(run in each for each in found) == 1]
+    return [run for run in found if not run.isdigit() and sum(run in other for other in found) == 1]
 
 
 def _same(one: Entry, other: Entry) -> bool:
@@ -226,10 +238,10 @@ def _same(one: Entry, other: Entry) -> bool:
     steps = min(len(one.positions), len(other.positions))
     pairs: list[tuple[Any, Any]] = [
         (one.positions, other.positions),
-        (one.trajectory.entropy, other.trajectory.entropy),
+        (one.run.trajectory.entropy, other.run.trajectory.entropy),
     ]
-    if one.trajectory.score and other.trajectory.score:
-        pairs.append((one.trajectory.score.values, other.trajectory.score.values))
+    if one.run.trajectory.score and other.run.trajectory.score:
+        pairs.append((one.run.trajectory.score.values, other.run.trajectory.score.values))
     return all(
         np.allclose(a[:steps], b[:steps], rtol=0, atol=1e-9, equal_nan=True) for a, b in pairs
     )

@@ -41,14 +41,14 @@ def identify(chunk: Chunk, roles: Roles, numbers: Numbers, vectors: dict[str, Ve
         return [values[code] for code in chunk.columns[at].codes.tolist()]
 
     digests = cells(None)
-    if roles.vector:
+    if roles.has("vector"):
         matrix = _matrix(chunk, roles, numbers)
         digests = [hashlib.blake2b(row.tobytes(), digest_size=12).hexdigest() for row in matrix]
         vectors.update(zip(digests, matrix, strict=True))
         limits.check(
             len(vectors), limits.OUTPUTS, "distinct vectors", "Bring a sample of each step."
         )
-    names = zip(cells(roles.prompt), cells(roles.text), digests, strict=True)
+    names = zip(cells(roles.at("prompt")), cells(roles.at("text")), digests, strict=True)
     # The brackets keep Column from stripping the separators, which count as white space.
     return Column.of(f"[{_SEPARATOR.join(parts)}]" for parts in names)
 
@@ -62,11 +62,14 @@ def vector_digest(name: str) -> str:
 
 
 def _matrix(chunk: Chunk, roles: Roles, numbers: Numbers) -> Vectors:
-    columns = [chunk.columns[at] for at in roles.vector]
+    columns = [chunk.columns[at] for at in roles.columns.claimed("vector")]
     if len(columns) > 1:
         rows = list(
             np.column_stack(
-                [numbers.parse(each.values, below_thousand=True)[each.codes] for each in columns]
+                [
+                    numbers.parse(column.values, below_thousand=True)[column.codes]
+                    for column in columns
+                ]
             )
         )
     else:
@@ -75,15 +78,15 @@ def _matrix(chunk: Chunk, roles: Roles, numbers: Numbers) -> Vectors:
     for row, line in zip(rows, chunk.lines.tolist(), strict=True):
         if len(row) != len(rows[0]) or not len(row) or not np.all(np.abs(row) < 1e15):
             raise InputError(
-                f"Line {line}: the vector in {quote(roles.name(roles.vector[0]))} has a missing or "
-                f"bad number, or not the {len(rows[0])} of the others. Correct or remove the row."
+                f"Line {line}: the vector in {quote(roles.column('vector').title)} has a missing "
+                f"or bad number, or not the {len(rows[0])} of the others. Correct or remove it."
             )
     return np.array(rows, dtype=np.float32)
 
 
 def _listed(text: str) -> Vectors:
     try:
-        return np.array([float(each) for each in text.strip("[]").replace(",", " ").split()])
+        return np.array([float(number) for number in text.strip("[]").replace(",", " ").split()])
     except ValueError:
         return np.array([math.nan])
 

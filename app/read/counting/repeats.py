@@ -1,6 +1,7 @@
-"""Wide and metrics rows that share a step: a restart, parts of one step, or separate groups."""
+"""Steps that come again in a table with a row a step: a rollback, parts of a step, or groups."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,70 +10,163 @@ from collapsescope.app.read.cells.dates import is_date
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Profile
-from collapsescope.app.read.tables.table import Column, Row
-from collapsescope.core.series import Bools, Ints
+from collapsescope.app.read.tables.table import Row
+from collapsescope.core.series import Bools, Floats, Ints
 
 from .tally import Tally
 
 _PAIRS_EXAMINED = 2_000
 _COUNTER = re.compile(r"(^|_)(step|epoch|\w*batch|iter(ation)?|update|index|idx)$")
+# A calendar is never rolled back: a year that comes again has been revised.
+_CALENDAR = frozenset(["year", "yr", "quarter", "month", "week", "day", "date", "hour"])
+# A table that goes back more often than once in this many moves forward is just unsorted. Where
+# no step comes again, only order can show a rollback, and so there must be more of it.
+_RISES_PER_FALL, _RISES_PER_FALL_WITHOUT_REPEATS = 2, 10
 
 
-def keep_latest(tally: Tally, moment: Ints) -> None:
-    """`moment` is equal for records of one series and instant. The later record wins."""
-    if tally.roles.states:
-        given = {"": tally.has_data}
-    else:
-        # Some loggers write each metric of a step on a row of its own.
-        given = {name: np.isfinite(tally.measures[name]) for name in tally.roles.measures}
-    replaced, in_parts = np.zeros(len(moment), bool), False
-    for name, present in given.items():
-        earlier, later = _repeats(present, moment)
-        if not len(earlier):
-            continue
-        steps = int(present.sum()) - len(earlier)
-        if name and tally.table.keyed:
-            stale = _before_restart(tally, present, moment)
-            in_parts |= len(earlier) - len(stale) > max(steps / 2, 2)
-        _refuse_groups(tally, earlier, later, steps, in_parts)
-        earlier = stale if in_parts else earlier
-        replaced[earlier] = True
-        if name:
-            tally.measures[name][earlier] = np.nan
-        else:
-            tally.keep_cells(~replaced[tally.record])
+def settle_repeats(tally: Tally, series: Ints, moment: Floats, *, numbered: bool) -> Ints:
+    """Leave one value for each step. Returns each record's abandoned branch, or 0 if it is live.
+
+    `series` is each record's, or -1. Its `moment` is the step itself where steps are `numbered`,
+    and else is merely equal for records of one instant.
+    """
+    instant = np.unique(moment, return_inverse=True)[1] + (series + 1) * len(moment)
+    measured = _measured(tally) & (series >= 0)
+    in_parts = _is_logged_in_parts(tally, measured, series, instant)
+    earlier, later = _repeats(measured, instant)
+    if len(earlier):
+        _refuse_groups(tally, earlier, later, int(measured.sum()) - len(earlier), in_parts)
+
+    branch = np.zeros(len(moment), np.int64)
+    clock = {word for at in tally.roles.time for word in names.words(tally.roles.name(at))}
+    if numbered and not clock & _CALENDAR:
+        by_series = np.argsort(series, kind="stable")
+        for rows in np.split(by_series, np.flatnonzero(np.diff(series[by_series])) + 1):
+            if series[rows[0]] >= 0 and np.any(np.diff(moment[rows]) < 0):
+                branch[rows] = _abandoned(tally, rows, moment[rows], measured[rows])
+    if branch.any():
+        lost = np.flatnonzero(branch)
+        given_up = counted(len(np.unique(instant[lost])), "step")
+        tally.dropped["abandoned by a rollback"] += len(lost)
+        tally.notes.append(
+            "The log goes back to an earlier step, as when a run is resumed from a checkpoint. Not "
+            f"judged: the {given_up} that it gave up, from line {tally.line[lost[0]]} on."
+        )
     if in_parts:
         tally.notes.append("Most steps are logged in several rows, which were averaged.")
-    if count := int(replaced.sum()):
-        # With no restart, a step's several scores are its episodes, and are averaged.
-        for values in (tally.measures[role] for role in tally.roles.beside):
-            held = np.isfinite(values)
-            stale = _before_restart(tally, held, moment) if in_parts else _repeats(held, moment)[0]
-            values[stale] = np.nan
-        tally.dropped["logged again later"] += count
-        tally.notes.append(
-            f"{counted(count, 'step')} logged again, as after a restart (the first on line "
-            f"{tally.line[replaced.argmax()]}): the later row was used."
-        )
+    else:
+        _keep_latest(tally, instant, (branch == 0) & (series >= 0))
+    return branch
 
 
-def _repeats(present: Bools, moment: Ints) -> tuple[Ints, Ints]:
+def _measured(tally: Tally) -> Bools:
+    """The records of training steps: an evaluation may well report on an earlier one."""
+    if tally.roles.states:
+        return tally.has_data
+    return ~np.isnan(tally.values("entropy"))
+
+
+def _abandoned(tally: Tally, rows: Ints, steps: Floats, measured: Bools) -> Ints:
+    """For each of one series' rows, the number of the rollback that gave it up; else 0."""
+    branch, moves = np.zeros(len(rows), np.int64), np.diff(steps[measured])
+    if np.sum(moves < 0) > 2 * max(np.sum(moves > 0), 1):
+        return _abandoned(tally, rows[::-1], steps[::-1], measured[::-1])[::-1]  # Newest first.
+    if tally.roles.states:
+        values = np.bincount(tally.record, tally.weight * (tally.state + 1), len(tally.place))
+    else:
+        values = tally.values("entropy")
+    own = np.flatnonzero(measured)
+    for number, resumed in enumerate(own[rollbacks(steps[own], values[rows[own]])], 1):
+        # The resumed step's other values may be written just before its entropy.
+        end = np.flatnonzero(steps[:resumed] > steps[resumed])[-1] + 1
+        branch[:end][(steps[:end] >= steps[resumed]) & (branch[:end] == 0)] = number
+    # An export may list each metric's rows after the last one's, each with the rollback in it.
+    for values in tally.logged.values():
+        own = np.flatnonzero(~np.isnan(values[rows]) & (branch == 0))
+        if not measured[own].any():
+            for number, resumed in enumerate(rollbacks(steps[own], values[rows[own]]), 1):
+                before = own[:resumed]
+                branch[before[steps[before] >= steps[own[resumed]]]] = number
+    return branch
+
+
+def rollbacks(steps: Floats, values: Floats) -> list[int]:
+    """The rows at which a log, in the order written, takes up again from an earlier step."""
+    moves = np.diff(steps)
+    falls = (np.flatnonzero(moves < 0) + 1).tolist()
+    rises = int(np.sum(moves > 0))
+    if not falls or rises < _RISES_PER_FALL * len(falls):
+        return []
+    orderly = rises >= _RISES_PER_FALL_WITHOUT_REPEATS * len(falls)
+    found, live = [], np.unique(steps[: falls[0]])
+    for start, end in pairwise([*falls, len(steps)]):
+        stretch = np.unique(steps[start:end])
+        alike = (steps[:start] == steps[start]) & (values[:start] == values[start])
+        is_duplicate = len(stretch) == 1 and alike.any()
+        if not is_duplicate and _resumes(live, stretch, orderly):
+            found.append(start)
+            live = live[live < stretch[0]]
+        live = np.union1d(live, stretch)
+    return found
+
+
+def _resumes(before: Floats, stretch: Floats, orderly: bool) -> bool:
+    """Whether rising steps go over the ground of those `before`, rather than fill a hole in it."""
+    if len(before) < 2 or (stretch[0] < before[0] and stretch[-1] <= before[0]):
+        return False
+    pace, gaps = np.median(np.diff(before)), np.diff(stretch)
+    own_pace = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else pace
+    # After a late or a repeated row, the log leaps to where it had been.
+    skipped = np.searchsorted(before, stretch[1:]) - np.searchsorted(before, stretch[:-1], "right")
+    if np.any((skipped > 0) & (gaps > 3 * max(pace, own_pace))):
+        return False
+    again = np.isin(stretch[stretch <= before[-1]], before)
+    if again.mean() > 0.5:
+        return True
+    # Other steps than before: it lands where the log had no hole, and goes on at the same pace.
+    landing = int(np.searchsorted(before, stretch[0]))
+    if not orderly or landing < 2 or not len(gaps):
+        return False
+    no_hole = before[landing] - before[landing - 1] <= 1.5 * pace
+    return bool(no_hole and pace / 2 <= np.median(gaps) <= 2 * pace)
+
+
+def _is_logged_in_parts(tally: Tally, measured: Bools, series: Ints, instant: Ints) -> bool:
+    """Whether a trainer writes several records in a row for most steps, one for each update."""
+    if tally.roles.states or not tally.table.keyed:
+        return False
+    records = np.flatnonzero(measured)
+    instants = instant[records[np.argsort(series[records], kind="stable")]]
+    return bool(np.sum(np.diff(instants) == 0) > max(len(np.unique(instants)) / 2, 2))
+
+
+def _keep_latest(tally: Tally, instant: Ints, live: Bools) -> None:
+    """Of a step that is still there twice, the later record wins."""
+    replaced = np.zeros(len(instant), bool)
+    if tally.roles.states:
+        replaced[_repeats(tally.has_data & live, instant)[0]] = True
+        tally.keep_cells(~replaced[tally.record])
+    # Some loggers write each metric of a step on a row of its own.
+    for at in tally.roles.measures.values():
+        replaced[_repeats(np.isfinite(tally.logged[at]) & live, instant)[0]] = True
+    if not replaced.any():
+        return  # A step's several scores are then its episodes, and are averaged.
+    for values in tally.logged.values():
+        values[_repeats(np.isfinite(values) & live, instant)[0]] = np.nan
+    count = int(replaced.sum())
+    tally.dropped["logged again later"] += count
+    tally.notes.append(
+        f"{counted(count, 'step')} logged again (the first on line "
+        f"{tally.line[replaced.argmax()]}): the later row was used."
+    )
+
+
+def _repeats(present: Bools, instant: Ints) -> tuple[Ints, Ints]:
     """The records whose moment comes again, and for each the next one that has it."""
     records = np.flatnonzero(present)
-    records = records[np.argsort(moment[records], kind="stable")]
-    again = moment[records[1:]] == moment[records[:-1]]
+    records = records[np.argsort(instant[records], kind="stable")]
+    again = instant[records[1:]] == instant[records[:-1]]
     return records[:-1][again], records[1:][again]
-
-
-def _before_restart(tally: Tally, present: Bools, moment: Ints) -> Ints:
-    """The records whose moment comes again after their series has been at another."""
-    series = Column.of(repr(place[:-1]) for place in tally.places).codes[tally.place]
-    records = np.flatnonzero(present)
-    records = records[np.argsort(series[records], kind="stable")]
-    stay = np.cumsum(np.diff(moment[records], prepend=-1) != 0)
-    last = np.zeros(moment.max() + 2, np.int64)
-    np.maximum.at(last, moment[records], stay)
-    return records[stay < last[moment[records]]]
 
 
 def _refuse_groups(tally: Tally, earlier: Ints, later: Ints, steps: int, in_parts: bool) -> None:
@@ -109,7 +203,7 @@ def _refuse_groups(tally: Tally, earlier: Ints, later: Ints, steps: int, in_part
 def _separates(column: Profile, pairs: list[tuple[Row, Row]], widespread: bool) -> bool:
     cells = [(a[column.at], b[column.at]) for a, b in pairs if a[column.at] != b[column.at]]
     values = {cell for pair in cells for cell in pair if cell}
-    clock = names.rank(column.name, ("timestamp", "wall_time", "time", "date")) is not None
+    clock = column.is_named(("timestamp", "wall_time", "time", "date"))
     if not cells or column.is_identifier or clock or all(map(is_date, values)):
         return False
     if column.content == "label" and not all(loosely(value) is not None for value in values):

@@ -1,21 +1,24 @@
-"""Scores as they are tallied. Among logged values, infinity marks a cell that holds NaN or inf."""
+"""Scores and other logged values. Among them, infinity marks a cell that holds NaN or inf."""
 
 import math
-import re
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from collapsescope.app.errors import quote
-from collapsescope.app.read.cells.numbers import Numbers
+from collapsescope.app.read.cells.numbers import Numbers, is_not_a_number
+from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.tables.table import Chunk, Column
 from collapsescope.core.series import Bools, Floats, Ints
 
 from .selection import Place, Selection
 
-_NOT_A_NUMBER = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _TRUTH = {"true": "1", "false": "0"}
+# With more of a score's cells unreadable than this, a break could hide among them.
+_MOST_UNREADABLE = 0.1
 
 
 class Group(NamedTuple):
@@ -34,7 +37,7 @@ Groups = dict[tuple[str, Place, str], Group]
 def not_a_number(column: Column, values: Floats) -> Bools:
     """Which of a column's distinct cells, parsed as `values`, say NaN or infinity."""
     marks = ~np.isfinite(values)
-    marks[marks] = [bool(_NOT_A_NUMBER.fullmatch(column.values[at])) for at in marks.nonzero()[0]]
+    marks[marks] = [is_not_a_number(column.values[at]) for at in marks.nonzero()[0]]
     return marks
 
 
@@ -47,27 +50,65 @@ def merge(groups: Groups, more: Iterable[tuple[tuple[str, Place, str], Group]]) 
     return groups
 
 
+def read_metric(column: Column, numbers: Numbers) -> Floats:
+    """A series that plays no role, and so has no say in the decimal mark, and raises no error."""
+    values = Numbers(numbers.decimal or "point", ",").parse(column.values)
+    marks = not_a_number(column, values)
+    values[np.isinf(values)] = math.nan
+    values[marks] = math.inf
+    return np.take(values, column.codes)
+
+
+@dataclass
+class _Legibility:
+    """How many of a column's cells are filled and how many are unreadable, with the first such."""
+
+    filled: int = 0
+    unreadable: int = 0
+    example: str = ""
+    ends_unreadable: bool = False
+
+
 class ScoreReader:
-    """Reads the columns beside the diversity. A bad cell there is noted, and never refused."""
+    """Reads the columns beside the diversity. A bad cell there is reported, and never refused."""
 
     def __init__(self, selection: Selection, numbers: Numbers) -> None:
         self._selection, self._numbers = selection, numbers
+        self._legibility: dict[int, _Legibility] = defaultdict(_Legibility)
         self.groups: Groups = {}
-        self.notes: dict[int, str] = {}
 
     def read(self, chunk: Chunk, at: int) -> Floats:
-        column = chunk.columns[at]
-        values = self._numbers.parse_aside([_TRUTH.get(c.lower(), c) for c in column.values])
+        column, seen = chunk.columns[at], self._legibility[at]
+        values = self._numbers.parse_aside(
+            [_TRUTH.get(cell.lower(), cell) for cell in column.values]
+        )
         marks = not_a_number(column, values)
         bad = (np.abs(values) >= 1e100) & ~marks
-        if (rows := bad[column.codes]).any() and at not in self.notes:
-            self.notes[at] = (
-                f"Cells of {quote(self._selection.roles.name(at))} that hold no number were left "
-                f"out, the first on line {chunk.lines[rows.argmax()]}: "
-                f"{quote(column.cell(rows.argmax()))}."
-            )
+        bad_rows, filled = bad[column.codes], np.flatnonzero(~np.isnan(values)[column.codes])
+        if bad_rows.any() and not seen.example:
+            first = bad_rows.argmax()
+            seen.example = f"line {chunk.lines[first]}: {quote(column.cell(first))}"
+        if len(filled):
+            seen.filled += len(filled)
+            seen.unreadable += int(bad_rows.sum())
+            seen.ends_unreadable = bool(bad_rows[filled[-1]])
         values[bad], values[marks] = math.nan, math.inf
         return np.take(values, column.codes)
+
+    def report(self) -> tuple[list[str], list[str]]:
+        """The notes on stray bad cells, and why any score cannot be relied on."""
+        roles, notes, unread = self._selection.roles, list[str](), list[str]()
+        for role, at in roles.beside.items():
+            seen = self._legibility[at]
+            if not seen.unreadable:
+                continue
+            serious = seen.ends_unreadable or seen.unreadable > _MOST_UNREADABLE * seen.filled
+            sentences = unread if serious and role in (SCORE, HELD_OUT) else notes
+            sentences.append(
+                f"Cells of {quote(roles.name(at))} that hold no number were left out, the first "
+                f"on {seen.example}."
+            )
+        return notes, unread
 
     def add(self, chunk: Chunk, place: Ints, weight: Floats | None = None) -> None:
         """Take in rows of a long table."""
@@ -75,25 +116,32 @@ class ScoreReader:
         if not roles.beside:
             return
         weight = np.ones(len(place)) if weight is None else weight
-        prompts = Column([""], np.zeros(len(place), np.int64))
-        prompts = prompts if roles.prompt is None else chunk.columns[roles.prompt]
+        prompt, state = roles.at("prompt"), roles.at("state")
+        prompts = Column.filled("", len(place)) if prompt is None else chunk.columns[prompt]
         counts = weight > 0
-        if roles.state is not None and roles.excluded_states:
-            counts &= ~chunk.columns[roles.state].where(roles.excluded_states.__contains__)
+        if state is not None and roles.excluded_states:
+            counts &= ~chunk.columns[state].where(roles.excluded_states.__contains__)
+        places = list(self._selection.places)
         for role, at in roles.beside.items():
             values = self.read(chunk, at)
             rows = counts & ~np.isnan(values)
-            keys, of = np.unique((place << 32 | prompts.codes)[rows], return_inverse=True)
-            finite = np.isfinite(values[rows])
-            of, values, weights = of[finite], values[rows][finite], weight[rows][finite]
-            lowest, highest = np.full(len(keys), math.inf), np.full(len(keys), -math.inf)
-            np.minimum.at(lowest, of, values)
-            np.maximum.at(highest, of, values)
-            sums = [np.bincount(of, each, len(keys)) for each in (weights, weights * values)]
-            found = np.column_stack([*sums, lowest, highest]).tolist()
-            places = list(self._selection.places)
-            named = [(role, places[k >> 32], prompts.values[k & 0xFFFFFFFF]) for k in keys.tolist()]
-            merge(self.groups, zip(named, map(Group._make, found), strict=True))
+            keys, group_of = np.unique((place << 32 | prompts.codes)[rows], return_inverse=True)
+            groups = _summarised(group_of, values[rows], weight[rows], len(keys))
+            named = [
+                (role, places[key >> 32], prompts.values[key & 0xFFFFFFFF]) for key in keys.tolist()
+            ]
+            merge(self.groups, zip(named, groups, strict=True))
+
+
+def _summarised(group_of: Ints, values: Floats, weights: Floats, groups: int) -> list[Group]:
+    finite = np.isfinite(values)
+    group_of, values, weights = group_of[finite], values[finite], weights[finite]
+    lowest, highest = np.full(groups, math.inf), np.full(groups, -math.inf)
+    np.minimum.at(lowest, group_of, values)
+    np.maximum.at(highest, group_of, values)
+    weight = np.bincount(group_of, weights, groups)
+    total = np.bincount(group_of, weights * values, groups)
+    return list(map(Group._make, np.column_stack([weight, total, lowest, highest]).tolist()))
 
 
 def means(values: Floats, row_of: Ints, rows: int, weights: Floats | None = None) -> Floats:

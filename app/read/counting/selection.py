@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,7 @@ from collapsescope.app.read import limits
 from collapsescope.app.read.cells.dates import MONTHS, PERIODS, SERIAL
 from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.guessing.roles import Roles, matches
-from collapsescope.app.read.guessing.segments import segment_columns
+from collapsescope.app.read.guessing.roles import Roles, matches, segment_columns
 from collapsescope.app.read.tables.table import Chunk, Column, Table
 from collapsescope.core.series import Bools, Ints
 
@@ -52,18 +51,17 @@ class Selection:
     def wanted(self, values: Sequence[int]) -> list[int]:
         """Every column that is read, with those that hold the `values`."""
         roles = self.roles
-        series = [roles.run, roles.trial, roles.branch, roles.intervention]
-        wanted = {*roles.time, *values, *roles.filters, *(at for at in series if at is not None)}
-        wanted.update(roles.beside.values())
-        wanted.update(self._row_labels, roles.run_parts, self.segments)
-        return sorted(wanted)
+        wanted = {*roles.placing, *values, *roles.filters, *roles.beside.values()}
+        return sorted(wanted.union(self._row_labels, self.segments))
 
     def chunks(
         self, values: Sequence[int], also: Sequence[int] = ()
     ) -> Iterator[tuple[Chunk, Ints]]:
-        """The rows that have a step and pass the filters, each with the number of its place."""
+        """The rows that have a step and pass the filters, each with the number of its place.
+
+        A row counts by its `values`; the columns to read `also` have no say.
+        """
         roles = self.roles
-        series = [roles.run, roles.trial, roles.branch, roles.intervention]
         first_unplaced, unplaced = 0, 0
         for chunk in self.table.chunks(self.wanted([*values, *also])):
             if roles.layout == "events":
@@ -79,11 +77,10 @@ class Selection:
                     first_unplaced = first_unplaced or int(chunk.lines[lost.argmax()])
                     unplaced += chunk.size(lost)
                 self.rows -= chunk.size(stepless & ~filled)
-                chunk = self.drop(
-                    chunk.take(~stepless | filled), lost[~stepless | filled], "no step"
-                )
+                kept = ~stepless | filled
+                chunk = self.drop(chunk.take(kept), lost[kept], "no step")
             if len(chunk.lines):
-                yield chunk, self._places(chunk, series)
+                yield chunk, self._places(chunk)
         if unplaced > max(3, self.rows / 20):
             raise InputError(
                 f"{unplaced:,} rows have no {quote(roles.name(roles.time[0]))}, the first on line "
@@ -109,8 +106,8 @@ class Selection:
     def _row_labels(self) -> list[int]:
         """The columns, beside the step and the state, that may name a totals row."""
         roles = self.roles
-        labels = [each.at for each in roles.columns.free[:5] if each.content == "label"]
-        run = [] if roles.run is None else [roles.run]
+        labels = [column.at for column in roles.columns.free[:5] if column.content == "label"]
+        run = roles.columns.claimed("run")[:1]
         return [at for at in (*run, *labels) if at not in roles.filters]
 
     def _filtered(self, chunk: Chunk) -> Chunk:
@@ -141,47 +138,48 @@ class Selection:
     def _filled(chunk: Chunk, values: Sequence[int]) -> Bools:
         return np.asarray(np.any([chunk.columns[at].where(bool) for at in values], axis=0))
 
-    def _places(self, chunk: Chunk, series: list[int | None]) -> Ints:
-        columns = [chunk.columns[at] for at in (*series, *self.roles.time) if at is not None]
-        for part in self.roles.run_parts:
-            run, repeat = columns[0], chunk.columns[part]
-            pairs, pair_of = np.unique(
-                np.column_stack([run.codes, repeat.codes]), axis=0, return_inverse=True
-            )
-            columns[0] = Column(
-                [f"{run.values[a]}/{repeat.values[b]}" for a, b in pairs.tolist()], pair_of
-            )
-        if not self.roles.time:
-            columns.append(self._row_numbers(columns[0] if columns else None, len(chunk.lines)))
-        if self.every and self.roles.is_long:
-            columns[-1] = self._coarsened(columns[-1])
-        codes, size = columns[0].codes, len(columns[0].values)
-        for column in columns[1:]:
+    def _places(self, chunk: Chunk) -> Ints:
+        """Each row's place. Only the first row of each is looked at in Python."""
+        series = [None if at is None else chunk.columns[at] for at in self.roles.series]
+        for at in self.roles.columns.claimed("run")[1:]:
+            assert series[0] is not None
+            series[0] = _paired(series[0], chunk.columns[at], "{}/{}".format)
+        columns = [*series, self._times(chunk, series[0])]
+        first, *others = filter(None, columns)
+        codes, size = first.codes, len(first.values)
+        for column in others:
             combined = codes.astype(np.int64) * len(column.values) + column.codes
             distinct, codes = np.unique(combined, return_inverse=True)
             size = len(distinct)
-        first = np.full(size, -1)
-        first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+        first_row = np.full(size, -1)
+        first_row[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+        rows = np.sort(first_row[first_row >= 0])
 
-        numbers = np.zeros(size, dtype=np.int64)
-        rows = np.sort(first[first >= 0])
         cells = [
-            [column.values[code] for code in column.codes[rows].tolist()] for column in columns
+            [column.values[code] for code in column.codes[rows].tolist()]
+            if column
+            else [""] * len(rows)
+            for column in columns
         ]
-        taken = iter(cells)
-        parts = [[""] * len(rows) if at is None else next(taken) for at in series]
-        times = next(taken)
-        if finer := next(taken, None):
-            monthly = names.key(self.roles.name(self.roles.time[1])).startswith("m")
-            times = [_joined(year, part, monthly) for year, part in zip(times, finer, strict=True)]
         found = []
-        for place, line in zip(map(Place, *parts, times), chunk.lines[rows].tolist(), strict=True):
+        for place, line in zip(map(Place, *cells), chunk.lines[rows].tolist(), strict=True):
             found.append(self.places.setdefault(place, len(self.places)))
             if found[-1] == len(self.first_line):
                 self.first_line.append(line)
-        numbers[codes[rows]] = found
         limits.check(len(self.places), limits.STEPS, "steps", "Group them with --every.")
+        numbers = np.zeros(size, dtype=np.int64)
+        numbers[codes[rows]] = found
         return np.take(numbers, codes)
+
+    def _times(self, chunk: Chunk, runs: Column | None) -> Column:
+        clock = self.roles.time
+        if not clock:
+            return self._row_numbers(runs, len(chunk.lines))
+        times = chunk.columns[clock[0]]
+        if len(clock) > 1:
+            monthly = names.key(self.roles.name(clock[1])).startswith("m")
+            return _paired(times, chunk.columns[clock[1]], partial(_joined, monthly=monthly))
+        return self._coarsened(times) if self.every and self.roles.is_long else times
 
     def _row_numbers(self, runs: Column | None, rows: int) -> Column:
         numbers = []
@@ -194,10 +192,8 @@ class Selection:
         """Drop what grouping will drop anyway, so that memory does not grow with each timestamp."""
         width = int(self.every or 0) if (self.every or "").isdigit() else 0
 
-        serials = self.every in PERIODS
-
         def coarse(cell: str) -> str:
-            if serials and SERIAL.fullmatch(cell):
+            if self.every in PERIODS and SERIAL.fullmatch(cell):
                 return str(round(float(cell) * 86_400) // 3600 / 24)
             # The points of a date such as 25.02.2024 are no decimal point.
             number = self.every in PERIODS and cell.count(".") == 1
@@ -209,6 +205,17 @@ class Selection:
 
         merged = Column.of(map(coarse, times.values))
         return Column(merged.values, merged.codes[times.codes])
+
+
+def _paired(first: Column, second: Column, join: Callable[[str, str], str]) -> Column:
+    width = len(second.values)
+    pairs, pair_of = np.unique(
+        first.codes.astype(np.int64) * width + second.codes, return_inverse=True
+    )
+    return Column(
+        [join(first.values[pair // width], second.values[pair % width]) for pair in pairs.tolist()],
+        pair_of,
+    )
 
 
 def _is_summary(cell: str) -> bool:

@@ -1,7 +1,8 @@
-"""A tally's records, sorted into one trajectory for each run and each trial."""
+"""A tally's records, sorted into a series for each run, each trial and each abandoned branch."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,29 +11,35 @@ from collapsescope.app.errors import InputError, counted, listing, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline
-from collapsescope.app.read.guessing.score_names import HELD_OUT, LENGTH, SCORE
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.signals import EQUAL_SCORE_GROUPS
-from collapsescope.core.collapse import Trajectory
+from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.collapse.trajectory import CONTROL, Score
+from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats, Ints
 
-from . import scores, units
-from .cells import sum_cells
-from .masked import blank_masked
-from .repeats import keep_latest
+from .measures import (
+    convert_measures,
+    is_sampled,
+    logged_trajectory,
+    metrics_of,
+    note_masked,
+    scored_run,
+)
+from .repeats import settle_repeats
+from .scores import group_means, means
 from .selection import Place
+from .sums import sum_cells
 from .tally import Tally
 
 UNNAMED_INTERVENTION = "unnamed"
-MAIN = -1
+MAIN, ABANDONED = -1, -2
 # A trial's id starts so if the runner chose to run it after looking at earlier ones.
 SEQUENTIAL = "sequential-"
 
 
 class SeriesKey(NamedTuple):
-    """`branch` is a position on the timeline, or MAIN."""
+    """`branch` is a trial's position on the timeline; else MAIN, or ABANDONED."""
 
     run: str
     branch: int
@@ -45,11 +52,9 @@ class Series:
     """`positions` are on the timeline; `line` is where the series starts in its file."""
 
     positions: Ints
-    trajectory: Trajectory
-    logged_recovery: Floats | None
-    line: int
-    held_out: Score | None
+    run: Run
     metrics: dict[str, Floats]
+    line: int
 
 
 def intervention_name(cell: str) -> str:
@@ -59,21 +64,10 @@ def intervention_name(cell: str) -> str:
 def split_series(
     tally: Tally, timeline: Timeline, states: Mapping[str, int], options: ReadOptions
 ) -> dict[SeriesKey, Series]:
-    keys: dict[SeriesKey, int] = {}
-    moments: dict[tuple[int, object], int] = {}
-    placed = np.full((len(tally.places), 3), -1)
-    for at, key in enumerate(_series_keys(tally, timeline, options)):
-        time = tally.places[at].time
-        if key is not None and time in timeline.position:
-            series = keys.setdefault(key, len(keys))
-            moment = moments.setdefault((series, timeline.moment[time]), len(moments))
-            placed[at] = series, timeline.position[time], moment
-    limits.check(
-        len(keys), limits.TRIALS + limits.RUNS, "runs and trials", "Narrow it with --where."
-    )
-    series_of, position, moment_of = placed[tally.place].T
-    if not tally.roles.is_long:
-        keep_latest(tally, moment_of)
+    roles = tally.roles
+    keys, series_of, position = _placed(tally, timeline, options)
+    first_line = np.full(len(keys) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(first_line, series_of, tally.line)
 
     # Rows are the steps of every series, one series after another.
     width = len(timeline.labels)
@@ -82,71 +76,86 @@ def split_series(
         return_inverse=True,
     )
     edges = np.searchsorted(rows, np.arange(len(keys) + 1) * width).tolist()
-    first_line = np.full(len(keys) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(first_line, series_of, tally.line)
-
-    if tally.roles.layout == "metrics":
-        units.convert_measures(tally, options)
-        blank_masked(tally, series_of, position)
+    if roles.layout == "metrics":
+        convert_measures(tally, options)
+        counted_series = None
     else:
-        sampled = units.is_sampled(tally, options)
-        renumbered = np.array([states.get(name, 0) for name in tally.states], dtype=np.int64)
-        tally.keep_cells(tally.weight > 0)
-        cells, weights = sum_cells(
-            row_of[tally.record] << 32 | renumbered[tally.state], tally.weight
-        )
-        cell_edges = np.searchsorted(cells >> 32, edges).tolist()
-
-    means = {name: scores.means(each, row_of, len(rows)) for name, each in tally.measures.items()}
-    metrics = {name: scores.means(each, row_of, len(rows)) for name, each in tally.metrics.items()}
-    for role in tally.roles.beside if tally.roles.is_long else ():
+        counted_series = _counted(tally, row_of, edges, states, is_sampled(tally, options))
+    logged = {at: means(values, row_of, len(rows)) for at, values in tally.logged.items()}
+    equal = np.full(len(rows), np.nan)
+    if roles.is_long and roles.beside:
         row_at = dict(zip(tally.places, row_of.tolist(), strict=True))
-        means[role], equal = scores.group_means(tally.groups, role, row_at, len(rows))
-        metrics.setdefault(EQUAL_SCORE_GROUPS, equal)
+        by_role = {
+            role: group_means(tally.groups, role, row_at, len(rows)) for role in roles.beside
+        }
+        logged = {at: by_role[role][0] for role, at in roles.beside.items()}
+        _, equal = next(iter(by_role.values()))
 
-    result = {}
-    for key, at in keys.items():
-        start, end = edges[at], edges[at + 1]
-        own = {name: values[start:end] for name, values in means.items()}
-        if tally.roles.layout == "metrics":
-            entropy, marks = scores.unmarked(own["entropy"] / _lengths(own.get(LENGTH)))
-            trajectory = Trajectory.from_metrics(entropy, own.get("dominance"))
-            trajectory = replace(trajectory, not_a_number=marks)
+    result, masked_steps = {}, 0
+    for at, key in enumerate(keys):
+        part = slice(edges[at], edges[at + 1])
+        own = {column: values[part] for column, values in logged.items()}
+        metrics = metrics_of(roles, own)
+        if not np.isnan(equal[part]).all():
+            metrics[EQUAL_SCORE_GROUPS] = equal[part]
+        if counted_series is None:
+            trajectory, zeros = logged_trajectory(roles, own, metrics)
+            masked_steps += zeros
         else:
-            part = slice(cell_edges[at], cell_edges[at + 1])
-            step, state = (cells[part] >> 32) - start, cells[part] & 0xFFFFFFFF
-            table = CountTable(step, state, weights[part], end - start, len(states))
-            trajectory = Trajectory.from_counts(table, sampled=sampled)
-        score, held_out, *_ = [*_scores(own, tally, options), None, None]
-        result[key] = Series(
-            positions=rows[start:end] % width,
-            trajectory=trajectory.scored(score) if score else trajectory,
-            logged_recovery=own.get("p_rec"),
-            line=int(first_line[at]),
-            held_out=held_out,
-            metrics={
-                name: values[start:end]
-                for name, values in metrics.items()
-                if not np.isnan(values[start:end]).all()
-            },
-        )
+            trajectory = counted_series[at]
+        run = scored_run(trajectory, roles, own, options)
+        result[key] = Series(rows[part] % width, run, metrics, int(first_line[at]))
+    note_masked(tally, masked_steps)
     return result
 
 
-def _scores(own: dict[str, Floats], tally: Tally, options: ReadOptions) -> Iterator[Score]:
-    """The training score and then the held-out one, of those that this series has."""
-    for role in (SCORE, HELD_OUT):
-        if role in own and np.isfinite(own[role]).any():
-            values, marks = scores.unmarked(own[role])
-            name = tally.roles.name(tally.roles.beside[role])
-            yield Score(values, name, options.lower_is_better, marks)
+def _placed(
+    tally: Tally, timeline: Timeline, options: ReadOptions
+) -> tuple[list[SeriesKey], Ints, Ints]:
+    """The series; and each record's series and position on the timeline, or -1 for none."""
+    keys: dict[SeriesKey, int] = {}
+    placed = np.full((len(tally.places), 2), -1)
+    for at, key in enumerate(_series_keys(tally, timeline, options)):
+        if key is not None:
+            placed[at] = keys.setdefault(key, len(keys)), timeline.position[tally.places[at].time]
+    limits.check(
+        len(keys), limits.TRIALS + limits.RUNS, "runs and trials", "Narrow it with --where."
+    )
+    series_of, position = placed[tally.place].T
+    if tally.roles.is_long:
+        return list(keys), series_of, position
+
+    numbered = timeline.kind == "number"
+    moments = [timeline.moment.get(place.time, 0) for place in tally.places]
+    if not numbered:
+        numbers: dict[object, int] = {}
+        moments = [numbers.setdefault(moment, len(numbers)) for moment in moments]
+    branch = settle_repeats(
+        tally, series_of, np.array(moments, float)[tally.place], numbered=numbered
+    )
+    live = list(keys)
+    for record in np.flatnonzero(branch).tolist():
+        key = live[series_of[record]]
+        history = SeriesKey(key.run, ABANDONED, "", str(branch[record]))
+        series_of[record] = keys.setdefault(history, len(keys)) if key.branch == MAIN else -1
+    return list(keys), series_of, position
 
 
-def _lengths(logged: Floats | None) -> Floats | float:
-    """The replies' mean length at every step, also where it is logged on others."""
-    if logged is None or not len(known := np.flatnonzero(np.isfinite(logged) & (logged > 0))):
-        return 1.0
-    return np.asarray(np.interp(np.arange(len(logged)), known, logged[known]))
+def _counted(
+    tally: Tally, row_of: Ints, edges: list[int], states: Mapping[str, int], sampled: bool
+) -> list[Trajectory]:
+    """Each series' trajectory. Its rows run from one of the `edges` to the next."""
+    renumbered = np.array([states.get(name, 0) for name in tally.states], dtype=np.int64)
+    tally.keep_cells(tally.weight > 0)
+    cells, weights = sum_cells(row_of[tally.record] << 32 | renumbered[tally.state], tally.weight)
+    cell_edges = np.searchsorted(cells >> 32, edges).tolist()
+    found = []
+    for at, (start, end) in enumerate(pairwise(edges)):
+        part = slice(cell_edges[at], cell_edges[at + 1])
+        step, state = (cells[part] >> 32) - start, cells[part] & 0xFFFFFFFF
+        table = CountTable(step, state, weights[part], end - start, len(states))
+        found.append(Trajectory.from_counts(table, sampled=sampled))
+    return found
 
 
 def _series_keys(tally: Tally, timeline: Timeline, options: ReadOptions) -> list[SeriesKey | None]:

@@ -3,70 +3,95 @@
 import json
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.read import limits
-from collapsescope.app.read.cells.numbers import BLANK, Decimal, Numbers
+from collapsescope.app.errors import InputError, counted, listing, quote
+from collapsescope.app.read import limits, signals
+from collapsescope.app.read.cells.numbers import BLANK, Numbers, is_missing
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.guessing.roles import Roles
-from collapsescope.app.read.layout import UNSETTLED, Layout
+from collapsescope.app.read.guessing.roles import Roles, step_keys
+from collapsescope.app.read.layout import Layout, Role
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.parquet import RECOUNT
-from collapsescope.app.read.tables.table import Chunk, Table
+from collapsescope.app.read.tables.table import SAMPLE_CELLS, SAMPLE_ROWS, Chunk, Table
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Bools, Floats, Ints
 
 from . import outputs
-from .cells import Cells
-from .scores import Groups, ScoreReader, not_a_number
-from .segments import SegmentCounter
+from .scores import Groups, ScoreReader, not_a_number, read_metric
 from .selection import Place, Selection
+from .sums import Cells, SegmentCounter
 
 _NO_INTS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
+# What rounding can take a logged value below 0, or a share above 1.
+ROUNDING_ERROR = 1e-6
+_NO_STATE = {"text": "empty text", "vectors": "no vector"}
 
 
 @dataclass(eq=False)
 class Tally:
-    """A file's content by record.
+    """A file's content by record: a row of a wide or metrics table, or a long table's place.
 
-    A record is one row of a wide or metrics table, or all the rows of one place in a long one.
-    `place` and `line` have an entry per record, and so has each of `measures`. `record`, `state`
-    and `weight` have one per cell. A long table's scores are in `groups`. `summed_over` is None
-    unless rows of counts were summed. `guesses` grows as each choice is made.
+    Attributes:
+        place, line, has_data: an entry per record.
+        logged: an entry per record too, for each column of logged values, by its number.
+        record, state, weight: an entry per cell of the count table.
+        groups: a long table's scores.
+        summed_over: None unless rows of counts were summed.
+        left_out: why a wide table's column turned out to be no state.
+        guesses: the layout, which is filled in as each choice is made.
     """
 
     table: Table
     roles: Roles
-    places: list[Place]
-    place: Ints
-    line: Ints
-    has_data: Bools
-    rows: int
-    dropped: Counter[str]
+    guesses: Layout
+    places: list[Place] = field(default_factory=list)
+    place: Ints = field(default_factory=lambda: _NO_INTS)
+    line: Ints = field(default_factory=lambda: _NO_INTS)
+    has_data: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    rows: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
     states: list[str] = field(default_factory=list)
     record: Ints = field(default_factory=lambda: _NO_INTS)
     state: Ints = field(default_factory=lambda: _NO_INTS)
     weight: Floats = field(default_factory=lambda: _NO_FLOATS)
-    measures: dict[str, Floats] = field(default_factory=dict)
-    metrics: dict[str, Floats] = field(default_factory=dict)
+    logged: dict[int, Floats] = field(default_factory=dict)
     groups: Groups = field(default_factory=dict)
     vectors: dict[str, Vectors] = field(default_factory=dict)
     percent: bool = False
-    decimal: Decimal | None = None
     set_aside: dict[str, list[Chunk]] = field(default_factory=dict)
     segments: SegmentCounter | None = None
     summed_over: list[str] | None = None
-    guesses: Layout = UNSETTLED
+    left_out: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+
+    def values(self, role: Role) -> Floats:
+        return self.logged[self.roles.column(role).at]
 
     def keep_cells(self, kept: Bools) -> None:
         self.record = self.record[kept]
         self.state = self.state[kept]
         self.weight = self.weight[kept]
+
+    def leave_out(self, places: list[int]) -> None:
+        """Take places of a long table off the timeline, with their cells."""
+        self.keep_cells(~np.isin(self.record, places))
+        for at in places:
+            self.places[at] = self.places[at]._replace(time="")
+            self.has_data[at] = False
+
+    def main_steps(self) -> dict[str, list[int]]:
+        """Each run's places that hold data and belong to no trial, in the order of the file."""
+        steps: dict[str, list[int]] = {}
+        for at in np.unique(self.place[self.has_data]).tolist():
+            if is_missing(self.places[at].branch):
+                steps.setdefault(self.places[at].run, []).append(at)
+        return steps
 
 
 def tally_rows(
@@ -76,172 +101,162 @@ def tally_rows(
         raise InputError(f"The rows were counted for other columns, filters or periods. {RECOUNT}")
     selection = Selection(table, roles, options.every)
     scores = ScoreReader(selection, numbers)
+    tally = Tally(table, roles, roles.settled)
     if roles.is_long:
-        segments = SegmentCounter(selection) if segmented else None
-        tally = _by_state(selection, numbers, scores, segments)
+        tally.segments = SegmentCounter(selection) if segmented else None
+        _count_states(tally, selection, numbers, scores)
     else:
-        tally = _by_row(selection, numbers, scores)
-    counts = (
-        roles.count is not None and names.rank(roles.name(roles.count), names.COUNT) is not None
+        _collect_rows(tally, selection, numbers, scores)
+    whole = roles.has("count") and roles.column("count").is_named(names.COUNT)
+    numbers.settle(whole=whole or options.values == "counts", mark_then=roles.settled.decimal)
+    tally.guesses = replace(tally.guesses, decimal=numbers.decimal)
+    tally.places, tally.rows, tally.dropped = (
+        list(selection.places),
+        selection.rows,
+        selection.dropped,
     )
-    numbers.settle(whole=counts or options.values == "counts", mark_then=roles.settled.decimal)
-    tally.set_aside, tally.groups = selection.set_aside, scores.groups
-    tally.percent, tally.decimal = numbers.percent, numbers.decimal
-    tally.notes += filter(None, [numbers.note(), *scores.notes.values()])
+    tally.set_aside, tally.groups, tally.percent = (
+        selection.set_aside,
+        scores.groups,
+        numbers.percent,
+    )
+    bad_cells, tally.unread = scores.report()
+    tally.notes += filter(None, [numbers.note(), *bad_cells])
     return tally
 
 
 def counting_terms(roles: Roles, options: ReadOptions) -> str:
     """What an engine's count depends on. Bundles hold this text, so its form is fixed."""
-    columns = [roles.time, roles.run, roles.state, roles.count, sorted(roles.beside.values())]
+    columns = [roles.time, roles.at("run"), roles.at("state"), roles.at("count")]
     filters = sorted((at, sorted(wanted)) for at, wanted in roles.filters.items())
-    return json.dumps([*columns, filters, options.every])
+    return json.dumps([*columns, sorted(roles.beside.values()), filters, options.every])
 
 
-def _by_state(
-    selection: Selection, numbers: Numbers, scores: ScoreReader, segments: SegmentCounter | None
-) -> Tally:
-    table, roles = selection.table, selection.roles
+def _count_states(
+    tally: Tally, selection: Selection, numbers: Numbers, scores: ScoreReader
+) -> None:
+    roles = tally.roles
+    claimed, count = roles.columns.claimed, roles.at("count")
+    observed = [*claimed("vector"), *claimed("state"), *claimed("text")]
     cells, states, used = Cells(), dict[str, int](), 0
-    vectors: dict[str, Vectors] = {}
-    wanted = [roles.state, roles.text, *roles.vector, roles.prompt, roles.count]
-    for chunk, place in selection.chunks([at for at in wanted if at is not None]):
-        own = (
-            roles.vector[0] if roles.vector else roles.text if roles.state is None else roles.state
-        )
-        assert own is not None
-        if "" in chunk.columns[own].values:
-            named = chunk.columns[own].where(bool)
-            reason = {"text": "empty text", "vectors": "no vector"}.get(roles.layout, "no state")
+    for chunk, place in selection.chunks([*observed, *claimed("prompt"), *claimed("count")]):
+        if "" in chunk.columns[observed[0]].values:
+            named = chunk.columns[observed[0]].where(bool)
             if roles.beside:  # An empty reply has a reward too.
                 unnamed = chunk.take(~named)
                 scores.add(unnamed, place[~named], unnamed.times)
-            chunk, place = selection.drop(chunk, ~named, reason), place[named]
+            chunk = selection.drop(chunk, ~named, _NO_STATE.get(roles.layout, "no state"))
+            place = place[named]
         weight = chunk.times
-        if roles.count is not None:
-            weight = _read_numbers(chunk, roles.count, roles, numbers, gaps=table.gaps_are_zero)
+        if count is not None:
+            weight = _read_numbers(chunk, count, roles, numbers, gaps=tally.table.gaps_are_zero)
             given = ~np.isnan(weight)
             chunk = selection.drop(chunk, ~given, "no count")
             place, weight = place[given], weight[given]
-        if len(place):
-            column = (
-                chunk.columns[own]
-                if own == roles.state
-                else outputs.identify(chunk, roles, numbers, vectors)
-            )
-            # An accent can be stored in two ways that look and mean the same.
-            spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
-            known = np.array([states.setdefault(value, len(states)) for value in spelled])
-            state = known[column.codes]
-            cells.add(place, state, weight)
-            if segments is not None:
-                segments.add(chunk, place, state, weight)
-            scores.add(chunk, place, weight)
-            used += chunk.size()
+        if not len(place):
+            continue
+        if roles.has("state"):
+            column = chunk.columns[observed[0]]
+        else:
+            column = outputs.identify(chunk, roles, numbers, tally.vectors)
+        # An accent can be stored in two ways that look and mean the same.
+        spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
+        state = np.array([states.setdefault(name, len(states)) for name in spelled])[column.codes]
+        cells.add(place, state, weight)
+        if tally.segments is not None:
+            tally.segments.add(chunk, place, state, weight)
+        scores.add(chunk, place, weight)
+        used += chunk.size()
 
-    keys, weights = cells.merged()
-    places = len(selection.places)
-    tally = Tally(
-        table,
-        roles,
-        list(selection.places),
-        place=np.arange(places),
-        line=np.array(selection.first_line, dtype=np.int64),
-        has_data=np.bincount(keys >> 32, minlength=places) > 0,
-        rows=selection.rows,
-        dropped=selection.dropped,
-        states=list(states),
-        record=keys >> 32,
-        state=keys & 0xFFFFFFFF,
-        weight=weights,
-        vectors=vectors,
-        segments=segments,
-    )
-    if roles.layout == "counts" and used > len(keys) and not selection.every:
-        tally.summed_over = _summed_over(roles)
-        summed = f"{counted(used - len(keys), 'row')} repeated a step and state and were summed"
-        if tally.summed_over:
-            summed += (
-                f", over {', '.join(map(quote, tally.summed_over))}. If those are separate systems "
-                "or periods, use --run or --where"
-            )
-        tally.notes.append(f"{summed}.")
-    elif roles.layout == "counts" and used > len(keys):
-        # Adding up a period's rows was asked for; adding up those of one moment was not.
-        moments = _identities(roles)
-        tally.summed_over = _summed_over(roles) if len(set(moments)) < len(moments) else None
-    return tally
+    keys, tally.weight = cells.merged()
+    tally.states, tally.record, tally.state = list(states), keys >> 32, keys & 0xFFFFFFFF
+    tally.place = np.arange(len(selection.places))
+    tally.line = np.array(selection.first_line, dtype=np.int64)
+    tally.has_data = np.bincount(tally.record, minlength=len(tally.place)) > 0
+    if roles.layout == "counts" and used > len(keys):
+        _note_sums(tally, used - len(keys), grouped=bool(selection.every))
 
 
-def _identities(roles: Roles) -> list[tuple[str, ...]]:
-    """Each of the first rows' step and state, as written."""
-    identity = [*roles.time, roles.run, roles.trial, roles.branch, roles.intervention, roles.state]
-    return list(
-        zip(*(roles.columns.all[at].cells for at in identity if at is not None), strict=True)
-    )
+def _note_sums(tally: Tally, rows: int, *, grouped: bool) -> None:
+    """Find the columns that differ between rows of one step and state."""
+    roles = tally.roles
+    keys = list(zip(step_keys(roles), roles.column("state").cells, strict=True))
+    distinct = len(set(keys))
+    # Adding up a period's rows was asked for; adding up those of one moment was not.
+    if grouped and distinct == len(keys):
+        return
+    others = [column for column in roles.columns.free if not column.is_identifier]
+    differing = [
+        column for column in others if len(set(zip(keys, column.cells, strict=True))) > distinct
+    ]
+    tally.summed_over = [column.title for column in (differing or others)[:8]]
+    if grouped:
+        return
+    tally.notes.append(f"{counted(rows, 'row')} repeated a step and state and were summed.")
+    if tally.summed_over:
+        tally.hints.append(
+            f"Rows were summed over {listing(tally.summed_over)}. If those are separate systems "
+            "or periods, use --run or --where."
+        )
 
 
-def _summed_over(roles: Roles) -> list[str]:
-    """The columns that differ between rows of one step and state."""
-    keys = _identities(roles)
-    others = [each for each in roles.columns.free if not each.is_identifier]
-    differing = [c for c in others if len(set(zip(keys, c.cells, strict=True))) > len(set(keys))]
-    return [each.title for each in (differing or others)[:8]]
-
-
-def _by_row(selection: Selection, numbers: Numbers, scores: ScoreReader) -> Tally:
-    roles = selection.roles
-    wanted = roles.states or list(roles.measures.values())
-    places, lines, filled = [_NO_INTS], [_NO_INTS], [np.zeros(0, bool)]
+def _collect_rows(
+    tally: Tally, selection: Selection, numbers: Numbers, scores: ScoreReader
+) -> None:
+    roles = tally.roles
+    measures, beside = list(roles.measures.values()), list(roles.beside.values())
+    others = _other_series(roles)
+    logged = {at: [_NO_FLOATS] for at in (*measures, *beside, *others)}
+    places, lines, filled = [_NO_INTS], [_NO_INTS], [tally.has_data]
     records, states, weights = [_NO_INTS], [_NO_INTS], [_NO_FLOATS]
-    logged = [*roles.measures, *roles.beside]
-    measured, count, blanks = [np.zeros((0, len(logged)))], 0, 0
-    free = roles.columns.free if roles.layout == "metrics" else []
-    others = {c.at: [_NO_FLOATS] for c in free if c.content in ("number", "empty")}
-    for chunk, place in selection.chunks(wanted, list(others)):
-        values = _read_grid(chunk, wanted, roles, numbers)
+    rows, blanks = 0, 0
+    for chunk, place in selection.chunks(roles.states or measures, others):
+        values = _read_grid(chunk, roles.states or measures, roles, numbers)
         given = np.isfinite(values)
         filled.append(np.asarray(given.any(axis=1)))
         if roles.states:
             row, state = np.nonzero(values > 0)
-            records.append(row + count)
+            records.append(row + rows)
             states.append(state)
             weights.append(values[row, state])
             blanks += int(np.sum(~given[filled[-1]][:, given.any(axis=0)]))
             limits.check(sum(map(len, weights)), limits.CELLS, "cells")
-        beside = [scores.read(chunk, at) for at in roles.beside.values()]
-        measured.append(np.column_stack([values[:, : len(roles.measures)], *beside]))
-        for at, parts in others.items():
-            column = chunk.columns[at]
-            series = Numbers(numbers.decimal or "point", ",").parse(column.values)
-            marks = not_a_number(column, series)
-            series[np.isinf(series)], series[marks] = np.nan, np.inf
-            parts.append(series[column.codes])
+        for at, series in zip(measures, values.T, strict=False):
+            logged[at].append(series)
+        for at in beside:
+            logged[at].append(scores.read(chunk, at))
+        for at in others:
+            logged[at].append(read_metric(chunk.columns[at], numbers))
         places.append(place)
         lines.append(chunk.lines)
-        count += len(place)
-        limits.check(count, limits.STEPS, "rows of steps", "Keep fewer with --where.")
+        rows += len(place)
+        limits.check(rows, limits.STEPS, "rows of steps", "Keep fewer with --where.")
 
-    has_data, measures = np.concatenate(filled), np.concatenate(measured)
-    if empty := int(np.sum(~has_data & np.isnan(measures).all(axis=1))):
-        selection.dropped["no value"] += empty
-    return Tally(
-        selection.table,
-        roles,
-        list(selection.places),
-        place=np.concatenate(places),
-        line=np.concatenate(lines),
-        has_data=has_data,
-        rows=selection.rows,
-        dropped=selection.dropped,
-        states=[roles.name(at) for at in roles.states],
-        record=np.concatenate(records),
-        state=np.concatenate(states),
-        weight=np.concatenate(weights),
-        measures=dict(zip(logged, measures.T, strict=True)),
-        metrics={roles.name(at): np.concatenate(parts) for at, parts in others.items()},
-        notes=[f"{counted(blanks, 'empty or NA cell')} counted as zero."] if blanks else [],
-    )
+    tally.place, tally.line, tally.has_data = map(np.concatenate, (places, lines, filled))
+    tally.record, tally.state, tally.weight = map(np.concatenate, (records, states, weights))
+    tally.states = [roles.name(at) for at in roles.states]
+    tally.logged = {at: np.concatenate(parts) for at, parts in logged.items()}
+    empty = ~tally.has_data
+    for at in (*measures, *beside):
+        empty &= np.isnan(tally.logged[at])
+    if empty.any():
+        selection.dropped["no value"] += int(empty.sum())
+    if blanks:
+        tally.notes.append(f"{counted(blanks, 'empty or NA cell')} counted as zero.")
+
+
+def _other_series(roles: Roles) -> list[int]:
+    """A log's free columns of numbers. Of a log too large to sample whole, only the signals."""
+    if roles.layout != "metrics":
+        return []
+    columns = roles.columns
+    rows = len(columns.all[0].sample)
+    large = rows >= SAMPLE_ROWS or (rows + 1) * len(columns.all) > SAMPLE_CELLS
+    return [
+        column.at
+        for column in columns.free
+        if column.content in ("number", "empty") and (not large or signals.is_signal(column.name))
+    ]
 
 
 def _read_grid(chunk: Chunk, wanted: list[int], roles: Roles, numbers: Numbers) -> Floats:
@@ -260,17 +275,16 @@ def _read_numbers(
     """A column's values, NaN where empty. With `gaps`, words such as NA count as empty."""
     column = chunk.columns[at]
     values = numbers.parse(column.values, below_thousand=roles.layout == "metrics")
-    is_entropy = at == roles.measures.get("entropy")
-    if is_entropy and roles.negated:
-        values = 0 - values
-    # Logged entropies dip below zero by rounding.
-    values[(values < 0) & (values > -1e-6)] = 0
-    bad = ~(np.abs(values) < 1e100) | ((values < 0) & (not is_entropy))
+    bad = ~(np.abs(values) < 1e100)
     for code in np.flatnonzero(np.isnan(values)).tolist():
         bad[code] = not gaps and column.values[code] not in BLANK
+    is_entropy = at == roles.at("entropy")
     if is_entropy:
         marks = not_a_number(column, values)
         values[marks], bad[marks] = np.inf, False
+    else:
+        values[(values < 0) & (values > -ROUNDING_ERROR)] = 0
+        bad |= values < 0
     if bad.any() and (rows := bad[column.codes]).any():
         row = rows.argmax()
         fault = "is negative" if -1e100 < values[column.codes[row]] < 0 else "is not a number"

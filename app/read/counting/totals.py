@@ -1,15 +1,20 @@
-"""A total that stands among the states, as a column or as a row of each step."""
+"""Totals among the data: a state that sums the others, or rows labelled "Total".
 
+The name raises the suspicion, and the values decide.
+"""
+
+from collections import Counter
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read.cells.numbers import Numbers, Reread
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.guessing.settled import is_among
 from collapsescope.app.read.options import ReadOptions
 
-from .tally import Tally
+from .tally import Tally, tally_rows
 
 # Published totals differ from the sum of their parts by rounding and by parts not listed.
 NAMED_TOLERANCE = 0.15
@@ -27,48 +32,57 @@ def drop_non_states(tally: Tally, options: ReadOptions) -> None:
     for name in sorted(tally.roles.excluded_states):
         _drop(tally, index[name], "excluded")
     included = {names.key(name) for name in options.include}
-    settled = tally.roles.settled.total_states
+    telling = {word for name in names.TOTAL | names.SAMPLE_SIZE for word in name.split("_")}
+    suspects = [
+        name for name in index if telling & names.words(name) and names.key(name) not in included
+    ]
+
+    settled = tally.guesses.total_states
     tally.guesses = replace(tally.guesses, total_states=())
+    if settled is None:
+        _drop_totals(tally, [index[name] for name in suspects], included)
+    for name in settled or ():
+        if name in index and index[name] in tally.state:
+            _drop(tally, index[name], "total")
+    for name in suspects:
+        is_all = tally.roles.layout == "wide" and "all" in names.words(name)
+        if (_is_named_total(tally, name) or is_all) and index[name] in tally.state:
+            tally.notes.append(
+                f"{quote(name)} is not the sum of the others, so it counts as a state. If it is a "
+                "subtotal, leave it out with --exclude."
+            )
 
-    def is_total(state: int, guess: bool) -> bool:
-        return guess if settled is None else is_among(tally.states[state], settled)
 
-    telling = {word for each in names.TOTAL | names.SAMPLE_SIZE for word in each.split("_")}
-    suspects = {name: at for name, at in index.items() if not telling.isdisjoint(names.words(name))}
-    for name, state in suspects.items():
-        plain = name[:1].isalpha() and names.key(name) in names.PLAIN_TOTAL - included
-        if plain and is_total(state, _closes(tally, state)) and _stands_alone(tally, state):
+def _drop_totals(tally: Tally, suspects: list[int], included: set[str]) -> None:
+    for state in suspects:
+        name = tally.states[state]
+        plain = name[:1].isalpha() and names.key(name) in names.PLAIN_TOTAL
+        if plain and _stands_alone(tally, state) and _closes(tally, state):
             _drop(tally, state, "total")
-    if tally.roles.layout in ("wide", "counts"):
-        wide = tally.roles.layout == "wide"
-        for name, state in suspects.items():
-            named = names.key(name) in names.TOTAL or "total" in names.words(name)
-            named |= wide and names.key(name) in names.SAMPLE_SIZE
-            suspect = named or (wide and "all" in names.words(name))
-            if suspect and names.key(name) not in included and state in tally.state:
-                if is_total(state, named and _is_total(tally, state, named=True)):
-                    _drop(tally, state, "total")
-                else:
-                    tally.notes.append(
-                        f"{quote(name)} is not the sum of the others, so it counts as a state. If "
-                        "it is a subtotal, leave it out with --exclude."
-                    )
-        if len(tally.weight) and settled is None:
-            largest = int(np.bincount(tally.state, tally.weight).argmax())
-            if names.key(tally.states[largest]) not in included and _is_total(
-                tally, largest, named=False
-            ):
-                _drop(tally, largest, "total")
-    for state in index.values() if settled else ():
-        if is_total(state, False) and state in tally.state:
+    for state in suspects:
+        if _is_named_total(tally, tally.states[state]) and _is_total(tally, state, named=True):
             _drop(tally, state, "total")
+    if tally.roles.layout in ("wide", "counts") and len(tally.weight):
+        largest = int(np.bincount(tally.state, tally.weight).argmax())
+        if names.key(tally.states[largest]) not in included and _is_total(
+            tally, largest, named=False
+        ):
+            _drop(tally, largest, "total")
+
+
+def _is_named_total(tally: Tally, name: str) -> bool:
+    layout = tally.roles.layout
+    if layout == "wide" and names.key(name) in names.SAMPLE_SIZE:
+        return True
+    named = names.key(name) in names.TOTAL or "total" in names.words(name)
+    return named and layout in ("wide", "counts")
 
 
 def _stands_alone(tally: Tally, state: int) -> bool:
     """A last row that sums every column, the step included, is at a step of its own."""
     records = tally.record[tally.state == state]
     alone = len(records) == 1 and np.sum(tally.record == records) == 1
-    return tally.roles.state is not None and bool(alone)
+    return tally.roles.layout in ("events", "counts") and bool(alone)
 
 
 def _closes(tally: Tally, state: int) -> bool:
@@ -109,22 +123,67 @@ def _is_total(tally: Tally, state: int, *, named: bool) -> bool:
     return bool(np.ptp(moves) > max(5 * np.ptp(gap), 0.01))
 
 
-def _drop(tally: Tally, state: int, why: str) -> None:
+def _drop(tally: Tally, state: int, why: Literal["excluded", "total"]) -> None:
     cells, roles = tally.state == state, tally.roles
     if roles.states:
-        roles.columns.roles[roles.states[state]] = why
+        tally.left_out[roles.states[state]] = why
     else:
         rows = tally.weight[cells].sum() if roles.layout == "events" else cells.sum()
         tally.dropped["a totals row" if why == "total" else why] += int(rows)
     if why == "total":
         if _stands_alone(tally, state):
-            [record] = tally.record[cells]
-            tally.places[record] = tally.places[record]._replace(time="")
-            tally.has_data[record] = False
+            tally.leave_out(tally.record[cells].tolist())
         totals = (*(tally.guesses.total_states or ()), tally.states[state])
         tally.guesses = replace(tally.guesses, total_states=totals)
         tally.notes.append(
             f"{quote(tally.states[state])} is the total of the other states, and was left out. "
             "If it is a state, keep it with --include."
         )
-    tally.keep_cells(~cells)
+    tally.keep_cells(tally.state != state)
+
+
+def false_totals(rest: Tally, options: ReadOptions) -> set[str]:
+    """The labels whose rows were set aside, and turn out to be data."""
+    return {label for label in rest.set_aside if not _sums_up(label, rest, options)}
+
+
+def _sums_up(label: str, rest: Tally, options: ReadOptions) -> bool:
+    if not rest.set_aside[label]:
+        return True
+    table = replace(rest.table, chunks=lambda _: iter(rest.set_aside[label]))
+    numbers = Numbers(rest.guesses.decimal, table.separator)
+    try:
+        own = tally_rows(table, replace(rest.roles, total_rows=set()), options, numbers)
+    except (InputError, Reread):
+        return False
+    if not own.has_data.any():
+        return True
+    runs, other_runs = ({place.run for place in tally.places} for tally in (own, rest))
+    if len(runs) == len(own.places) and np.isclose(_sum(own), _sum(rest), UNNAMED_TOLERANCE):
+        return True  # A closing row sums every column, the step included.
+    # Beside one other run, a run that is much like it is still a run.
+    if rest.roles.layout not in ("wide", "counts") or (runs - other_runs and len(other_runs) < 2):
+        return False
+
+    totals, parts = _cells(own), _cells(rest)
+    # With totals along two labels, such as region and sex, each part is summed up three times.
+    times = max(1, round(_sum(own) / (_sum(rest) or 1))) if runs <= other_runs else 1
+    gaps, sizes = Counter[str](), Counter[str]()
+    for cell in totals.keys() | parts.keys():
+        gaps[cell[0]] += abs(totals[cell] - times * parts[cell])
+        sizes[cell[0]] += totals[cell]
+    return all(gaps[step] <= UNNAMED_TOLERANCE * size for step, size in sizes.items() if size)
+
+
+def _sum(tally: Tally) -> float:
+    logged = [tally.logged[at] for at in tally.roles.measures.values()]
+    return float(tally.weight.sum() + sum(values[np.isfinite(values)].sum() for values in logged))
+
+
+def _cells(tally: Tally) -> Counter[tuple[str, str]]:
+    """By step and state, over all runs."""
+    cells = Counter[tuple[str, str]]()
+    places = tally.place[tally.record].tolist()
+    for at, state, weight in zip(places, tally.state.tolist(), tally.weight.tolist(), strict=True):
+        cells[tally.places[at].time, tally.states[state]] += weight
+    return cells

@@ -1,14 +1,20 @@
-"""The whole lines that a file has gained, and whether it is still the same file."""
+"""The whole lines that a file has gained, and the same for each log in a folder."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from collapsescope.app.errors import InputError, NotYet
+from collapsescope.app.read.discovery.files import list_paths
+from collapsescope.app.read.discovery.logs import Finder
+from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import GZIP, ZSTD, Source
 from collapsescope.app.read.trainers.console import HEAD_BYTES, is_console
 
 QUIET_SECONDS = 60
-REVIEW_GROWTH = 1.1
+# Looking through a large folder may take this share of the time at most.
+LOOKING_SHARE = 0.1
 
 _CHECKED_BYTES = 2048
 _BLOCK = 1 << 23
@@ -20,15 +26,13 @@ class Growth:
     """`whole` is the file as far as it is usable. `new` is None where all must be read again.
 
     A `quiet` file ends in a whole line and has been untouched for a minute, so its last step or
-    turn counts. A `finished` one is taken exactly as it is. It is due for `review`, which takes
-    no short cuts, when it is quiet or has grown by a tenth. For a folder, `logs` has each log's.
+    turn counts. A `finished` one is taken exactly as it is. For a folder, `logs` has each log's.
     """
 
     whole: Source
     new: bytes | None
     quiet: bool
     finished: bool
-    review: bool
     logs: tuple["Growth", ...] = ()
 
 
@@ -40,7 +44,6 @@ class Tail:
         self.forget()
 
     def forget(self) -> None:
-        self._reviewed = 0
         self._offset, self._ends = 0, (b"", b"")
         self._seen: object = None
 
@@ -74,12 +77,10 @@ class Tail:
         document = is_json and data.rstrip()[-1:] in (b"}", b"]")
         if head.startswith(_NOT_BY_LINE) or (end < status.st_size and (finished or document)):
             self._offset, self._ends = 0, (b"", b"")
-            return Growth(Source(self.path.name, self.path), None, old, finished, review=True)
+            return Growth(Source(self.path.name, self.path), None, old, finished)
         new = data[: end - start] if start and skipped == start else None
         quiet = old and end == status.st_size
-        if review := quiet or new is None or end > REVIEW_GROWTH * self._reviewed:
-            self._reviewed = end
-        return Growth(Source(self.path.name, self.path, end), new, quiet, finished, review)
+        return Growth(Source(self.path.name, self.path, end), new, quiet, finished)
 
 
 def _whole_lines(data: bytes, *, quoted: bool) -> int:
@@ -92,3 +93,64 @@ def _whole_lines(data: bytes, *, quoted: bool) -> int:
         previous = data.rfind(b"\n", 0, cut - 1) + 1
         quotes, cut = quotes - data.count(b'"', previous, cut), previous
     return end
+
+
+class _Stamp(NamedTuple):
+    size: int
+    changed: int
+    quiet: bool
+
+
+class LogsTail:
+    """Like a Tail, for each log that is found. Logs may appear and vanish between two polls."""
+
+    def __init__(self, path: Path, options: ReadOptions, *, once: bool = False) -> None:
+        self.path, self._once, self._finder = path, once, Finder(options)
+        self.forget()
+
+    def forget(self) -> None:
+        self._seen: object = None
+        self._next = 0.0
+        self._tails: dict[str, Tail] = {}
+        self._states: dict[Source, list[_Stamp]] = {}
+        self._latest: dict[str, Growth] = {}
+
+    def poll(self) -> Growth | None:
+        if (start := time.monotonic()) < self._next:
+            return None
+        files = list_paths([self.path])
+        stamps = {file.name: _stamp(file) for file in (*files.named, *files.found)}
+        self._next = start + (time.monotonic() - start) / LOOKING_SHARE
+        if stamps == self._seen:
+            return None
+        self._seen = stamps
+        try:
+            logs = self._finder.find(files).logs
+        except InputError as error:
+            raise NotYet(str(error)) from None
+        states = {log: [stamps[file.name] for file in log.leaves] for log in logs}
+        if all(self._states.get(log) == state for log, state in states.items()):
+            return None
+        grown = tuple(self._growth(log, state) for log, state in states.items())
+        self._states = states
+        whole = Source(self.path.name, parts=tuple(growth.whole for growth in grown))
+        finished = all(growth.finished for growth in grown)
+        return Growth(whole, None, finished, finished, logs=grown)
+
+    def _growth(self, log: Source, stamps: list[_Stamp]) -> Growth:
+        if self._states.get(log) == stamps:
+            return replace(self._latest[log.name], new=b"")
+        if isinstance(log.content, Path):
+            tail = self._tails.setdefault(log.name, Tail(log.content, once=self._once))
+            growth = tail.poll() or replace(self._latest[log.name], new=b"")
+            growth = replace(growth, whole=replace(log, upto=growth.whole.upto))
+        else:
+            quiet = all(stamp.quiet for stamp in stamps)
+            growth = Growth(log, None, quiet, quiet and self._once)
+        self._latest[log.name] = growth
+        return growth
+
+
+def _stamp(file: Source) -> _Stamp:
+    changed = file.content.stat().st_mtime_ns if isinstance(file.content, Path) else 0
+    return _Stamp(file.size, changed, time.time() - changed / 1e9 > QUIET_SECONDS)

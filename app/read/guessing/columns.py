@@ -1,22 +1,31 @@
 """What each column holds, judged from a sample of rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
+import numpy as np
+
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read.cells.dates import is_date
+from collapsescope.app.read.cells.dates import from_unix, is_date
 from collapsescope.app.read.cells.numbers import is_missing, loosely
-from collapsescope.app.read.tables.table import Row, Table
+from collapsescope.app.read.layout import Role
+from collapsescope.app.read.tables.table import Row
+from collapsescope.core.series import Floats
 
 from . import names
 
 Content = Literal["empty", "number", "date", "label", "prose", "vector"]
 
+# In a very wide table, the columns with a role come first or are named by the user.
+NAMED_COLUMNS = 5_000
+
 _CLOCKS = (*names.TIME, "wall_time")
+_ROWS_COMPARED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,9 @@ class Profile:
     @property
     def title(self) -> str:
         return self.name or f"column {self.at + 1}"
+
+    def is_named(self, usual: tuple[str, ...]) -> bool:
+        return names.rank(self.name, usual) is not None
 
     @cached_property
     def cells(self) -> list[str]:
@@ -49,6 +61,10 @@ class Profile:
     def numbers(self) -> list[float]:
         """Some of the distinct values that are numbers, in file order."""
         return [value for value in map(loosely, self._spread) if value is not None]
+
+    @property
+    def has_fractions(self) -> bool:
+        return any(value % 1 for value in self.numbers)
 
     @cached_property
     def content(self) -> Content:
@@ -72,10 +88,18 @@ class Profile:
         truths = {cell.lower() for cell in self._spread} <= {"true", "false", "inf", "-inf"}
         return truths or self.content == "number"
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether it seems to hold numbers, in a form that cannot be read."""
+        if self.content in ("empty", "number", "date"):
+            return False
+        with_digits = sum(bool(re.search(r"\d", cell)) for cell in self._spread)
+        return with_digits > max(1, len(self._spread) / 2)
+
     @cached_property
     def is_amount_named_like_time(self) -> bool:
         """Steps come in order or come again; amounts do neither."""
-        if names.rank(self.name, names.ALSO_AMOUNTS) is None or self.content != "number":
+        if not self.is_named(names.ALSO_AMOUNTS) or self.content != "number":
             return False
         values = [loosely(cell) or 0 for cell in self.cells[:2000]]
         falls = sum(later < earlier for earlier, later in pairwise(values))
@@ -85,10 +109,16 @@ class Profile:
         )
 
     @property
+    def is_unix_time(self) -> bool:
+        """By its name too, since a count of tokens or of timesteps gets as large."""
+        if not names.is_timestamp(self.name) or self.content != "number":
+            return False
+        return all(from_unix(value) for value in self.numbers)
+
+    @property
     def is_time_like(self) -> bool:
-        named = names.rank(self.name, _CLOCKS) is not None
         dated = not self.is_whole and self.content == "date"
-        return (named or dated) and not self.is_amount_named_like_time
+        return (self.is_named(_CLOCKS) or dated) and not self.is_amount_named_like_time
 
     @property
     def is_identifier(self) -> bool:
@@ -97,18 +127,21 @@ class Profile:
             values = sorted(loosely(cell) or 0 for cell in self.cells)
             return all(later - earlier == 1 for earlier, later in pairwise(values))
         unnamed = not self.name and self.at == 0
-        return unnamed or names.rank(self.name, names.IDENTIFIER) is not None
+        return unnamed or self.is_named(names.IDENTIFIER)
 
 
 class Columns:
     """A table's columns, each of which can be claimed for one role."""
 
-    def __init__(self, table: Table, sample: list[Row]) -> None:
+    def __init__(self, header: Row, sample: list[Row]) -> None:
         joined = map("".join, zip(*sample, strict=False))
         whole = {at for at, text in enumerate(joined) if text.isascii() and text.isdigit()}
-        self.all = [Profile(at, name, sample, at in whole) for at, name in enumerate(table.header)]
-        self._examined = [each for each in self.all if each.at < NAMED_COLUMNS or not each.is_whole]
-        self.roles: dict[int, str] = {}
+        self.all = [Profile(at, name, sample, at in whole) for at, name in enumerate(header)]
+        self._examined = [
+            column for column in self.all if column.at < NAMED_COLUMNS or not column.is_whole
+        ]
+        self.roles: dict[int, Role] = {}
+        self._claims: dict[Role, list[int]] = defaultdict(list)
 
     def find(self, name: str) -> Profile | None:
         """The column that the user means: by its exact name, else in any case or spacing."""
@@ -117,56 +150,78 @@ class Columns:
 
     @cached_property
     def _by_name(self) -> tuple[dict[str, Profile], dict[str, Profile]]:
-        exact = {each.title: each for each in reversed(self.all)}
-        return exact, {names.key(each.title): each for each in reversed(self.all)}
+        exact = {column.title: column for column in reversed(self.all)}
+        return exact, {names.key(column.title): column for column in reversed(self.all)}
 
     def named(self, name: str, option: str) -> Profile:
         if found := self.find(name):
             return found
         raise InputError(
             f"--{option} names the column {quote(name)}, but the columns are "
-            f"{listing((each.title for each in self.all), 30)}."
+            f"{titles(self.all, 30)}."
         )
 
     @property
     def free(self) -> list[Profile]:
         """Those to guess from: far out in a very wide table, counts can only be states."""
-        return [each for each in self._examined if each.at not in self.roles]
+        return [column for column in self._examined if column.at not in self.roles]
 
     @property
     def unclaimed(self) -> list[Profile]:
-        return [each for each in self.all if each.at not in self.roles]
+        return [column for column in self.all if column.at not in self.roles]
 
-    def claim(self, column: Profile, role: str) -> int:
-        if self.roles.setdefault(column.at, role) != role:
+    def claimed(self, role: Role) -> list[int]:
+        """In the order of the claims."""
+        return self._claims[role]
+
+    def claim(self, column: Profile, role: Role) -> None:
+        if column.at not in self.roles:
+            self.roles[column.at] = role
+            self._claims[role].append(column.at)
+        elif self.roles[column.at] != role:
             raise InputError(
                 f"The column {quote(column.title)} cannot be both {self.roles[column.at]} and "
                 f"{role}. Give it one role."
             )
-        return column.at
+
+    def release(self, column: Profile) -> None:
+        if column.at in self.roles:
+            self._claims[self.roles.pop(column.at)].remove(column.at)
+
+    def usual(
+        self, usual: tuple[str, ...], fits: Callable[[Profile], bool] = lambda _: True
+    ) -> Profile | None:
+        """The free column whose name comes first in `usual`."""
+        ranked = [
+            (rank, column.at)
+            for column in self.free[:NAMED_COLUMNS]
+            if (rank := names.rank(column.name, usual)) is not None and fits(column)
+        ]
+        return self.all[min(ranked)[1]] if ranked else None
 
     def claim_usual(
-        self, usual: tuple[str, ...], role: str, fits: Callable[[Profile], bool] | None = None
-    ) -> int | None:
-        """Claim the free column whose name comes first in `usual`."""
-        ranked = [
-            (rank, each.at)
-            for each in self.free[:NAMED_COLUMNS]
-            if (rank := names.rank(each.name, usual)) is not None and (not fits or fits(each))
-        ]
-        return self.claim_only(self.all[min(ranked)[1]], role) if ranked else None
+        self, usual: tuple[str, ...], role: Role, fits: Callable[[Profile], bool] = lambda _: True
+    ) -> bool:
+        """Fill a role by its usual names, unless it is filled already. True if it is filled."""
+        if not self.claimed(role) and (column := self.usual(usual, fits)):
+            self.claim_only(column, role)
+        return bool(self.claimed(role))
 
-    def claim_only(self, best: Profile, role: str) -> int:
+    def claim_only(self, best: Profile, role: Role) -> None:
         """Claim a column that was found by its name, unless another of that name differs."""
-        twins = [each for each in self.free if each.name == best.name]
-        if any(each.cells != best.cells for each in twins):
+        twins = [column for column in self.free if column.name == best.name]
+        if any(twin.cells != best.cells for twin in twins):
             raise InputError(f"Two columns are named {quote(best.name)}. Rename or remove one.")
-        return self.claim(best, role)
-
-
-# In a very wide table, the columns with a role come first or are named by the user.
-NAMED_COLUMNS = 5_000
+        self.claim(best, role)
 
 
 def titles(columns: Iterable[Profile], limit: int = 8) -> str:
-    return listing((each.title for each in columns), limit)
+    return listing((column.title for column in columns), limit)
+
+
+def sampled_values(columns: list[Profile]) -> Floats:
+    """A row for each column, from rows spread over the sample. What is no number is 0."""
+    rows = columns[0].sample
+    rows = rows[:: len(rows) // _ROWS_COMPARED + 1]
+    values = [[loosely(row[column.at]) or 0 for row in rows] for column in columns]
+    return np.array(values, float).clip(-1e100, 1e100)

@@ -1,104 +1,147 @@
-"""Which layout a table is in, and which columns hold its states, counts or entropy."""
+"""What one row of a table is, and which columns hold its state, its count or its output."""
 
-from collections import Counter
+import re
+from collections import defaultdict
+from statistics import median
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.cells.numbers import loosely
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.table import Table
 
 from . import names
-from .candidates import (
+from .columns import Profile, titles
+from .logged import claim_logged, claim_scores, entropies, is_trainers_log, no_entropy
+from .places import claim_places, no_clock
+from .roles import (
+    Roles,
+    claim_as_settled,
     free_ids,
     free_labels,
     free_quantities,
     is_weighted,
-    may_be_count,
+    narrowed,
     one_row_each,
+    quantities,
     rows_per_step,
+    step_keys,
 )
-from .clock import no_clock
-from .columns import Profile, titles
-from .distribution import (
+from .wide import (
     LAYOUTS_HINT,
     check_is_distribution,
+    claim_score_among_states,
+    claim_states,
+    is_state_named_like_entropy,
     no_distribution,
     set_aside_side_columns,
 )
-from .entropy import choose_entropy, entropies, is_negated, is_trainers_log, no_entropy
-from .namesakes import is_state_named_like_entropy, states_among
-from .output_columns import claim_outputs
-from .roles import Roles
-from .scores import claim_score_among_states
+
+_DIMENSION = r"(e|emb|embed|embedding|dim|d|v|vec|vector|x|z|f|feat|feature)?_?\d+"
 
 
-def find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
-    columns, layout = roles.columns, options.layout
-    long = layout in ("events", "counts") or roles.state is not None or roles.count is not None
-    if "entropy" in roles.measures and long:
+def assign_roles(
+    table: Table, options: ReadOptions, settled: Layout, *, trials_file: bool
+) -> Roles:
+    """Settled roles stand. Where guessing comes to the same, its notes say how it got there."""
+    roles = narrowed(table, options, settled, trials_file=trials_file)
+    try:
+        _guess(roles, options, table, trials_file)
+        stands = not settled.layout or roles.recorded() == settled
+    except InputError:
+        if not settled.layout:
+            raise
+        stands = False
+    if not stands:
+        roles = narrowed(table, options, settled, trials_file=trials_file)
+        claim_as_settled(roles)
+    roles.total_rows = set(names.PLAIN_TOTAL if settled.total_rows is None else settled.total_rows)
+    if settled.negated is not None:
+        roles.negated = settled.negated
+    return roles
+
+
+def _guess(roles: Roles, options: ReadOptions, table: Table, trials_file: bool) -> None:
+    claim_places(roles, options, trials_file=trials_file)
+    if roles.layout != "outcomes":
+        _find_layout(roles, options, table)
+        claim_scores(roles, options, logged=roles.layout in ("metrics", "text", "vectors"))
+
+
+def _find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
+    asked = options.layout
+    long = asked in ("events", "counts") or roles.has("state", "count")
+    if roles.has("entropy") and long:
         raise InputError("Pass either --entropy, or --state and --count, not both.")
     if not roles.time:
-        return _numbered_by_row(roles, options)
-    if layout in ("text", "vectors") or roles.text is not None:
-        if roles.state is not None or not claim_outputs(roles, layout or "text"):
+        _claim_numbered_rows(roles, options)
+    elif asked in ("text", "vectors") or roles.has("text"):
+        if roles.has("state") or not _claim_outputs(roles, asked or "text"):
             raise InputError(
                 "Name one column of generated text with --text (and none with --state), or bring "
                 "vectors as columns e0, e1, ... or as a column of lists."
             )
-        return None
-    if layout == "wide":
+    elif asked == "wide":
+        if roles.has("state"):
+            raise InputError("Pass either --layout wide or --state, not both.")
         claim_score_among_states(roles, options)
-        return _wide(roles, options)
-    if layout == "metrics" or "entropy" in roles.measures:
-        return _metrics(roles)
+        claim_states(roles, options)
+    elif asked == "metrics" or roles.has("entropy") or (not long and _logs_entropy(roles)):
+        claim_logged(roles)
+    else:
+        _find_states(roles, options, table, long)
 
-    if not long and (found := entropies(columns)):
-        has_states = rows_per_step(roles) >= 1.5 and any(
-            names.rank(each.name, names.STATE) is not None for each in columns.free
-        )
-        if not has_states and not all(is_state_named_like_entropy(roles, c) for c in found):
-            return _metrics(roles)
-    if roles.state is None:
-        roles.state = columns.claim_usual(names.STATE, "state", lambda each: bool(each.distinct))
-    if roles.state is None and not long and claim_outputs(roles, None):
-        return None
-    if roles.state is None and table.gaps_are_zero:
-        long = True
-    if roles.state is None and (long or _looks_long(roles)):
+
+def _logs_entropy(roles: Roles) -> bool:
+    found = entropies(roles.columns)
+    if found and rows_per_step(roles) >= 1.5 and roles.columns.usual(names.STATE):
+        return False
+    return not all(is_state_named_like_entropy(roles, column) for column in found)
+
+
+def _find_states(roles: Roles, options: ReadOptions, table: Table, long: bool) -> None:
+    """They are the values of one column, or outputs to be clustered, or the columns themselves."""
+    columns = roles.columns
+    if not columns.claim_usual(names.STATE, "state", lambda column: bool(column.distinct)):
+        if not long and _claim_outputs(roles, None):
+            return
+        long = long or table.gaps_are_zero
+        if not long and not _looks_long(roles):
+            claim_score_among_states(roles, options)
+            set_aside_side_columns(roles, free_quantities(roles), options)
+            if is_trainers_log(columns.free):
+                raise no_entropy(columns.free)
+            check_is_distribution(free_quantities(roles))
+            claim_states(roles, options)
+            return
         if not long and not is_weighted(roles) and is_trainers_log(columns.free):
             raise no_entropy(columns.free)
-        roles.state = columns.claim(_choose_state(roles), "state")
-    if roles.state is None:
-        claim_score_among_states(roles, options)
-        set_aside_side_columns(roles, free_quantities(roles), options)
-        if is_trainers_log(columns.free):
-            raise no_entropy(columns.free)
-        check_is_distribution(free_quantities(roles))
-        return _wide(roles, options)
-    if roles.count is None and layout != "events":
-        roles.count = _find_count(roles, required=layout == "counts")
-    roles.layout = "events" if roles.count is None else "counts"
-    return None
+        columns.claim(_choose_state(roles), "state")
+    if options.layout != "events" and not columns.claim_usual(names.COUNT, "count"):
+        _claim_count(roles, required=options.layout == "counts")
+    roles.layout = "counts" if roles.has("count") else "events"
 
 
-def _numbered_by_row(roles: Roles, options: ReadOptions) -> None:
+def _claim_numbered_rows(roles: Roles, options: ReadOptions) -> None:
     """Only logged values can do without a clock, and only if the rows are one series a run."""
     columns = roles.columns
-    named = [roles.state, roles.count, roles.text, roles.branch]
-    if options.layout not in (None, "metrics") or any(at is not None for at in named):
+    if options.layout not in (None, "metrics") or roles.has(
+        "state", "count", "text", "branch step"
+    ):
         raise no_clock(columns)
-    if "entropy" not in roles.measures and all(
-        is_state_named_like_entropy(roles, each) for each in entropies(columns)
+    if not roles.has("entropy") and all(
+        is_state_named_like_entropy(roles, column) for column in entropies(columns)
     ):
         raise no_entropy(columns.free) if is_trainers_log(columns.free) else no_clock(columns)
-    _metrics(roles)
-    logged = columns.all[roles.measures["entropy"]].cells
-    for each in free_labels(roles):
-        own = [cell for cell, value in zip(each.cells, logged, strict=True) if value]
-        if len(set(own)) > 1 and (each.at == 0 or len(set(own)) * 2 <= len(own)):
+    claim_logged(roles)
+    logged = roles.column("entropy").cells
+    for label in free_labels(roles):
+        own = [cell for cell, value in zip(label.cells, logged, strict=True) if value]
+        if len(set(own)) > 1 and (label.at == 0 or len(set(own)) * 2 <= len(own)):
             raise InputError(
-                f"No column looks like a step or a date, and the rows differ in {quote(each.title)}"
-                ". Name the step with --time; or, to number the rows, pass --run or --exclude for "
-                "that column."
+                "No column looks like a step or a date, and the rows differ in "
+                f"{quote(label.title)}. Name the step with --time; or, to number the rows, pass "
+                "--run or --exclude for that column."
             )
     roles.notes.append(
         "No column counts the steps, so the rows were numbered from 1 in the file's order. If "
@@ -110,13 +153,13 @@ def _looks_long(roles: Roles) -> bool:
     """Several rows a step, told apart by a label or by the only column left."""
     ids = free_ids(roles)
     labels = free_labels(roles) + ids
-    quantities = [each for each in free_quantities(roles) if each not in labels]
-    if not quantities or sum(len(each.distinct) < len(each.cells) for each in ids) > 1:
+    quantities = [column for column in free_quantities(roles) if column not in labels]
+    if not quantities or sum(len(column.distinct) < len(column.cells) for column in ids) > 1:
         return bool(labels)
     if rows_per_step(roles) < 1.5:
         return False
     weighted = is_weighted(roles)
-    likely = any(names.rank(each.name, names.LIKELY_STATE) is not None for each in labels)
+    likely = any(column.is_named(names.LIKELY_STATE) for column in labels)
     if len(quantities) == 1:
         return bool(labels) or not names.is_metric(quantities[0].name)
     return (weighted and (bool(labels) or len(quantities) == 2)) or (
@@ -126,18 +169,20 @@ def _looks_long(roles: Roles) -> bool:
 
 def _choose_state(roles: Roles) -> Profile:
     labels, ids = free_labels(roles), free_ids(roles)
-    if any(names.rank(each.name, names.LIKELY_STATE) is not None for each in labels):
-        ids = [each for each in ids if names.words(each.name) & set(names.LIKELY_STATE)]
-    labels += [each for each in ids if not names.words(each.name) & names.ACTOR]
+    if any(column.is_named(names.LIKELY_STATE) for column in labels):
+        ids = [column for column in ids if names.words(column.name) & set(names.LIKELY_STATE)]
+    labels += [column for column in ids if not names.words(column.name) & names.ACTOR]
     if not labels:
         weights = names.COUNT + names.AMOUNT
-        labels = [each for each in free_quantities(roles) if names.rank(each.name, weights) is None]
+        labels = [column for column in free_quantities(roles) if not column.is_named(weights)]
         labels = labels or ids
-        if any(value % 1 for each in labels for value in each.numbers):
+        if any(column.has_fractions for column in labels):
             raise no_distribution(labels)
-    varied = [each for each in labels if len(each.distinct) > 1] or labels
+    varied = [column for column in labels if len(column.distinct) > 1] or labels
     # A column that differs in every row is an id.
-    repeating = [each for each in varied if len(each.distinct) < max(20, 0.95 * len(each.cells))]
+    repeating = [
+        column for column in varied if len(column.distinct) < max(20, 0.95 * len(column.cells))
+    ]
     candidates = repeating or varied
     if len(candidates) == 1:
         return candidates[0]
@@ -148,88 +193,104 @@ def _choose_state(roles: Roles) -> Profile:
     )
 
 
-def _find_count(roles: Roles, *, required: bool) -> int | None:
-    columns = roles.columns
-    at = columns.claim_usual(names.COUNT, "count")
-    if at is not None:
-        return at
-    quantities = free_quantities(roles)
-    assert roles.state is not None
-    state = columns.all[roles.state]
-    weights = [each for each in quantities if names.rank(each.name, names.AMOUNT) is not None]
-    if not required and rows_per_step(roles) < 1.1 and len(state.distinct) > 1:
-        # Each row is an event with a time of its own, and most numbers beside it describe it.
-        quantities = [each for each in quantities if names.is_amount(each.name) or each in weights]
-        quantities = [each for each in quantities if not names.is_probability(each.name)]
-    if not required and not (quantities and one_row_each(roles, [state, *free_labels(roles)])):
+def _claim_count(roles: Roles, *, required: bool) -> None:
+    """For a table in which no column has a count's name."""
+    state, numbers = roles.column("state"), free_quantities(roles)
+    weights = [column for column in numbers if column.is_named(names.AMOUNT)]
+    if not required and _rows_are_events(roles):
+        # Most numbers beside an event describe it, as a rating or a duration does.
+        numbers = [
+            column
+            for column in numbers
+            if (names.is_amount(column.name) or column in weights)
+            and not names.is_probability(column.name)
+        ]
+    if not required and not (numbers and one_row_each(roles, [state, *free_labels(roles)])):
         if weights:
-            roles.notes.append(
-                f"Each row counts once; to weigh by {titles(weights)}, pass --count."
-            )
-        return None
-    candidates = [each for each in quantities if may_be_count(roles, each)]
+            roles.notes.append("Each row counts once.")
+            roles.hints.append(f"To weigh the rows by {titles(weights)}, pass --count.")
+        return
+    candidates = [column for column in numbers if _may_be_count(roles, column)]
     if len(candidates) == 1:
-        return columns.claim(candidates[0], "count")
-    if not candidates and not required:
-        if one_row_each(roles, [state]):
-            raise no_distribution(quantities)
-        return None
-    raise InputError(
-        f"Which column says how much each {quote(roles.name(roles.state))} had"
-        f"{f' ({titles(candidates)})' if candidates else ''}? Name it with --count, or pass "
-        "--layout events to count the rows."
-    )
-
-
-def _wide(roles: Roles, options: ReadOptions) -> None:
-    columns = roles.columns
-    included = {column.at for name in options.include if (column := columns.find(name))}
-    states, suspects = [], []
-    for each in columns.unclaimed:
-        content = "number" if each.is_whole else each.content
-        holds_numbers = content == "number" or (content == "empty" and each.name)
-        named = holds_numbers and (
-            names.is_derived(each.name)
-            or names.is_id(each.name)
-            or each.is_identifier
-            or each.is_time_like
-        )
-        if each.at in included or (holds_numbers and not named):
-            states.append(each)
-        elif named and each.name and each.content == "number":
-            suspects.append(each)
-    found = states_among(suspects, states)
-    states = sorted(states + found, key=lambda each: each.at)
-    roles.notes += [
-        f"{quote(each.title)} is not a state; --include makes it one."
-        for each in suspects
-        if each not in found and names.is_derived(each.name)
-    ]
-    if len(states) < 2:
+        roles.columns.claim(candidates[0], "count")
+    elif candidates or required:
+        among = f" ({titles(candidates)})" if candidates else ""
         raise InputError(
-            f"A column per state needs at least two columns of numbers. {LAYOUTS_HINT}"
+            f"Which column says how much each {quote(state.title)} had{among}? Name it with "
+            "--count, or pass --layout events to count the rows."
         )
-    [(name, times)] = Counter(each.title for each in states).most_common(1)
-    if times > 1:
-        raise InputError(f"Two columns are named {quote(name)}. Rename or remove one.")
-    roles.layout, roles.states = "wide", [columns.claim(each, "state") for each in states]
+    elif one_row_each(roles, [state]):
+        raise no_distribution(numbers)
 
 
-def _metrics(roles: Roles) -> None:
+def _rows_are_events(roles: Roles) -> bool:
+    """Whether each has a time of its own, or is somebody's rating of something."""
+    if len(roles.column("state").distinct) < 2:
+        return False
+    free = roles.columns.free[:50]
+    rated = any(names.is_rating(column.name) for column in free)
+    by_someone = any(names.words(column.name) & names.ACTOR for column in free)
+    timed = roles.columns.all[roles.time[0]].is_unix_time
+    return rows_per_step(roles) < 1.1 or (rated and (by_someone or timed))
+
+
+def _may_be_count(roles: Roles, column: Profile) -> bool:
+    """A probability weighs a state only as its part of the step's whole, not as a confidence."""
+    if names.is_metric(column.name) or names.is_rating(column.name):
+        return False
+    if not names.is_probability(column.name):
+        return True
+    sums: dict[tuple[str, ...], float] = defaultdict(float)
+    for key, cell in zip(step_keys(roles), column.cells, strict=True):
+        sums[key] += loosely(cell) or 0
+    whole = 100 if max(column.numbers) > 1 else 1
+    return median(sums.values()) <= 1.05 * whole
+
+
+def _claim_outputs(roles: Roles, asked: str | None) -> bool:
+    """Claim the columns of the text or the vectors layout, if the table has them."""
     columns = roles.columns
-    entropy = roles.measures.get("entropy")
-    if entropy is None:
-        best, notes = choose_entropy(columns)
-        entropy = columns.claim(best, "entropy")
-        roles.notes += notes
-    roles.negated = is_negated(columns, columns.all[entropy])
-    dominance = roles.measures.get("dominance")
-    if dominance is None:
-        dominance = columns.claim_usual((*names.DOMINANCE, "dominance_pct"), "dominance")
-    found_measures = {
-        "entropy": entropy,
-        "dominance": dominance,
-        "p_rec": columns.claim_usual(names.P_REC, "P_rec"),
-    }
-    roles.layout = "metrics"
-    roles.measures = {name: at for name, at in found_measures.items() if at is not None}
+    vector = [] if asked == "text" else _vector_columns(roles, forced=asked == "vectors")
+    has_text = columns.claim_usual(
+        names.TEXT, "text", lambda column: _is_text(column, bool(vector))
+    )
+    if not has_text and not vector:
+        prose = [column for column in columns.free[:50] if column.content == "prose"]
+        answers = [column for column in prose if not column.is_named(names.PROMPT)] or prose
+        if not answers:
+            return False
+        # Long names beside a count are states, not outputs.
+        if not asked and (free_labels(roles) or rows_per_step(roles) < 1.5 or is_weighted(roles)):
+            return False
+        if len(answers) > 1:
+            raise InputError(f"The text could be {titles(answers)}. Choose one with --text.")
+        columns.claim(answers[0], "text")
+    columns.claim_usual(names.PROMPT, "prompt")
+    columns.claim_usual(("count",), "count")
+    for column in vector:
+        columns.claim(column, "vector")
+    roles.layout = "vectors" if vector else "text"
+    return True
+
+
+def _is_text(column: Profile, beside_vectors: bool) -> bool:
+    """A column named "output" or "answer" that holds short labels is a state."""
+    if column.content == "prose" or names.key(column.name) == "text":
+        return True
+    wordy = sum(" " in cell for cell in column.distinct) * 2 > len(column.distinct) > 50
+    return column.content == "label" and (wordy or beside_vectors)
+
+
+def _vector_columns(roles: Roles, *, forced: bool) -> list[Profile]:
+    free = roles.columns.free
+    if lists := [column for column in free[:50] if column.content == "vector"]:
+        named = [column for column in lists if re.search("emb|vec", column.name.lower())]
+        others = [column for column in free[:50] if column.content in ("prose", "label")]
+        return (named or lists)[:1] if named or forced or not others else []
+    several = roles.columns.unclaimed if rows_per_step(roles) >= 1.5 else []
+    numbered = [column for column in several if re.fullmatch(_DIMENSION, names.key(column.name))]
+    if len(numbered) < 2:
+        return quantities(roles.columns.unclaimed) if forced else []
+    # Numbered columns of counts are states.
+    fractional = any(value % 1 or value < 0 for column in numbered[:8] for value in column.numbers)
+    return numbered if forced or fractional else []

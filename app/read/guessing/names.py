@@ -70,6 +70,13 @@ _NOT_THE_ENTROPY = frozenset(
 _DURATION = frozenset(
     _words("timing timer timers elapsed duration runtime latency perf fps per sec secs seconds ms")
 )
+_TIMESTAMP = frozenset(_words("time timestamp datetime date ts at unix unixtime created"))
+_SEGMENT = frozenset(
+    _words(
+        "segment cohort group country region state market locale language lang city zone area "
+        "site plot store shop branch platform device channel surface tier variant bucket shard"
+    )
+)
 _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBERED = re.compile(r"(?<=[a-z]{3})\d+(?=_|$)")
@@ -104,7 +111,7 @@ def _spellings(name: str) -> tuple[str, str]:
 
 @cache
 def _ranks(usual: tuple[str, ...]) -> dict[str, int]:
-    return {each.replace("_", ""): at for at, each in reversed(list(enumerate(usual)))}
+    return {name.replace("_", ""): at for at, name in reversed(list(enumerate(usual)))}
 
 
 def is_known(name: str) -> bool:
@@ -156,6 +163,19 @@ def is_probability(name: str) -> bool:
 
 def is_amount(name: str) -> bool:
     return "%" in name or bool(words(name) & set(AMOUNT) - {"value", "p"})
+
+
+def is_rating(name: str) -> bool:
+    return key(name).endswith(("rating", "stars", "overall"))
+
+
+def is_timestamp(name: str) -> bool:
+    parts = words(name)
+    return bool(parts & _TIMESTAMP) and not parts & {"step", "steps", "timesteps"}
+
+
+def is_segment(name: str) -> bool:
+    return key(name).rpartition("_")[2] in _SEGMENT
 
 
 def in_bits(name: str) -> bool:

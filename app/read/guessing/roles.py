@@ -1,61 +1,137 @@
-"""Which columns say where a row belongs: its run, trial and step."""
+"""A layout on the table at hand: which column has which role, and what the free ones could be."""
 
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
 
-from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read.layout import UNSETTLED, Layout
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.layout import UNSETTLED, UNUSED_ROLES, Layout, Role, masked
 from collapsescope.app.read.options import ReadOptions, RowKind
 from collapsescope.app.read.tables.table import EXAMPLE, Table
 
 from . import names
-from .clock import clock_by_content, find_clock, is_rounded_epoch, no_clock
 from .columns import Columns, Profile, titles
-from .entropy import entropies
-from .score_names import SCORE
+
+# The role of every column that a layout does not list.
+REST: dict[str, Role] = {"wide": "state", "vectors": "vector"}
+
+MOST_SEGMENT_COLUMNS = 5
+# There are about 250 countries and territories.
+MOST_SEGMENTS = 256
+# A value that comes this seldom names a thing, not a group.
+MIN_ROWS_PER_SEGMENT = 5
+
+_NEEDED: dict[str, tuple[Role, ...]] = {
+    "events": ("time", "state"),
+    "counts": ("time", "state", "count"),
+    "wide": ("time", "state"),
+    "metrics": ("entropy",),
+    "text": ("time", "text"),
+    "vectors": ("time", "vector"),
+    "outcomes": ("trials", "recovered"),
+}
+_MEASURES: dict[str, tuple[Role, ...]] = {
+    "metrics": ("entropy", "dominance", "P_rec"),
+    "outcomes": ("trials", "recovered"),
+}
+_BESIDE: tuple[Role, ...] = ("score", "held-out score", "reply length", "share cut off")
 
 
 @dataclass
 class Roles:
-    """Column numbers by role. `layouts.find_layout` fills in what a row measures.
+    """The claims on `columns` are the only record of the roles; the properties look them up.
 
-    `time` is empty for logged values that are numbered by row. `beside` has the scores and what
-    else says nothing of the diversity. `total_rows` are the labels whose rows are left out;
-    `settled`, the guesses that were given. `run_parts` divide `run` further.
+    Attributes:
+        settled: the layout that was given, as far as one was.
+        filters: the values that --where keeps, by column.
+        total_rows: the labels whose rows are left out as totals.
+        negated: whether the entropy column holds minus the entropy.
+        hints: sentences that name columns which are not used, and so stay out of the notes.
+        unread: why a score could not be read.
     """
 
     columns: Columns
+    settled: Layout = UNSETTLED
     layout: RowKind | Literal["outcomes"] = "events"
-    time: list[int] = field(default_factory=list)
-    run: int | None = None
-    run_parts: list[int] = field(default_factory=list)
-    trial: int | None = None
-    branch: int | None = None
-    intervention: int | None = None
-    state: int | None = None
-    count: int | None = None
-    text: int | None = None
-    prompt: int | None = None
-    vector: list[int] = field(default_factory=list)
-    states: list[int] = field(default_factory=list)
-    measures: dict[str, int] = field(default_factory=dict)
-    beside: dict[str, int] = field(default_factory=dict)
     filters: dict[int, set[str]] = field(default_factory=dict)
     excluded_states: set[str] = field(default_factory=set)
     total_rows: set[str] = field(default_factory=set)
     negated: bool = False
-    synthetic: bool = False
-    settled: Layout = UNSETTLED
     notes: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+
+    def at(self, role: Role) -> int | None:
+        """The number of the role's first column."""
+        return next(iter(self.columns.claimed(role)), None)
+
+    def has(self, *roles: Role) -> bool:
+        """Whether any of these roles has a column."""
+        return any(map(self.columns.claimed, roles))
+
+    def column(self, role: Role) -> Profile:
+        return self.columns.all[self.columns.claimed(role)[0]]
+
+    def name(self, at: int) -> str:
+        return self.columns.all[at].title
 
     @property
     def is_long(self) -> bool:
         """Whether a step has many rows, which are counted."""
         return self.layout in ("events", "counts", "text", "vectors")
 
-    def name(self, at: int) -> str:
-        return self.columns.all[at].title
+    @property
+    def time(self) -> list[int]:
+        """A clock, or a year with a finer part; none where the rows are numbered instead."""
+        if self.layout == "outcomes" and self.has("branch step"):
+            return self.columns.claimed("branch step")
+        return self.columns.claimed("time")
+
+    @property
+    def series(self) -> list[int | None]:
+        """The columns of the run, the trial, its branch step and its intervention."""
+        branch = None if self.layout == "outcomes" else self.at("branch step")
+        return [self.at("run"), self.at("trial"), branch, self.at("intervention")]
+
+    @property
+    def placing(self) -> list[int]:
+        """Every column that says where a row belongs."""
+        series = [at for at in self.series if at is not None]
+        return [*self.time, *series, *self.columns.claimed("run")[1:]]
+
+    @property
+    def states(self) -> list[int]:
+        """Those of a wide table."""
+        return self.columns.claimed("state") if self.layout == "wide" else []
+
+    @property
+    def measures(self) -> dict[Role, int]:
+        """The logged values that are judged, and so must be readable."""
+        return self._first_columns(_MEASURES.get(self.layout, ()))
+
+    @property
+    def beside(self) -> dict[Role, int]:
+        """The scores, and what else says nothing of the diversity."""
+        return self._first_columns(_BESIDE)
+
+    def _first_columns(self, roles: tuple[Role, ...]) -> dict[Role, int]:
+        return {role: self.column(role).at for role in roles if self.has(role)}
+
+    def recorded(self) -> Layout:
+        """The settled layout, with these roles."""
+        rest = REST.get(self.layout)
+        listed: dict[str, tuple[str, ...]] = {}
+        in_order = [*self.columns.claimed("run"), *self.time, *range(len(self.columns.all))]
+        for at in dict.fromkeys(in_order):
+            role = self.columns.roles.get(at, "not used" if rest else None)
+            if role and role not in (rest, "excluded", "filter"):
+                listed[role] = (*listed.get(role, ()), self.name(at))
+        return replace(self.settled, layout=self.layout, columns=listed)
+
+    def claim_filters(self) -> None:
+        """A column that --where holds to one value has nothing more to tell."""
+        for at, wanted in self.filters.items():
+            if len(wanted) == 1 and at not in self.columns.roles:
+                self.columns.claim(self.columns.all[at], "filter")
 
 
 def matches(cell: str, wanted: set[str]) -> bool:
@@ -63,26 +139,30 @@ def matches(cell: str, wanted: set[str]) -> bool:
     return cell in wanted or cell.removesuffix(".0") in wanted
 
 
-def _given(columns: Columns, name: str | None, option: str, trials_file: bool) -> Profile | None:
+def given_column(
+    columns: Columns, name: str | None, option: str, trials_file: bool
+) -> Profile | None:
     """In a trials file, options that name columns apply only where it has them."""
     if name is None:
         return None
     return columns.find(name) if trials_file else columns.named(name, option)
 
 
-def narrowed(table: Table, options: ReadOptions, *, trials_file: bool) -> Roles:
+def narrowed(
+    table: Table, options: ReadOptions, settled: Layout = UNSETTLED, *, trials_file: bool
+) -> Roles:
     """No roles yet, but --where and --exclude are applied."""
     if not table.sample:
         raise InputError(f"The file has a header but no rows below it. {EXAMPLE}")
-    columns = Columns(table, table.sample)
+    columns = Columns(table.header, table.sample)
     filters: dict[int, set[str]] = {}
     for name, value in options.where:
-        if column := _given(columns, name, "where", trials_file):
+        if column := given_column(columns, name, "where", trials_file):
             filters.setdefault(column.at, set()).add(value.strip())
     kept = [row for row in table.sample if all(matches(row[at], filters[at]) for at in filters)]
     if 0 < len(kept) < len(table.sample):
-        columns = Columns(table, kept)
-    roles = Roles(columns, filters=filters)
+        columns = Columns(table.header, kept)
+    roles = Roles(columns, settled, filters=filters)
 
     for name in options.exclude:
         if column := columns.find(name):
@@ -92,136 +172,122 @@ def narrowed(table: Table, options: ReadOptions, *, trials_file: bool) -> Roles:
     return roles
 
 
-def assign_roles(roles: Roles, options: ReadOptions, *, trials_file: bool) -> None:
-    columns = roles.columns
-    chosen = {
-        role: columns.claim(column, role)
-        for role in ("time", "state", "count", "text", "prompt", "entropy", "dominance")
-        if (column := _given(columns, getattr(options, role), role, trials_file))
-    }
-    given = (_given(columns, name, "run", trials_file) for name in options.runs)
-    runs = list(dict.fromkeys(columns.claim(each, "run") for each in given if each))
-    named = None if (options.score or "").strip().lower() == "none" else options.score
-    if score := _given(columns, named, "score", trials_file):
-        if not score.may_be_score:
-            raise InputError(
-                f"--score needs numbers, but {quote(score.title)} holds "
-                f"{listing(score.distinct, 3)}. Name another column."
-            )
-        roles.beside[SCORE] = columns.claim(score, SCORE)
-    _claim_marks(roles)
-    _claim_series(roles, runs)
-    roles.time = [chosen["time"]] if "time" in chosen else _find_time(roles, chosen.get("entropy"))
-    if roles.run is not None and not runs and _is_no_run(roles, columns.all[roles.run]):
-        del columns.roles[roles.run]
-        roles.run = None
-    claim_filters(roles)
-    roles.state, roles.count = chosen.get("state"), chosen.get("count")
-    roles.text, roles.prompt = chosen.get("text"), chosen.get("prompt")
-    roles.measures = {name: chosen[name] for name in ("entropy", "dominance") if name in chosen}
-    if trials_file:
-        _claim_outcomes(roles)
-
-
-def claim_filters(roles: Roles) -> None:
-    for at, wanted in roles.filters.items():
-        if len(wanted) == 1:
-            roles.columns.roles.setdefault(at, "filter")
-
-
-def _is_no_run(roles: Roles, column: Profile) -> bool:
-    """In "step,walk,run,jump", no step comes twice, and the run's number is seldom the same."""
-    steps = set(zip(*(roles.columns.all[at].cells for at in roles.time), strict=True))
-    once = len(steps) == len(column.cells) and roles.branch is None and not roles.notes
-    changes = sum(earlier != later for earlier, later in pairwise(column.cells))
-    others = [each for each in roles.columns.free[:50] if each.content == "number"]
-    return once and column.content == "number" and changes > len(steps) / 3 + 1 and bool(others)
-
-
-def _claim_marks(roles: Roles) -> None:
-    """The columns that this product adds to the files that it writes."""
-    columns = roles.columns
-    marked = columns.claim_usual(names.PROVENANCE, "mark", lambda c: c.distinct == ["synthetic"])
-    roles.synthetic = marked is not None
-    version = columns.claim_usual(names.FORMAT_VERSION, "format version")
-    if version is not None and max(columns.all[version].numbers, default=1) > 1:
-        raise InputError("This file was written by a newer collapsescope. Upgrade to read it.")
-
-
-def _claim_series(roles: Roles, runs: list[int]) -> None:
-    columns = roles.columns
-    if runs:
-        # One setting may have been run with several seeds, which must not be pooled either.
-        groups = [columns.all[at] for at in runs]
-        seed = columns.claim_usual(names.RUN, "run", lambda each: _divides(each, groups))
-        roles.run, *roles.run_parts = runs if seed is None else [*runs, seed]
-    else:
-        roles.run = columns.claim_usual(names.RUN, "run")
-    if columns.find("trial") or columns.find("trial_id") or columns.find("intervention"):
-        roles.branch = columns.claim_usual(names.BRANCH, "branch step")
-    else:
-        roles.branch = columns.claim_usual(names.BRANCH[:1], "branch step")
-    if roles.branch is not None:
-        roles.trial = columns.claim_usual(names.TRIAL, "trial")
-        roles.intervention = columns.claim_usual(names.INTERVENTION, "intervention")
-        return
-    trial = next(
-        (c for c in columns.free[:50] if names.rank(c.name, names.TRIAL) is not None), None
-    )
-    if trial is None or not trial.distinct:
-        return
-    if roles.run is not None or "" in trial.cells or columns.find("intervention"):
-        raise InputError(
-            f"There is a {quote(trial.name)} column but no branch_step, so the trials cannot be "
-            f"placed. Add branch_step, or pass --run or --exclude for {quote(trial.name)}."
-        )
-    roles.run = columns.claim(trial, "run")
-    roles.notes.append(f"With no branch_step, each {quote(trial.name)} is a run of its own.")
-
-
-def _divides(column: Profile, groups: list[Profile]) -> bool:
-    keys = list(zip(*(each.cells for each in groups), strict=True))
-    return len(set(zip(column.cells, keys, strict=True))) > len(set(keys))
-
-
-def _find_time(roles: Roles, given_entropy: int | None) -> list[int]:
-    columns = roles.columns
-    logged = [each for each in entropies(columns) if not names.is_letter(each.name)]
-    entropy = next(iter(logged), None) if given_entropy is None else columns.all[given_entropy]
-    clock = find_clock(columns, entropy, roles.run)
-    if clock is None:
-        # A trials file of outcomes may give the branch step and no other.
-        if roles.branch is not None and columns.find("recovered"):
-            at, roles.branch = roles.branch, None
-            return [at]
-        clock = clock_by_content(columns, logged=entropy is not None)
-        return [columns.claim(clock, "time")] if clock else []
-    if entropy and is_rounded_epoch(clock, entropy):
-        return []
-    at = columns.claim_only(clock, "time")
-    if names.key(roles.name(at)) in ("year", "yr"):
-        for part in (("month", "mo"), ("quarter", "qtr")):
-            finer = columns.claim_usual(part, "time", lambda each: len(each.distinct) > 1)
-            if finer is not None:
-                roles.notes.append(
-                    f"Time is {titles([columns.all[at], columns.all[finer]])}, joined."
+def claim_as_settled(roles: Roles) -> None:
+    """Give the columns the settled layout's roles, with no regard to their names or content."""
+    columns, settled = roles.columns, roles.settled
+    assert settled.layout
+    roles.layout = settled.layout
+    for role in get_args(Role):
+        for title in settled.columns.get(role, ()):
+            if role in UNUSED_ROLES:
+                found = [column for column in columns.unclaimed if masked(column.title) == title]
+            else:
+                found = [column for column in columns.unclaimed if column.title == title]
+            if found:
+                columns.claim(found[0], role)
+            elif role not in UNUSED_ROLES:
+                raise InputError(
+                    f"The {role} was read from the column {quote(title)}, but the columns are "
+                    f"{titles(columns.free, 30)}. Read the file afresh."
                 )
-                return [at, finer]
-    return [at]
+    if rest := REST.get(settled.layout):
+        for column in columns.unclaimed:
+            if column.at not in roles.filters:
+                columns.claim(column, rest)
+    for at in list(columns.claimed("not used")):
+        columns.release(columns.all[at])
+    roles.claim_filters()
+    timed = roles.time or roles.layout == "metrics"
+    if not timed or not all(map(roles.has, _NEEDED[roles.layout])):
+        raise InputError(f"The guesses lack a column that {roles.layout} needs. Read it afresh.")
 
 
-def _claim_outcomes(roles: Roles) -> None:
-    columns = roles.columns
-    recovered = columns.claim_usual(names.RECOVERED, "recovered")
-    if recovered is None:
-        return
-    trials = columns.claim_usual(names.TRIALS + names.COUNT, "trials")
-    if trials is None:
-        raise InputError('Outcomes need the columns "step,trials,recovered"; "trials" is missing.')
-    roles.layout, roles.measures = "outcomes", {"trials": trials, "recovered": recovered}
-    if roles.branch is not None:
-        roles.time, roles.branch = [roles.branch], None
-    if not roles.time:
-        raise no_clock(columns)
-    if roles.intervention is None:
-        roles.intervention = columns.claim_usual(names.INTERVENTION, "intervention")
+def step_keys(roles: Roles) -> list[tuple[str, ...]]:
+    """Where each row of the sample belongs, as written."""
+    return list(zip(*(roles.columns.all[at].cells for at in roles.placing), strict=True))
+
+
+def rows_per_step(roles: Roles) -> float:
+    keys = step_keys(roles)
+    return len(keys) / len(set(keys))
+
+
+def one_row_each(roles: Roles, labels: list[Profile]) -> bool:
+    """Whether these columns tell every row of a step apart, as in a table of counts."""
+    keys = list(zip(step_keys(roles), *(label.cells for label in labels), strict=True))
+    return len(set(keys)) > 0.9 * len(keys)
+
+
+def quantities(columns: list[Profile]) -> list[Profile]:
+    return [
+        column
+        for column in columns
+        if column.content == "number"
+        and not (column.is_identifier or column.is_time_like or names.is_id(column.name))
+    ]
+
+
+def free_quantities(roles: Roles) -> list[Profile]:
+    return quantities(roles.columns.free)
+
+
+def is_weighted(roles: Roles) -> bool:
+    return any(column.is_named(names.COUNT + names.AMOUNT) for column in free_quantities(roles))
+
+
+def free_ids(roles: Roles) -> list[Profile]:
+    """Numbers that name something, such as "item_id", and are not the same in every row."""
+    return [
+        column
+        for column in roles.columns.free[:200]
+        if names.is_id(column.name)
+        and column.content == "number"
+        and not column.is_identifier
+        and len(column.distinct) > 1
+    ]
+
+
+def free_labels(roles: Roles) -> list[Profile]:
+    """The columns that could be the state."""
+    return [
+        column
+        for column in roles.columns.free[:200]
+        if not column.is_identifier
+        and not column.is_time_like
+        and (
+            column.content == "label"
+            or (column.content == "empty" and any(len(cell) > 1 for cell in column.distinct))
+            or (column.content == "number" and column.is_named(names.LIKELY_STATE))
+        )
+    ]
+
+
+def segment_columns(roles: Roles) -> list[int]:
+    """The free columns that part the rows into groups, such as countries. Usual names first."""
+    if not roles.is_long:
+        return []
+    found = [column for column in roles.columns.free[:50] if _may_be_segment(column)]
+    found.sort(key=lambda column: not names.is_segment(column.name))
+    return [column.at for column in found[:MOST_SEGMENT_COLUMNS]]
+
+
+def pooled_columns(roles: Roles) -> list[Profile]:
+    """The free columns of labels that are seen to differ, whether or not they are segments."""
+    return [
+        column
+        for column in roles.columns.free[:50]
+        if column.content == "label" and len(column.distinct) > 1 and not _names_things(column)
+    ]
+
+
+def _may_be_segment(column: Profile) -> bool:
+    """A sorted file's first rows may show a single value."""
+    numbered = column.content == "number" and names.is_segment(column.name)
+    few = (column.content == "label" or numbered) and len(column.distinct) <= MOST_SEGMENTS
+    return few and not _names_things(column) and not column.is_time_like
+
+
+def _names_things(column: Profile) -> bool:
+    actor = names.key(column.name) in names.ACTOR
+    unique = len(column.distinct) * MIN_ROWS_PER_SEGMENT > len(column.cells)
+    return column.is_identifier or names.is_id(column.name) or actor or unique

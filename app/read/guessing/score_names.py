@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
-from collapsescope.app.errors import listing, quote
+from collapsescope.app.errors import quote
+from collapsescope.app.read.layout import Role
 
 from . import names
 
-SCORE, HELD_OUT, LENGTH = "score", "held-out score", "reply length"
-MASKED = "share cut off"
-SIDE_ROLES = (SCORE, HELD_OUT, LENGTH, MASKED)
+SCORE: Role = "score"
+HELD_OUT: Role = "held-out score"
+LENGTH: Role = "reply length"
 
 # From most to least telling: a critic's "returns" are worked out from its rewards.
 _KINDS = (
@@ -21,7 +23,7 @@ _KINDS = (
     "ctr|click_?through",
     "^eval(?:_mean|_avg)?$",
 )
-_KIND = re.compile(f"(?<![^_])(?:{'|'.join(f'({each})' for each in _KINDS)})(?![^_])")
+_KIND = re.compile(f"(?<![^_])(?:{'|'.join(f'({kind})' for kind in _KINDS)})(?![^_])")
 _HELD_OUT = re.compile(r"eval(uation)?|val(id(ation)?)?|test|dev|held(out)?|holdout")
 # Words that say who logged it, or that it is the mean; any other makes it one part of the score.
 _PLAIN = re.compile(
@@ -41,10 +43,11 @@ def _has(pattern: re.Pattern[str], name: str) -> bool:
     return any(map(pattern.fullmatch, names.words(name)))
 
 
+@lru_cache(maxsize=1 << 14)
 def rank(name: str) -> tuple[bool, bool, int, int] | None:
     """The likelier score has the lower rank: (an aside, a part, its kind, its other words)."""
     key = names.key(name)
-    found = min(_KIND.finditer(key), key=lambda each: each.lastindex or 0, default=None)
+    found = min(_KIND.finditer(key), key=lambda match: match.lastindex or 0, default=None)
     if not found or _has(_NO_SCORE, name):
         return None
     rest = (key[: found.start()] + key[found.end() :]).split("_")
@@ -63,23 +66,22 @@ def is_plain(name: str) -> bool:
     return found is not None and not found[1]
 
 
-def choose(titles: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+def choose(titles: Iterable[str]) -> tuple[dict[Role, str], list[str]]:
     """The title for each role, and a note if there was a choice."""
     ranks = {title: found for title in titles if (found := rank(title))}
     ordered = sorted(ranks, key=ranks.__getitem__)
     best = [title for title in ordered if not ranks[title][0]] or ordered
     # TRL names a reward function's column after it, such as "rewards/unit_test/mean".
-    held = [each for each in best if _has(_HELD_OUT, each) and not each.startswith("rewards/")]
-    picked = [each for each in best if each not in held][:1] + held[:1]
+    held = [title for title in best if is_held_out(title) and not title.startswith("rewards/")]
+    picked = [title for title in best if title not in held][:1] + held[:1]
     chosen = dict(zip((SCORE, HELD_OUT), picked, strict=False))
     if len(ordered) < 2:
         return chosen, []
     told = ", and ".join(f"the {role} is {quote(title)}" for role, title in chosen.items())
-    others = [each for each in ordered if each not in picked]
-    instead = f", such as {listing(others, 4)}," if others else ""
-    return chosen, [f"T{told[1:]}. To judge by one other column{instead} pass --score."]
+    return chosen, [f"Of {len(ordered)} columns that could be a score, {told}."]
 
 
+@lru_cache(maxsize=1 << 14)
 def is_held_out(name: str) -> bool:
     return _has(_HELD_OUT, name)
 

@@ -7,7 +7,7 @@ The settings are spelled as in the source of TRL 1.20, verl 0.9, OpenRLHF 0.11, 
 from typing import NamedTuple
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.guessing.systems import System, system_of
+from collapsescope.app.read.guessing.logged import System, system_of
 
 
 class Candidate(NamedTuple):

@@ -11,7 +11,7 @@ from support import ROOT, entries_of
 
 import collapsescope
 from collapsescope.app import pipeline
-from collapsescope.app.read.counting import segments as counting
+from collapsescope.app.read.counting import sums as counting
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.beside.findings import findings, foremost

@@ -46,7 +46,7 @@ def test_every_keeps_trials_or_says_why_not(audit, refused, write):
 
 @pytest.mark.parametrize("name", ["date", "timestamp"])
 def test_a_spreadsheets_dates_keep_their_hours(audit, write, name):
-    rows = (f"{45292 + at / 48:.8f},{'ab'[at % 2]}\n" for at in range(144))
+    rows = (f"{45292 + at / 96:.8f},{'ab'[at % 2]}\n" for at in range(288))
     [run] = audit(write(f"{name},state\n" + "".join(rows)), "--every", "hour")["runs"]
-    assert column(run, "samples") == [2] * 72
+    assert column(run, "samples") == [4] * 72
     assert column(run, "step")[25] == "2024-01-02T01:00:00"

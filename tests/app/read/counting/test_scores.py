@@ -1,6 +1,5 @@
 import io
 import json
-from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
@@ -43,12 +41,12 @@ def trajectory(text, **options):
 )
 def test_every_layout_gives_the_score(text):
     first = dataset(text)
-    for each in (first, dataset(text, first.guesses)):
-        [run] = each.runs
+    for found in (first, dataset(text, first.guesses)):
+        [run] = found.runs
         assert (run.steps, run.run.trajectory.score.name) == ([0, 1, 2], "reward")
         assert_allclose(run.run.trajectory.score.values, [-1.5, 0.25, nan])
-        assert "reward" not in each.states
-        assert "no value" not in each.readings[0].dropped
+        assert "reward" not in found.states
+        assert "no value" not in found.readings[0].dropped
 
 
 LOG = "step,entropy,loss,reward,rewards/a/mean,eval_reward\n0,2.5,5,1,7,\n1,1,4,2,8,3\n"
@@ -58,7 +56,7 @@ def test_a_choice_among_scores_is_told_and_can_be_overruled():
     found = dataset(LOG)
     run = found.runs[0].run
     assert (run.trajectory.score.name, run.held_out.name) == ("reward", "eval_reward")
-    assert any('"rewards/a/mean"' in note and "--score" in note for note in found.notes)
+    assert any('"rewards/a/mean"' in hint and "--score" in hint for hint in found.hints)
     run = dataset(LOG, score="loss", lower_is_better=True).runs[0].run
     assert (run.trajectory.score.merit.tolist(), run.held_out) == ([-5, -4], None)
     assert trajectory(LOG, score="none").score is None
@@ -73,16 +71,8 @@ def test_an_empty_training_score_leaves_the_held_out_one_alone():
 
 
 def test_guesses_without_a_score_read_none():
-    stored = Layout(edition=1, layout="metrics", columns={"time": ("step",), "entropy": ("h",)})
-    text = "step,h,reward\n0,2,1\n1,1,2\n2,nan,3\n"
-    old = dataset(text, [stored])
-    found = old.runs[0].run.trajectory
-    assert (found.score, found.not_a_number, old.readings[0].dropped) == (
-        None,
-        None,
-        {"no value": 1},
-    )
-    assert trajectory(text, guesses=[replace(stored, edition=Layout().edition)]).score is None
+    stored = Layout(layout="metrics", columns={"time": ("step",), "entropy": ("h",)})
+    assert trajectory("step,h,reward\n0,2,1\n1,1,2\n", guesses=[stored]).score is None
 
 
 def test_a_bad_score_refuses_nothing():
@@ -122,18 +112,19 @@ def test_a_row_of_a_table_with_time_across_can_be_named():
 
 
 def test_the_share_of_prompts_with_equal_scores():
-    rows = ["0,p,x,1", "0,p,y,0", "0,q,x,1", "0,q,x,1", "0,lone,x,1", "1,p,x,0", "1,q,y,0"]
+    rows = ["0,p,x,1", "0,p,y,0", "0,q,x,1", "0,q,x,1", "0,lone,x,1"]
+    rows += ["1,p,x,0", "1,q,y,0", "1,r,y,0"]
     [run] = dataset("\n".join(["step,prompt,text,score", *rows, "2,p,x,0", "2,p,,0"])).runs
-    assert_allclose(run.equal_score_groups, [0.5, nan, 1])
-    assert dataset(LOG).runs[0].equal_score_groups is None
+    assert_allclose(run.signal("equal_rewards").values, [0.5, nan, 1])
+    assert dataset(LOG).runs[0].signal("equal_rewards") is None
 
 
-def test_nan_is_marked_in_every_container():
+def test_nan_is_marked_in_csv_and_json():
     text = "step,entropy,reward\n0,2,1\n1,1,inf\n2,NaN,2\n3,-inf,nan\n"
     frame = pd.read_csv(io.StringIO(text))
     lines = "".join(json.dumps(row) + "\n" for row in frame.to_dict("records"))
     sources = [Source("a", each.encode()) for each in (text, lines)]
-    for source in (*sources, from_dataframe(frame, "a", ReadOptions())):
+    for source in sources:
         found = read([source]).runs[0].run.trajectory
         assert_allclose([found.entropy, found.score.values], [[2, 1, nan, nan], [1, nan, 2, nan]])
         assert found.not_a_number.tolist() == [False, False, True, True]
@@ -165,7 +156,7 @@ def test_negative_and_summed_entropies(text, expected):
     assert trajectory(text).entropy.tolist() == expected
 
 
-def test_a_summed_entropy_says_so_and_stays_whole_in_old_bundles():
+def test_a_summed_entropy_says_so_and_stays_whole_without_the_length():
     assert any("sum over each" in note for note in dataset("step,sum_entropy\n0,9\n1,8\n").notes)
     text = "step,objective/entropy,response_length\n0,200,100\n1,100,50\n"
-    assert trajectory(text, guesses=[Layout(edition=1)]).entropy.tolist() == [200, 100]
+    assert trajectory(text, exclude=("response_length",)).entropy.tolist() == [200, 100]

@@ -162,7 +162,7 @@ def test_dropped_files_may_include_what_is_no_log():
 
 
 def test_watch_follows_a_folder_and_a_run_that_begins_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("collapsescope.app.read.growing.logs.LOOKING_SHARE", 1e9)
+    monkeypatch.setattr("collapsescope.app.read.growing.tail.LOOKING_SHARE", 1e9)
     root, folder = tmp_path / "runs", Folder(tmp_path)
     follower = Follower(root, folder, WatchSettings())
 

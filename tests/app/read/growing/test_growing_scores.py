@@ -9,10 +9,10 @@ from collapsescope.app.read.source import Source
 
 
 def followed(header, lines):
-    reader, content = GrowingReader(ReadOptions(), first=3, last=4), header.encode()
+    reader, content = GrowingReader(ReadOptions()), header.encode()
     for line in lines:
         content += line.encode()
-        growth = Growth(Source("a.csv", content), line.encode(), True, False, False)
+        growth = Growth(Source("a.csv", content), line.encode(), True, False)
         reader.add(growth)
     return reader, growth
 
@@ -33,20 +33,11 @@ def followed(header, lines):
 )
 def test_a_growing_file_has_the_scores_of_the_whole(header, lines):
     reader, growth = followed(header, lines)
-    [ends], whole, plain = (
-        reader.ends(growth).runs,
-        reader.whole(growth),
-        read([growth.whole]),
-    )
+    whole, plain = reader.whole(growth), read([growth.whole])
     [grown], [expected] = whole.runs, plain.runs
     assert content_of(whole) == content_of(plain)
     assert repr(grown.run.held_out) == repr(expected.run.held_out)
-    assert repr(grown.equal_score_groups) == repr(expected.equal_score_groups)
-    assert len(ends.steps) < len(expected.steps)
-    assert ends.steps[-4:] == expected.steps[-4:]
-    assert repr(ends.run.trajectory.score.values[-4:]) == repr(
-        expected.run.trajectory.score.values[-4:]
-    )
+    assert repr(grown.metrics) == repr(expected.metrics)
 
 
 @pytest.mark.parametrize("again", [8, 10])

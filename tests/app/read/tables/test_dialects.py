@@ -195,11 +195,13 @@ def test_a_state_that_holds_half_is_not_a_total(audit, write):
     assert column(run, "entropy") == pytest.approx(stats.entropy(counts, axis=1))
 
 
-def test_repeated_counts_are_summed_and_the_note_says_over_what(audit, write):
+def test_repeated_counts_are_summed_and_a_note_says_so(audit, write):
     rows = "".join(f"{t},{site},x,a,1\n{t},{site},x,b,{t + 1}\n" for t in (0, 1) for site in "NS")
     result = audit(write("step,site,unit,state,count\n" + rows))
     assert column(result["runs"][0], "samples") == [4, 6]
-    assert any('summed, over "site".' in note for note in result["notes"])
+    assert any(
+        "4 rows repeated a step and state and were summed" in note for note in result["notes"]
+    )
 
 
 def test_an_encoding_or_decimal_mark_that_shows_late(audit, write, monkeypatch):
@@ -244,7 +246,7 @@ def test_an_encoding_or_decimal_mark_that_shows_late(audit, write, monkeypatch):
     ],
 )
 def test_steps_sort_in_time_order(audit, write, times, options, labels):
-    rows = "".join(f"{time},{state}\n" for time in times for state in "ab")
+    rows = "".join(f"{time},{state}\n" for time in times for state in "aab")
     assert column(audit(write("time,state\n" + rows), *options)["runs"][0], "step") == labels
 
 

@@ -153,7 +153,7 @@ def test_a_log_with_nothing_to_judge_says_so(text, said):
     ],
 )
 def test_a_growing_log_is_read_as_the_whole(line, tmp_path):
-    path, reader = tmp_path / "train.log", GrowingReader(ReadOptions(), first=3, last=4)
+    path, reader = tmp_path / "train.log", GrowingReader(ReadOptions())
     tail = Tail(path)
     for at in range(1, 16):
         for part in line(at).splitlines(keepends=True):

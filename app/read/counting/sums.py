@@ -1,24 +1,84 @@
-"""Each segment's own counts, taken in the same pass as the whole's and in bounded memory."""
+"""Sums by place and state, piled up chunk by chunk: the whole's, and each segment's own."""
 
 from itertools import islice
 
 import numpy as np
 
-from collapsescope.app.read.guessing.segments import MOST_VALUES
+from collapsescope.app.read import limits
+from collapsescope.app.read.guessing.roles import MOST_SEGMENTS
 from collapsescope.app.read.tables.table import Chunk, Column
 from collapsescope.core.series import Bools, Floats, Ints
 
-from .cells import Cells, sum_rows
 from .selection import Selection
 
-# Past this many cells over all columns, every other step is let go, while that leaves enough to
-# judge. After that, the column with the most cells is.
+_MIN_PILE = 500_000
+# Past this many cells over all columns of segments, every other step is let go, while that leaves
+# enough to judge. After that, the column with the most cells is.
 MOST_CELLS = 1_000_000
-LEAST_STEPS = 5
+_MIN_SEGMENT_STEPS = 5
+
+
+def sum_cells(keys: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The distinct keys in order, each with the sum of its weights."""
+    # Keys come in long sorted stretches, which this kind of sort merges in one pass.
+    order = np.argsort(keys, kind="stable")
+    keys, first = keys[order], np.ones(len(keys), bool)
+    first[1:] = keys[1:] != keys[:-1]
+    if first.all():
+        return keys, weights[order].astype(float)
+    return keys[first], np.bincount(np.cumsum(first) - 1, weights[order]).astype(float)
+
+
+def sum_rows(keys: Ints, weights: Floats | None) -> tuple[Ints, Floats]:
+    """The same for one chunk's rows, whose keys are often small. With no weights, each is 1."""
+    if keys.max() < 4 * len(keys):
+        held = np.flatnonzero(rows := np.bincount(keys))
+        return held, (rows if weights is None else np.bincount(keys, weights))[held].astype(float)
+    if weights is not None:
+        return sum_cells(keys, weights)
+    held, rows = np.unique(keys, return_counts=True)
+    return held, rows.astype(float)
+
+
+class Cells:
+    """Merged whenever as much again has piled up. A key is `place << 32 | state`."""
+
+    def __init__(self, least_pile: int = _MIN_PILE) -> None:
+        self._keys, self._weights = [np.zeros(0, np.int64)], [np.zeros(0)]
+        self._pending, self._least_pile = 0, least_pile
+
+    def __len__(self) -> int:
+        """As of the latest merge."""
+        return len(self._keys[0])
+
+    def add(self, place: Ints, state: Ints, weight: Floats | None) -> None:
+        first, states = place.min(), state.max() + 1
+        keys, sums = sum_rows((place - first) * states + state, weight)
+        self.extend((keys // states + first) << 32 | keys % states, sums)
+
+    def extend(self, keys: Ints, weights: Floats) -> None:
+        self._keys.append(keys)
+        self._weights.append(weights)
+        self._pending += len(keys)
+        if self._pending > max(len(self), self._least_pile):
+            self.merged()
+
+    def merged(self) -> tuple[Ints, Floats]:
+        keys, weights = sum_cells(np.concatenate(self._keys), np.concatenate(self._weights))
+        self._keys, self._weights, self._pending = [keys], [weights], 0
+        limits.check(len(keys), limits.CELLS, "pairs of a step and a state")
+        return keys, weights
+
+    def keep(self, kept: Bools) -> None:
+        """Of the cells that `merged` has just given."""
+        self._keys, self._weights = [self._keys[0][kept]], [self._weights[0][kept]]
 
 
 class SegmentCounter:
-    """`cells` has each column's sums, whose place is the row's times MOST_VALUES plus its value."""
+    """Each segment's own counts, taken in the same pass as the whole's and in bounded memory.
+
+    `cells` has each column's sums, whose place is the row's times MOST_SEGMENTS plus its value.
+    """
 
     def __init__(self, selection: Selection) -> None:
         self._places = selection.places
@@ -60,7 +120,7 @@ class SegmentCounter:
         if fresh := len(self._places) - len(self._ranks):
             known, times = len(self._times), self._times
             places = reversed(list(islice(reversed(self._places), fresh)))
-            ranks = [times.setdefault(each.time, len(times)) for each in places]
+            ranks = [times.setdefault(place.time, len(times)) for place in places]
             self._ranks = np.append(self._ranks, ranks)
             if len(times) > known:
                 self._newest = []
@@ -72,20 +132,20 @@ class SegmentCounter:
         for at in list(self.cells):
             column: Column = chunk.columns[at]
             known = self.values[at]
-            value = np.array([known.setdefault(each, len(known)) for each in column.values])
-            if len(known) > MOST_VALUES:
+            value = np.array([known.setdefault(name, len(known)) for name in column.values])
+            if len(known) > MOST_SEGMENTS:
                 del self.cells[at]
                 continue
             keys, sums = sum_rows(column.codes * size + cell, weight)
-            own = (keys % size // states + first) * MOST_VALUES + value[keys // size]
+            own = (keys % size // states + first) * MOST_SEGMENTS + value[keys // size]
             self.cells[at].extend(own << 32 | keys % states, sums)
 
     def _is_kept(self, keys: Ints) -> Bools:
-        rank = self._ranks[(keys >> 32) // MOST_VALUES]
+        rank = self._ranks[(keys >> 32) // MOST_SEGMENTS]
         return np.asarray((rank % self.stride == 0) | (rank == len(self._times) - 1))
 
     def _shrink(self) -> None:
-        if len(self._times) < 2 * self.stride * LEAST_STEPS:
+        if len(self._times) < 2 * self.stride * _MIN_SEGMENT_STEPS:
             del self.cells[max(self.cells, key=lambda at: len(self.cells[at]))]
             return
         self.stride *= 2

@@ -1,0 +1,110 @@
+"""A run that is held in arrays, as a dataset: by a file's names and rules, without the file."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from collapsescope.core.collapse import Trajectory
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.series import Floats
+
+from .cells.timeline import Label
+from .counting.measures import (
+    convert_measures,
+    logged_trajectory,
+    metrics_of,
+    note_masked,
+    scored_run,
+)
+from .counting.tally import Tally
+from .dataset import UNNAMED_RUN, Dataset, LabelledRun
+from .guessing.logged import claim_logged, claim_scores
+from .guessing.places import claim_given
+from .guessing.roles import Roles, narrowed
+from .options import ReadOptions
+from .read import reading_of
+from .tables.table import Row, Table
+
+
+def dataset_of(
+    name: str,
+    steps: Floats,
+    columns: Mapping[str, Floats],
+    options: ReadOptions,
+    *,
+    counts: CountTable | None = None,
+    states: Sequence[str] = (),
+) -> Dataset:
+    """No step is looked at in Python, so this can be called again and again as a run grows.
+
+    Args:
+        name: stands for the file's.
+        steps: strictly rising.
+        columns: a value a step for each logged name: NaN where nothing was logged, and infinity
+            where NaN or an infinity was.
+        counts: steps by `states`. Without them, one of the columns must be the entropy.
+    """
+    table = Table.from_rows(["step", *columns], _extremes(list(columns.values())))
+    roles = _roles(table, options, counted=counts is not None)
+    logged = dict(enumerate(columns.values(), 1))
+    # Units are converted in place.
+    logged |= {at: logged[at].copy() for at in roles.measures.values()}
+    tally = Tally(table, roles, roles.recorded(), rows=len(steps), logged=logged)
+    tally.line = np.arange(1, len(steps) + 1)
+    if counts is None:
+        convert_measures(tally, options)
+        metrics = metrics_of(roles, logged)
+        trajectory, masked_steps = logged_trajectory(roles, logged, metrics)
+        note_masked(tally, masked_steps)
+    else:
+        metrics = metrics_of(roles, logged)
+        sampled = False if options.values == "amounts" else None
+        trajectory = Trajectory.from_counts(counts, sampled=sampled)
+
+    whole = np.array_equal(steps, np.floor(steps))
+    run = LabelledRun(
+        name=UNNAMED_RUN,
+        run=scored_run(trajectory, roles, logged, options),
+        time_name="step",
+        time_kind="number",
+        steps=steps.astype(np.int64).tolist() if whole else list(map(_label, steps.tolist())),
+        axis=np.asarray(steps, float),
+        trial_steps=[],
+        trial_axes={},
+        metrics=metrics,
+    )
+    return Dataset([run], list(states), [reading_of(name, tally, options)], synthetic=False)
+
+
+def _label(step: float) -> Label:
+    return step if step % 1 else int(step)
+
+
+def _extremes(columns: list[Floats]) -> list[tuple[int, Row]]:
+    """Each column's lowest and highest number, as two rows: roles depend on no other values."""
+    lowest, highest = ["1"], ["2"]
+    for values in columns:
+        low, high = (
+            np.fmin.reduce(values, initial=math.inf),
+            np.fmax.reduce(values, initial=-math.inf),
+        )
+        if math.isinf(high):
+            high = values[np.isfinite(values)].max(initial=-math.inf)
+        known = math.isfinite(high)
+        lowest.append(repr(float(low)) if known else "")
+        highest.append(repr(float(high)) if known else "")
+    return [(1, lowest), (2, highest)]
+
+
+def _roles(table: Table, options: ReadOptions, *, counted: bool) -> Roles:
+    roles = narrowed(table, options, trials_file=False)
+    roles.columns.claim(roles.columns.all[0], "time")
+    named = ReadOptions(entropy=options.entropy, dominance=options.dominance, score=options.score)
+    claim_given(roles, named, trials_file=False)
+    if counted:
+        roles.layout = "counts"
+    else:
+        claim_logged(roles)
+    claim_scores(roles, options, logged=not counted)
+    return roles

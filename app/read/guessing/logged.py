@@ -1,0 +1,214 @@
+"""Which of a log's columns are the entropy and the scores, and what kind of system wrote it."""
+
+import re
+from typing import Literal
+
+from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read.dataset import Reading
+from collapsescope.app.read.options import ReadOptions
+
+from . import names, score_names
+from .columns import Columns, Profile, titles
+from .roles import Roles
+
+System = Literal["trl", "verl", "openrlhf", "sb3", "cleanrl", "policy", "outputs", "shares"]
+# Words that say who logged it, or that it is the mean; any other makes it one part of the entropy.
+_PLAIN = re.compile(
+    r"entropy|h|t|bits|nats|mean|avg|average|overall|train(ing)?|actor|policy|per|tokens?|loss(es)?"
+)
+_TRAINING = frozenset({"loss", "losses", "lr", "kl", "grad", "advantage", "advantages", "critic"})
+# A dashboard's export may put a run's name or "train/" before each.
+_MARKS: dict[System, str] = {
+    "verl": r"actor/(entropy|entropy_loss|pg_loss|pg_clipfrac)|critic/(rewards|score)/mean",
+    "trl": r"completions/(mean_length|clipped_ratio)|frac_reward_zero_std|clip_ratio/region_mean",
+    "openrlhf": r"ppo_clip_ratio|actor_lr|act_lr",
+    # The last is the log of our own callback.
+    "sb3": r"rollout/ep_(rew|len)_mean|train/policy_gradient_loss|time/total_timesteps"
+    r"|^step\nentropy\nreward\ncollapsescope_format",
+    "cleanrl": r"losses/(entropy|clipfrac)|charts/episodic_return",
+}
+
+
+def claim_logged(roles: Roles) -> None:
+    """The columns of a table whose rows are steps that were measured elsewhere."""
+    columns = roles.columns
+    roles.layout = "metrics"
+    if not roles.has("entropy"):
+        _claim_entropy(roles)
+    roles.negated = _is_negated(columns, roles.column("entropy"))
+    columns.claim_usual((*names.DOMINANCE, "dominance_pct"), "dominance")
+    columns.claim_usual(names.P_REC, "P_rec")
+    _claim_length(roles)
+    _claim_share_cut_off(roles)
+
+
+def entropies(columns: Columns) -> list[Profile]:
+    """The likeliest first."""
+    found = [
+        column
+        for column in columns.free
+        if names.is_entropy(column.name)
+        or (names.is_entropy_loss(column.name) and _is_in_use(column))
+    ]
+    return sorted(found, key=_entropy_rank)
+
+
+def _is_in_use(column: Profile) -> bool:
+    """What is switched off is logged as 0. What cannot be read is refused, not passed over."""
+    return any(column.numbers) or column.is_unreadable
+
+
+def _entropy_rank(column: Profile) -> tuple[int, ...]:
+    words = names.words(column.name)
+    return (
+        not _is_in_use(column),
+        score_names.is_held_out(column.name),
+        score_names.is_summed_entropy(column.name),
+        names.is_entropy_loss(column.name),
+        sum(not _PLAIN.fullmatch(word) for word in words),
+        len(words),
+    )
+
+
+def _claim_entropy(roles: Roles) -> None:
+    """Outside a trainer's log, equally likely columns may be separate runs."""
+    columns = roles.columns
+    found = entropies(columns)
+    if not found and is_trainers_log(columns.free):
+        raise no_entropy(columns.free)
+    tied = [column for column in found if _entropy_rank(column) == _entropy_rank(found[0])]
+    twins = len({column.name for column in tied}) < len(tied)
+    measured = any(names.is_metric(column.name) for column in columns.free if column not in found)
+    if not found or twins or (len(tied) > 1 and not measured):
+        among = f"It could be {titles(tied)}. " if tied else ""
+        raise InputError(f"Which column is the entropy? {among}Name it with --entropy.")
+    best, *others = found
+    columns.claim(best, "entropy")
+    if others:
+        roles.notes.append(f"The entropy is {quote(best.title)}, the likeliest of {len(found)}.")
+        roles.hints.append(
+            f"To judge by another entropy, such as {titles(others, 4)}, pass --entropy."
+        )
+
+
+def _is_negated(columns: Columns, column: Profile) -> bool:
+    """An entropy loss is the entropy in verl and OpenRLHF, and minus it in Stable-Baselines3."""
+    if not names.is_entropy_loss(column.name):
+        return False
+    if not names.key(column.name).endswith("entropy_loss"):
+        # "loss/entropy" may be a continuous policy's own, which starts above 0 and falls below.
+        return max(column.numbers, default=0) <= 0
+    # Stable-Baselines3 logs "train/std" for continuous actions, whose entropy has either sign.
+    return min(column.numbers, default=0) < -1e-6 or columns.find("train/std") is not None
+
+
+def is_trainers_log(columns: list[Profile]) -> bool:
+    metrics = [column.name for column in columns if names.is_metric(column.name)]
+    trains = any(names.words(name) & _TRAINING or "/" in name for name in metrics)
+    return trains and len(metrics) >= max(2, len(columns) / 20)
+
+
+def no_entropy(columns: list[Profile]) -> InputError:
+    likely = sorted(
+        columns, key=lambda column: ("entropy" not in column.name, not names.is_metric(column.name))
+    )
+    return InputError(
+        f"This is a trainer's log with no entropy measured; it has {titles(likely)}. Log the "
+        'mean entropy of the policy at each step as "entropy", or bring its outputs (step,text). '
+        "If one of these is the entropy, name it with --entropy; if there are states, pass "
+        "--state or --layout wide."
+    )
+
+
+def _claim_length(roles: Roles) -> None:
+    entropy = roles.column("entropy").title
+    if not score_names.is_summed_entropy(entropy):
+        return
+    free = {column.title: column for column in roles.columns.free if column.content == "number"}
+    lengths = score_names.reply_lengths(free) if roles.settled.seeks("reply length") else []
+    said = f"By its name {quote(entropy)} is a sum over each reply"
+    if lengths:
+        roles.columns.claim(free[lengths[0]], "reply length")
+        roles.notes.append(
+            f"{said}, so it was divided by {quote(lengths[0])}. If it is not, leave that column "
+            "out with --exclude."
+        )
+    else:
+        roles.notes.append(
+            f"{said}, so it also falls when replies get shorter. Log their mean length, such as "
+            '"response_length", to have it divided by that.'
+        )
+
+
+def _claim_share_cut_off(roles: Roles) -> None:
+    if not roles.settled.seeks("share cut off"):
+        return
+    held_out = score_names.is_held_out(roles.column("entropy").name)
+    for column in roles.columns.free:
+        if (
+            score_names.is_share_cut_off(column.name)
+            and score_names.is_held_out(column.name) == held_out
+        ):
+            roles.columns.claim(column, "share cut off")
+            return
+
+
+def claim_scores(roles: Roles, options: ReadOptions, *, logged: bool) -> None:
+    """Once the layout is found, so that no column is taken from it.
+
+    Unless the table is `logged` by a trainer, only a plain name is taken.
+    """
+    columns = roles.columns
+    if roles.has("score") or options.score is not None:
+        return
+    fits = score_names.rank if logged else score_names.is_plain
+    named = [
+        column
+        for column in columns.all
+        if columns.roles.get(column.at) in (None, "not a state")
+        and column.at not in roles.filters
+        and fits(column.name)
+    ]
+    readable = [column for column in named if column.may_be_score]
+    # A column that is empty so far may fill later, but must not displace one that has values.
+    filled = [column for column in readable if column.distinct]
+    if roles.settled.seeks("score"):
+        claim_likeliest_scores(roles, readable if _chosen(filled) <= _chosen(readable) else filled)
+    unreadable = [
+        column for column in named if score_names.is_plain(column.name) and column.is_unreadable
+    ]
+    for column in unreadable:
+        if column.title in _chosen([*filled, *unreadable]):
+            roles.unread.append(
+                f"{quote(column.title)} looks like a score, but its cells are no numbers that can "
+                "be read, so it was not judged. Write plain numbers, or pass --exclude for it."
+            )
+
+
+def _chosen(columns: list[Profile]) -> set[str]:
+    return set(score_names.choose(column.title for column in columns)[0].values())
+
+
+def claim_likeliest_scores(roles: Roles, candidates: list[Profile]) -> None:
+    others = {column.title: column for column in candidates}
+    chosen, notes = score_names.choose(others)
+    roles.notes += notes
+    for role, title in chosen.items():
+        column = others.pop(title)
+        roles.columns.release(column)
+        roles.columns.claim(column, role)
+    if others:
+        roles.hints.append(
+            f"To judge by another score, such as {listing(others, 4)}, pass --score."
+        )
+
+
+def system_of(reading: Reading) -> System:
+    if reading.layout in ("text", "vectors"):
+        # Outputs with a reward each are a policy's rollouts.
+        return "policy" if "score" in reading.guesses.columns else "outputs"
+    if reading.layout != "metrics":
+        return "shares"
+    titles = "\n".join(title for title, _ in reading.columns)
+    found = (name for name, mark in _MARKS.items() if re.search(rf"\b({mark})\b", titles))
+    return next(found, "policy")
