@@ -8,14 +8,15 @@ import math
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.arrays import dataset_of
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.read import read
-from collapsescope.app.read.source import Source
+from collapsescope.core.collapse.observables import CountTable
 
 from .folder import Record
 
@@ -76,8 +77,15 @@ class Steps:
                 del column[rows:]
 
     def dataset(self, options: ReadOptions) -> Dataset:
-        layout = "counts" if self.is_counted else "metrics"
-        return read([Source("steps.csv", self.to_csv())], replace(options, layout=layout))
+        counts = None
+        if self.is_counted:
+            rows, cells = np.array(self._rows), np.array(self._cells)
+            order = np.argsort(rows * len(self._states) + cells, kind="stable")
+            amounts = np.array(self._amounts)[order]
+            counts = CountTable(rows[order], cells[order], amounts, len(self), len(self._states))
+        columns = {name: np.array(column) for name, column in self._columns.items()}
+        steps = np.array(self.steps, dtype=float)
+        return dataset_of("steps", steps, columns, options, counts=counts, states=[*self._states])
 
     def state(self) -> Record:
         """JSON has no NaN: null was not logged, and "nan" was logged as NaN."""
