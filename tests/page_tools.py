@@ -7,8 +7,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 from support import DEMOS, ROOT
 
-from collapsescope.app.dashboard import components
-from collapsescope.app.document import Document, ReportMetadata
+from collapsescope.app.dashboard import components, identity
 
 FALL = "step,site,a,b,c\n" + "".join(
     f"{step},x,{top},{(100 - top) // 2},{(100 - top) // 2}\n"
@@ -20,7 +19,8 @@ TEXTS = (DEMOS / "templates/text.csv").read_bytes()
 
 
 class Page:
-    def __init__(self, **query):
+    def __init__(self, browser="a", **query):
+        self.browser = browser
         self.app = AppTest.from_file(str(ROOT / "app/dashboard/main.py"), default_timeout=120)
         self.app.query_params.update(query)
         self.run()
@@ -28,6 +28,7 @@ class Page:
     def run(self):
         """`mounted` has the data of the page's own elements, by their keys."""
         with (
+            patch.object(identity, "browser_token", return_value=self.browser),
             patch.object(st, "download_button", wraps=st.download_button) as self._buttons,
             patch.object(components, "mount", wraps=components.mount) as mount,
         ):
@@ -54,16 +55,15 @@ class Page:
 
     @property
     def space(self):
-        return self.app.session_state["workspace"]
+        return self.app.session_state["tab"].work.trajectories
 
     @property
     def verdict(self):
-        return str(self.space.audit.worst.judgement.verdict)
+        return str(self.space.judged.worst.judgement.verdict)
 
     @property
     def case(self):
-        space = self.space
-        return Document(space.inputs, space.audit, ReportMetadata(date="2026-01-01"), space.lock)
+        return self.space.for_report()
 
     @property
     def text(self):
@@ -83,14 +83,14 @@ class Page:
 
     def reloaded(self):
         """A new session on the same address, as after a reload or a restart."""
-        return Page(**self.app.query_params)
+        return Page(self.browser, **self.app.query_params)
 
     def press(self, label):
         next(each for each in self.app.button if each.label.startswith(label)).click()
         return self.run()
 
     def lock(self):
-        self.app.switch_page("views/audit.py").run()
+        self.open("audit")
         for field in self.app.text_input:
             if field.label in ("Your name", "Reason"):
                 field.set_value("Risk team")

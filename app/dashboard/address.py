@@ -9,8 +9,8 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.settings import BY_WORD, OPTIONS
+from collapsescope.app.store.drafts import OWN
 
-OWN_DATA = "own"
 DRAFT = "draft"
 # What many runs inherit would not fit in a request. The draft has it.
 LONGEST_VALUE = 8_000
@@ -34,10 +34,9 @@ class Link:
                 recipe = Recipe.from_json(text)
         for word, option in BY_WORD.items():
             if typed := self.values.get(_key(word)):
+                value = typed if option.repeats else typed[-1] or None
                 with suppress(InputError):
-                    recipe = recipe.changed(
-                        **{word: typed if option.repeats else typed[-1] or None}
-                    )
+                    recipe = recipe.changed(**{word: value})
         # Opening a link must not be enough to fetch and load a model of the sender's choice.
         if not uploading and recipe.clustering.encoder not in (DEFAULT_MODEL, MULTILINGUAL_MODEL):
             recipe = recipe.changed(encoder=None)
@@ -49,13 +48,13 @@ def read() -> Link:
     return Link(query.get("data"), query.get("run"), {key: query.get_all(key) for key in query})
 
 
-def write(demo: str | None, run: str | None, recipe: Recipe, opened_with: Recipe) -> None:
-    wanted = {"data": [demo or OWN_DATA]} | ({} if run is None else {"run": [run]})
+def write(demo: str | None, run: str | None, recipe: Recipe, defaults: Recipe) -> None:
+    wanted = {"data": [demo or OWN]} | ({} if run is None else {"run": [run]})
     for word, value in recipe.as_typed():
         if len(value) <= LONGEST_VALUE:
             wanted.setdefault(_key(word), []).append(value)
     # A demo may have settings of its own, which an empty value takes back.
-    for name, value in opened_with.settings.items():
+    for name, value in defaults.settings.items():
         if value != OPTIONS[name].default and "recipe" not in wanted:
             wanted.setdefault(_key(OPTIONS[name].word), [""])
     # The Compare page's own.

@@ -7,77 +7,61 @@ from itertools import count
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
-from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.read.discovery.files import list_sources
-from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, read_policy
+from collapsescope.app.read.policy_file import NamedPolicy, read_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.read import EXAMPLE
-from collapsescope.core.agent.policy import Policy, with_coherence
+from collapsescope.app.store.drafts import OWN, AgentWork, kept_fields
+from collapsescope.core.agent.policy import with_coherence
 
 from . import tabs
-from .tabs import Kept, KeptAlong
-
-OWN = "own"
 
 
 @dataclass(eq=False)
-class Desk:
-    """A field typed `Kept` outlives a reload.
+class Desk(AgentWork):
+    """What a draft keeps of the Agent drift page, with the runs that were read from it."""
 
-    policy: the `chosen` one of `policies`, as tuned; `tunings` has the others as they were left.
-    windows: the context windows that were typed, by their files' names.
-    about: whose audit this is. Its `run` is the one that is open; by default, the worst.
-    joined: None unless the user's runs are in the trajectory's audit too; see `audit_link`.
-    refusals: why files of the latest upload were not taken, each with a lead.
-    """
-
-    data: Kept[str] = next(iter(AGENT_DEMOS))
-    own: Kept[tuple[Source, ...]] = ()
-    policies: Kept[dict[str, NamedPolicy]] = field(default_factory=lambda: dict(BUILT_IN))
-    chosen: Kept[str] = "calibrated"
-    policy: Kept[Policy] = BUILT_IN["calibrated"].policy
-    tunings: Kept[dict[str, Policy]] = field(default_factory=dict)
-    windows: Kept[dict[str, int]] = field(default_factory=dict)
-    about: Kept[ReportMetadata] = field(default_factory=ReportMetadata)
-    joined: Kept[str | None] = None
-    refusals: KeptAlong[tuple[tuple[str, str], ...]] = ()
-    uploads: int = 0
-
+    shown: str = next(iter(AGENT_DEMOS))
     _runs: dict[Source, list[AgentRun]] = field(default_factory=dict)
 
     @property
+    def needs_draft(self) -> bool:
+        """The address holds nothing of this page."""
+        return True
+
+    @property
     def sources(self) -> tuple[Source, ...]:
-        return self.own if self.data == OWN else (agent_demo(self.data),)
+        return self.transcripts if self.shown == OWN else (agent_demo(self.shown),)
 
     @property
     def tuned(self) -> bool:
-        return self.policy != self.policies[self.chosen].policy
+        return self.policy != self.policies[self.chosen_policy].policy
 
     @property
     def named_policy(self) -> NamedPolicy:
-        base = self.policies[self.chosen]
+        base = self.policies[self.chosen_policy]
         as_given = self.policy in (base.policy, with_coherence(base.policy))
         name = base.name if as_given else f"{base.name}, tuned"
         return replace(base, name=name, policy=self.policy)
 
     def ask_coherence(self, on: bool) -> None:
-        usual = with_coherence(self.policies[self.chosen].policy)
+        usual = with_coherence(self.policies[self.chosen_policy].policy)
         self.policy = replace(
             self.policy,
             coherence_threshold=usual.coherence_threshold if on else 0.0,
             coherence_advisory=(
-                usual if on else self.policies[self.chosen].policy
+                usual if on else self.policies[self.chosen_policy].policy
             ).coherence_advisory,
         )
 
     def choose(self, key: str) -> None:
-        self.tunings[self.chosen] = self.policy
-        self.chosen, self.policy = key, self.tunings.pop(key, self.policies[key].policy)
+        self.tunings[self.chosen_policy] = self.policy
+        self.chosen_policy, self.policy = key, self.tunings.pop(key, self.policies[key].policy)
 
     def take(self, files: tuple[Source, ...]) -> None:
         """They join what is there. A file that is refused changes nothing, and stops no other."""
-        self.uploads, self.refusals = self.uploads + 1, ()
+        self.refusals = ()
         for file in files:
             if file.name.lower().endswith((".md", ".markdown")):
                 self._take_policy(file)
@@ -114,31 +98,33 @@ class Desk:
 
     def add(self, file: Source) -> None:
         """A log that has grown takes the place of its shorter self. Raises InputError."""
-        if twin := next((each for each in self.own if each.sha256 == file.sha256), None):
-            self.data = OWN
+        if twin := next((each for each in self.transcripts if each.sha256 == file.sha256), None):
+            self.shown = OWN
             copy = "" if twin.name == file.name else f", as {printable(twin.name)}"
             raise InputError(f"{printable(file.name)} is here already{copy}.")
-        kept = [each for each in self.own if not _has_grown(each, file)]
+        kept = [each for each in self.transcripts if not _has_grown(each, file)]
         file = replace(file, name=_unused(file.name, [each.name for each in kept]))
         self._read(file)
         self._keep([*kept, file])
-        self.data = OWN
+        self.shown = OWN
 
     def remove(self, files: Collection[Source]) -> None:
-        self._keep([each for each in self.own if each not in files])
-        if not self.own:
-            self.joined = None
-            self.data = next(iter(AGENT_DEMOS)) if self.data == OWN else self.data
+        self._keep([each for each in self.transcripts if each not in files])
+        if not self.transcripts:
+            self.joined_audit = None
+            self.shown = next(iter(AGENT_DEMOS)) if self.shown == OWN else self.shown
 
     def _keep(self, files: list[Source]) -> None:
-        gone = {each.name for each in self.own} - {each.name for each in files}
-        self.windows = {name: size for name, size in self.windows.items() if name not in gone}
+        gone = {each.name for each in self.transcripts} - {each.name for each in files}
+        self.context_windows = {
+            name: size for name, size in self.context_windows.items() if name not in gone
+        }
         self._runs = {each: self._runs[each] for each in files if each in self._runs}
-        self.own, self.about = tuple(files), replace(self.about, run=None)
+        self.transcripts, self.details = tuple(files), replace(self.details, run=None)
 
     def set_window(self, files: Collection[str], size: int | None) -> None:
-        others = {name: each for name, each in self.windows.items() if name not in files}
-        self.windows = others | (dict.fromkeys(files, size) if size else {})
+        others = {name: each for name, each in self.context_windows.items() if name not in files}
+        self.context_windows = others | (dict.fromkeys(files, size) if size else {})
 
     def _read(self, source: Source) -> list[AgentRun]:
         if source not in self._runs:
@@ -148,7 +134,7 @@ class Desk:
     def results(self, sources: tuple[Source, ...]) -> list[AgentResult]:
         """Raises InputError."""
         return [
-            pipeline.judge(run, self.policy, self.windows.get(source.name))
+            pipeline.judge(run, self.policy, self.context_windows.get(source.name))
             for source in sources
             for run in self._read(source)
         ]
@@ -176,4 +162,10 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 def current() -> Desk:
-    return tabs.part("agent_desk", Desk)
+    tab = tabs.current()
+    kept = tab.work.agents
+    if isinstance(kept, Desk):
+        return kept
+    desk = Desk(**kept_fields(kept)) if kept else Desk()
+    tab.adopt("agents", desk)
+    return desk

@@ -42,19 +42,23 @@ if identity.serves_register():
     other_pages.insert(0, st.Page("views/systems.py", title="Systems", url_path="systems"))
 page = st.navigation(trajectory_pages + other_pages, position="top")
 
-tab = tabs.tab()
+tab = tabs.current()
+tabs.remember_in_browser()
 downloads.arm_gate()
 space = None if page in other_pages else workspace.current()
-if space:
-    with st.sidebar:
-        space.take_upload(widgets.progress_bar())
 # Before any long work, so that a reload in the middle of it finds the upload.
 tabs.keep()
-with st.container():
-    tabs.show_notices()
-    if tab.has("workspace") and workspace.current().confidential:
-        st.html(downloads.NO_TABLE_DOWNLOADS)
 try:
+    if space:
+        with st.sidebar:
+            space.take_upload(widgets.progress_bar())
+        tabs.keep()
+    with st.container():
+        tabs.show_notices()
+        if space:
+            tabs.show_recent()
+        if tab.work.is_confidential:
+            st.html(downloads.NO_TABLE_DOWNLOADS)
     if space:
         with st.sidebar:
             data_picker.show(space)
@@ -63,8 +67,8 @@ try:
     page.run()
 finally:
     tab.save()
-if space and space.awaiting_upload is None:
-    address.write(space.demo, space.run, space.recipe, space.opened_with)
+if space and space.linked_recipe is None:
+    address.write(space.demo, space.open_run, space.recipe, space.default_recipe)
 tabs.keep()
 with st.sidebar:
     tabs.show_controls()

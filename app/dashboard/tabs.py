@@ -1,13 +1,13 @@
-"""A browser tab's work, kept on disk so that it outlives a reload and a restart.
+"""A browser tab's work, saved as a draft so that it outlives a reload and a restart."""
 
-A page keeps its state in a dataclass that it gets from `part`. A field typed `Kept[...]` is stored:
-it may hold plain values, bytes, and frozen dataclasses of those, such as a `Source`.
-"""
-
+import json
+import secrets
+import threading
+from collections import Counter
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, TypeVar, cast, get_origin
+from dataclasses import dataclass, field
+from typing import Any, cast
 from weakref import WeakSet
 
 import streamlit as st
@@ -15,81 +15,81 @@ from streamlit.runtime import get_instance
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.store import drafts as store
-from collapsescope.app.validation import Invalid, plain, validated
+from collapsescope.app.read.source import Source
+from collapsescope.app.store import drafts
 
 from . import address, identity, widgets
 
-T = TypeVar("T")
-
-Kept = Annotated[T, "kept"]
-# Kept too, but no reason to start a draft, since the address holds it or it comes back by itself.
-KeptAlong = Annotated[T, "along"]
+# More of the user's drafts than this go behind a button.
+_RECENT_IN_VIEW = 3
 
 
 @dataclass(eq=False)
 class Tab:
-    """`record` is the draft as stored, with the parts that this tab has not used.
+    """One session of one browser tab.
 
-    `seen` has each used part's fields as they were last saved. A `guest` opened a draft that
-    another tab was showing.
+    name: stays with the tab when it loses its session.
+    draft: None where none is kept.
+    opened_at: the draft's revision when the tab first opened it.
+    is_guest: another tab was showing the draft by then.
+    is_behind: another tab changed the draft while this one had no session.
+    generations: how often each form or uploader was emptied, which takes a new key.
+    notice: a message and its lead. failure: why the draft could not be saved.
     """
 
     session: str
-    on: bool
-    draft: store.Draft = field(default_factory=store.Draft)
-    record: dict[str, Any] = field(default_factory=dict)
-    parts: dict[str, Any] = field(default_factory=dict)
-    seen: dict[str, dict[str, Any]] = field(default_factory=dict)
-    guest: bool = False
+    draft: drafts.Draft | None
+    name: str = field(default_factory=lambda: secrets.token_hex(8))
+    work: drafts.Work = field(default_factory=drafts.Work)
+    opened_at: str = ""
+    is_guest: bool = False
+    is_behind: bool = False
+    generations: Counter[str] = field(default_factory=Counter)
     notice: tuple[str, str] | None = None
     failure: str | None = None
 
+    _saved: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # A run that is being stopped saves while the next one has begun.
+    _saving: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def draft_id(self) -> str | None:
+        return self.draft.id if self.draft else None
+
     def open(self, wanted: str) -> None:
+        assert self.draft is not None
         try:
-            self.record = self.draft.open(wanted)
+            self.work = self.draft.open(wanted)
         except InputError as error:
-            self.notice = str(error), "This address's draft cannot be opened."
-        self.guest = self._has_company()
+            told = f"{error} Only the settings in the address apply."
+            self.notice = told, "This address's draft cannot be opened."
+            return
+        self.opened_at, self.is_guest = self.draft.revision, self._has_company()
 
-    def has(self, name: str) -> bool:
-        return name in self.parts or name in self.record
-
-    def restored(self, name: str, kind: type[T]) -> T | None:
-        if name not in self.record:
-            return None
-        types = {each.name: each.type for each in _kept(kind)}
-        try:
-            stored = self.record[name].items()
-            return kind(
-                **{key: validated(types[key], held) for key, held in stored if key in types}
-            )
-        except (Invalid, AttributeError) as error:
-            # It stays on disk as it is, for the release that can read it.
-            self.draft = store.Draft()
-            self.notice = f"Another release may have written it: {error}.", "Draft not opened."
-            return None
+    def adopt(self, name: str, part: drafts.TrajectoryWork | drafts.AgentWork) -> None:
+        """A part of the work, as it stands before the user has changed it."""
+        setattr(self.work, name, part)
+        self._saved[name] = _snapshot(part)
 
     def save(self) -> None:
         """Calls nothing of Streamlit's page, so it works in a run that is being stopped."""
-        now = {name: _values(each) for name, each in self.parts.items()}
-        changed = [
-            each
-            for name, held in self.parts.items()
-            for each in _kept(type(held))
-            if [now[name][each.name]] != [self.seen[name][each.name]]
-        ]
-        started = self.draft.id or self.failure
-        if not self.on or not any(started or "kept" in each.type.__metadata__ for each in changed):
-            return
-        self.seen, self.record = now, self.record | plain(now)
-        earlier, self.failure = self.draft.id, None
+        with self._saving:
+            parts = {name: getattr(self.work, name) for name in list(self._saved)}
+            now = {name: _snapshot(part) for name, part in parts.items()}
+            changed = [part for name, part in parts.items() if now[name] != self._saved[name]]
+            if self.draft and any(self.draft.id or part.needs_draft for part in changed):
+                self._saved |= now
+                self._write(self.draft)
+
+    def _write(self, draft: drafts.Draft) -> None:
+        earlier, self.failure = draft.id, None
+        as_copy = self.is_behind or (self.is_guest and self._has_company())
         try:
-            self.draft.save(self.record, apart=self.guest and self._has_company())
-            self.guest = False
+            draft.save(self.work, self.name, as_copy=as_copy)
+            self.is_guest = self.is_behind = False
         except InputError as error:
             self.failure = str(error)
-        if earlier and earlier != self.draft.id:
+        if earlier and earlier != draft.id:
             self.notice = (
                 "The draft is in use in another tab, or was changed or deleted there. This tab "
                 "goes on in a copy, with an address of its own.",
@@ -98,91 +98,151 @@ class Tab:
 
     def _has_company(self) -> bool:
         return any(
-            each.draft.id == self.draft.id is not None
-            and each.session != self.session
-            and get_instance().is_active_session(each.session)
-            for each in _TABS.copy()
+            other.draft_id == self.draft_id
+            and other.session != self.session
+            and get_instance().is_active_session(other.session)
+            for other in _TABS.copy()
         )
 
 
 _TABS: WeakSet[Tab] = WeakSet()
 
 
-def _kept(kind: Any) -> list[Any]:
-    return [each for each in fields(kind) if get_origin(each.type) is Annotated]
-
-
-def _values(held: Any) -> dict[str, Any]:
-    """A list or a dict is copied, so that a change inside it shows."""
-    found = {each.name: getattr(held, each.name) for each in _kept(type(held))}
-    return {
-        name: copy(each) if type(each) in (list, dict) else each for name, each in found.items()
+def _snapshot(part: drafts.TrajectoryWork | drafts.AgentWork) -> dict[str, Any]:
+    """A dict is copied, so that a change inside it shows."""
+    values = {
+        name: copy(value) if isinstance(value, dict) else value
+        for name, value in drafts.kept_fields(part).items()
     }
+    # Documents are equal whatever states they have inherited.
+    documents = values.get("documents", {}).values()
+    return values | {"states": [document.embedder.inherited for document in documents]}
 
 
-def tab() -> Tab:
+def current() -> Tab:
     if "tab" not in st.session_state:
-        context = get_script_run_ctx()
-        # Where anyone on a network may upload, nothing is put on the disk.
-        new = Tab(context.session_id if context else "", identity.serves_register())
-        if new.on:
-            store.remove_expired()
-            if wanted := st.query_params.get(address.DRAFT):
-                new.open(wanted)
-        _TABS.add(new)
-        st.session_state["tab"] = new
+        context, owners = get_script_run_ctx(), identity.owners()
+        tab = Tab(context.session_id if context else "", drafts.Draft(owners) if owners else None)
+        wanted = st.query_params.get(address.DRAFT)
+        if tab.draft:
+            drafts.remove_expired()
+            if wanted:
+                tab.open(wanted)
+        _TABS.add(tab)
+        st.session_state["tab"] = tab
     return cast(Tab, st.session_state["tab"])
 
 
-def part(name: str, kind: type[T], fresh: Callable[[], T] | None = None) -> T:
-    """This tab's `kind`: the one in use, or else the draft's, or else a `fresh` one."""
-    own = tab()
-    if name not in own.parts:
-        made = own.restored(name, kind) or (fresh or kind)()
-        own.seen[name], own.parts[name] = _values(made), made
-        st.session_state[name] = made
-    return cast(T, own.parts[name])
+def remember_in_browser() -> None:
+    """What a new session needs of the last is in a hidden field, which the browser sends back."""
+    tab, key = current(), "tab_memory"
+    memory = json.dumps([tab.name, tab.opened_at, tab.generations])
+    has_run = st.session_state.get("has_run", False)
+    if has_run and st.session_state.get(key) != memory:
+        st.session_state[key] = memory
+    held = st.text_input("This tab", memory, key=key)
+    st.session_state["has_run"] = True
+    if held != memory:
+        tab.name, tab.opened_at, generations = json.loads(held)
+        tab.generations = Counter(generations)
+        if tab.draft and tab.draft.id:
+            tab.is_behind = tab.draft.revision != tab.opened_at and tab.draft.writer != tab.name
 
 
 def keep() -> None:
     """Save what has changed, and name the draft in the address."""
-    own = tab()
-    own.save()
-    if own.draft.id is None:
+    tab = current()
+    tab.save()
+    if tab.draft_id is None:
         st.query_params.pop(address.DRAFT, None)
-    elif st.query_params.get(address.DRAFT) != own.draft.id:
-        st.query_params[address.DRAFT] = own.draft.id
+    elif st.query_params.get(address.DRAFT) != tab.draft_id:
+        st.query_params[address.DRAFT] = tab.draft_id
+
+
+def _start_over(draft_id: str | None) -> None:
+    generations = current().generations
+    st.session_state.clear()
+    st.query_params.from_dict({address.DRAFT: draft_id} if draft_id else {})
+    st.session_state["has_run"] = True
+    current().generations = generations
 
 
 def show_notices() -> None:
-    own = tab()
-    if own.failure:
-        widgets.problem(f"{own.failure} A reload would lose your work.", "The draft is not saved.")
-    if own.notice:
-        widgets.problem(*own.notice)
-        st.button("Dismiss", on_click=setattr, args=[own, "notice", None], type="tertiary")
+    tab = current()
+    if tab.failure:
+        widgets.problem(f"{tab.failure} A reload would lose your work.", "The draft is not saved.")
+    if tab.notice:
+        widgets.problem(*tab.notice)
+        st.button("Dismiss", on_click=setattr, args=[tab, "notice", None], type="tertiary")
+
+
+def show_recent() -> None:
+    """For a tab that has no work of its own yet."""
+    tab = current()
+    listed = [] if tab.draft_id or tab.failure else drafts.recent(identity.owners())
+    if not listed:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("**Your recent work**", width="content")
+        _draft_buttons(listed[:_RECENT_IN_VIEW])
+        if older := listed[_RECENT_IN_VIEW:]:
+            with st.popover(f"{len(older):,} more", type="tertiary"):
+                _draft_buttons(older)
+
+
+def _draft_buttons(listed: list[drafts.Listed]) -> None:
+    for draft in listed:
+        st.button(
+            f"{widgets.literal(draft.title[:50])} · {draft.used:%d %b %H:%M}",
+            key=f"open_draft_{draft.id}",
+            on_click=_start_over,
+            args=[draft.id],
+            type="tertiary",
+            icon=":material/history:",
+        )
 
 
 def show_controls() -> None:
-    own = tab()
-
-    def delete() -> None:
-        own.draft.delete()
-        st.session_state.clear()
-        st.query_params.clear()
-
-    if not own.on:
+    draft = current().draft
+    if not identity.serves_register():
         st.caption("This server is open to a network, so it keeps no drafts: a reload starts over.")
-    elif own.draft.id:
-        with st.expander("Saved as a draft"):
-            widgets.paragraph(
-                "This page's address brings your work back. It opens your data for anyone who has "
-                "it and can reach this server: to send the settings alone, leave out "
-                f"“{address.DRAFT}=…”."
-            )
-            widgets.paragraph(
-                f"It is kept in {store.folder()} until {store.KEPT_DAYS} days after its last use."
-            )
-            if st.button("Delete this draft", icon=":material/delete:"):
-                st.markdown("Its data, settings, lock and transcripts go for good.")
-                st.button("Delete it and start over", on_click=delete, type="primary")
+    elif draft is None:
+        st.caption("No draft is kept, since this browser refuses cookies: a reload starts over.")
+    elif draft.id:
+        _draft_controls(draft)
+
+
+def _draft_controls(draft: drafts.Draft) -> None:
+    def delete() -> None:
+        draft.delete()
+        _start_over(None)
+
+    whose = "in this browser" if identity.current().self_declared else "when you are signed in"
+    with st.expander("Saved as a draft"):
+        widgets.paragraph(
+            f"This page's address brings your work back, {whose}. Anyone else gets only its "
+            "settings."
+        )
+        widgets.paragraph(
+            f"It is kept in {drafts.folder()} until {drafts.KEPT_DAYS} days after its last use."
+        )
+        st.button("Put it aside", on_click=_start_over, args=[None], icon=":material/history:")
+        if st.button("Delete this draft", icon=":material/delete:"):
+            st.markdown("Its data, settings, lock and transcripts go for good.")
+            st.button("Delete it and start over", on_click=delete, type="primary")
+
+
+def uploader(
+    label: str, name: str, receive: Callable[[tuple[Source, ...]], None], **options: Any
+) -> None:
+    """Hands over the files that were chosen before the page is drawn, and is then empty again."""
+    tab = current()
+    key = f"{name}_{tab.generations[name]}"
+
+    def take(chosen: Any) -> None:
+        if chosen:
+            tab.generations[name] += 1
+            files = chosen if isinstance(chosen, list) else [chosen]
+            receive(tuple(Source(file.name, file.getvalue()) for file in files))
+
+    st.file_uploader(label, key=key, on_change=widgets.on_change(key, take), **options)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from collapsescope.app.errors import printable
-from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.read.source import Progress
 from collapsescope.app.wording.spelling import on_page
 
 T = TypeVar("T")
@@ -90,19 +90,6 @@ def bound(
     if not entered or st.session_state[key] != value:
         st.session_state[key] = value
     widget(label, key=key, on_change=on_change(key, set_to), **options)
-
-
-def uploader(
-    label: str, key: str, receive: Callable[[tuple[Source, ...]], None], **options: Any
-) -> None:
-    """Hands over the files that were chosen, before the page is drawn."""
-
-    def take(chosen: Any) -> None:
-        if chosen:
-            uploads = chosen if isinstance(chosen, list) else [chosen]
-            receive(tuple(Source(each.name, each.getvalue()) for each in uploads))
-
-    st.file_uploader(label, key=key, on_change=on_change(key, take), **options)
 
 
 def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:

@@ -1,30 +1,23 @@
-"""One browser tab's data and recipe, and the audit that follows from them.
-
-Nothing here is shared between tabs. The fields typed `Kept` make up its draft.
-"""
+"""One browser tab's documents: which is open, how uploads change them, and what came of it."""
 
 import glob
 import os
 from contextlib import suppress
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from collapsescope.app import lock as locks
-from collapsescope.app import organisation, pipeline, thresholds_file
-from collapsescope.app.dashboard import tabs
-from collapsescope.app.dashboard.server import FILE_VARIABLE
-from collapsescope.app.dashboard.tabs import Kept, KeptAlong
+from collapsescope.app import organisation, thresholds_file
 from collapsescope.app.demos import DEMOS
-from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification, today
+from collapsescope.app.document import Document, ReportMetadata, Verification, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.lock import Entry, FileDigest, Lock, Snapshot, digests
+from collapsescope.app.lock import Lock, Snapshot, digests
 from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.bundle_shape import is_bundle
 from collapsescope.app.read.counting.batches import REPEATED
@@ -34,423 +27,395 @@ from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
+from collapsescope.app.store.drafts import OWN, REPLACED, TrajectoryWork, Upload, kept_fields
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.state_rule import StateMap, StateRule
 
-from . import address
-
-
-@dataclass(frozen=True)
-class Reopened:
-    """`particulars` carry a failure with them, into every report and bundle made from here."""
-
-    verification: Verification
-    data: tuple[FileDigest, ...]
-    recipe: Recipe
-    particulars: ReportMetadata
-    log: tuple[Entry, ...]
-    states: bytes | None
-
-    @cached_property
-    def rule(self) -> StateRule | None:
-        return None if self.states is None else StateRule.from_bytes(self.states)
-
-    def holds(
-        self, inputs: Inputs, recipe: Recipe, about: ReportMetadata, lock: Lock | None
-    ) -> bool:
-        now = digests(inputs), recipe, about, lock.log if lock else ()
-        return now == (self.data, self.recipe, self.particulars, self.log)
-
-
-def reopen(source: Source) -> tuple["Contents", Reopened]:
-    """Raises InputError where there is no audit to show."""
-    from collapsescope.app.store.archive import open_archive
-    from collapsescope.app.store.contents import contents
-    from collapsescope.app.store.verify import verify
-
-    archive = open_archive(source)
-    stored, checked = contents(archive), verify(archive)
-    faults = stored.particulars.unverified or tuple(checked.differences)
-    return stored, Reopened(
-        checked,
-        digests(stored.inputs),
-        stored.recipe,
-        replace(stored.particulars, unverified=faults),
-        stored.lock.log if stored.lock else (),
-        stored.rule.to_bytes() if stored.rule else None,
-    )
+from . import address, tabs
+from .server import FILE_VARIABLE
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the user has settled about one set of data. Each is a field of the workspace too."""
+class Objection:
+    """Why an upload waits for the user's word: it has a `fault`, or would replace a `lock`."""
 
-    recipe: Recipe = field(default_factory=Recipe)
-    particulars: ReportMetadata = field(default_factory=ReportMetadata)
-    lock: Lock | None = None
-    agent_runs: AgentRuns | None = None
-
-
-@dataclass(frozen=True)
-class Replaced:
-    """The user's own work, as it was before the latest upload."""
-
-    inputs: Inputs
-    choices: Choices
-    bundle: Reopened | None
-
-
-@dataclass(frozen=True)
-class Upload:
-    """Files that are not yet taken. `joining` ones are more runs beside the user's own.
-
-    It waits for the user's word while it has a `fault`, or would replace work that is `locked`.
-    """
-
-    files: tuple[Source, ...]
-    joining: bool = False
-    illustration: bool = False
-    fault: str | None = None
-    locked: Lock | None = None
-    insisted: bool = False
+    fault: str | None
+    lock: Lock | None
 
 
 @dataclass(eq=False)
-class Workspace:
-    """`demo` is None while the user's `own` files are shown; `run` is None on the overview.
+class Workspace(TrajectoryWork):
+    """What a draft keeps, and what follows from it.
 
-    `problem` is the message that stands in place of a result, and `refusal` says why the latest
-    upload or change was not taken. `bundle` is the one that the files came from, if they did. An
-    `illustration` came from the playground. Trials that came with other data are `set_aside`, and
-    `trials_note` says what became of the latest. The thresholds file that was `loaded` applies to
-    later uploads too. `served` is the server's own path, while the files are those found there.
-    `wholes` has the recipe to go back to from each segment that was opened.
+    judged: the open document's result. Where there is none, `problem` says why.
+    refusal: why the latest upload or change was not taken.
+    trials_note: what became of the latest trials.
     """
 
-    demo: KeptAlong[str | None] = None
-    own: Kept[Inputs] = Inputs(())
-    served: KeptAlong[str | None] = None
-    upload: Upload | None = None
-    replaced: Kept[Replaced | None] = None
-    uploads: int = 0
-    trial_uploads: int = 0
-    set_aside: Kept[tuple[Source, ...]] = ()
-    trials_note: str = ""
-    recipe: KeptAlong[Recipe] = field(default_factory=Recipe)
-    run: KeptAlong[str | None] = None
-    shared: KeptAlong[bool] = True
-    wholes: KeptAlong[dict[str, Recipe]] = field(default_factory=dict)
-    awaiting_upload: KeptAlong[Recipe | None] = None
-    loaded: Kept[Source | None] = None
-    particulars: Kept[ReportMetadata] = field(default_factory=ReportMetadata)
-    lock: Kept[Lock | None] = None
-    agent_runs: Kept[AgentRuns | None] = None
-    confidential: Kept[bool] = False
-    illustration: Kept[bool] = False
-    bundle: Kept[Reopened | None] = None
-    earlier_states: Kept[bytes | None] = None
-
-    audit: JudgedRuns | None = None
+    judged: JudgedRuns | None = None
     problem: str | None = None
     refusal: str | None = None
+    objection: Objection | None = None
+    trials_note: str = ""
 
-    # By a demo's name, or OWN_DATA.
-    _left: KeptAlong[dict[str, Choices]] = field(default_factory=dict)
-    _demo_trials: Kept[dict[str, tuple[Source, ...]]] = field(default_factory=dict)
-    _locked_inputs: KeptAlong[dict[str, Inputs]] = field(default_factory=dict)
-    _stages: Stages = field(default_factory=Stages)
+    # The open document
 
-    def __post_init__(self) -> None:
-        """A draft comes back with the served files as they are today."""
-        if self.demo is not None and self.demo not in DEMOS:
-            self.open_demo(None if self.own.files else next(iter(DEMOS)))
-        if self.served and self.served == os.environ.get(FILE_VARIABLE):
-            with suppress(InputError):
-                if (found := _found_at(self.served)).files != self.own.files:
-                    self.own = replace(found, trials=self.own.trials)
-                    self.recipe = replace(self.recipe, guesses=())
+    @property
+    def document(self) -> Document:
+        return self.documents[self.shown]
+
+    def edit(self, **changes: Any) -> None:
+        self.documents[self.shown] = replace(self.document, **changes)
+
+    def describe(self, **details: Any) -> None:
+        self.edit(metadata=replace(self.document.metadata, **details))
 
     @property
     def inputs(self) -> Inputs:
-        if self.demo is None:
-            return self.own
-        return Inputs((_demo_source(self.demo),), self._demo_trials.get(self.demo, ()))
+        return self.document.inputs
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.document.recipe
+
+    @property
+    def demo(self) -> str | None:
+        return None if self.shown == OWN else self.shown
 
     @property
     def dataset(self) -> Dataset | None:
-        return self._stages.dataset
-
-    @property
-    def opened_with(self) -> Recipe:
-        return Recipe() if self.demo is None else DEMOS[self.demo].recipe
+        """It is there even where judging it failed."""
+        return self.judged.dataset if self.judged else self.document.stages.dataset
 
     @property
     def result(self) -> JudgedRun | None:
         """The run that is open, or the only one."""
-        if self.audit is None:
+        if self.judged is None:
             return None
-        if len(self.audit.dataset.runs) == 1:
-            return self.audit.results[0]
-        return next((each for each in self.audit.results if each.name == self.run), None)
+        if len(self.judged.dataset.runs) == 1:
+            return self.judged.results[0]
+        return next((run for run in self.judged.results if run.name == self.open_run), None)
 
     @property
-    def as_bundled(self) -> bool:
-        """Whether this is still the audit that the bundle holds."""
-        held = self.bundle if self.demo is None else None
-        return bool(held and held.holds(self.own, self.recipe, self.particulars, self.lock))
+    def default_recipe(self) -> Recipe:
+        return Recipe() if self.demo is None else DEMOS[self.demo].recipe
 
     @property
-    def case(self) -> Document:
-        """With the texts in it: what leaves the page comes from `downloads.case`."""
-        assert self.audit is not None
-        about = self.particulars
-        unchanged = self.as_bundled and self.run == about.run and not self.withholds
-        about = replace(about, date=(unchanged and about.date) or today(), run=self.run)
-        runs = self.agent_runs if about.agents else None
-        lock = self.lock or organisation.lock_for(self.inputs, self.audit)
-        return Document(
-            self.inputs,
-            self.recipe,
-            about,
-            lock,
-            agent_runs=runs,
-            embedder=self.embedder(),
-            stages=self._stages,
-        )
+    def verification(self) -> Verification | None:
+        """How the bundle fared that the open document's data came from, if it came from one."""
+        bundle = self.document.bundle
+        if bundle and digests(bundle.as_opened.inputs) == digests(self.inputs):
+            return bundle.verification
+        if not self.bundle_checks:
+            return None
+        return self.bundle_checks.get(" ".join(file.sha256 for file in self.inputs.sources))
 
     @property
     def withholds(self) -> bool:
-        return self.confidential and not self.particulars.withheld
-
-    def open_demo(self, demo: str | None) -> None:
-        """None goes back to the user's files. They are as they were left, as is a demo's audit."""
-        if self.demo is None or self.lock or self.particulars != ReportMetadata():
-            self._left[self.demo or address.OWN_DATA] = self._choices
-        self.demo, self.run, self.trials_note = demo, None, ""
-        usual = Choices() if demo is None else Choices(DEMOS[demo].recipe)
-        self._choose(self._left.pop(demo or address.OWN_DATA, usual))
+        """Whether there are texts here that must not leave."""
+        return self.document.confidential and not self.document.metadata.withheld
 
     @property
-    def _choices(self) -> Choices:
-        return Choices(self.recipe, self.particulars, self.lock, self.agent_runs)
+    def needs_draft(self) -> bool:
+        """Whether it has more than the address holds, or than the server brings back by itself."""
+        uploaded = OWN in self.documents and not self.served_path
+        worked_on = any(_is_worked_on(document) for document in self.documents.values())
+        return uploaded or worked_on or bool(self.upload or self.thresholds_file)
 
-    def _choose(self, choices: Choices) -> None:
-        vars(self).update(vars(choices))
-        self.shared = not self.recipe.per_run
+    def for_report(self) -> Document:
+        """The open document as of today, following the open run. It still has its texts."""
+        assert self.judged is not None
+        document = self.document
+        if document.as_bundled and self.open_run == document.metadata.run:
+            return document
+        return replace(
+            document,
+            metadata=replace(document.metadata, date=today(), run=self.open_run),
+            lock=document.lock or organisation.lock_for(document.inputs, self.judged),
+        )
 
-    def offer(
-        self, files: tuple[Source, ...], *, joining: bool = False, illustration: bool = False
-    ) -> None:
-        """Logs, a zip of them, a bundle, or a thresholds file."""
-        self.uploads += 1
-        self.upload = Upload(files, joining and self.demo is None, illustration)
+    def embedder(self, progress: Progress = no_progress) -> Embedder:
+        return replace(self.document.embedder, progress=progress)
 
-    def take_upload(self, progress: Progress) -> None:
-        """It is tried on a copy, so that one that is refused or not confirmed changes nothing."""
-        upload = self.upload
-        if upload is None or ((upload.fault or upload.locked) and not upload.insisted):
-            return
-        trial = copy(self)
-        trial.upload, trial._stages = None, Stages()
-        trial._left, trial._locked_inputs = dict(self._left), dict(self._locked_inputs)
+    def refresh(self, progress: Progress) -> None:
+        """Judge the open document, and log any change since its lock."""
+        document, embedder = self.document, self.embedder(progress)
+        self.judged = self.problem = None
         try:
-            trial._receive(upload)
+            self.judged = replace(document, embedder=embedder).judged
         except InputError as error:
-            self.upload, self.refusal = None, str(error)
-            return
-        if trial.replaced is not self.replaced and trial.replaced and not upload.insisted:
-            trial.refresh(progress)
-            # Where the files shown cannot be judged either, there is no verdict to protect.
-            fault = None if self.problem and self.demo is None else trial.problem
-            if fault or trial.replaced.choices.lock:
-                self.upload = replace(upload, fault=fault, locked=trial.replaced.choices.lock)
-                return
-        vars(self).update(vars(trial))
+            self.problem = str(error)
+        # What an earlier method locked stays as it was recorded, until the user changes something.
+        if self.judged and document.lock and not document.as_bundled:
+            self.edit(lock=locks.track(document.lock, self.inputs, self.judged, _now(), embedder))
+        self._keep_locked_data()
+        progress(1, "")
 
-    def _receive(self, upload: Upload) -> None:
-        policies = [each for each in upload.files if _is_thresholds(each)]
-        if files := tuple(each for each in upload.files if each not in policies):
-            if len(files) == 1 and is_bundle(files[0]):
-                self._open_bundle(files[0])
-            else:
-                beside = [leaf for each in self.own.files for leaf in each.leaves]
-                listed = list_sources((*beside, *files) if upload.joining else files)
-                self._open(Inputs.of(Finder().find(listed)), joining=upload.joining)
-            self.illustration = upload.illustration
-        for each in policies:
-            self.load_thresholds(each)
+    # Changing it
 
-    def open_served(self, served: str) -> None:
-        """A file that is not there yet is no fault: the Live page waits for it."""
-        path = Path(served)
+    def change(self, **options: Any) -> None:
+        """H_min and D_max go to the open run alone, unless limits are shared."""
+        recipe, run = self.recipe, self.result
+        limits = {name: options[name] for name in options.keys() & vars(RunLimits())}
+        if self.judged and limits:
+            # Whether they are set decides the default of `max_loss`, so that is spelled out first.
+            recipe = recipe.pinning(max_loss=(run or self.judged.results[0]).movable.max_loss)
+        one_of_several = bool(recipe.per_run) or self.open_run is not None
         try:
-            if path.is_file() and is_bundle(source := Source.from_path(path)):
-                self._open_bundle(source)
-            elif path.exists() or glob.has_magic(served):
-                self._open(_found_at(served))
-                self.served = served
+            if limits and run and one_of_several and not self.shared_limits:
+                recipe = recipe.changed_for_run(run.name, **limits)
+                options = {name: options[name] for name in options.keys() - limits}
+            self.edit(recipe=recipe.changed(**options))
         except InputError as error:
             self.refusal = str(error)
 
-    def _open(self, inputs: Inputs, *, joining: bool = False, afresh: bool = False) -> None:
-        """A new version of the same files keeps the choices made; a grown run, its trials too."""
-        # Trials that came before any run of the user's own may have been meant for this one.
-        earlier = self.own.trials if self.own.files else self.inputs.trials
-        self.open_demo(None)
-        # Nothing of a bundle that failed is carried over to honest files.
-        afresh = afresh or (bool(self.particulars.unverified) and not joining)
-        if inputs.files == self.own.files and not afresh:
-            return
-        if self.own.files and not self.illustration:
-            self.replaced = Replaced(self.own, self._choices, self.bundle)
-        grown = not afresh and self._has_grown_to(inputs)
-        if afresh or not (inputs.names == self.own.names or grown or joining):
-            self._choose(Choices(self.awaiting_upload or Recipe()))
-            self.bundle = None
-            if self.loaded:
-                self.load_thresholds(self.loaded)
-        self.own = replace(inputs, trials=earlier) if grown else inputs
-        if not grown:
-            self.set_aside = tuple(dict.fromkeys((*self.set_aside, *earlier)))
-        self.recipe, self.awaiting_upload, self.served = self.recipe.unguessed(), None, None
-
-    def _open_bundle(self, source: Source) -> None:
-        stored, bundle = reopen(source)
-        self._open(stored.inputs, afresh=True)
-        self._choose(Choices(stored.recipe, bundle.particulars, stored.lock, stored.agent_runs))
-        self.bundle, self.run = bundle, stored.particulars.run
-
-    def go_back(self) -> None:
-        """To the work that the latest upload replaced; doing it again goes forward."""
-        assert self.replaced is not None
-        self.open_demo(None)
-        back = self.replaced
-        self.replaced = (
-            None if self.illustration else Replaced(self.own, self._choices, self.bundle)
-        )
-        self.own, self.bundle, self.illustration, self.served = (
-            back.inputs,
-            back.bundle,
-            False,
-            None,
-        )
-        self.set_aside = tuple(each for each in self.set_aside if each not in self.own.trials)
-        self._choose(back.choices)
+    def use_recipe(self, recipe: Recipe) -> None:
+        """One that comes whole, and so says whether runs share their limits."""
+        self.edit(recipe=recipe)
+        self.shared_limits = not recipe.per_run
 
     def load_thresholds(self, source: Source) -> None:
         """Raises InputError, and then changes nothing."""
         recipe, lock = thresholds_file.load(source, self.recipe)
-        self._choose(replace(self._choices, recipe=recipe, lock=self.lock or lock))
-        self.loaded = source
+        self.use_recipe(recipe)
+        self.edit(lock=self.document.lock or lock)
+        self.thresholds_file = source
 
-    def _has_grown_to(self, inputs: Inputs) -> bool:
-        own, reading = self.own, self.recipe.reading
-        with suppress(InputError):
-            return bool(own.trials) and carries_on(
-                read(own.files, reading), read(inputs.files, reading, own.trials)
-            )
-        return False
+    def mark_confidential(self, confidential: bool) -> None:
+        self.edit(confidential=confidential)
+        files = set(self.confidential_files) - _checksums(self.inputs)
+        for document in self.documents.values():
+            if document.confidential:
+                files |= _checksums(document.inputs)
+        self.confidential_files = tuple(sorted(files))
+
+    def lock_audit(self, by: str, reason: str) -> None:
+        assert self.judged is not None
+        pinned = thresholds_file.pinned(self.judged)
+        now = replace(Snapshot.of(self.inputs, self.judged), recipe=pinned)
+        self.edit(
+            recipe=replace(pinned, guesses=self.recipe.guesses),
+            lock=locks.lock(now, by, reason, _now(), self.document.lock),
+        )
+        self._keep_locked_data()
+
+    def _keep_locked_data(self) -> None:
+        """A bundle's own data is in the bundle."""
+        documents = self.documents.values()
+        wanted = [document.lock.locked.data for document in documents if document.lock]
+        if not wanted:
+            self.locked_data = ()
+            return
+        at_hand = [document.inputs for document in documents if not document.bundle]
+        known = {digests(inputs): inputs for inputs in (*at_hand, *self.locked_data)}
+        self.locked_data = tuple(known[data] for data in dict.fromkeys(wanted) if data in known)
+
+    def return_to_lock(self) -> None:
+        """The locked files come back too, if this tab has had them."""
+        lock, bundle = self.document.lock, self.document.bundle
+        assert lock is not None
+        for inputs in (*self.locked_data, *([bundle.as_opened.inputs] if bundle else [])):
+            if digests(inputs) == lock.locked.data:
+                self.edit(inputs=inputs, confidential=self._is_confidential(inputs))
+        same_data = digests(self.inputs) == lock.locked.data
+        self.use_recipe(lock.locked.recipe if same_data else lock.locked.recipe.unguessed())
+
+    def _is_confidential(self, inputs: Inputs) -> bool:
+        """The mark stays on for data that follows marked data, and for files that ever had it."""
+        marked = self.confidential_files and _checksums(inputs) & set(self.confidential_files)
+        return bool(marked or (OWN in self.documents and self.documents[OWN].confidential))
+
+    # Trials
 
     def add_trials(self, batches: tuple[Source, ...]) -> None:
         """They join those of the data shown. One that is refused changes nothing."""
-        self.trial_uploads, notes, refusals = self.trial_uploads + 1, [], []
+        notes, refusals = [], []
         for batch in batches:
-            inputs = self.inputs
             try:
-                if twin := next((t for t in inputs.trials if t.sha256 == batch.sha256), None):
-                    copy = "" if twin.name == batch.name else f", as those of {quote(twin.name)}"
-                    raise InputError(
-                        f"The trials in {quote(batch.name)} are counted already{copy}."
-                    )
-                # While the run itself cannot be read, there is nothing to try them against.
-                if self.dataset is not None:
-                    found = read(inputs.files, self.recipe.reading, (*inputs.trials, batch))
-                    notes += [n for n in found.readings[-1].notes if n.startswith(REPEATED)]
+                notes += self._try_trials(batch)
             except InputError as error:
                 refusals.append(str(error))
                 continue
-            self._set_trials((*inputs.trials, batch))
-            self.set_aside = tuple(each for each in self.set_aside if each != batch)
+            self._set_trials((*self.inputs.trials, batch))
+            self.spare_trials = tuple(spare for spare in self.spare_trials if spare != batch)
         if refusals and self.demo is not None:
             refusals.append(
                 "A demo is shown: if the trials are of your own run, upload that first."
             )
         self.refusal, self.trials_note = " ".join(refusals) or None, " ".join(notes)
 
+    def _try_trials(self, batch: Source) -> list[str]:
+        """The notes on trials that it repeats. Raises InputError."""
+        inputs = self.inputs
+        for twin in inputs.trials:
+            if twin.sha256 == batch.sha256:
+                alias = "" if twin.name == batch.name else f", as those of {quote(twin.name)}"
+                raise InputError(f"The trials in {quote(batch.name)} are counted already{alias}.")
+        # While the run itself cannot be read, there is nothing to try them against.
+        if self.dataset is None:
+            return []
+        dataset = read(inputs.files, self.recipe.reading, (*inputs.trials, batch))
+        return [note for note in dataset.readings[-1].notes if note.startswith(REPEATED)]
+
     def remove_trials(self, batch: Source) -> None:
-        self._set_trials(tuple(each for each in self.inputs.trials if each is not batch))
+        self._set_trials(tuple(other for other in self.inputs.trials if other is not batch))
         self.trials_note = ""
 
     def _set_trials(self, trials: tuple[Source, ...]) -> None:
-        if self.demo is None:
-            self.own = replace(self.own, trials=trials)
-        else:
-            self._demo_trials[self.demo] = trials
-        self.recipe = replace(self.recipe, guesses=())
+        self.edit(inputs=replace(self.inputs, trials=trials), recipe=self.recipe.unguessed())
 
-    def attach_agents(self, rows: tuple[tuple[str, ...], ...], runs: AgentRuns | None) -> None:
-        """The report's table of agent findings, and what a bundle needs to recompute it."""
-        self.particulars, self.agent_runs = replace(self.particulars, agents=rows), runs
+    # Opening another
 
-    def lock_audit(self, by: str, reason: str) -> None:
-        assert self.audit is not None
-        pinned = thresholds_file.pinned(self.audit)
-        self.recipe = replace(pinned, guesses=self.recipe.guesses)
-        now = replace(Snapshot.of(self.inputs, self.audit), recipe=pinned)
-        self.lock = locks.lock(now, by, reason, _now(), self.lock)
+    def show(self, name: str) -> None:
+        """OWN, or a demo. A demo starts afresh unless it was worked on."""
+        if self.demo in self.documents and not _is_worked_on(self.document):
+            del self.documents[self.shown]
+        if name not in self.documents:
+            self.documents[name] = Document(Inputs((_demo_source(name),)), DEMOS[name].recipe)
+        self.shown, self.open_run, self.trials_note = name, None, ""
+        self.shared_limits = not self.recipe.per_run
 
-    def return_to_lock(self) -> None:
-        """The locked files come back too, if this tab has had them."""
-        assert self.lock is not None
-        locked, kept = self.lock.locked, self._locked_inputs.get(self.demo or address.OWN_DATA)
-        if kept and locks.digests(kept) == locked.data:
-            if self.demo is None:
-                self.own = kept
-            self._set_trials(kept.trials)
-        same_data = locks.digests(self.inputs) == locked.data
-        self.recipe = locked.recipe if same_data else replace(locked.recipe, guesses=())
-        self.shared = not self.recipe.per_run
+    def go_back(self) -> None:
+        """To the work that the latest upload replaced; doing it again goes forward."""
+        self._put(self.documents.pop(REPLACED))
+        trials = self.inputs.trials
+        self.spare_trials = tuple(spare for spare in self.spare_trials if spare not in trials)
 
-    def embedder(self, progress: Progress = no_progress) -> Embedder:
-        rule = self.bundle.rule if self.bundle else None
-        states = StateMap.from_bytes(self.earlier_states) if self.earlier_states else None
-        only = bool(self.particulars.withheld)
-        return Embedder(progress, stored=rule, stored_only=only, inherited=states)
+    def _put(self, document: Document) -> None:
+        """In the place of the user's own, which can be gone back to."""
+        if OWN in self.documents and not self.illustration:
+            # New stages let go of the data that was read.
+            self.documents[REPLACED] = replace(self.documents[OWN], stages=Stages())
+        self.documents[OWN] = document
+        self.illustration, self.served_path = False, None
+        self.show(OWN)
 
-    def change(self, **options: Any) -> None:
-        """H_min and D_max go to the open run alone, unless limits are shared.
+    def offer(
+        self, files: tuple[Source, ...], *, joining: bool = False, illustration: bool = False
+    ) -> None:
+        """Logs, a zip of them, a bundle, or a thresholds file."""
+        self.upload = Upload(files, joining and self.demo is None, illustration)
+        self.objection = None
 
-        Whether they are set decides the default of `max_loss`, so that is first spelled out.
-        """
-        recipe, opened = self.recipe, self.result
-        limits = {name: options[name] for name in options.keys() & vars(RunLimits())}
-        if self.audit and limits:
-            recipe = recipe.pinning(max_loss=(opened or self.audit.results[0]).movable.max_loss)
+    def answer(self, *, take_it: bool) -> None:
+        """To the objection."""
+        self.upload = replace(self.upload, confirmed=True) if self.upload and take_it else None
+        self.objection = None
+
+    def take_upload(self, progress: Progress) -> None:
+        """It is tried on a copy, so that one that is refused or not confirmed changes nothing."""
+        upload = self.upload
+        if upload is None or self.objection:
+            return
+        trial = replace(self, documents=dict(self.documents), upload=None)
         try:
-            if limits and opened and not self.shared and (recipe.per_run or self.run is not None):
-                recipe = recipe.changed_for_run(opened.name, **limits)
-                options = {name: options[name] for name in options.keys() - limits}
-            self.recipe = recipe.changed(**options)
+            trial._receive(upload)
+            replaced = trial.documents.get(REPLACED)
+            if replaced and replaced is not self.documents.get(REPLACED) and not upload.confirmed:
+                trial.refresh(progress)
+                # Where the files shown cannot be judged either, there is no verdict to protect.
+                unjudged = self.problem and self.demo is None
+                fault = None if unjudged or trial.document.bundle else trial.problem
+                if fault or replaced.lock:
+                    self.objection = Objection(fault, replaced.lock)
+                    return
+        except InputError as error:
+            self.upload, self.refusal = None, str(error)
+            return
+        except Exception:
+            # Or the draft would meet the same fault at every reload.
+            self.upload = None
+            raise
+        vars(self).update(vars(trial))
+
+    def _receive(self, upload: Upload) -> None:
+        limits = [file for file in upload.files if _is_thresholds(file)]
+        files = tuple(file for file in upload.files if file not in limits)
+        if len(files) == 1 and is_bundle(files[0]):
+            self._open_bundle(files[0])
+        elif files:
+            if upload.joining:
+                files = (*(leaf for file in self.inputs.files for leaf in file.leaves), *files)
+            self._open_files(Inputs.of(Finder().find(list_sources(files))), joining=upload.joining)
+            self.illustration = upload.illustration
+        for file in limits:
+            self.load_thresholds(file)
+
+    def _open_bundle(self, source: Source) -> None:
+        from collapsescope.app.store.interim import reopen
+
+        document = reopen(source)
+        if self.confidential_files and _checksums(document.inputs) & set(self.confidential_files):
+            document = replace(document, confidential=True)
+        self._set_aside(self._trials_at_hand())
+        self._put(document)
+        self.open_run, self.linked_recipe = document.metadata.run, None
+
+    def _open_files(self, inputs: Inputs, *, joining: bool = False) -> None:
+        """A new version of the same files keeps the choices made; a grown run, its trials too."""
+        own, trials = self.documents.get(OWN), self._trials_at_hand()
+        # Nothing of a bundle that failed, or that lacks its texts, is carried over to whole files.
+        if own and (own.metadata.unverified or own.metadata.withheld) and not joining:
+            own = None
+        if own and inputs.files == own.inputs.files:
+            self.show(OWN)
+            return
+        has_grown = own is not None and _has_grown(own, inputs)
+        if has_grown:
+            inputs = replace(inputs, trials=trials)
+        else:
+            self._set_aside(trials)
+        confidential = self._is_confidential(inputs)
+        if own and (inputs.names == own.inputs.names or has_grown or joining):
+            self._put(
+                replace(
+                    own, inputs=inputs, recipe=own.recipe.unguessed(), bundle=None, stages=Stages()
+                )
+            )
+        else:
+            self._put(Document(inputs, (self.linked_recipe or Recipe()).unguessed()))
+            if self.thresholds_file:
+                self.load_thresholds(self.thresholds_file)
+        self.linked_recipe = None
+        if confidential:
+            self.mark_confidential(True)
+
+    def _trials_at_hand(self) -> tuple[Source, ...]:
+        """Those that came before any run of the user's own may have been meant for the first."""
+        document = self.documents.get(OWN) or self.documents.get(self.shown)
+        return document.inputs.trials if document else ()
+
+    def _set_aside(self, trials: tuple[Source, ...]) -> None:
+        self.spare_trials = tuple(dict.fromkeys((*self.spare_trials, *trials)))
+
+    def open_served(self, served: str) -> None:
+        """A file that is not there yet is no fault: the Live page waits for it."""
+        path = Path(served)
+        try:
+            if path.is_file() and is_bundle(Source.from_path(path)):
+                self._open_bundle(Source.from_path(path))
+            elif path.exists() or glob.has_magic(served):
+                self._open_files(_found_at(served))
+            else:
+                return
+            self.served_path = served
         except InputError as error:
             self.refusal = str(error)
-
-    def refresh(self, progress: Progress) -> None:
-        inputs, embedder = self.inputs, self.embedder(progress)
-        self.audit = self.problem = None
-        try:
-            found = pipeline.audit(inputs, self.recipe, embedder, self._stages)
-            self.audit = self.particulars.told(found)
-        except InputError as error:
-            self.problem = str(error)
-        if self.audit is not None and self.lock is not None:
-            self.lock = locks.track(self.lock, inputs, self.audit, _now(), embedder)
-            if self.lock.latest.data == self.lock.locked.data:
-                self._locked_inputs[self.demo or address.OWN_DATA] = inputs
-        progress(1, "")
 
 
 def _now() -> str:
     return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _is_worked_on(document: Document) -> bool:
+    """Beyond its recipe, which the address holds."""
+    if document.bundle:
+        return not document.as_bundled
+    described = document.metadata != ReportMetadata()
+    return described or document.confidential or bool(document.lock or document.inputs.trials)
+
+
+def _checksums(inputs: Inputs) -> set[str]:
+    return {file.sha256 for file in inputs.files}
 
 
 @cache
@@ -471,31 +436,19 @@ def _is_thresholds(source: Source) -> bool:
     return False
 
 
-def current() -> Workspace:
-    return tabs.part("workspace", Workspace, _from_address)
+def _has_grown(earlier: Document, later: Inputs) -> bool:
+    """Whether the trials still apply. A name may be shared by any two logs, so it cannot tell."""
+    files, trials, reading = earlier.inputs.files, earlier.inputs.trials, earlier.recipe.reading
+    if not trials:
+        return False
+    try:
+        old_runs, new_runs = read(files, reading).runs, read(later.files, reading, trials).runs
+    except InputError:
+        return False
+    return all(any(_starts_with(new, old) for new in new_runs) for old in old_runs)
 
 
-def _from_address() -> Workspace:
-    space = Workspace()
-    if served := os.environ.get(FILE_VARIABLE):
-        space.open_served(served)
-    link = address.read()
-    if link.demo in DEMOS or not space.own.files:
-        space.open_demo(link.demo if link.demo in DEMOS else next(iter(DEMOS)))
-    if link.demo == address.OWN_DATA and not space.own.files:
-        space.awaiting_upload = link.applied_to(Recipe(), uploading=True)
-    else:
-        space.recipe, space.run = link.applied_to(space.recipe), link.run or space.run
-        space.shared = not space.recipe.per_run
-    return space
-
-
-def carries_on(earlier: Dataset, later: Dataset) -> bool:
-    """By what was measured, since a name may be shared by any two logs, or change on download."""
-    return all(any(_starts(old, new) for new in later.runs) for old in earlier.runs)
-
-
-def _starts(old: LabelledRun, new: LabelledRun) -> bool:
+def _starts_with(new: LabelledRun, old: LabelledRun) -> bool:
     # The last step may have been half written.
     steps = max(len(old.steps) - 1, 1)
     return old.steps[:steps] == new.steps[:steps] and np.allclose(
@@ -503,5 +456,45 @@ def _starts(old: LabelledRun, new: LabelledRun) -> bool:
     )
 
 
-if TYPE_CHECKING:
-    from collapsescope.app.store.contents import Contents
+def current() -> Workspace:
+    tab = tabs.current()
+    kept = tab.work.trajectories
+    if isinstance(kept, Workspace):
+        return kept
+    space = _from_draft(kept) if kept else _from_address()
+    tab.adopt("trajectories", space)
+    return space
+
+
+def _from_draft(kept: TrajectoryWork) -> Workspace:
+    """With the demos and the served files as they are today."""
+    space = Workspace(**kept_fields(kept))
+    for name, document in space.documents.items():
+        if name in DEMOS and not document.inputs.files:
+            inputs = replace(document.inputs, files=(_demo_source(name),))
+            space.documents[name] = replace(document, inputs=inputs)
+    if space.shown not in (OWN, *DEMOS):
+        space.show(OWN if OWN in space.documents else next(iter(DEMOS)))
+    served = space.served_path
+    if served and served == os.environ.get(FILE_VARIABLE) and not space.documents[OWN].bundle:
+        own = space.documents[OWN]
+        with suppress(InputError):
+            inputs = replace(_found_at(served), trials=own.inputs.trials)
+            if inputs.files != own.inputs.files:
+                space.documents[OWN] = replace(own, inputs=inputs, recipe=own.recipe.unguessed())
+    return space
+
+
+def _from_address() -> Workspace:
+    space, link = Workspace(), address.read()
+    if served := os.environ.get(FILE_VARIABLE):
+        space.open_served(served)
+    has_files = OWN in space.documents
+    if link.demo in DEMOS or not has_files:
+        space.show(link.demo if link.demo in DEMOS else next(iter(DEMOS)))
+    if link.demo == OWN and not has_files:
+        space.linked_recipe = link.applied_to(Recipe(), uploading=True)
+    else:
+        space.use_recipe(link.applied_to(space.recipe))
+        space.open_run = link.run or space.open_run
+    return space

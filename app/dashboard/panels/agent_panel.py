@@ -10,10 +10,11 @@ import streamlit as st
 
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.dashboard import agent_desk, widgets, workspace
+from collapsescope.app.dashboard import agent_desk, tabs, widgets, workspace
 from collapsescope.app.dashboard.agent_desk import OWN, Desk
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
+from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.reports.sections import agents as report
@@ -37,34 +38,36 @@ _FILES_UNFOLDED = 3
 
 def transcripts(desk: Desk) -> None:
     titles = dict(AGENT_DEMOS)
-    if desk.own:
-        first, *others = desk.own
+    if desk.transcripts:
+        first, *others = desk.transcripts
         titles = {
-            OWN: f"Your {len(desk.own):,} files" if others else printable(first.name)
+            OWN: f"Your {len(desk.transcripts):,} files" if others else printable(first.name)
         } | titles
     widgets.bound(
         st.selectbox,
         "Transcript",
         "agent_data",
-        desk.data,
-        partial(setattr, desk, "data"),
+        desk.shown,
+        partial(setattr, desk, "shown"),
         options=list(titles),
         format_func=titles.get,
         help="A demo, or what you uploaded.",
     )
-    widgets.uploader(
+    tabs.uploader(
         "Add transcripts or a COLLAPSE.md",
-        f"agent_upload_{desk.uploads}",
+        "agent_upload",
         desk.take,
         accept_multiple_files=True,
         help="Logs, or a zip of them, join those that you have. Their format is recognised.",
     )
-    if desk.data != OWN:
+    if desk.shown != OWN:
         return
-    many = len(desk.own) > _FILES_UNFOLDED
+    many = len(desk.transcripts) > _FILES_UNFOLDED
     with st.expander("Remove files") if many else st.container(), st.container(gap=None):
-        choices = [(widgets.literal(each.name), (each,)) for each in desk.own]
-        for name, files in [(f"all {len(desk.own):,}", desk.own), *choices] if many else choices:
+        choices = [(widgets.literal(each.name), (each,)) for each in desk.transcripts]
+        for name, files in (
+            [(f"all {len(desk.transcripts):,}", desk.transcripts), *choices] if many else choices
+        ):
             st.button(
                 f"Remove {name}",
                 key=f"agent_remove_{len(files)}_{files[0].sha256}",
@@ -80,7 +83,7 @@ def policy(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> N
         st.selectbox,
         "Policy",
         "agent_policy",
-        desk.chosen,
+        desk.chosen_policy,
         desk.choose,
         options=list(desk.policies),
         format_func=lambda name: printable(desk.policies[name].name),
@@ -105,7 +108,7 @@ def policy(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> N
         st.button(
             "Undo the tuning",
             on_click=setattr,
-            args=[desk, "policy", desk.policies[desk.chosen].policy],
+            args=[desk, "policy", desk.policies[desk.chosen_policy].policy],
             type="tertiary",
             icon=":material/undo:",
         )
@@ -143,7 +146,7 @@ def _slider(desk: Desk, name: str, step: float) -> None:
 def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> int | None:
     """The window that was typed for the open run's file."""
     file, files = result.run.file, {each.run.file for each in results}
-    typed = desk.windows.get(file)
+    typed = desk.context_windows.get(file)
     widgets.bound(
         st.number_input,
         "Context window (tokens)",
@@ -158,7 +161,7 @@ def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
         help="For the open run's file alone. Needed where neither the log nor the model says.",
     )
     if len(files) > 1 and typed:
-        if all(desk.windows.get(each) == typed for each in files):
+        if all(desk.context_windows.get(each) == typed for each in files):
             st.caption(f"Typed for all {counted(len(files), 'file')}.")
         else:
             st.caption(f"Typed for {widgets.literal(file)}")
@@ -171,27 +174,33 @@ def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
 
 
 def _digest(space: Workspace) -> str:
-    return space.bundle.verification.digest if space.bundle else ""
+    return space.verification.digest if space.verification is not None else ""
 
 
 def _is_joined(desk: Desk, space: Workspace) -> bool:
     """A bundle that is opened later is shown as it was made."""
-    return desk.joined is not None and _digest(space) in ("", desk.joined)
+    return desk.joined_audit is not None and _digest(space) in ("", desk.joined_audit)
 
 
 def _join(desk: Desk, space: Workspace) -> None:
     """Runs that a reopened bundle holds come to the desk, so that they stay in its audit."""
-    desk.joined = _digest(space)
-    if space.bundle and space.agent_runs:
-        for each in space.agent_runs.transcripts:
+    desk.joined_audit, runs = _digest(space), space.document.agent_runs
+    if desk.joined_audit and runs:
+        for transcript in runs.transcripts:
             with suppress(InputError):
-                desk.add(each)
-                desk.set_window([desk.own[-1].name], space.agent_runs.windows.get(each.name))
+                desk.add(transcript)
+                desk.set_window([desk.transcripts[-1].name], runs.windows.get(transcript.name))
 
 
 def _leave(desk: Desk, space: Workspace) -> None:
-    desk.joined = None
-    space.attach_agents((), None)
+    desk.joined_audit = None
+    _attach(space, (), None)
+
+
+def _attach(space: Workspace, rows: tuple[tuple[str, ...], ...], runs: AgentRuns | None) -> None:
+    """The report's table of agent findings, and what a bundle needs to recompute it."""
+    space.describe(agents=rows)
+    space.edit(agent_runs=runs)
 
 
 def offer(desk: Desk) -> None:
@@ -200,18 +209,18 @@ def offer(desk: Desk) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if _is_joined(desk, space):
             st.button("Remove from the audit", on_click=_leave, args=[desk, space])
-            when = "holds" if space.own.files else "will hold, once you upload a trajectory,"
+            when = "holds" if OWN in space.documents else "will hold, once you upload a trajectory,"
             told = f"The Audit page's report {when} your runs as they stand here, later ones too."
         else:
             st.button(
                 "Add to the audit",
                 on_click=_join,
                 args=[desk, space],
-                disabled=desk.data != OWN,
+                disabled=desk.shown != OWN,
                 help="Its bundle then holds the transcripts, unless texts are confidential.",
             )
             told = "If you audit a trajectory too, its report can hold the table of your own runs."
-            if space.bundle and space.particulars.agents and not space.agent_runs:
+            if _digest(space) and space.document.metadata.agents and not space.document.agent_runs:
                 told += " It would replace the table that came with the bundle."
         widgets.paragraph(told)
 
@@ -220,26 +229,26 @@ def bring_in(space: Workspace) -> None:
     """On the Audit page, before its report is made."""
     desk, progress = agent_desk.current(), widgets.progress_bar()
     if space.demo is not None:
-        if desk.joined is not None:
+        if desk.joined_audit is not None:
             widgets.paragraph("Your agent runs wait for your own trajectory: this one is a demo.")
         return
     if _is_joined(desk, space):
         try:
-            for result in desk.results(desk.own):
+            for result in desk.results(desk.transcripts):
                 for check in result.run.pending(desk.policy):
                     pipeline.measure(result.run, check, desk.policy, progress)
         except InputError as error:
             widgets.problem(str(error), "The agent findings were not brought up to date.")
             return
         progress(1, "")
-        results, policy = desk.results(desk.own), desk.named_policy
-        space.attach_agents(report.rows(results, policy), attached(desk.own, results, policy))
-    elif space.bundle is None:
-        space.attach_agents((), None)
-    if rows := space.particulars.agents:
+        results, policy = desk.results(desk.transcripts), desk.named_policy
+        _attach(space, report.rows(results, policy), attached(desk.transcripts, results, policy))
+    elif not _digest(space):
+        _attach(space, (), None)
+    if rows := space.document.metadata.agents:
         with st.container(horizontal=True, vertical_alignment="center"):
             told = f"The report holds {counted(len(rows) - 1, 'agent run')} too."
-            if space.agent_runs and not space.confidential:
+            if space.document.agent_runs and not space.document.confidential:
                 told += " The bundle holds the transcripts, unless you mark texts as confidential."
             widgets.paragraph(told)
             st.button("Leave them out", on_click=_leave, args=[desk, space], type="tertiary")

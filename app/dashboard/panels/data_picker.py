@@ -5,39 +5,37 @@ from functools import partial
 
 import streamlit as st
 
-from collapsescope.app.dashboard import widgets
+from collapsescope.app.dashboard import tabs, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import printable
-
-_OWN = "own"
+from collapsescope.app.store.drafts import OWN, REPLACED
 
 
 def show(space: Workspace) -> None:
     titles = {name: demo.title for name, demo in DEMOS.items()}
-    if space.own.files:
-        first, *others = map(printable, space.own.names)
-        titles = {_OWN: f"{first} and {len(others)} more" if others else first, **titles}
+    if OWN in space.documents:
+        first, *others = map(printable, space.documents[OWN].inputs.names)
+        titles = {OWN: f"{first} and {len(others)} more" if others else first, **titles}
 
     def choose(name: str) -> None:
-        space.upload = None
-        space.open_demo(None if name == _OWN else name)
+        space.answer(take_it=False)
+        space.show(name)
 
     widgets.bound(
         st.selectbox,
         "Data",
         "data",
-        space.demo or _OWN,
+        space.shown,
         choose,
         options=list(titles),
         format_func=titles.__getitem__,
         help="A demo, or the file that you uploaded.",
     )
 
-    # A new key empties an uploader, so that the next upload replaces this one.
-    widgets.uploader(
+    tabs.uploader(
         "Upload a trajectory",
-        f"upload_{space.uploads}",
+        "upload",
         space.offer,
         accept_multiple_files=True,
         help=(
@@ -46,9 +44,9 @@ def show(space: Workspace) -> None:
         ),
     )
     with st.expander("Trials file and templates"):
-        widgets.uploader(
+        tabs.uploader(
             "Recovery trials, if in files of their own",
-            f"trials_{space.trial_uploads}",
+            "trials",
             space.add_trials,
             accept_multiple_files=True,
             help=(
@@ -68,11 +66,11 @@ def show(space: Workspace) -> None:
                 icon=":material/download:",
             )
     _batches(space)
-    if space.loaded:
-        label = f"Stop applying {widgets.literal(space.loaded.name)} to uploads"
-        _button(label, "unload", partial(setattr, space, "loaded", None), "close")
-    if space.replaced:
-        label = f"Back to the earlier upload, {widgets.literal(space.replaced.inputs.names[0])}"
+    if space.thresholds_file:
+        label = f"Stop applying {widgets.literal(space.thresholds_file.name)} to uploads"
+        _button(label, "unload", partial(setattr, space, "thresholds_file", None), "close")
+    if replaced := space.documents.get(REPLACED):
+        label = f"Back to the earlier upload, {widgets.literal(replaced.inputs.names[0])}"
         _button(label, "go_back", space.go_back, "undo")
 
 
@@ -81,7 +79,7 @@ def _button(label: str, key: str, act: Callable[[], None], icon: str) -> None:
 
 
 def _batches(space: Workspace) -> None:
-    waiting = space.set_aside if space.demo is None else ()
+    waiting = space.spare_trials if space.demo is None else ()
     if not (space.inputs.trials or waiting):
         return
     with st.container(gap=None):

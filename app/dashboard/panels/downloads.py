@@ -13,8 +13,8 @@ from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
+from collapsescope.app.store import interim as bundles
 from collapsescope.app.store import register, saving
-from collapsescope.app.store.confidential import without_texts
 from collapsescope.app.wording import portfolio as wording
 
 # Streamlit's own switch for this holds for every visitor at once.
@@ -23,20 +23,11 @@ NO_TABLE_DOWNLOADS = """<style>
 </style>"""
 
 
-def case(space: Workspace) -> Document:
-    """The audit as it stands, with its texts withheld if they are confidential."""
-    whole = space.case
-    given = whole.judged, whole.metadata, whole.lock, whole.agent_runs, space.confidential
-    return widgets.remembered(
-        "case", given, lambda: without_texts(whole) if space.confidential else whole
-    )
-
-
 def button(
     space: Workspace, label: str, make: Callable[[], bytes | str], name: str, **options: Any
 ) -> None:
     """A table or a thresholds file has no page to mark, so the name is marked too."""
-    marked = f"UNVERIFIED-{name}" if space.particulars.unverified else name
+    marked = f"UNVERIFIED-{name}" if space.document.metadata.unverified else name
     st.download_button(label, make, marked, on_click="ignore", **options)
 
 
@@ -55,10 +46,10 @@ def show_gate() -> None:
         )
 
 
-def offer_to_save(case: Document, *, unverified: bool = False) -> None:
-    """`case` as it would be downloaded. It is `unverified` if it came from a bundle that fails."""
+def offer_to_save(document: Document) -> None:
+    unverified = document.metadata.unverified
     objection = "It comes from a bundle that does not verify." if unverified else ""
-    _offer(case.metadata.system, lambda: saving.save_audit(case), objection)
+    _offer(document.metadata.system, lambda: saving.save_audit(bundles.shared(document)), objection)
 
 
 def offer_to_save_agents(

@@ -1,59 +1,47 @@
 """The top of every page that shows a trajectory: notices, which run or segment, how it was read."""
 
-from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from collapsescope.app.analysis.segments import WorseSegment, segment_limits
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.workspace import Upload, Workspace
+from collapsescope.app.dashboard.workspace import Objection, Upload, Workspace
+from collapsescope.app.document import OpenedBundle, Verification
 from collapsescope.app.errors import listing, printable
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.wording.revision import is_current, second_opinion
 
-from . import reading_panel, since_panel
+from . import downloads, reading_panel, since_panel
+
+MOST_SEGMENTS = 30
 
 
 def show(space: Workspace) -> None:
     # One container whatever it holds, so that the elements below keep their place and state.
     with st.container():
-        _notices(space)
+        if space.upload and space.objection:
+            _question(space, space.upload, space.objection)
+        if space.verification is not None:
+            _bundle_notice(space, space.verification)
         since_panel.offer_the_system(space)
-        if space.audit and not is_current(space.audit):
-            _earlier_method(space, space.audit)
         if space.refusal:
             widgets.problem(space.refusal, "Not changed.")
             space.refusal = None
         if space.problem:
             widgets.problem(space.problem)
-        if space.awaiting_upload is not None:
-            told = "; ".join(f"{word} {value}" for word, value in space.awaiting_upload.as_typed())
+        if space.linked_recipe is not None:
+            told = "; ".join(f"{word} {value}" for word, value in space.linked_recipe.as_typed())
             st.info(
                 f"This link's settings ({widgets.literal(told or 'the defaults')}) will apply to "
                 "the file that you upload. Until then, here is a demo."
             )
         with st.container(horizontal=space.dataset is not None):
-            if space.audit and len(space.audit.dataset.runs) > 1:
+            if space.judged and len(space.judged.dataset.runs) > 1:
                 with st.container(width=200):
-                    _run_picker(space, space.audit)
+                    _run_picker(space, space.judged)
             _segments(space)
             with st.container(key="reading_slot"):
                 reading_panel.show(space)
-
-
-def _earlier_method(space: Workspace, audit: JudgedRuns) -> None:
-    both = widgets.remembered(
-        "second_opinion", audit, lambda: second_opinion(space.inputs, audit, space.embedder())
-    )
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if both:
-            widgets.problem(" ".join(both), "Today's method says something else.")
-        else:
-            widgets.paragraph("An earlier release made this audit. Today's gives the same verdict.")
-        st.button(
-            "Use today's method",
-            on_click=lambda: setattr(space, "recipe", space.recipe.unguessed()),
-        )
 
 
 def _run_picker(space: Workspace, audit: JudgedRuns) -> None:
@@ -66,54 +54,73 @@ def _run_picker(space: Workspace, audit: JudgedRuns) -> None:
         st.selectbox,
         "Run",
         "run",
-        names.index(space.run) if space.run in names else 0,
-        lambda at: setattr(space, "run", names[at]),
+        names.index(space.open_run) if space.open_run in names else 0,
+        lambda at: setattr(space, "open_run", names[at]),
         options=range(len(names)),
         format_func=titles.__getitem__,
         label_visibility="collapsed",
     )
 
 
-def _notices(space: Workspace) -> None:
-    if space.upload:
-        _question(space, space.upload)
-    if space.demo is None and space.bundle:
-        checked = space.bundle.verification
-        if not checked.ok:
-            told = "Every report and bundle made from it says so."
-            widgets.problem(" ".join([*checked.differences, told]), "This bundle does not verify.")
-        elif space.as_bundled:
-            signed = f"It is signed with the key {checked.signer}." if checked.signer else ""
-            widgets.paragraph(
-                f"Reopened from a bundle that verifies. Its digest is {checked.digest}. {signed}"
-            )
-            if checked.notes:
-                widgets.bullets(f"Not checked: {each}" for each in checked.notes)
-        else:
-            widgets.paragraph(
-                "Changed since it was reopened, so this is no longer the bundle's audit. Upload "
-                "the bundle again to see that."
-            )
+def _bundle_notice(space: Workspace, checked: Verification) -> None:
+    bundle = space.document.bundle
+    if not checked.ok:
+        told = list(checked.differences)
+        if space.document.metadata.unverified:
+            told.append("Every report and bundle made from it says so.")
+        widgets.problem(" ".join(told), "This bundle does not verify.")
+    elif bundle is None:
+        widgets.paragraph(
+            f"This data came from a bundle that verified, with the digest {checked.digest}. "
+            "Upload the bundle again to see the audit that it recorded."
+        )
+    elif space.document.as_bundled:
+        signed = f"It is signed with the key {checked.signer}." if checked.signer else ""
+        widgets.paragraph(
+            f"Reopened from a bundle that verifies. Its digest is {checked.digest}. {signed}"
+        )
+        if checked.notes:
+            widgets.bullets(f"Not checked: {note}" for note in checked.notes)
+    else:
+        widgets.paragraph(
+            "Changed since it was reopened, so this is no longer the bundle's audit. Upload "
+            "the bundle again to see that."
+        )
+    if bundle and not (bundle.is_current and space.judged):
+        _as_recorded(space, bundle)
 
 
-def _question(space: Workspace, upload: Upload) -> None:
-    names = listing((each.name for each in upload.files), 3)
-    locked = upload.locked and (
-        f"{names} would replace the data of the audit that {upload.locked.by} locked, "
-        f"{upload.locked.at}."
-    )
-    if upload.fault:
-        widgets.problem(f"{upload.fault} {locked or ''}", "Not changed.")
+def _as_recorded(space: Workspace, bundle: OpenedBundle) -> None:
+    """The record of a bundle that today's method may judge otherwise, or not at all."""
+    if answers := bundle.verification.today:
+        widgets.problem(" ".join(answers), "Today's method says something else.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        below = " The page below is by today's method." if space.judged else ""
+        widgets.paragraph(f"The bundle records: {bundle.recorded.headline}.{below}")
+        if space.withholds:
+            return
+        for label, content, name in (
+            ("Recorded PDF", bundle.pdf, "recorded.pdf"),
+            ("Recorded HTML", bundle.html, "recorded.html"),
+            ("Recorded results", bundle.results, "recorded.json"),
+        ):
+            if content:
+                downloads.button(space, label, partial(bytes, content), name)
+
+
+def _question(space: Workspace, upload: Upload, objection: Objection) -> None:
+    names, lock, locked = listing((file.name for file in upload.files), 3), objection.lock, ""
+    if lock:
+        locked = f"{names} would replace the data of the audit that {lock.by} locked, {lock.at}."
+    if objection.fault:
+        widgets.problem(f"{objection.fault} {locked}", "Not changed.")
         go_on, stay = "Open it anyway, to choose how it is read", "Keep what I have"
     else:
-        widgets.problem(locked or "", "Replace locked work?")
+        widgets.problem(locked, "Replace locked work?")
         go_on, stay = "Replace it", "Keep the locked audit"
     with st.container(horizontal=True):
-        st.button(stay, on_click=setattr, args=[space, "upload", None], type="primary")
-        st.button(go_on, on_click=setattr, args=[space, "upload", replace(upload, insisted=True)])
-
-
-MOST_OFFERED = 30
+        st.button(stay, on_click=partial(space.answer, take_it=False), type="primary")
+        st.button(go_on, on_click=partial(space.answer, take_it=True))
 
 
 def _segments(space: Workspace) -> None:
@@ -131,7 +138,7 @@ def _segments(space: Workspace) -> None:
         _segment_button(space, worse[0], "open_segment", worst=True)
     if len(worse) > 1:
         with st.popover(f"{len(worse) - 1:,} more"):
-            for at, each in enumerate(worse[1:MOST_OFFERED]):
+            for at, each in enumerate(worse[1:MOST_SEGMENTS]):
                 _segment_button(space, each, f"open_segment_{at}")
 
 
@@ -158,19 +165,13 @@ def _open_segment(space: Workspace, column: str, value: str) -> None:
         return
     whole, limits = space.recipe, segment_limits(space.result.judgement)
     where = (*(each for each in whole.reading.where if each[0] != column), (column, value))
-    space.recipe = replace(
-        whole,
-        reading=replace(whole.reading, where=where),
-        guesses=(),
-        thresholds=limits,
-        per_run={},
-    )
-    space.wholes[repr((space.inputs.names, where))] = whole
+    space.edit(recipe=whole.changed(where=where, **vars(limits)))
+    space.whole_recipes[repr((space.inputs.names, where))] = whole
 
 
 def _leave_segment(space: Workspace) -> None:
     where = space.recipe.reading.where
-    if whole := space.wholes.pop(repr((space.inputs.names, where)), None):
-        space.recipe = replace(whole, marking=space.recipe.marking)
+    if whole := space.whole_recipes.pop(repr((space.inputs.names, where)), None):
+        space.edit(recipe=whole.changed(event=space.recipe.marking.event))
     else:
         space.change(where=where[:-1])

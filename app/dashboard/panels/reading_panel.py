@@ -45,7 +45,7 @@ def show(space: Workspace) -> None:
     panel = st.expander(label, expanded=was_open, key="reading", on_change="rerun")
     if panel.open:
         with panel:
-            text = space.audit and space.audit.measured.text
+            text = space.judged and space.judged.measured.text
             widgets.bullets(map(on_page, space.dataset.notes + (text.notes if text else [])))
             _controls(space)
 

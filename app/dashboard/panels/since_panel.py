@@ -1,12 +1,11 @@
 """The earlier audit that this one follows, and the organisation's policy, on the page."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import streamlit as st
 
 from collapsescope.app import organisation
-from collapsescope.app.dashboard import identity, widgets
+from collapsescope.app.dashboard import identity, tabs, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import today
 from collapsescope.app.earlier import Since
@@ -16,6 +15,7 @@ from collapsescope.app.lock import Lock, digests
 from collapsescope.app.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.recipe import Policy
+from collapsescope.app.store.drafts import REPLACED
 from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
 
@@ -26,7 +26,7 @@ def refresh(space: Workspace, progress: Progress) -> None:
         _keep_up(space)
     except InputError as error:
         space.refresh(progress)
-        space.audit, space.problem = None, str(error)
+        space.judged, space.problem = None, str(error)
     else:
         space.refresh(progress)
 
@@ -35,9 +35,10 @@ def _keep_up(space: Workspace) -> None:
     """Demos and bundles keep their own settings, as does an audit that was locked and saved."""
     if space.demo is not None or space.illustration:
         return
-    if space.bundle and space.bundle.data == digests(space.own):
+    if space.verification is not None:
         return
-    name, since, lock = tidy(space.particulars.system), space.recipe.since, space.lock
+    document = space.document
+    name, since, lock = tidy(document.metadata.system), document.recipe.since, document.lock
     saved = _saved(name)
     known = key_of(name), saved, space.inputs.files
     if saved and lock and _as_locked(space, lock):
@@ -47,14 +48,14 @@ def _keep_up(space: Workspace) -> None:
             "locked_and_saved", (known, lock), lambda: following.was_saved(saved, lock)
         ):
             return
-    space.recipe = space.recipe.under(organisation.current())
+    space.edit(recipe=space.recipe.under(organisation.current()))
     if name and identity.serves_register() and not (since and since.file):
         _follow_the_register(space, name, known)
 
 
 def _as_locked(space: Workspace, lock: Lock) -> bool:
     recipe = replace(space.recipe, guesses=lock.locked.recipe.guesses)
-    return (recipe, digests(space.own)) == (lock.locked.recipe, lock.locked.data)
+    return (recipe, digests(space.inputs)) == (lock.locked.recipe, lock.locked.data)
 
 
 def _saved(name: str) -> list[SavedAudit]:
@@ -62,7 +63,7 @@ def _saved(name: str) -> list[SavedAudit]:
         return []
     from collapsescope.app.store import register
 
-    return [each for found in register.read(name).systems for each in found.audits]
+    return [audit for system in register.read(name).systems for audit in system.audits]
 
 
 def _follow_the_register(space: Workspace, name: str, known: object) -> None:
@@ -73,7 +74,7 @@ def _follow_the_register(space: Workspace, name: str, known: object) -> None:
         "last_audit", known, lambda: following.last_of(name, today(), space.inputs)
     )
     if last is None:
-        space.recipe = space.recipe.following(None) if since else space.recipe
+        leave_the_system(space)
     elif since is None or since.digest != last.digest:
         with st.spinner("Opening the earlier audit"):
             _follow(space, following.from_register(last, space.embedder()))
@@ -83,36 +84,39 @@ def _follow(space: Workspace, previous: PreviousAudit) -> None:
     held = space.recipe.since
     # A link or a reopened bundle may lack only the states.
     if not (held and held.digest == previous.since.digest):
-        space.recipe = previous.followed_by(space.recipe)
-    space.earlier_states = previous.states.to_bytes() if previous.states else None
-    space.shared = not space.recipe.per_run
+        space.use_recipe(previous.followed_by(space.recipe))
+    space.edit(embedder=replace(space.document.embedder, inherited=previous.states))
 
 
 def leave_the_system(space: Workspace) -> None:
     """For a name that is taken away. A link may bring an earlier audit with no name."""
     if space.recipe.since and not space.recipe.since.file:
-        space.recipe = space.recipe.following(None)
+        space.edit(recipe=space.recipe.following(None))
 
 
 def offer_the_system(space: Workspace) -> None:
     """A file with another name starts unnamed, and alone it may look healthy."""
-    unnamed = not (space.particulars.system or space.recipe.since or space.bundle)
-    if not (unnamed and space.replaced and space.demo is None and not space.illustration):
+    document, replaced = space.document, space.documents.get(REPLACED)
+    is_placed = document.metadata.system or document.recipe.since or space.verification is not None
+    if is_placed or replaced is None or space.demo is not None or space.illustration:
         return
-    before = space.replaced.choices.particulars
-    with suppress(InputError):
-        if saved := _saved(tidy(before.system)):
-            named = replace(space.particulars, system=before.system)
-            named = replace(named, owner=named.owner or before.owner)
-            with st.container(horizontal=True, vertical_alignment="center", border=True):
-                widgets.paragraph(
-                    f"The upload before this was of {quote(saved[-1].system)}, whose last audit "
-                    f"says: {standing(saved[-1])}. This one is judged alone, so it cannot show "
-                    "an earlier loss."
-                )
-                st.button(
-                    "It is the same system", on_click=setattr, args=[space, "particulars", named]
-                )
+    before = replaced.metadata
+    try:
+        saved = _saved(tidy(before.system))
+    except InputError:
+        return
+    if not saved:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        widgets.paragraph(
+            f"The upload before this was of {quote(saved[-1].system)}, whose last audit says: "
+            f"{standing(saved[-1])}. This one is judged alone, so it cannot show an earlier loss."
+        )
+        st.button(
+            "It is the same system",
+            on_click=space.describe,
+            kwargs={"system": before.system, "owner": document.metadata.owner or before.owner},
+        )
 
 
 def show(space: Workspace) -> None:
@@ -120,18 +124,18 @@ def show(space: Workspace) -> None:
     since, policy = space.recipe.since, space.recipe.policy
     title = "Earlier audit: none"
     if since is not None:
-        title = (
-            f"Earlier audit: {widgets.literal(since.date)}{', started afresh' * bool(since.afresh)}"
-        )
+        title = f"Earlier audit: {widgets.literal(since.date)}"
+        if since.afresh:
+            title += ", started afresh"
+    or_name = ", or the name of a system in the register" if identity.serves_register() else ""
     with st.container(horizontal=policy is not None):
         # Under one key, it would stay as it was first drawn.
-        stuck = bool(space.problem and (since or space.particulars.system))
+        stuck = bool(space.problem and (since or space.document.metadata.system))
         with st.expander(title, expanded=stuck, key="earlier_open" if stuck else "earlier"):
             if since is None:
                 widgets.paragraph(
                     "This data is judged against its own start, so it cannot show a loss that "
-                    "came before it. Give an earlier audit's bundle"
-                    f"{', or the name of a system in the register' * identity.serves_register()}."
+                    f"came before it. Give an earlier audit's bundle{or_name}."
                 )
             else:
                 _earlier(space, since)
@@ -142,7 +146,7 @@ def show(space: Workspace) -> None:
 
 def _earlier(space: Workspace, since: Since) -> None:
     def restart(reason: str) -> None:
-        space.recipe = space.recipe.afresh(reason)
+        space.edit(recipe=space.recipe.afresh(reason))
 
     place = quote(since.file) if since.file else f"the register's last of {quote(since.system)}"
     taken = "Only its relative limits" if since.afresh else "Its reference level and limits"
@@ -159,7 +163,7 @@ def _earlier(space: Workspace, since: Since) -> None:
     if since.file:
         st.button(
             "Remove this bundle",
-            on_click=lambda: setattr(space, "recipe", space.recipe.following(None)),
+            on_click=lambda: space.edit(recipe=space.recipe.following(None)),
             icon=":material/close:",
             type="tertiary",
         )
@@ -169,16 +173,14 @@ def _upload(space: Workspace) -> None:
     def receive(files: tuple[Source, ...]) -> None:
         from collapsescope.app.api import following
 
-        st.session_state["earlier_uploads"] = count + 1
         try:
             _follow(space, following.from_bundle(files[0], space.embedder()))
         except InputError as error:
             space.refusal = str(error)
 
-    count = st.session_state.get("earlier_uploads", 0)
-    widgets.uploader(
+    tabs.uploader(
         "Earlier audit's bundle",
-        f"earlier_bundle_{count}",
+        "earlier_bundle",
         receive,
         help="It must verify. This audit inherits its reference level, its limits and its states.",
     )
@@ -186,9 +188,9 @@ def _upload(space: Workspace) -> None:
 
 def _policy(space: Workspace, policy: Policy) -> None:
     def explain(reason: str) -> None:
-        space.recipe = space.recipe.departing(reason)
+        space.edit(recipe=space.recipe.departing(reason))
 
-    departed = bool(space.audit and wording.departures(space.audit))
+    departed = bool(space.judged and wording.departures(space.judged))
     title = f"Organisation's policy: {'departed from' if departed else 'followed'}"
     with st.expander(title, expanded=departed and not policy.departure):
         widgets.bullets(f"{name}: {value}" for name, value in wording.policy_limits(policy.limits))

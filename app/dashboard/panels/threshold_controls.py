@@ -25,7 +25,7 @@ _RULES = {
 
 
 def show(space: Workspace) -> None:
-    if space.lock and (space.audit is None or not space.lock.intact):
+    if space.document.lock and (space.judged is None or not space.document.lock.intact):
         st.button(
             "Return to the locked settings",
             on_click=space.return_to_lock,
@@ -43,7 +43,7 @@ def show(space: Workspace) -> None:
             st.toggle,
             "Same limits for every run",
             "shared",
-            space.shared,
+            space.shared_limits,
             lambda shared: _share(space, shared),
             help="On: H_min and D_max apply to all runs. Off: to this run alone.",
         )
@@ -51,14 +51,14 @@ def show(space: Workspace) -> None:
         _more(space, {each.name for each in shown})
     _events(space)
     if space.dataset.outputs is not None:
-        with st.expander("How outputs become states", expanded=space.audit is None):
+        with st.expander("How outputs become states", expanded=space.judged is None):
             _clustering(space)
 
     recipe = space.recipe
-    usual = recipe.restored(space.opened_with)
+    usual = recipe.restored(space.default_recipe)
     st.button(
         "Restore defaults",
-        on_click=lambda: setattr(space, "recipe", usual),
+        on_click=lambda: space.edit(recipe=usual),
         disabled=recipe == usual,
         icon=":material/restart_alt:",
         help="Back to the thresholds that this data opened with.",
@@ -67,11 +67,11 @@ def show(space: Workspace) -> None:
 
 def _offered(space: Workspace) -> list[Slider]:
     """On the overview, each slider that has an effect on any run."""
-    if space.audit is None or space.result is not None:
+    if space.judged is None or space.result is not None:
         return sliders(space.result) if space.result else []
     kinds = {
         (has_h_min(each), each.judgement.d_max is None, has_trials(each)): each
-        for each in reversed(space.audit.results)
+        for each in reversed(space.judged.results)
     }
     found = {each.name: each for result in kinds.values() for each in sliders(result)}
     helps = {
@@ -96,9 +96,9 @@ def _sliders(space: Workspace, shown: list[Slider]) -> None:
 
 
 def _share(space: Workspace, shared: bool) -> None:
-    space.shared = shared
+    space.shared_limits = shared
     if shared:
-        space.recipe = space.recipe.shared_from(space.run or "")
+        space.edit(recipe=space.recipe.shared_from(space.open_run or ""))
 
 
 def _more(space: Workspace, sliding: set[str]) -> None:
@@ -163,7 +163,7 @@ def control(space: Workspace, widget: Callable[..., Any], name: str, **options: 
 def _events(space: Workspace) -> None:
     assert space.dataset is not None
     marked, steps = space.recipe.marking.event, space.dataset.runs[0].steps
-    with st.expander("Mark an event", expanded=bool(marked) and space.audit is None):
+    with st.expander("Mark an event", expanded=bool(marked) and space.judged is None):
         for at, (step, name) in enumerate(marked):
             st.button(
                 f"Remove {widgets.literal(name[:30])}, {widgets.literal(step[:30])}",

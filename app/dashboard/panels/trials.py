@@ -31,7 +31,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
         if settle and judgement.tested_at in steps
         else advice.branch_step(result)
     )
-    audit, tried = space.audit, sorted(result.measurement.run.interventions - {CONTROL})
+    audit, tried = space.judged, sorted(result.measurement.run.interventions - {CONTROL})
     assert audit is not None
     opening, suggested = candidates.usual(audit, result)
     offered = list(dict.fromkeys([*tried, *(each.name for each in suggested)]))
@@ -88,8 +88,8 @@ def plan(space: Workspace, result: JudgedRun) -> None:
 
 
 def admissible_ticks(space: Workspace) -> None:
-    assert space.audit is not None
-    every = sorted(sorted(space.audit.measured.interventions), key=natural_key)
+    assert space.judged is not None
+    every = sorted(sorted(space.judged.measured.interventions), key=natural_key)
     if not every:
         return
     named = space.recipe.thresholds.interventions
@@ -116,9 +116,9 @@ def admissible_ticks(space: Workspace) -> None:
 
 def runner_command(space: Workspace, result: JudgedRun, step: int, names: list[str]) -> None:
     """Shown to be copied. No page ever runs it."""
-    assert space.audit is not None
+    assert space.judged is not None
     cost = planner.runner_cost(result.judgement.thresholds.epsilon, len(names))
     widgets.paragraph(f"Run this in a terminal, then upload the file that it writes. {cost}")
-    line = command.trials_command(space.audit, result, step, names, space.inputs)
+    line = command.trials_command(space.judged, result, step, names, space.inputs)
     st.code(printable(line), language=None, wrap_lines=True)
     st.caption(command.ABOUT_TEMPLATE)

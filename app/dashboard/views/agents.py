@@ -87,11 +87,11 @@ def refusals(desk: Desk) -> None:
 def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
     """Returns the run that is open: the worst, until another is clicked."""
     ranked = output.ranked(results)
-    opened = next((each for each in ranked if each.run.title == desk.about.run), ranked[0])
+    opened = next((each for each in ranked if each.run.title == desk.details.run), ranked[0])
 
     def open_run(state: dict[str, Any]) -> None:
         if cells := state["selection"]["cells"]:
-            desk.about = replace(desk.about, run=ranked[cells[0][0]].run.title)
+            desk.details = replace(desk.details, run=ranked[cells[0][0]].run.title)
 
     # A table keeps its widths and its selected cell for as long as it keeps its key.
     key = f"agent_ranking_{hash(tuple(each.run.title for each in ranked))}"
@@ -281,7 +281,7 @@ def _turn(result: AgentResult, number: int) -> None:
 def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
     _particulars(desk)
     policy, sources = desk.named_policy, desk.sources
-    about = replace(desk.about, date=today(), run=result.run.title)
+    about = replace(desk.details, date=today(), run=result.run.title)
     waiting = any(each.run.pending(desk.policy) for each in results)
 
     def rendered(suffix: str) -> bytes:
@@ -311,8 +311,8 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
     downloads.offer_to_save_agents(sources, results, policy, about)
     agent_panel.offer(desk)
     # The sidebar's policy has the open file's typed window, which suits no other file.
-    typed = desk.windows.get(result.run.file)
-    alike = [each for each in results if typed in (None, desk.windows.get(each.run.file))]
+    typed = desk.context_windows.get(result.run.file)
+    alike = [each for each in results if typed in (None, desk.context_windows.get(each.run.file))]
     which = "this" if len(alike) == len(results) else "the runs that have this context window"
     st.caption(f"To repeat {which} in a terminal, download the COLLAPSE.md from the sidebar:")
     st.code(repeat_commands(alike), language=None, wrap_lines=True)
@@ -321,9 +321,9 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
 def _particulars(desk: Desk) -> None:
     def field(widget: Any, name: str, label: str, hint: str, **options: Any) -> None:
         def set_to(value: Any) -> None:
-            desk.about = replace(desk.about, **{name: value})
+            desk.details = replace(desk.details, **{name: value})
 
-        value = getattr(desk.about, name)
+        value = getattr(desk.details, name)
         widgets.bound(widget, label, f"agent_{name}", value, set_to, help=hint, **options)
 
     with st.container(horizontal=True):

@@ -9,7 +9,7 @@ import streamlit as st
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
-from collapsescope.app.dashboard import components, widgets, workspace
+from collapsescope.app.dashboard import components, tabs, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import UNVERIFIED, today
@@ -26,10 +26,10 @@ from collapsescope.app.wording.spelling import on_page
 def main() -> None:
     space = workspace.current()
     frame.show(space)
-    if space.audit and len(space.audit.results) > 1:
-        _comparison(space, space.audit)
-    elif space.audit:
-        show_lone_run(space, space.audit)
+    if space.judged and len(space.judged.results) > 1:
+        _comparison(space, space.judged)
+    elif space.judged:
+        show_lone_run(space, space.judged)
 
 
 def _comparison(space: Workspace, audit: JudgedRuns) -> None:
@@ -53,7 +53,7 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
         "next": on_page(wording.next_step(found)),
     }
     components.mount("verdict", "verdict", card)
-    figure = overlaid(found, space.run)
+    figure = overlaid(found, space.open_run)
     components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
 
     told, control = st.columns([3, 2])
@@ -79,7 +79,7 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
 
 
 def _downloads(space: Workspace, found: Comparison) -> None:
-    inputs, marks = space.inputs, [UNVERIFIED] if space.particulars.unverified else []
+    inputs, marks = space.inputs, [UNVERIFIED] if space.document.metadata.unverified else []
     if space.withholds:
         found = replace(found, audit=without_quotations(found.audit))
 
@@ -106,9 +106,9 @@ def show_lone_run(space: Workspace, audit: JudgedRuns) -> None:
         "your fix and one without, or several seeds of each. If one file holds them all, name the "
         "column that separates them under “Run”, in the panel above."
     )
-    widgets.uploader(
+    tabs.uploader(
         "Add the runs to compare it with" if space.demo is None else "Upload two or more logs",
-        f"add_runs_{space.uploads}",
+        "add_runs",
         partial(space.offer, joining=True),
         accept_multiple_files=True,
     )

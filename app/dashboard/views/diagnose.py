@@ -36,16 +36,16 @@ from collapsescope.core.studies.explanations import StateChanges
 def main() -> None:
     space = workspace.current()
     frame.show(space)
-    if space.audit and (result := space.result):
-        components.verdict_card(space.audit, result)
+    if space.judged and (result := space.result):
+        components.verdict_card(space.judged, result)
         components.chart(four_panels(result), "panels", 500, view=result.token, follows_drag=True)
-        found = findings(space.audit, result)
+        found = findings(space.judged, result)
         if rest := [str(each) for each in found if each not in foremost(found)]:
             widgets.bullets(rest)
         _evidence(space, result)
-    elif space.audit:
-        show_overview(space, space.audit)
-        widgets.bullets(in_runs(space.audit.results))
+    elif space.judged:
+        show_overview(space, space.judged)
+        widgets.bullets(in_runs(space.judged.results))
 
 
 def show_overview(space: Workspace, audit: JudgedRuns) -> None:
@@ -65,7 +65,7 @@ def show_overview(space: Workspace, audit: JudgedRuns) -> None:
 
     def open_run(state: dict[str, Any]) -> None:
         if cells := state["selection"]["cells"]:
-            space.run = audit.results[cells[0][0]].name
+            space.open_run = audit.results[cells[0][0]].name
 
     columns = overview.run_columns(audit)
     shown = dict(columns)
@@ -152,8 +152,8 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
             "A trial restarts the system from a saved step under an intervention, and watches "
             "whether diversity returns. This data has none."
         )
-        assert space.audit is not None
-        opening, usual = candidates.usual(space.audit, result)
+        assert space.judged is not None
+        opening, usual = candidates.usual(space.judged, result)
         widgets.paragraph(opening)
         widgets.bullets(candidates.items(usual))
         runner_command(space, result, advice.branch_step(result), [usual[0].name])
@@ -255,13 +255,13 @@ def robustness(space: Workspace, result: JudgedRun) -> None:
         "States come from a clustering, and another would draw other borders. This judges the run "
         "again with half and twice as many states, and three seeds each. It needs the encoder."
     )
-    assert space.audit is not None
+    assert space.judged is not None
     if st.button("Check the verdict", type="primary"):
         progress = widgets.progress_bar()
         try:
             st.session_state["clusterings"] = (
                 result,
-                other_clusterings(space.audit, result, space.embedder(progress)),
+                other_clusterings(space.judged, result, space.embedder(progress)),
             )
         except InputError as error:
             widgets.paragraph(on_page(str(error)))

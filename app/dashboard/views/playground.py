@@ -16,6 +16,7 @@ from collapsescope.app.models import self_feedback
 from collapsescope.app.read.growth_log import read_growth_log
 from collapsescope.app.read.source import Source
 from collapsescope.app.records import output
+from collapsescope.app.store.drafts import OWN
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import experiments, measures
 from collapsescope.core.n2m.experiments import Swarm, Valve
@@ -235,7 +236,7 @@ def _send_to_diagnose(
     label: str, name: str, outputs: Sequence[Sequence[str]], *, synthetic: bool
 ) -> None:
     space = workspace.current()
-    replaces = bool(space.own.files) and not space.illustration
+    replaces = OWN in space.documents and not space.illustration
     if st.button(
         label, help="It takes the place of the file that you uploaded there." if replaces else None
     ):

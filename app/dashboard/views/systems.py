@@ -9,7 +9,7 @@ import streamlit as st
 
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.history import over_audits
-from collapsescope.app.dashboard import components, identity, widgets
+from collapsescope.app.dashboard import components, identity, tabs, widgets
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.home import home
@@ -274,7 +274,8 @@ def _decision_form(audit: SavedAudit) -> None:
     if audit.decision:
         widgets.paragraph(f"{wording.decided(audit.decision)} A new decision supersedes it.")
     # A new key after each decision from this tab, so that a second click cannot record it again.
-    recorded = st.session_state.get("decisions_recorded", 0)
+    generations = tabs.current().generations
+    recorded = generations["decision"]
     key = f"{audit.digest}_{recorded}"
     with st.form(f"decide_{key}", enter_to_submit=False):
         choice = st.radio(
@@ -311,12 +312,12 @@ def _decision_form(audit: SavedAudit) -> None:
         widgets.problem("Choose a decision, and give a reason and a name.", "Not recorded.")
         return
     # First, since a second click may stop this run of the script as soon as the decision is made.
-    st.session_state["decisions_recorded"] = recorded + 1
+    generations["decision"] = recorded + 1
     try:
         review_by = due.isoformat() if due else None
         decide(audit, choice, by, reason, review_by, self_declared=user.self_declared)
     except InputError as error:
-        st.session_state["decisions_recorded"] = recorded
+        generations["decision"] = recorded
         widgets.problem(error.message, "Not recorded.")
     else:
         st.rerun()

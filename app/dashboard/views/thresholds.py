@@ -8,7 +8,7 @@ import streamlit as st
 
 from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.charts import tuning
-from collapsescope.app.dashboard import components, widgets, workspace
+from collapsescope.app.dashboard import components, tabs, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame, trials
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
@@ -27,19 +27,19 @@ from collapsescope.core.studies.sweeps import false_alarms
 def main() -> None:
     space = workspace.current()
     frame.show(space)
-    if space.audit and (result := space.result):
-        components.verdict_card(space.audit, result, brief=True)
+    if space.judged and (result := space.result):
+        components.verdict_card(space.judged, result, brief=True)
         verdict_map(space, result)
-        tabs = {
+        contents = {
             "Critical stress": critical_stress,
             "Calibrate": _calibrate,
             "Plan trials": trials.plan,
             "Save and load": save_and_load,
         }
         if not has_trials(result) and result.judgement.critical_stress is None:
-            del tabs["Critical stress"]
-        widgets.lazy_tabs("tuning", tabs, space, result)
-    elif space.audit:
+            del contents["Critical stress"]
+        widgets.lazy_tabs("tuning", contents, space, result)
+    elif space.judged:
         st.info("Thresholds are tuned on one run at a time. Choose a run above.")
         save_and_load(space)
 
@@ -97,10 +97,10 @@ def critical_stress(space: Workspace, result: JudgedRun) -> None:
 
 
 def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
-    assert space.audit is not None
-    recipe = space.recipe if space.lock else thresholds_file.pinned(space.audit)
+    assert space.judged is not None
+    recipe = space.recipe if space.document.lock else thresholds_file.pinned(space.judged)
     # A lock's filters and log may quote the data, and that of a failed bundle may be forged.
-    lock = None if space.withholds or space.particulars.unverified else space.lock
+    lock = None if space.withholds or space.document.metadata.unverified else space.document.lock
     downloads.button(
         space,
         "Save the thresholds",
@@ -111,15 +111,14 @@ def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
     )
 
     def load(files: tuple[Source, ...]) -> None:
-        space.uploads += 1
         try:
             space.load_thresholds(files[0])
         except InputError as error:
             st.session_state["thresholds_problem"] = str(error)
 
-    widgets.uploader(
+    tabs.uploader(
         "Load thresholds",
-        f"thresholds_file_{space.uploads}",
+        "thresholds_file",
         load,
         max_upload_size=1,
         help="A file saved here before. It applies to the data shown, and to later uploads.",
@@ -202,9 +201,9 @@ def _baseline_range(space: Workspace, result: JudgedRun) -> None:
 
 def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
     """All of its steps are the baseline."""
-    assert space.audit is not None
-    others = [each.measurement for each in space.audit.results if each is not result]
-    names = [each.name for each in space.audit.results if each is not result]
+    assert space.judged is not None
+    others = [each.measurement for each in space.judged.results if each is not result]
+    names = [each.name for each in space.judged.results if each is not result]
     chosen = None
     if others:
         at = st.selectbox(

@@ -230,7 +230,7 @@ def test_the_page_opens_a_segment_marks_an_event_and_goes_back():
     app.file_uploader[0].set_value(
         ("m.csv", counted(market()).to_csv(index=False).encode(), "text/csv")
     )
-    space = app.run().session_state["workspace"]
+    space = app.run().session_state["tab"].work.trajectories
     space.change(h_min=0.1)
     app.run().button("open_segment").click().run()
     assert str(space.result.judgement.verdict) == "untested"

@@ -79,7 +79,7 @@ class AgentPage(Page):
 
     @property
     def desk(self):
-        return self.app.session_state["agent_desk"]
+        return self.app.session_state["tab"].work.agents
 
     @property
     def ranking(self):
@@ -89,7 +89,7 @@ class AgentPage(Page):
     @property
     def added(self):
         """Whether each run in the trajectory's audit has its context measured."""
-        rows = self.open("audit").space.case.metadata.agents[1:]
+        rows = self.open("audit").space.for_report().metadata.agents[1:]
         return {row[0]: "Context use not measured" not in row[-1] for row in rows}
 
 
@@ -108,7 +108,7 @@ def test_a_zip_adds_its_transcripts_and_a_wrong_file_costs_nothing():
         for name, content in {"a.json": HEALTHY, "notes.txt": "Hello", "b.json": BLIP}.items():
             file.writestr(name, content)
     desk.take((Source("runs.zip", packed.getvalue()), Source("copy.json", BLIP.encode())))
-    assert [each.name for each in desk.own] == ["a.json", "b.json"]
+    assert [each.name for each in desk.transcripts] == ["a.json", "b.json"]
     stray, twin = (message for _, message in desk.refusals)
     assert stray.startswith("notes.txt: ")
     assert twin == "copy.json is here already, as b.json."
@@ -119,7 +119,7 @@ def test_a_log_that_has_grown_takes_its_own_place():
     desk.take((Source("run.jsonl", "".join(lines[:9]).encode()),))
     desk.set_window(["run.jsonl"], 500)
     desk.take((Source("run.jsonl", "".join(lines).encode()),))
-    [result] = desk.results(desk.own)
+    [result] = desk.results(desk.transcripts)
     assert (len(result.run.readings.transcript.turns), result.window) == (30, 500)
 
 
@@ -156,7 +156,7 @@ def test_a_typed_window_stays_with_its_log_and_is_in_all_that_repeats_it(
 
     page.upload(STUCK, "next.json")
     assert page.app.number_input(key="agent_window").value is None
-    assert [each.window for each in page.desk.results(page.desk.own)] == [25, None]
+    assert [each.window for each in page.desk.results(page.desk.transcripts)] == [25, None]
     assert page.app.code[0].value.count("--context-window") == 1
     assert downloads("COLLAPSE.md") == POLICY
     page.set("number_input", "agent_window", 90)
@@ -191,7 +191,7 @@ def test_the_report_stands_alone_names_all_runs_and_details_the_open_one(downloa
     page = AgentPage().open("diagnose").upload(FALL).open("audit")
     page.set("text_input", "audit_system", "Ranker").open("agents")
     page.upload(HEALTHY, "a.json").upload(STUCK, "b.json").upload(BLIP, "c.json")
-    page.desk.about = type(page.desk.about)(run="c.json")
+    page.desk.details = type(page.desk.details)(run="c.json")
     page.at("Export")
     report = unescape(downloads("agent-audit.html"))
     assert "Agent audit: 3 runs in 3 files" in report
@@ -213,7 +213,7 @@ def test_added_findings_skip_a_demo_outlive_uploads_and_stay_up_to_date():
     assert page.added == {"a.json": True, "b.json": False}
 
     bundle = io.BytesIO()
-    archive.write(page.space.case, bundle)
+    archive.write(page.space.for_report(), bundle)
     assert verify(archive.open_archive(Source("audit.zip", bundle.getvalue()))).ok
     assert page.press("Leave them out").added == {}
 

@@ -37,7 +37,7 @@ def upload(page, rng):
 
 
 def choose_a_run(page, rng):
-    page.space.run = rng.choice([None, *(each.name for each in page.space.audit.results)])
+    page.space.open_run = rng.choice([None, *(each.name for each in page.space.judged.results)])
     page.run()
 
 
@@ -60,7 +60,7 @@ def lock(page, rng):
 
 def reload(page, rng):
     again = page.reloaded()
-    for name in ("demo", "inputs", "recipe", "lock"):
+    for name in ("shown", "documents"):
         assert getattr(again.space, name) == getattr(page.space, name)
     return again
 
@@ -83,10 +83,10 @@ def check(page):
         assert card["headline"] == components.run_banner(result)["headline"]
         assert card["conditions"] == components.cards(result)
     query = {k: [v] if isinstance(v, str) else v for k, v in page.app.query_params.items()}
-    linked = pipeline.audit(space.inputs, Link(None, None, query).applied_to(space.opened_with))
+    linked = pipeline.audit(space.inputs, Link(None, None, query).applied_to(space.default_recipe))
     expected = output.dumps(output.to_json(fresh))
     assert output.dumps(output.to_json(linked)) == expected
-    assert evidence.gather(space.case).files[evidence.RESULTS].decode() == expected
+    assert evidence.gather(space.for_report()).files[evidence.RESULTS].decode() == expected
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -103,7 +103,7 @@ def test_after_any_actions_the_page_agrees_with_the_audit(seed):
 )
 def test_a_slider_moves_after_limits_for_each_run_were_loaded(data, run):
     page = Page().upload(data).upload(PER_RUN, "limits.json")
-    page.space.run = run
+    page.space.open_run = run
     assert page.run().verdict == "warning"
     assert page.change(h_min=0.5, d_max=0.6).verdict == "untested"
     assert page.space.recipe.for_run("q").h_min == (0.05 if run or data is FALL else 0.5)

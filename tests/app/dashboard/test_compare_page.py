@@ -19,7 +19,7 @@ def test_from_one_run_to_groups():
     assert "This demo has one run" in text()
     add(a1=trainer_log("spent"))
     assert "a1.csv&quot; has one run" in text()
-    space = app.session_state["workspace"]
+    space = app.session_state["tab"].work.trajectories
     space.change(h_min=0.3)
 
     add(notes="Nothing but words.")

@@ -56,7 +56,7 @@ def test_a_bundle_that_fails_is_marked_wherever_it_goes(bundle, tmp_path):
     again = Page().upload(made["UNVERIFIED-audit.zip"], "b.zip")
     assert "This bundle does not verify" in again.text
     again.upload(TWO_RUNS, "runs.csv").press("Replace")
-    assert (again.space.lock, list(again.downloads())) == (None, ["runs.csv"])
+    assert (again.space.document.lock, list(again.downloads())) == (None, ["runs.csv"])
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_bundle_that_fails_is_marked_wherever_it_goes(bundle, tmp_path):
 )
 def test_the_banner_and_the_date_do_not_outlive_a_change(bundle, act):
     def as_it_was():
-        return "bundle that verifies" in page.text, page.space.case.metadata.date
+        return "bundle that verifies" in page.text, page.space.for_report().metadata.date
 
     page = Page().upload(bundle.read_bytes(), "a.zip").open("audit")
     assert as_it_was() == (True, "2020-02-03")
@@ -104,9 +104,9 @@ def test_a_confidential_text_is_in_no_download_of_any_page(texts):
         found.update({each.proto.alt: each.value.to_csv() for each in page.app.dataframe})
 
     found, page = {}, Page().upload(texts())
-    page.space.run = "p"
+    page.space.open_run = "p"
     page.change(exclude=[f"{MARKER} says w3"] if texts is short_texts else None).lock()
-    verdicts = [str(each.judgement.verdict) for each in page.space.audit.results]
+    verdicts = [str(each.judgement.verdict) for each in page.space.judged.results]
     assert MARKER in readable(".zip", page.downloads("zip")["audit.zip"])
     page.app.checkbox(key="audit_confidential").check()
     collect(page.run())
@@ -116,7 +116,7 @@ def test_a_confidential_text_is_in_no_download_of_any_page(texts):
         for title in [each.label for each in page.open(name).app.tabs]:
             page.app.session_state["reading"] = True
             collect(page.tab(key, title))
-    page.space.run = None
+    page.space.open_run = None
     collect(page.run())
 
     assert {"audit.pdf", "comparison.json", "thresholds.json", "trials.csv", "steps.csv"} < {*found}
@@ -124,4 +124,4 @@ def test_a_confidential_text_is_in_no_download_of_any_page(texts):
     assert [name for name, text in found.items() if MARKER in text.lower()] == []
     runs = json.loads(entries_of(io.BytesIO(bundle))["results.json"])["runs"]
     assert [each["verdict"] for each in runs] == verdicts
-    assert Page().upload(bundle, "a.zip").space.bundle.verification.ok
+    assert Page().upload(bundle, "a.zip").space.document.bundle.verification.ok

@@ -40,7 +40,9 @@ def test_an_uploaded_bundle_and_the_policy(write, cli, tmp_path):
         0.1,
     )
     typed(page.change(epsilon=0.3), "Why these limits depart", "a pilot")
-    assert 'is 30%, not 10%. The reason given: "a pilot"' in page.space.case.findings[1].text
+    assert (
+        'is 30%, not 10%. The reason given: "a pilot"' in page.space.for_report().findings[1].text
+    )
     assert page.press("Remove this bundle").verdict == "healthy"
 
 
@@ -54,20 +56,24 @@ def test_next_quarters_file_is_offered_the_system_and_the_locked_audit_stays_as_
     assert "audit 2 of" in page.open("audit").press("Save to the register").text
     cli("policy", "--epsilon", "0.1")
     space = page.press("Back to the earlier upload").space
-    assert (space.lock.intact, len(space.lock.log), space.recipe.since) == (True, 1, None)
+    assert (space.document.lock.intact, len(space.document.lock.log), space.recipe.since) == (
+        True,
+        1,
+        None,
+    )
 
 
 def test_a_name_given_after_the_lock_still_follows(write):
     collapsescope.audit(write(FALL), system="Shop", save=True)
     page = typed(Page().upload(LOW).lock(), "System", "Shop")
-    assert (page.verdict, page.space.lock.intact) == ("untested", False)
+    assert (page.verdict, page.space.document.lock.intact) == ("untested", False)
 
 
 def test_no_verdict_where_the_earlier_audit_or_the_policy_cannot_be_read(write, home):
     collapsescope.audit(write(FALL), system="Shop", save=True)
     next((home / "bundles").iterdir()).unlink()
     page = typed(Page().upload(LOW).open("audit"), "System", "Shop")
-    assert (page.space.audit, "cannot be opened" in page.text) == (None, True)
+    assert (page.space.judged, "cannot be opened" in page.text) == (None, True)
     assert typed(page, "System", "Another shop").verdict == "healthy"
     (home / "policy.json").write_text("{")
-    assert (page.run().space.audit, "policy cannot be applied" in page.text) == (None, True)
+    assert (page.run().space.judged, "policy cannot be applied" in page.text) == (None, True)

@@ -34,21 +34,21 @@ def test_any_change_after_a_lock_is_logged_marks_a_draft_and_can_be_undone(act, 
     assert (page.verdict, marks(page.case)) == ("collapsed", [])
     act(page)
     assert marks(page.case) == ["DRAFT: CHANGED SINCE LOCK"]
-    entry = page.space.lock.log[1]
+    entry = page.space.document.lock.log[1]
     assert entry.what.startswith(logged)
     assert "Collapsed at step" in entry.effect
     if verdict in ("untested", "healthy"):
         assert page.verdict == verdict
     page.press("Return to the locked settings")
     assert (page.verdict, marks(page.case)) == ("collapsed", [])
-    assert len(page.space.lock.log) > 2
+    assert len(page.space.document.lock.log) > 2
 
 
 def test_another_number_of_states_after_a_lock_is_logged():
     page = Page().upload(TEXTS).lock()
     page.app.number_input(key="set_states").set_value(2)
-    assert page.run().space.lock.log[-1].what == "Changed states from the default to 2"
-    assert not page.space.lock.intact
+    assert page.run().space.document.lock.log[-1].what == "Changed states from the default to 2"
+    assert not page.space.document.lock.intact
 
 
 def test_a_locked_confidential_bundle_reopens_locked_and_holds_no_filter(tmp_path):
@@ -59,17 +59,17 @@ def test_a_locked_confidential_bundle_reopens_locked_and_holds_no_filter(tmp_pat
         archive.write(without_texts(page.case), file)
     assert not any(b"scored twice" in each for each in entries_of(tmp_path / "b.zip").values())
     assert collapsescope.verify(tmp_path / "b.zip")
-    assert Page().upload((tmp_path / "b.zip").read_bytes(), "b.zip").space.lock.intact
+    assert Page().upload((tmp_path / "b.zip").read_bytes(), "b.zip").space.document.lock.intact
 
 
 @pytest.mark.parametrize("bundle", sorted(RELEASED.glob("*.zip")), ids=lambda path: path.stem)
 def test_a_released_bundle_opens_as_it_was(bundle):
     page = Page().upload(bundle.read_bytes(), bundle.name)
-    assert page.space.bundle.verification.ok
+    assert page.space.document.bundle.verification.ok
     assert "a bundle that verifies" in page.text
     assert "Another build made this bundle" in page.text
     if bundle.stem == "locked":
-        assert (page.space.lock.intact, len(page.space.lock.log)) == (True, 1)
+        assert (page.space.document.lock.intact, len(page.space.document.lock.log)) == (True, 1)
 
 
 def test_where_todays_method_differs_the_page_shows_both():
@@ -81,7 +81,7 @@ def test_where_todays_method_differs_the_page_shows_both():
 
 def test_the_address_holds_the_whole_recipe():
     page = Page(data="paper").change(h_min=None, interventions=[], values="amounts", seed=3)
-    page.space.shared, page.space.run = False, "main"
+    page.space.shared_limits, page.space.open_run = False, "main"
     page.change(d_max=0.7)
     assert page.space.recipe.per_run
     assert Page(**page.app.query_params).space.recipe == page.space.recipe
@@ -158,9 +158,12 @@ def test_a_refused_zip_changes_nothing_and_does_not_block_the_next_upload(tmp_pa
         (tmp_path / "runs" / name / "log.csv").write_text(content, encoding="utf-8")
     packed = Path(shutil.make_archive(tmp_path / "runs", "zip", tmp_path / "runs")).read_bytes()
     page = Page().upload(STEADY).upload(packed[:-50], "cut.zip")
-    assert ("zip that is cut off" in page.text, page.space.own.names) == (True, ("run.csv",))
+    assert ("zip that is cut off" in page.text, page.space.inputs.names) == (True, ("run.csv",))
     assert not page.app.file_uploader[0].value
-    assert [each.name for each in page.upload(packed, "runs.zip").space.audit.results] == ["a", "b"]
+    assert [each.name for each in page.upload(packed, "runs.zip").space.judged.results] == [
+        "a",
+        "b",
+    ]
 
 
 def test_the_page_joins_several_run_columns():
@@ -172,7 +175,7 @@ def test_the_page_joins_several_run_columns():
 
 
 def counts_of(page):
-    return [(arm.recovered, arm.trials) for arm in page.space.audit.worst.judgement.recoveries]
+    return [(arm.recovered, arm.trials) for arm in page.space.judged.worst.judgement.recoveries]
 
 
 def test_batches_join_are_listed_and_can_be_removed():
