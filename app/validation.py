@@ -53,7 +53,12 @@ def migrating(migration: Callable[[Any], Any]) -> Callable[[type[T]], type[T]]:
     def schema(cls: type, source: Any, handler: Any) -> Any:
         from pydantic_core import core_schema
 
-        return core_schema.no_info_before_validator_function(migration, handler(source))
+        # A class that is used twice is looked up by its reference, which must lead to the wrapper.
+        inner = dict(handler.resolve_ref_schema(handler(source)))
+        reference = inner.pop("ref")
+        if inner["type"] != "dataclass":
+            return core_schema.definition_reference_schema(reference)
+        return core_schema.no_info_before_validator_function(migration, inner, ref=reference)
 
     def decorate(kind: type[T]) -> type[T]:
         setattr(kind, "__get_pydantic_core_schema__", classmethod(schema))  # noqa: B010
