@@ -14,9 +14,8 @@ from collapsescope.app.portfolio import Decision
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.result import Audit, RunAudit, worst_run
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording.beside.finding import Finding
-from collapsescope.app.wording.beside.findings import findings
 
 UNVERIFIED = "FROM A BUNDLE THAT DOES NOT VERIFY"
 
@@ -162,6 +161,10 @@ class Document:
         judged = pipeline.audit(self.inputs, self.recipe, self.embedder, self.stages)
         return self.metadata.told(judged)
 
+    @cached_property
+    def audit(self) -> Audit:
+        return Audit.of(self.judged)
+
     @property
     def as_bundled(self) -> bool:
         """Whether it came from a bundle, and nothing has been changed since."""
@@ -171,11 +174,11 @@ class Document:
     def focus(self) -> JudgedRun:
         """The run that a report follows."""
         named = (run for run in self.judged.results if run.name == self.metadata.run)
-        return next(named, self.judged.worst)
+        return next(named, worst_run(self.judged))
 
-    @property
-    def findings(self) -> list[Finding]:
-        return findings(self.judged, self.focus, quoting=self.metadata.examples)
+    @cached_property
+    def focus_audit(self) -> RunAudit:
+        return RunAudit.of(self.focus, self.judged)
 
 
 def today() -> str:

@@ -1,21 +1,55 @@
 """Runs as measured and judged: the live objects that sliders judge again and charts draw."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from collapsescope.app.analysis.events import Event
-from collapsescope.app.analysis.segments import Suspect, WorseSegment
 from collapsescope.app.errors import quote
+from collapsescope.app.events import Event
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
 from collapsescope.app.recipe import Layer, Recipe, RunLimits
+from collapsescope.app.segments import Suspect, WorseSegment
 from collapsescope.app.texts.text_states import TextStates
-from collapsescope.core.collapse import Judgement, Measurement, Thresholds, judge
+from collapsescope.core.collapse import Judgement, Measurement, Thresholds, Verdict, judge
 from collapsescope.core.collapse.judgement import ACTIONS
+from collapsescope.core.collapse.shifts import Shift
 from collapsescope.core.series import median
+
+SystemKind = Literal["training", "outputs", "catalogue"]
+K = TypeVar("K")
+V = TypeVar("V")
+
+# A log starts late if this many rows would fit before its first.
+LATE_ROWS = 10
+# Under this many nats, a logged entropy is given as it is, and not as a number of states.
+MAX_TOKEN_ENTROPY = 1.5
+# A drop is sudden if it makes up this share of all that has been lost. Our choice.
+SUDDEN_SHARE = 0.25
+
+_HOUR_MS = 3_600_000
+_TRAINING_STEPS = {"step", "steps", "timesteps", "iteration", "iterations", "epoch", "update"}
+_CALENDAR_UNITS = {"day", "week", "month", "quarter", "year", "yr"}
+_SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", "year", "week", "day"}
+
+
+def once_each(function: Callable[[K], V]) -> Callable[[K], V]:
+    """Keep a function's result for as long as its argument lives."""
+    known: WeakKeyDictionary[K, V] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(argument: K) -> V:
+        if argument not in known:
+            known[argument] = function(argument)
+        return known[argument]
+
+    return cached
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +81,67 @@ class JudgedRun:
     def last(self) -> int:
         """The step whose verdict is the run's."""
         return int(self.measurement.judged[-1])
+
+    @cached_property
+    def kind(self) -> SystemKind:
+        """A live system runs by the calendar, and cannot be restarted from a saved step."""
+        source = self.source
+        if source.time_kind == "date":
+            by_calendar = median(np.diff(source.axis)) >= _HOUR_MS
+        else:
+            by_calendar = names.key(source.time_name) in _CALENDAR_UNITS
+        restarted = source.run.branch_steps or source.run.logged_recovery is not None
+        if by_calendar and not restarted:
+            return "catalogue"
+        # Outputs with a reward each are a policy's rollouts.
+        return "outputs" if self.text is not None and self.measurement.trend is None else "training"
+
+    @property
+    def in_nats(self) -> bool:
+        """A token's entropy is so small, and a continuous one so arbitrary, that states mislead."""
+        measurement = self.measurement
+        small = measurement.baseline.entropy < MAX_TOKEN_ENTROPY or measurement.trend is not None
+        logged = measurement.trajectory.dominance is None
+        return measurement.trajectory.continuous or (logged and small)
+
+    @property
+    def standing_loss(self) -> Shift | None:
+        """The largest lasting fall of which the run has not won back half."""
+        now = self.judgement.recent_entropy
+        falls = [shift for shift in self.measurement.shifts if shift.size < 0]
+        standing = [fall for fall in falls if now < fall.after - fall.size / 2]
+        return min(standing, key=lambda fall: fall.size, default=None)
+
+    @property
+    def partly_recovered(self) -> bool:
+        """Whether it came to a warning from a contraction, and is still the better for it."""
+        judgement, measurement = self.judgement, self.measurement
+        at = int(np.searchsorted(measurement.judged, judgement.since))
+        if judgement.verdict is not Verdict.WARNING or judgement.exploded or not at:
+            return False
+        entropy = measurement.signal.entropy
+        was = judgement.verdicts[measurement.judged[at - 1]]
+        return bool(was > Verdict.WARNING and entropy[-1] > entropy[at - 1])
+
+    @property
+    def loss_began(self) -> int:
+        """A warning that follows a contraction is the same loss, in part made good."""
+        if not self.partly_recovered:
+            return self.judgement.since
+        steps = self.measurement.judged
+        healthy = np.flatnonzero(self.judgement.verdicts[steps] == Verdict.HEALTHY)
+        return int(steps[healthy[-1] + 1 if len(healthy) else 0])
+
+    @property
+    def dropped_suddenly(self) -> bool:
+        """Whether a limit has only just been passed, and not as the last inch of a long fall."""
+        judgement, measurement = self.judgement, self.measurement
+        if judgement.signs != ("one step",):
+            return False
+        entropy, reference = measurement.signal.entropy, measurement.baseline.entropy
+        before = entropy[max(int(np.searchsorted(measurement.judged, judgement.since)) - 1, 0)]
+        lost = reference - entropy[-1]
+        return bool(lost <= 0 or before - entropy[-1] >= SUDDEN_SHARE * lost)
 
     @property
     def severity(self) -> tuple[int, int]:
@@ -80,19 +175,16 @@ class JudgedRun:
     def at(self, step: int) -> str:
         """A step as people would say it: "round 7", "2016-05", "gen_10"."""
         label = self.source.steps[step]
-        if isinstance(label, str):
-            return label
+        return label if isinstance(label, str) else f"{self.step_word} {label}"
+
+    @cached_property
+    def step_word(self) -> str:
+        """What numbered steps are called: "round" in "round 7"."""
         unit = names.key(self.source.time_name)
-        return f"{unit if unit in _SPOKEN_UNITS else 'step'} {label}"
+        return unit if unit in _SPOKEN_UNITS and self.source.time_kind == "number" else "step"
 
     def rejudged(self, thresholds: Thresholds) -> "JudgedRun":
         return replace(self, judgement=judge(self.measurement, thresholds))
-
-
-# A log starts late if this many rows would fit before its first.
-LATE_ROWS = 10
-_TRAINING_STEPS = {"step", "steps", "timesteps", "iteration", "iterations", "epoch", "update"}
-_SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", "year", "week", "day"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.recipe import Policy, Recipe
+from collapsescope.app.result import AuditOutcome
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.validation import migrating, plain
-from collapsescope.app.wording.overview import outcome, standing
 
 WITHHELD = "(withheld)"
 # These settings name rows and states, so their values can quote the data.
@@ -43,8 +43,9 @@ class Outcome:
 
     @classmethod
     def of(cls, judged: JudgedRuns) -> "Outcome":
-        answers = (f"{standing(run.judgement)}/{run.judgement.action}" for run in judged.results)
-        return cls(outcome(judged), tuple(sorted(answers)))
+        outcome = AuditOutcome.of(judged)
+        answers = (f"{run.standing}/{run.action}" for run in outcome.runs)
+        return cls(outcome.headline, tuple(sorted(answers)))
 
 
 @dataclass(frozen=True)

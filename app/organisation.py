@@ -10,6 +10,7 @@ from collapsescope.app import lock as locks
 from collapsescope.app import thresholds_file
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.files import whole
+from collapsescope.app.findings.policy import departures
 from collapsescope.app.home import home
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Entry, Lock, Snapshot
@@ -17,7 +18,6 @@ from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Policy, Recipe, Signature, differences
 from collapsescope.app.settings import RELATIVE
-from collapsescope.app.wording.beside.since import departures
 from collapsescope.core.collapse import Thresholds
 
 

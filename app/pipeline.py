@@ -6,15 +6,15 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from collapsescope.app.analysis.events import check_events, compare_events, date_order
-from collapsescope.app.analysis.segments import find_suspects, worse_segments
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.events import check_events, compare_events, date_order
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import MeasureOptions, Recipe
+from collapsescope.app.segments import find_suspects, worse_segments
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse

@@ -12,11 +12,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.segments import find_suspects, worse_segments
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Pooling, Segment
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.segments import find_suspects, worse_segments
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse import Run, Trajectory, judge
 from collapsescope.core.collapse.observables import CountTable

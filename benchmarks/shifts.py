@@ -11,7 +11,7 @@ import ruptures
 from scipy.signal import lfilter
 
 import collapsescope
-from collapsescope.app.analysis import shifts
+from collapsescope.app.findings import changes as shifts
 from collapsescope.core.collapse import Trajectory, judge, measure
 from collapsescope.core.collapse.cycles import DAY, find_cycle
 from collapsescope.core.collapse.sampling import scatter

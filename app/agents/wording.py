@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.wording.command import agent_command
-from collapsescope.app.wording.numerals import percent
+from collapsescope.app.wording.terms import percent
 from collapsescope.core.agent import protocol, repetition
 from collapsescope.core.agent.policy import SPEC, Check
 from collapsescope.core.agent.transcript import Turn

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import date as Date
 from typing import TYPE_CHECKING, Any
 
+from collapsescope.app import tables
 from collapsescope.app.comparison import ranking
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.document import Document
-from collapsescope.app.records import comparison_output, output
-from collapsescope.app.wording import comparison as wording
+from collapsescope.app.reports import comparing
+from collapsescope.app.reports import comparing as wording
 from collapsescope.app.wording.spelling import in_python
 
 from .arguments import PathLike, naming_arguments, output_path
@@ -47,7 +48,7 @@ class ComparisonResult:
 
     def to_json(self) -> str:
         """What `collapsescope compare --json` prints."""
-        return output.dumps(comparison_output.to_json(self._found))
+        return tables.dumps(comparing.to_json(self._found))
 
     def to_dict(self) -> dict[str, Any]:
         """The same, parsed."""

@@ -10,13 +10,13 @@ from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.source import Source
+from collapsescope.app.reports.comparing import standing
 from collapsescope.app.store import agent_bundle, register
 from collapsescope.app.store.archive import open_archive
 from collapsescope.app.store.contents import Contents, contents
 from collapsescope.app.store.saving import reopened
 from collapsescope.app.store.verify import verify
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording.overview import standing
 
 
 def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:

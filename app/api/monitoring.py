@@ -13,6 +13,7 @@ from collapsescope.app.errors import InputError, NotYet, listing, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.source import Source
+from collapsescope.app.result import worst_run
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch import alerts
 from collapsescope.app.watch.folder import Record, load
@@ -182,7 +183,7 @@ class Monitor:
             self._paused |= event.pauses
         self._told += entries
         assert self._watch.judged is not None
-        self.decision = self._decide(self._watch.judged.worst)
+        self.decision = self._decide(worst_run(self._watch.judged))
         return entries
 
     def _decide(self, run: JudgedRun) -> StepDecision:

@@ -1,28 +1,30 @@
 """What `collapsescope.audit` returns. Steps are the data's own labels throughout."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from collapsescope.app import files
-from collapsescope.app.analysis import shifts
+from collapsescope.app import files, gate
 from collapsescope.app.document import Document
 from collapsescope.app.errors import printable
+from collapsescope.app.findings.cautions import all_notes
+from collapsescope.app.findings.changes import Change
+from collapsescope.app.findings.cycles import Recurrence
+from collapsescope.app.findings.forecast import Forecast
+from collapsescope.app.findings.policy import policy_record
+from collapsescope.app.findings.segments import segment_records
+from collapsescope.app.findings.since import since_record
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import track
 from collapsescope.app.read.cells.timeline import Label
-from collapsescope.app.records import fixes, forecast_output, output, since_output
-from collapsescope.app.records.institutions import event_records, segment_records
+from collapsescope.app.reports import overview
+from collapsescope.app.result import Audit, AuditOutcome, RunAudit, outcome_of, worst_run
+from collapsescope.app.tables import step_columns
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording import summary
-from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import findings
-from collapsescope.app.wording.cautions import all_notes
-from collapsescope.app.wording.overview import outcome
 
 from .arguments import PathLike, naming_arguments, output_path
-from .forecasts import Forecast
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +40,7 @@ class RunResult:
     verdict: "healthy", "warning", "recoverable", "untested" or "collapsed".
     course: "steady", "learning", "spent" or "broken"; None without a score, but for NaN.
     action: "continue", "watch", "test", "fix", "roll_back" or "stop".
+    headline: what happened and what to do, in plain words.
     broke_at: the first step of the break that the run is still in, or None.
     best_step: the step with the best sustained score, or None.
     firm: whether the trials settle the verdict; None unless it rests on trials.
@@ -46,86 +49,87 @@ class RunResult:
     declared_at: the start of the declaration of collapse in force, or None.
     """
 
-    def __init__(self, audit: JudgedRuns, run: JudgedRun) -> None:
-        self._audit, self._run, judgement = audit, run, run.judgement
-        self.name: str = run.name
-        self.verdict: str = str(judgement.verdict)
-        self.course: str | None = judgement.course
-        self.action: str = judgement.action
-        self.broke_at: Label | None = run.label(judgement.broke_at)
-        self.best_step: Label | None = run.label(judgement.best_step)
-        self.firm: bool | None = judgement.firm
-        self.warned_at: Label | None = run.label(judgement.warned_at)
-        self.contracted_at: Label | None = run.label(judgement.contracted_at)
-        self.declared_at: Label | None = run.label(judgement.declared_at)
+    def __init__(self, judged: JudgedRuns, run: JudgedRun) -> None:
+        self._judged, self._run, outcome = judged, run, outcome_of(run)
+        self.name: str = outcome.name
+        self.verdict: str = outcome.verdict
+        self.course: str | None = outcome.course
+        self.action: str = outcome.action
+        self.headline: str = outcome.headline
+        self.broke_at: Label | None = outcome.broke_at
+        self.best_step: Label | None = outcome.best_step
+        self.firm: bool | None = outcome.firm
+        self.warned_at: Label | None = outcome.warned_at
+        self.contracted_at: Label | None = outcome.contracted_at
+        self.declared_at: Label | None = outcome.declared_at
 
-    @property
-    def headline(self) -> str:
-        """What happened and what to do, in plain words."""
-        return wording.headline(self._run)
+    @cached_property
+    def _result(self) -> RunAudit:
+        """Made when first asked for, since an audit may have thousands of runs."""
+        return RunAudit.of(self._run, self._judged)
 
     @property
     def events(self) -> list[dict[str, Any]]:
         """Before against after each marked event, as in the JSON."""
-        return event_records(self._run)
+        return list(self._result.events)
 
     @property
     def findings(self) -> list[str]:
-        """What the data shows beside the verdict, the weightiest first."""
-        return [str(each) for each in findings(self._audit, self._run)]
+        """What the data shows beside the verdict, the worst first."""
+        return [str(finding) for finding in self._result.findings]
 
     @property
     def best_fix(self) -> str | None:
         """The intervention to use; None if none is shown to work, or the trials cannot choose."""
-        return fixes.best(self._run)
+        return self._result.best_fix
 
     @property
     def fixes(self) -> list[dict[str, Any]]:
         """The interventions that were tried, best first, as in the JSON."""
-        return fixes.ranked(self._run)
+        return list(self._result.fixes)
 
     @property
     def untested_fixes(self) -> list[dict[str, str]]:
         """What is usually tried on such a system, where a fix is due and none has been tried."""
-        return fixes.untested(self._audit, self._run)
+        return list(self._result.untested_fixes)
 
     @property
     def forecast(self) -> Forecast | None:
         """Where entropy is heading, and when it meets its limit. None if the run is too short."""
-        found = forecast_output.to_json(self._run)
-        return None if found is None else Forecast(**found)
+        return self._result.forecast
 
     @property
-    def changes(self) -> list[shifts.Change]:
+    def changes(self) -> list[Change]:
         """Each lasting shift in diversity: its step, both levels, and the states that moved."""
-        return shifts.changes(self._run)
+        return list(self._result.changes)
 
     @property
-    def cycles(self) -> list[shifts.Recurrence]:
+    def cycles(self) -> list[Recurrence]:
         """What repeats, such as a weekly dip. The verdict is judged with it taken out."""
-        return shifts.cycles(self._run)
+        return list(self._result.cycles)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a step, with the run's name and the fields of the JSON's `steps`."""
         import pandas as pd
 
-        return pd.DataFrame({"run": self.name, **output.step_columns(self._run)})
+        return pd.DataFrame({"run": self.name, **step_columns(self._run)})
 
     def figure(self) -> "Figure":
         """The four panels, as a Plotly figure."""
         from collapsescope.app.charts.panels import four_panels
         from collapsescope.app.charts.render.plotly_figure import standalone
 
-        synthetic = self._audit.dataset.synthetic
+        synthetic = self._judged.dataset.synthetic
         return standalone(four_panels(self._run), self.headline, synthetic=synthetic)
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, summary.in_brief(self._audit, self._run)))
+        lines = overview.in_brief(self._result, synthetic=self._judged.dataset.synthetic)
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
         from collapsescope.app.reports.notebook import to_html
 
-        return to_html(self._audit, self._run, [])
+        return to_html(self._judged, self._run, [])
 
 
 class AuditResult:
@@ -143,7 +147,7 @@ class AuditResult:
         self._case, self._embedder, self._confidential = case, embedder, confidential
         self._audit = audit = case.judged
         self.runs = [RunResult(audit, each) for each in audit.results]
-        self.worst: RunResult = self.runs[audit.results.index(audit.worst)]
+        self.worst: RunResult = self.runs[audit.results.index(worst_run(audit))]
         self.verdict: str = self.worst.verdict
         self.course: str | None = self.worst.course
         self.action: str = self.worst.action
@@ -161,21 +165,25 @@ class AuditResult:
     @property
     def since(self) -> dict[str, Any] | None:
         """Each run against the earlier audit, as in the JSON; None if it follows none."""
-        return since_output.since_record(self._audit)
+        return since_record(self._audit)
 
     @property
     def policy(self) -> dict[str, Any] | None:
         """The organisation's limits and any departure from them, as in the JSON; or None."""
-        return since_output.policy_record(self._audit)
+        return policy_record(self._audit)
 
     @property
     def notes(self) -> list[str]:
         """How the data was read, and every caution."""
         return all_notes(self._audit)
 
+    def exit_status(self, fail_on: Sequence[str]) -> int:
+        """As `--fail-on` gives it: 1 or 0. Raises InputError where a run could not be judged."""
+        return gate.exit_status(self._audit, fail_on)
+
     def to_json(self) -> str:
         """What `collapsescope audit --json` prints."""
-        return output.dumps(output.to_json(self._audit))
+        return Audit.of(self._audit).to_json()
 
     def to_dict(self) -> dict[str, Any]:
         """The same, parsed."""
@@ -183,7 +191,7 @@ class AuditResult:
 
     def to_text(self) -> str:
         """What `collapsescope audit` prints."""
-        return summary.to_text(self._audit)
+        return overview.to_text(self._audit)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each step of each run."""
@@ -230,7 +238,7 @@ class AuditResult:
     def _overview(self) -> list[str]:
         if len(self._audit.dataset.runs) == 1:
             return []
-        return [outcome(self._audit), f"The run that most needs attention is {self.worst.name}:"]
+        return [AuditOutcome.of(self._audit).headline, overview.most_in_need(self.worst.name)]
 
     def __repr__(self) -> str:
         return "\n".join([*map(printable, self._overview()), repr(self.worst)])
@@ -238,4 +246,4 @@ class AuditResult:
     def _repr_html_(self) -> str:
         from collapsescope.app.reports.notebook import to_html
 
-        return to_html(self._audit, self._audit.worst, self._overview(), self.notes)
+        return to_html(self._audit, worst_run(self._audit), self._overview(), self.notes)

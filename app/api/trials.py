@@ -25,7 +25,7 @@ from collapsescope.app.trials.runner import (
     out_suffix,
 )
 from collapsescope.app.trials.store import Store
-from collapsescope.app.wording.recovery import runner as wording
+from collapsescope.app.wording import trials as wording
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from collapsescope.app.comparison.ranking import Comparison, Entrant
 from collapsescope.app.errors import printable
-from collapsescope.app.wording.course import score_name
-from collapsescope.app.wording.tuning.sliders import entropy_range
+from collapsescope.app.wording.sliders import entropy_range
+from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.series import Floats
 
 from . import palette

@@ -4,25 +4,18 @@ import numpy as np
 
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.wording.beside import institutions
-from collapsescope.app.wording.tuning.sliders import has_trials
+from collapsescope.app.wording import advice
+from collapsescope.app.wording.sliders import has_trials
 
 from . import palette
-from .figure import Axis, Mark, Panel, Points, span
+from .figure import Axis, Panel, Points, span
 
 _LONGEST = 20
 
 
-def event_marks(result: JudgedRun) -> list[Mark]:
-    axis = result.source.axis
-    return [
-        Mark(float(axis[each.step]), _label(each.name), palette.VIOLET) for each in result.events
-    ]
-
-
 def regained(result: JudgedRun) -> Panel | None:
     """None for a run that has trials, or could have them and has no events."""
-    if has_trials(result) or not (result.events or institutions.is_live(result)):
+    if has_trials(result) or not (result.events or result.kind == "catalogue"):
         return None
     title = "D  Lost entropy regained after an event"
     shown = [
@@ -32,7 +25,7 @@ def regained(result: JudgedRun) -> Panel | None:
         note = (
             "Nothing had clearly been lost before the event, or the steps are too few to tell."
             if result.events
-            else f"No event is marked. To try a fix, {institutions.MARK_AN_EVENT}."
+            else f"No event is marked. To try a fix, {advice.MARK_AN_EVENT}."
         )
         return Panel(title, Axis("share", (-0.05, 1.08), "percent"), [], note=note)
     value, low, high = np.array([(share.value, share.low, share.high) for _, share in shown]).T

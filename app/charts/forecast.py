@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app.analysis.outlook import Outlook
+from collapsescope.app.findings import forecast as wording
+from collapsescope.app.findings.forecast import Outlook
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.wording.beside import forecast as wording
 from collapsescope.core.series import Floats
 
 from . import palette

@@ -7,21 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from collapsescope.app import findings
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.wording import advice
-from collapsescope.app.wording.numerals import percent
-from collapsescope.app.wording.tuning.sliders import entropy_range, has_h_min, has_trials
+from collapsescope.app.wording.sliders import entropy_range, has_h_min, has_trials
+from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Verdict, binomial
 from collapsescope.core.collapse.arms import Arm
 from collapsescope.core.collapse.judgement import NOT_JUDGED
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats
 
-from . import forecast, palette, scores, shifts
-from .events import event_marks, regained
+from . import forecast, palette, scores
+from .events import regained
 from .figure import (
     MAX_POINTS,
     Axis,
@@ -70,7 +71,7 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
         description=f"Entropy, {second}, stress and {fourth}, above the verdict at each step",
         x=x,
         panels=[a, b, draw.stress(), d],
-        marks=marks(result) + shifts.marks(result),
+        marks=marks(result) + finding_marks(result),
         legend="Trials (mean ± 1 SD):" if result.measurement.arms else "",
         strip=strip(result, points),
     )
@@ -132,7 +133,16 @@ def marks(result: JudgedRun) -> list[Mark]:
         Mark(float(axis[step]), label, palette.VERDICTS[verdict])
         for step, label, verdict in events
         if step is not None
-    ] + event_marks(result)
+    ]
+
+
+def finding_marks(result: JudgedRun) -> list[Mark]:
+    colours = {"alarm": palette.VERMILION, "event": palette.VIOLET, "plain": palette.GREY}
+    return [
+        Mark(mark.x, short(mark.label, 20), colours[mark.style])
+        for finding in findings.of_run(result)
+        for mark in finding.marks
+    ]
 
 
 def strip(result: JudgedRun, limit: int) -> Strip:

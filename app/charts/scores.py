@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.wording.course import score_name
-from collapsescope.app.wording.numerals import rounded
-from collapsescope.app.wording.tuning.sliders import entropy_range, within_reach
+from collapsescope.app.wording.sliders import entropy_range, within_reach
+from collapsescope.app.wording.terms import rounded
+from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.collapse import Score
 from collapsescope.core.series import Floats, Ints
 

@@ -4,18 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from collapsescope.app.analysis import shifts
+from collapsescope.app.charts.panels import finding_marks
+from collapsescope.app.findings import segments
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.wording import course
-from collapsescope.app.wording.beside import segments
-from collapsescope.app.wording.numerals import states_worth
-from collapsescope.app.wording.tuning.sliders import entropy_range
-from collapsescope.app.wording.verdict import in_nats
+from collapsescope.app.wording.sliders import entropy_range
+from collapsescope.app.wording.terms import TERMS, states_worth
+from collapsescope.app.wording.verdict import course_decides
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
 from . import palette
-from .events import event_marks
 from .figure import (
     Axis,
     Figure,
@@ -62,7 +60,7 @@ def story(result: JudgedRun, points: int) -> Figure:
 
 def _diversity(result: JudgedRun, points: int) -> Panel:
     measurement, judgement, axis = result.measurement, result.judgement, result.source.axis
-    logged = in_nats(result)
+    logged = result.in_nats
 
     def scaled(entropy: Floats | float) -> Floats:
         return np.asarray(entropy) if logged else np.exp(np.minimum(entropy, _MOST_NATS))
@@ -96,7 +94,7 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
     rules = [level("reference level", measurement.baseline.entropy, palette.GREY)]
     limit = judgement.limits.contraction_level
     # Where the score decides, a run may be under the limit and still have nothing to answer for.
-    bears = course.headline(result) is None or judgement.course == "steady"
+    bears = not course_decides(judgement) or judgement.course == "steady"
     if bears and np.isfinite(limit) and (limit > 0 or logged):
         rules.append(level("limit", limit, palette.VERMILION, shaded=True))
     values = [each.value for each in rules]
@@ -104,7 +102,10 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
         np.r_[entropy_range(result), np.quantile(signal, [0.01, 0.99])] if logged else lines[0].y
     )
     low, high = span(reach, *(each.y for each in lines[1:]), *values, pad=0.08)
-    y = Axis("as logged" if logged else "kinds of output", _with_room(low if logged else 0, high))
+    y = Axis(
+        "as logged" if logged else f"kinds of {TERMS[result.kind].kind_of}",
+        _with_room(low if logged else 0, high),
+    )
     now = scaled(np.array([judgement.recent_entropy if logged else signal[-1]]))
     layers: list[Layer] = [
         *lines,
@@ -136,7 +137,7 @@ def _score(result: JudgedRun, points: int) -> Panel:
 
 def _marks(result: JudgedRun) -> list[Mark]:
     judgement = result.judgement
-    if course.headline(result) is not None:
+    if course_decides(judgement):
         kept = judgement.course in ("spent", "broken")
         steps = [
             (judgement.best_step if kept else None, "best version", palette.GREEN),
@@ -152,7 +153,7 @@ def _marks(result: JudgedRun) -> list[Mark]:
             since = int(judged[judged > clear.max(initial=-1)][0])
         warned = None if judgement.warned_at == since else judgement.warned_at
         steps = [(warned, "first warning", palette.ORANGE), (since, word, palette.VERMILION)]
-        if (loss := shifts.standing_loss(result)) and (since, warned) == (None, None):
+        if (loss := result.standing_loss) and (since, warned) == (None, None):
             steps.append((loss.step, "lasting fall", palette.GREY))
     steps += [(each.judgement.since, "segment falls", palette.GREY) for each in result.segments[:1]]
     steps = list({each[0]: each for each in steps}.values())
@@ -160,4 +161,4 @@ def _marks(result: JudgedRun) -> list[Mark]:
         Mark(float(result.source.axis[step]), f"{words}: {short(result.at(step), 20)}", colour)
         for step, words, colour in steps
         if step is not None and (step > result.measurement.judged[0] or words == "best version")
-    ] + event_marks(result)[-3:]
+    ] + [mark for mark in finding_marks(result) if mark.colour != palette.GREY][:3]

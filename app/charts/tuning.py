@@ -4,8 +4,8 @@ import numpy as np
 
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.tuning.sliders import Slider
-from collapsescope.app.wording.tuning.sweeps import LimitMap
+from collapsescope.app.wording.sliders import Slider
+from collapsescope.app.wording.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Bools, Floats
 

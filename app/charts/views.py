@@ -3,9 +3,9 @@
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.wording import overview
+from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.tuning.sliders import entropy_range
+from collapsescope.app.wording.sliders import entropy_range
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats, Ints
 from collapsescope.core.studies.explanations import StateChanges
@@ -87,7 +87,9 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
 
 def runs_overlaid(audit: JudgedRuns) -> Figure:
     """Each run in the colour of its headline. Of very many, the gravest are drawn."""
-    results = sorted(audit.results, key=lambda each: each.severity, reverse=True)[:MAX_RUNS_DRAWN]
+    results = sorted(audit.results, key=lambda run: outcome_of(run).severity, reverse=True)[
+        :MAX_RUNS_DRAWN
+    ]
     axes = {each: each.source.axis for each in results}
     longest = max((each.source for each in results), key=lambda source: len(source.steps))
     x_axis = time_axis(longest, *(axis[[0, -1]] for axis in axes.values()))
@@ -97,7 +99,7 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
 
     def line(result: JudgedRun, steps: Ints, values: Floats) -> Line:
         kept = extremes(values, max(100, 6000 // len(results)))
-        colour = palette.VERDICTS[wording.tone(result.judgement)]
+        colour = palette.VERDICTS[outcome_of(result).tone]
         style: Style = "faint" if len(results) > 8 else "solid"
         name = f"run {short(result.name)}"
         return Line(name, axes[result][steps[kept]], values[kept], colour, style)
@@ -110,7 +112,7 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
         entropy.append(line(each, judged, signal.entropy))
         if signal.dominance is not None:
             dominance.append(line(each, judged, signal.dominance))
-        group = wording.tone(each.judgement), overview.standing(each.judgement)
+        group = outcome_of(each).tone, outcome_of(each).standing
         groups.setdefault(group, []).append(each)
     low, high = span(
         np.array([(entropy_range(each)[0], highest_entropy(each)) for each in results]), pad=0

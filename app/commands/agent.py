@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from collapsescope.app import tables
 from collapsescope.app.api.agents import check_agent
-from collapsescope.app.records import output
 
 from .console import ProgressLines, emit, tell
 from .gate import trigger_status
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         checks.save_report(path)
     found = checks.to_dict()
     if args.json:
-        emit(output.dumps(found))
+        emit(tables.dumps(found))
     else:
         for note in dict.fromkeys(note for each in found["transcripts"] for note in each["notes"]):
             tell(f"note: {note}")

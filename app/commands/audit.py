@@ -3,8 +3,6 @@
 import argparse
 
 from collapsescope.app.api.auditing import audit
-from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judgement import reaches
 
 from .arguments import earlier_options, recipe_options
 from .console import ProgressLines, emit, tell
@@ -39,6 +37,4 @@ def run(args: argparse.Namespace) -> int:
         for note in found.notes:
             tell(f"note: {note}")
         emit(found.to_text())
-    return int(
-        any(reaches(Verdict[run.verdict.upper()], run.course, args.fail_on) for run in found.runs)
-    )
+    return found.exit_status(args.fail_on)

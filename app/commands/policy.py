@@ -4,14 +4,13 @@ import argparse
 from datetime import UTC, datetime
 from typing import Any
 
-from collapsescope.app import organisation, thresholds_file
+from collapsescope.app import organisation, tables, thresholds_file
 from collapsescope.app.errors import InputError, printable
+from collapsescope.app.findings import policy as wording
+from collapsescope.app.findings.policy import about_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe, Signature
-from collapsescope.app.records import output
-from collapsescope.app.records.since_output import about_policy
 from collapsescope.app.settings import RELATIVE
-from collapsescope.app.wording.beside import since as wording
 
 from .console import emit, tell
 
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         record = policy and about_policy(policy) | {
             "log": [{"at": entry.at, "what": entry.what, "effect": entry.effect} for entry in log]
         }
-        emit(output.dumps({"format": FORMAT, "policy": record}))
+        emit(tables.dumps({"format": FORMAT, "policy": record}))
     elif policy is None:
         emit("There is no policy. Set one with, say: collapsescope policy --max-loss 0.8")
     else:

@@ -3,12 +3,12 @@
 import argparse
 import shutil
 
-from collapsescope.app import files
+from collapsescope.app import files, tables
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.home import home
 from collapsescope.app.portfolio import System, by_attention
-from collapsescope.app.records import output, register_output
+from collapsescope.app.records import register_output
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import save
 from collapsescope.app.store import folder, saving
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     for note in refusals(register.refused):
         tell(f"note: {note}")
     if args.json:
-        emit(output.dumps(register_output.to_json(systems, register.refused, day)))
+        emit(tables.dumps(register_output.to_json(systems, register.refused, day)))
     elif args.system is not None:
         emit(register_output.history_text(systems[0], day))
     elif systems:

@@ -10,13 +10,15 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from collapsescope.app import tables
 from collapsescope.app.agents import display
 from collapsescope.app.agents.wording import gaps
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
 from collapsescope.app.read.policy_file import NamedPolicy, find_policy
-from collapsescope.app.records import output
+from collapsescope.app.reports import overview
+from collapsescope.app.result import Audit
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Event, Folder, short_id
@@ -29,7 +31,6 @@ from collapsescope.app.watch.follower import (
 )
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.app.wording import summary
 from collapsescope.core.agent.policy import with_coherence
 from collapsescope.core.collapse.judgement import reaches
 
@@ -171,7 +172,7 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
     match follower.watch:
         case AgentWatch(results=results) if results:
             emit(
-                output.dumps(display.to_json(results, policy))
+                tables.dumps(display.to_json(results, policy))
                 if args.json
                 else display.to_text(results)
             )
@@ -183,7 +184,7 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
                 triggered=any(each.triggered for each in results),
             )
         case TrajectoryWatch(judged=audit) if audit:
-            emit(output.dumps(output.to_json(audit)) if args.json else summary.to_text(audit))
+            emit(Audit.of(audit).to_json() if args.json else overview.to_text(audit))
             return int(
                 any(
                     reaches(each.judgement.verdict, each.judgement.course, args.fail_on)
@@ -195,5 +196,5 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
     if args.fail_on:
         raise InputError(f"Nothing could be judged, so --fail-on cannot pass. {follower.problem}")
     if args.json:
-        emit(output.dumps({"format": output.FORMAT, "notes": [str(follower.problem)], "runs": []}))
+        emit(tables.dumps({"format": tables.FORMAT, "notes": [str(follower.problem)], "runs": []}))
     return 0

@@ -9,10 +9,11 @@ import streamlit as st
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.figure import Figure
 from collapsescope.app.charts.render import plotly_spec
+from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.wording import advice, conditions
+from collapsescope.app.result import RunAudit, outcome_of
+from collapsescope.app.wording import conditions
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import findings, foremost
 from collapsescope.core.collapse import Verdict
 
 from . import widgets
@@ -77,7 +78,7 @@ def banner(verdict: Verdict, headline: str) -> dict[str, Any]:
 
 
 def run_banner(result: JudgedRun) -> dict[str, Any]:
-    return banner(wording.run_tone(result), wording.headline(result))
+    return banner(outcome_of(result).tone, outcome_of(result).headline)
 
 
 def cards(result: JudgedRun) -> list[dict[str, str]]:
@@ -91,10 +92,14 @@ def verdict_card(audit: JudgedRuns, result: JudgedRun, *, brief: bool = False) -
     """The verdict; unless `brief`, with its reasons, findings, next step and the conditions."""
     data = run_banner(result) | {"synthetic": audit.dataset.synthetic}
     if not brief:
+        run = RunAudit.of(result, audit)
         data |= {
-            "summary": f"{wording.summary(result, quoting=True)} {wording.how_sure(result)}",
-            "findings": [vars(each) for each in foremost(findings(audit, result))],
-            "next": advice.next_step(result),
+            "summary": f"{run.account(quoting=True)} {run.how_sure}",
+            "findings": [
+                {"title": found.title, "text": found.sentence(quoting=True)}
+                for found in foremost(RunAudit.of(result, audit).findings)
+            ],
+            "next": outcome_of(result).next_step,
             "conditions": cards(result),
         }
     mount("verdict", "verdict", data)

@@ -5,12 +5,12 @@ from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.errors import counted, printable
+from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.wording import comparison as wording
-from collapsescope.app.wording.cautions import all_notes
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.verdict import SHAPES
 
+from . import comparing as wording
 from .blocks import (
     Banner,
     Block,

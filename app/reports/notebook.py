@@ -5,29 +5,30 @@ from collections.abc import Sequence
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.wording import advice
-from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import findings, foremost
+from collapsescope.app.result import RunAudit
 from collapsescope.app.wording.spelling import in_python
+from collapsescope.app.wording.verdict import SHAPES
 
 from .render import filled
 from .sections.findings import POINTS_DRAWN
 
 
 def to_html(
-    audit: JudgedRuns, run: JudgedRun, above: Sequence[str], notes: Sequence[str] = ()
+    judged: JudgedRuns, live: JudgedRun, above: Sequence[str], notes: Sequence[str] = ()
 ) -> str:
+    run = RunAudit.of(live, judged)
     return filled(
         "notebook.html",
         above=above,
-        synthetic=audit.dataset.synthetic,
-        shape=wording.SHAPES[wording.run_tone(run)],
-        colour=palette.VERDICTS[wording.run_tone(run)],
-        headline=wording.headline(run),
-        summary=f"{wording.summary(run, quoting=True)} {wording.how_sure(run)}",
-        findings=foremost(findings(audit, run)),
-        next_step=advice.next_step(run),
-        svg=to_svg(four_panels(run, POINTS_DRAWN)),
-        notes=[in_python(each) for each in notes],
+        synthetic=judged.dataset.synthetic,
+        shape=SHAPES[run.tone],
+        colour=palette.VERDICTS[run.tone],
+        headline=run.headline,
+        summary=f"{run.account(quoting=True)} {run.how_sure}",
+        findings=foremost(run.findings),
+        next_step=run.next_step,
+        svg=to_svg(four_panels(live, POINTS_DRAWN)),
+        notes=[in_python(note) for note in notes],
     )

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from collapsescope.app import tables
 from collapsescope.app.agents import display, wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.document import ReportMetadata, Verification
@@ -25,7 +26,6 @@ from collapsescope.app.read.bundle_shape import (
 )
 from collapsescope.app.read.policy_file import NamedPolicy, write_policy
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import output
 from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections.agents import as_applied, compose
@@ -119,7 +119,7 @@ def gather(
     document = compose(sources, results, policy, about)
     files = {
         SUMMARY: json.dumps(plain(summary), indent=2).encode(),
-        "results.json": output.dumps(display.to_json(results, policy)).encode(),
+        "results.json": tables.dumps(display.to_json(results, policy)).encode(),
         "COLLAPSE.md": write_policy(as_applied(policy, results)),
         "report.html": render(document, ".html"),
         "report.pdf": render(document, ".pdf"),

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app import pipeline
-from collapsescope.app.analysis.events import date_order
 from collapsescope.app.document import Document
 from collapsescope.app.earlier import WITHHELD_FILE
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.events import date_order
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Snapshot, moved_to
 from collapsescope.app.read.counting.series import SEQUENTIAL

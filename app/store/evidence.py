@@ -12,7 +12,7 @@ from pathlib import Path
 from collapsescope.app import thresholds_file
 from collapsescope.app.document import Document
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import output
+from collapsescope.app.result import Audit
 from collapsescope.app.validation import plain
 
 FORMAT = 2
@@ -98,7 +98,7 @@ def gather(case: Document) -> Evidence:
     files = {
         SETTINGS: json.dumps(settings, indent=2).encode(),
         THRESHOLDS: thresholds_file.dump(audit.limits_used(), case.lock),
-        RESULTS: output.dumps(output.to_json(audit)).encode(),
+        RESULTS: Audit.of(audit).to_json().encode(),
     }
     if audit.measured.text is not None:
         files[STATES] = audit.measured.text.rule.to_bytes()

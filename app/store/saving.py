@@ -14,8 +14,8 @@ from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio, report
 from collapsescope.app.reports.blocks import Report
+from collapsescope.app.result import AuditOutcome, outcome_of, worst_run
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording import overview
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
 
@@ -68,12 +68,12 @@ _MOST_NATS = 700
 
 def of_case(case: Document, digest: str, unnamed: str = "") -> SavedAudit:
     """Of the worst run, whichever the report follows."""
-    audit, about, worst = case.judged, case.metadata, case.judged.worst
+    audit, about, worst = case.judged, case.metadata, worst_run(case.judged)
     if about.unverified:
         raise InputError("It comes from a bundle that does not verify. Audit the original data.")
     # The figure that the report's summary gives.
     states = math.exp(min(worst.measurement.signal.entropy[-1], _MOST_NATS))
-    level = float(worst.judgement.recent_entropy) if (nats := wording.in_nats(worst)) else states
+    level = float(worst.judgement.recent_entropy) if (nats := worst.in_nats) else states
     whole = tone = wording.tone(worst.judgement)
     if any(each.worse_segments for each in audit.results):
         tone = max(whole, Verdict.WARNING)
@@ -83,8 +83,8 @@ def of_case(case: Document, digest: str, unnamed: str = "") -> SavedAudit:
         system=tidy(about.system) or tidy(unnamed),
         owner=tidy(about.owner),
         date=about.date,
-        headline=tidy(overview.outcome(audit)),
-        standing=overview.standing(worst.judgement) if tone == whole else "segment",
+        headline=tidy(AuditOutcome.of(audit).headline),
+        standing=outcome_of(worst).standing if tone == whole else "segment",
         tone=tone,
         synthetic=audit.dataset.synthetic,
         verdict=str(worst.judgement.verdict),

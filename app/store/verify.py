@@ -10,8 +10,8 @@ from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.document import Document, Verification
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.records import output
 from collapsescope.app.reports.sections import agents as agent_section
+from collapsescope.app.result import Audit
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording.revision import second_opinion
 
@@ -128,7 +128,7 @@ def _agents(stored: Contents, *, same_build: bool) -> tuple[list[str], list[str]
 def _mismatches(
     archive: Archive, stored: Contents, recorded: object, audit: JudgedRuns
 ) -> Iterator[str]:
-    yield from _compare(recorded, json.loads(output.dumps(output.to_json(audit))), "results")
+    yield from _compare(recorded, json.loads(Audit.of(audit).to_json()), "results")
     if stored.format > 1:
         limits = json.loads(thresholds_file.dump(audit.limits_used()))
         listed = json.loads(archive.entries[THRESHOLDS]) | {

@@ -21,7 +21,7 @@ from collapsescope.app.read.layout import UNUSED_ROLES, Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Source
-from collapsescope.app.wording.recovery.planner import following
+from collapsescope.app.wording.planner import following
 from collapsescope.core.series import Bools, Floats
 
 # The runner knows these, so a trial that logs them too has them passed over.

@@ -14,6 +14,7 @@ from collapsescope.app.errors import InputError, counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.counting.series import intervention_name
+from collapsescope.app.result import worst_run
 from collapsescope.app.wording.advice import branch_step
 from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
@@ -200,7 +201,7 @@ def only_run(inputs: Inputs, audit: JudgedRuns) -> JudgedRun:
     runs = audit.dataset.runs
     if len(runs) > 1:
         columns = audit.dataset.guesses[0].columns["run"]
-        values = audit.worst.name.split("/", len(columns) - 1)
+        values = worst_run(audit).name.split("/", len(columns) - 1)
         way = " ".join(
             f"--where {quote('='.join(pair))}" for pair in zip(columns, values, strict=False)
         )

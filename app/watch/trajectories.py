@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from collapsescope.app import pipeline
+from collapsescope.app import pipeline, tables
 from collapsescope.app.errors import InputError, NotYet
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.guessing.score_names import SCORE
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import output
+from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
@@ -128,7 +128,7 @@ class TrajectoryWatch:
             "verdict": str(judgement.verdict),
             "course": judgement.course,
             "action": judgement.action,
-            "headline": wording.headline(run),
+            "headline": outcome_of(run).headline,
             "go_back_to": run.label(go_back_to(run)),
         }
         if alert.kind == "broken":
@@ -152,7 +152,7 @@ def go_back_to(run: JudgedRun) -> int | None:
 
 def _evidence(alert: Alert, run: JudgedRun) -> str:
     trajectory, judgement, step = run.measurement.trajectory, run.judgement, alert.position
-    headline = f"{wording.headline(run)}."
+    headline = f"{outcome_of(run).headline}."
     if alert.kind not in VERDICTS:
         return headline
     values = (
@@ -166,6 +166,6 @@ def _evidence(alert: Alert, run: JudgedRun) -> str:
 
 
 def _checkpoint(run: JudgedRun, last: int) -> Record:
-    columns = output.step_columns(run).items()
+    columns = tables.step_columns(run).items()
     steps = {name: values[: last + 1][-STEPS_IN_CHECKPOINT:] for name, values in columns}
     return {"advice": advice.checkpoint(run), "steps": steps}

@@ -1,6 +1,5 @@
-"""What to do about a verdict, in plain words."""
+"""What to do about a judgement, in the terms of the system that it is of."""
 
-from collapsescope.app.analysis.shifts import is_sudden_drop
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict, binomial
@@ -8,117 +7,164 @@ from collapsescope.core.collapse.recovery import Certainty
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 
-from . import course
-from .beside import forecast, institutions
-from .numerals import percent
-from .recovery import fixes
+from . import fixes
+from .terms import TERMS, percent
+from .verdict import course_decides, go_back
 
-BY_RUNNER = "The command “collapsescope trials” runs them, and stops as soon as it is sure."
+MARK_AN_EVENT = "make one change, and mark its date as an event to compare before and after"
 
 # With this many more trials of one fix to run, the rate is as good as at the limit. Our choice.
-TOO_MANY = 100
+TOO_MANY_TRIALS = 100
 
 
-def next_step(result: JudgedRun) -> str:
-    judgement = result.judgement
-    if told := institutions.next_step(result) or forecast.next_step(result):
-        return told
-    if told := course.next_step(result, trials_to_run(result)):
-        return f"{told} {BY_RUNNER}" if judgement.course == "spent" else told
-    match judgement.verdict:
-        case Verdict.HEALTHY | Verdict.WARNING if judgement.exploded:
-            return "Check whether the run has diverged: outputs this varied are often noise."
-        case Verdict.HEALTHY:
-            return "Carry on, and check again as the run grows."
-        case Verdict.WARNING if is_sudden_drop(result):
-            return "Wait for the next few steps, and check that the last was logged properly."
-        case Verdict.WARNING if judgement.low_entropy or judgement.high_dominance:
-            return f"A limit has been passed: read recent outputs. {checkpoint(result)}"
-        case Verdict.WARNING:
-            return "Keep a checkpoint, find what is narrowing the outputs, and watch each new step."
-        case Verdict.UNTESTED:
-            return f"Pause the system, and {trials_to_run(result)}. {BY_RUNNER}"
-    assert judgement.certainty is not None
-    if judgement.certainty.doubts:
-        hold = "Pause the system" if judgement.verdict is Verdict.COLLAPSED else "Prepare the fix"
-        return f"{hold}{_to_settle(result, judgement.certainty)}."
-    if judgement.verdict is Verdict.COLLAPSED:
-        return f"Stop the system. {course.go_back(result)}, or test a stronger intervention."
-    return _apply(result)
+def next_step(run: JudgedRun) -> str:
+    judgement = run.judgement
+    if judgement.certainty is not None:
+        return _after_trials(run, judgement.certainty)
+    if judgement.course == "broken":
+        stop = "Stop training. " if run.kind == "training" else ""
+        return f"{stop}{go_back(run)}, and find the cause before going on from there."
+    if judgement.exploded and judgement.action in ("continue", "watch"):
+        return "Check whether the run has diverged: outputs this varied are often nonsense."
+    if judgement.action == "continue":
+        return _carry_on(run)
+    if run.dropped_suddenly and judgement.action == "watch":
+        return "Wait for the next few steps, and check that the last was logged properly."
+    if run.kind == "catalogue":
+        return _change_a_live_system(run)
+    if course_decides(judgement):
+        assert judgement.best_step is not None
+        return (
+            f"More training buys little. Keep the checkpoint from {run.at(judgement.best_step)}; "
+            f"or, to learn whether a fix helps, {trials_to_run(run)}."
+        )
+    if judgement.verdict is Verdict.UNTESTED:
+        return f"Pause the system, and {trials_to_run(run)}."
+    terms = TERMS[run.kind]
+    if judgement.low_entropy or judgement.high_dominance:
+        return f"A limit has been passed: read recent {terms.outputs}. {checkpoint(run)}"
+    find = f"find what is narrowing the {terms.outputs}"
+    return f"Keep a {terms.saved}, {find}, and watch each new step."
 
 
-def _apply(result: JudgedRun) -> str:
-    ranking = rank_fixes(result.measurement, result.judgement)
+def _carry_on(run: JudgedRun) -> str:
+    judgement = run.judgement
+    if judgement.course is None and not judgement.held and run.standing_loss:
+        return f"No limit is passed, but find what changed at {run.at(run.standing_loss.step)}."
+    if judgement.course == "learning" and run.kind == "training":
+        return "Carry on. Learning uses up diversity; check again when the score levels off."
+    return f"Carry on, and check again as the {'log' if run.kind == 'catalogue' else 'run'} grows."
+
+
+def _change_a_live_system(run: JudgedRun) -> str:
+    """It cannot be restarted from a saved step, so an event stands in for trials."""
+    event, began = run.events[-1] if run.events else None, run.loss_began
+    if event is None or event.step <= began or event.effect is None:
+        if run.measurement.baseline.inherited_steps and began == run.measurement.judged[0]:
+            return f"The loss came before this log began. Find its cause, then {MARK_AN_EVENT}."
+        if run.judgement.signs == ("one step",):
+            return f"Find what has been narrowing it. Then {MARK_AN_EVENT}."
+        return f"Find what changed around {run.at(began)}. Then {MARK_AN_EVENT}."
+    name = quote(event.name, 40)
+    if event.effect.direction == "rose":
+        return (
+            f"Diversity rose after {name}, but not enough. Try a stronger change, and mark it too."
+        )
+    if event.effect.direction == "fell":
+        return f"Diversity fell after {name}: consider undoing it, and mark that as an event too."
+    return f"No effect of {name} shows yet. Wait for more steps, or try another change and mark it."
+
+
+def _after_trials(run: JudgedRun, certainty: Certainty) -> str:
+    collapsed = run.judgement.verdict is Verdict.COLLAPSED
+    if certainty.doubts:
+        hold = "Pause the system" if collapsed else "Prepare the fix"
+        return f"{hold}{_to_settle(run, certainty)}."
+    if collapsed:
+        return f"Stop the system. {go_back(run)}, or test a stronger fix."
+    return _apply_the_fix(run)
+
+
+def _apply_the_fix(run: JudgedRun) -> str:
+    ranking = rank_fixes(run.measurement, run.judgement)
     assert ranking is not None
-    working = [fix for fix in ranking.leaders if fix.works] or [
-        fix for fix in ranking.fixes if fix.works
-    ]
+    working = [fix for fix in ranking.leaders if fix.works]
+    working = working or [fix for fix in ranking.fixes if fix.works]
     choices = [ranking.best] if ranking.best else working
     if choices[0].intervention == CONTROL:
         return "It came back by itself in the trials. Watch that the system does too."
     aside = " (the trials cannot tell them apart)" if len(choices) > 1 else ""
     # The verdict names the fix with the highest rate, so another needs its reason.
-    if ranking.best and ranking.best.intervention != result.judgement.arms[0].intervention:
+    if ranking.best and ranking.best.intervention != run.judgement.arms[0].intervention:
         aside = f" ({fixes.why(ranking)})"
     return f"Apply {fixes.names(choices, 'or')}{aside}, and check that diversity stays up."
 
 
-def branch_step(result: JudgedRun) -> int:
+def _to_settle(run: JudgedRun, certainty: Certainty) -> str:
+    remedy = _remedy(run, certainty)
+    if remedy:
+        return f"; to settle it, {remedy}"
+    needs = trials_to_settle(run.judgement)
+    counts = {name: count for name, count in needs.items() if count is not None}
+    if len(counts) < len(needs):
+        cost = "no practical number of trials would tell"
+    elif max(counts.values(), default=0) >= TOO_MANY_TRIALS:
+        cost = f"it would take about {counted(sum(counts.values()), 'more trial')}"
+    else:
+        parts = [f"{counted(n, 'more trial')} of {quote(name, 40)}" for name, n in counts.items()]
+        rest = ", and more of the rest" if len(parts) > 3 else ""
+        return f"; to settle it, run about {' and '.join(parts[:3])}{rest}"
+    limit = percent(run.judgement.thresholds.epsilon)
+    return (
+        f". The recovery rate is too close to the limit of {limit} to settle: {cost}. "
+        "Test a stronger fix instead"
+    )
+
+
+def _remedy(run: JudgedRun, certainty: Certainty) -> str | None:
+    """For any doubt but the number of trials."""
+    doubts = set(certainty.doubts)
+    if "no trial count" in doubts:
+        return "supply the trials, or how many were run and how many came back"
+    if doubts & {"early branch", "old trials"}:
+        return f"repeat the trials from {run.at(run.last)}"
+    if "later steps" in doubts:
+        if certainty.window is None:
+            return "run longer trials, and judge them with a window as long as they are"
+        return f"judge the trials over a window of {certainty.window} steps"
+    if "noisy" in doubts:
+        return "repeat the trials with more samples a step"
+    if "untried" in doubts:
+        return "try the rest of the allowed fixes"
+    return None
+
+
+def branch_step(run: JudgedRun) -> int:
     """A broken run is tested from where it is to go back to."""
-    best = result.judgement.best_step
-    return best if result.judgement.course == "broken" and best is not None else result.last
+    best = run.judgement.best_step
+    return best if run.judgement.course == "broken" and best is not None else run.last
 
 
-def trials_to_run(result: JudgedRun) -> str:
-    limits = result.judgement.thresholds
+def trials_to_run(run: JudgedRun) -> str:
+    limits = run.judgement.thresholds
     return (
         f"run {binomial.trials_to_rule_out(limits.epsilon)} trials of each possible fix from "
-        f"{result.at(branch_step(result))}, {counted(limits.window, 'step')} each, and as many "
+        f"{run.at(branch_step(run))}, {counted(limits.window, 'step')} each, and as many "
         "that change nothing"
     )
 
 
-def _to_settle(result: JudgedRun, certainty: Certainty) -> str:
-    if remedy := _remedy(result, certainty):
-        return f"; to settle it, {remedy}"
-    needs, limit = trials_to_settle(result.judgement), result.judgement.thresholds.epsilon
-    parts = [f"{counted(n or 0, 'more trial')} of {quote(name, 40)}" for name, n in needs.items()]
-    if None not in needs.values() and max(filter(None, needs.values()), default=0) < TOO_MANY:
-        rest = ", and more of the rest" if len(parts) > 3 else ""
-        return f"; to settle it, run about {' and '.join(parts[:3])}{rest}"
-    cost = "no practical number of trials would tell"
-    if None not in needs.values():
-        cost = f"it would take about {counted(sum(filter(None, needs.values())), 'more trial')}"
-    return (
-        f". The recovery rate is too close to the limit of {percent(limit)} to settle: {cost}. "
-        "Test a stronger intervention instead"
-    )
-
-
-def _remedy(result: JudgedRun, certainty: Certainty) -> str | None:
-    """For any doubt but the number of trials."""
-    doubts = set(certainty.doubts)
-    if "no trial count" in doubts:
-        return "supply the trials or their counts (step,trials,recovered)"
-    if doubts & {"early branch", "old trials"}:
-        return f"repeat the trials from {result.at(result.last)}"
-    if "later steps" in doubts:
-        if certainty.window is None:
-            return "run longer trials, and judge them with a window as long as they are"
-        return f"set the window (W) to {certainty.window} steps"
-    if "noisy" in doubts:
-        return "repeat the trials with more samples a step"
-    if "untried" in doubts:
-        return "try the remaining admissible interventions"
-    return None
-
-
-def checkpoint(result: JudgedRun) -> str:
-    if (best := result.judgement.best_step) is not None:
-        verb = "go back to" if result.judgement.action in ("roll_back", "stop") else "keep"
-        return f"The checkpoint to {verb} is {result.at(best)}, which has the best sustained score."
-    if result.judgement.warned_at is None:
+def checkpoint(run: JudgedRun) -> str:
+    judgement, saved = run.judgement, TERMS[run.kind].saved
+    which = f"The {saved} to go back to is"
+    if judgement.best_step is not None and judgement.action not in ("roll_back", "stop"):
+        which = f"The {saved} to keep is"
+    if run.kind == "catalogue":
+        which += " that of"
+    if judgement.best_step is not None:
+        return f"{which} {run.at(judgement.best_step)}, which has the best sustained score."
+    if judgement.warned_at is None:
         return "No step has warned, so there is no need to go back."
-    if (safe := result.judgement.last_safe_step) is None:
-        return "The very first step warned, so this run has no checkpoint to go back to."
-    return f"The checkpoint to go back to is {result.at(safe)}, the last before any warning."
+    if judgement.last_safe_step is None:
+        return f"The very first step warned, so there is no {saved} to go back to."
+    return f"{which} {run.at(judgement.last_safe_step)}, the last before any warning."

@@ -7,10 +7,9 @@ from typing import Literal
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.score import ScoreTrend
 
-from . import course
-from . import verdict as wording
-from .numerals import percent, rounded, states_worth
-from .tuning.sliders import has_h_min, has_trials
+from . import verdict
+from .sliders import has_h_min, has_trials
+from .terms import percent, rounded, states_worth
 
 Status = Literal["met", "not met", "unknown"]
 
@@ -72,7 +71,7 @@ def _entropy(result: JudgedRun) -> Condition:
     now, limit, met = float(signal.entropy[-1]), judgement.h_min, judgement.low_entropy
     told = _compared(now, "≤", limit, met, "sample too small" if signal.entropy_unsure[-1] else "")
     words = f"Effective states: {states_worth(now)}; the limit is {states_worth(limit)}"
-    if wording.in_nats(result):
+    if result.in_nats:
         words = "The latest entropy against its limit, in nats"
         if (spent := judgement.entropy_spent) is not None and spent > 0:
             told += f"; {percent(spent)} spent"
@@ -142,7 +141,7 @@ def _trend(trend: ScoreTrend) -> Condition:
         "Score not improving",
         f"{first} → {now}; lately {lately}",
         _status(lately != "improving"),
-        f"{course.score_name(trend.score)}, from the start to the end",
+        f"{verdict.score_name(trend.score)}, from the start to the end",
     )
 
 
@@ -154,5 +153,5 @@ def _break(result: JudgedRun) -> Condition:
     assert trend is not None
     best, now = rounded(trend.best, trend.now)
     told = f"{best} → {now} at {result.at(broke.step)}" if broke else f"best {best}, now {now}"
-    words = f"{course.score_name(trend.score)}, from its best to the end"
+    words = f"{verdict.score_name(trend.score)}, from its best to the end"
     return Condition("Score lost", told, _status(broke is not None), words)

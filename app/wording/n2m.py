@@ -9,7 +9,7 @@ from collapsescope.core.collapse import Verdict
 from collapsescope.core.n2m.loop import Floats, Loop
 from collapsescope.core.n2m.regime import HORIZON, Fate, Regime, classify
 
-from .numerals import percent
+from .terms import percent
 
 HEADLINES = {
     Regime.FIXED: "Fixed: the loop stands still",

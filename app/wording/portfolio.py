@@ -9,9 +9,8 @@ from collapsescope.app.errors import counted, quote
 from collapsescope.app.portfolio import Choice, Decision, Need, SavedAudit, System
 from collapsescope.core.collapse import Verdict
 
-from .course import ACTIONS
-from .numerals import rounded, states_worth
-from .verdict import SHAPES
+from .terms import rounded, states_worth
+from .verdict import ACTIONS, SHAPES
 
 CHOICES: dict[Choice, str] = {
     "approve": "Approved",

@@ -4,11 +4,11 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
+from collapsescope.app.result import AuditOutcome
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse.measurement import METHOD
 
 from . import verdict as wording
-from .overview import outcome
 
 MOST_RUNS_NAMED = 5
 
@@ -22,7 +22,7 @@ def second_opinion(inputs: Inputs, audit: JudgedRuns, embedder: Embedder) -> lis
     """Both outcomes, where they differ; else nothing."""
     if is_current(audit):
         return []
-    then = f"As recorded: {outcome(audit)}."
+    then = f"As recorded: {AuditOutcome.of(audit).headline}."
     try:
         again = pipeline.audit(inputs, audit.recipe.unguessed(), embedder)
     except InputError as error:
@@ -31,7 +31,7 @@ def second_opinion(inputs: Inputs, audit: JudgedRuns, embedder: Embedder) -> lis
     other = [each for each in again.results if _differs(before.get(each.name), each)]
     if not other and len(again.results) == len(before):
         return []
-    lines = [then, f"By today's method ({METHOD}): {outcome(again)}."]
+    lines = [then, f"By today's method ({METHOD}): {AuditOutcome.of(again).headline}."]
     if len(again.dataset.runs) > 1:
         for each in other[:MOST_RUNS_NAMED]:
             was = str(before[each.name].judgement.verdict) if each.name in before else "not judged"

@@ -1,26 +1,37 @@
-"""The verdict in plain words: written once, for the page, the report and the command."""
+"""The verdict and the course in plain words, for the page, the report and the command.
 
-from collapsescope.app.analysis.shifts import has_partly_recovered, is_sudden_drop, standing_loss
-from collapsescope.app.errors import counted, quote
+These are the judgement's own. A finding may overrule them: front ends read `result.RunOutcome`.
+"""
+
+from collections.abc import Iterator
+
+from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.collapse import Judgement, Verdict
+from collapsescope.core.collapse import Judgement, Score, Verdict
+from collapsescope.core.collapse.judgement import Action
 from collapsescope.core.collapse.limits import Sign
 from collapsescope.core.collapse.recovery import Certainty, Doubt
+from collapsescope.core.collapse.score import ScoreTrend
 from collapsescope.core.collapse.trajectory import CONTROL
 
-from . import course
-from .beside import states
-from .numerals import percent, rounded, states_worth
+from . import states, terms
+from .terms import percent, rounded, states_worth
 
-# Under this many nats, a logged entropy is told in nats and not in states.
-MOST_TOKEN_ENTROPY = 1.5
+ACTIONS: dict[Action, str] = {
+    "continue": "carry on",
+    "watch": "watch",
+    "test": "test a fix",
+    "fix": "apply the fix",
+    "roll_back": "roll back",
+    "stop": "stop",
+}
 
 MEANINGS = {
     Verdict.HEALTHY: "No sign of collapse.",
     Verdict.WARNING: "Diversity is being lost.",
-    Verdict.RECOVERABLE: "Contracted, and an intervention brings it back.",
+    Verdict.RECOVERABLE: "Contracted, and a fix brings it back.",
     Verdict.UNTESTED: "Contracted. Whether it can recover has not been tested.",
-    Verdict.COLLAPSED: "No intervention tried brings it back.",
+    Verdict.COLLAPSED: "No fix tried brings it back.",
 }
 
 SHAPES = {
@@ -31,287 +42,391 @@ SHAPES = {
     Verdict.COLLAPSED: "■",
 }
 
+# The verdict whose colour and shape go with each action.
+TONES: dict[Action, Verdict] = {
+    "continue": Verdict.HEALTHY,
+    "watch": Verdict.WARNING,
+    "test": Verdict.UNTESTED,
+    "fix": Verdict.RECOVERABLE,
+    "roll_back": Verdict.COLLAPSED,
+    "stop": Verdict.COLLAPSED,
+}
+
 _SIGNS: dict[Sign, str] = {
-    "exploded": "That is an explosion: outputs this varied are often noise.",
-    "most variety lost": "Over {max_loss} of the effective states are gone.",
+    "exploded": "That is an explosion: outputs this varied are often nonsense.",
+    "most variety lost": "That is past the limit on how much may be lost.",
     "contracted within prompts": "The outputs for one prompt have become alike.",
     "narrower within prompts": "The outputs for one prompt are growing alike.",
     "one step": "This rests on the last step or two alone, which may be a glitch.",
-    "low entropy": "Diversity is under its limit, though no one state has taken over.",
-    "high dominance": "One state is over its limit, though diversity is still above its own.",
-    "under warning level": "Over {warn_loss} of the effective states are gone.",
+    "low entropy": "Diversity is under its limit, though no one kind has taken over.",
+    "high dominance": "The commonest kind holds more than its limit allows.",
+    "under warning level": "That is past the level that warns.",
     "repeating": "Outputs have begun to repeat: over a quarter of the distinct ones are gone.",
-    "stress": "Diversity is falling, and stress has reached its critical level.",
+    "stress": "Diversity is falling, and ever faster.",
 }
 
 _WARNINGS: dict[Sign, str] = {
     "low entropy": "diversity is under its limit",
-    "high dominance": "one state is over its limit",
+    "high dominance": "one kind is over its limit",
     "narrower within prompts": "the outputs for one prompt are growing alike",
     "repeating": "outputs have begun to repeat",
 }
+
+
+def course_decides(judgement: Judgement) -> bool:
+    """Whether the score gives the action. It does, unless there is none or trials have decided."""
+    return judgement.course is not None and judgement.action not in ("fix", "stop")
+
+
+def standing(judgement: Judgement) -> str:
+    """The course or the verdict, whichever decides."""
+    return str(judgement.course if course_decides(judgement) else judgement.verdict)
+
+
+def tone(judgement: Judgement) -> Verdict:
+    """Green when nothing needs doing. A steady run keeps any warning about its diversity."""
+    if standing(judgement) == "steady":
+        return min(judgement.verdict, Verdict.WARNING)
+    return TONES[judgement.action]
 
 
 def sureness(firm: bool | None) -> str:
     return {True: "firm", False: "provisional", None: ""}[firm]
 
 
-def tone(judgement: Judgement) -> Verdict:
-    """The verdict whose colour and shape the headline takes: green when nothing needs doing."""
-    if judgement.course in (None, "steady") or judgement.action in ("fix", "stop"):
-        steady = judgement.action == "continue"
-        return min(judgement.verdict, Verdict.WARNING) if steady else judgement.verdict
-    return {"continue": Verdict.HEALTHY, "test": Verdict.UNTESTED}.get(
-        judgement.action, Verdict.COLLAPSED
-    )
-
-
-def run_tone(result: JudgedRun) -> Verdict:
-    """A segment that is worse than the whole needs looking into."""
-    least = Verdict.WARNING if result.worse_segments else Verdict.HEALTHY
-    return max(tone(result.judgement), least)
-
-
 def badge(judgement: Judgement) -> str:
     """The verdict for a table: a shape and a word, and how sure it is."""
-    sure = sureness(judgement.firm)
-    return f"{SHAPES[judgement.verdict]} {judgement.verdict!s}{f' ({sure})' if sure else ''}"
+    text = f"{SHAPES[judgement.verdict]} {judgement.verdict!s}"
+    return text if judgement.firm is None else f"{text} ({sureness(judgement.firm)})"
 
 
-def headline(result: JudgedRun) -> str:
-    judgement = result.judgement
-    if result.worse_segments and tone(judgement) is Verdict.HEALTHY is judgement.verdict:
-        return f"Healthy overall, but not in {counted(result.worse_segments, 'segment')}"
-    if told := course.headline(result):
-        return told
+def score_name(score: Score) -> str:
+    name = printable(score.name)
+    return name if len(name) <= 32 else f"…{name[-31:]}"
+
+
+def step_to_go_back_to(run: JudgedRun) -> int | None:
+    judgement = run.judgement
+    return judgement.last_safe_step if judgement.best_step is None else judgement.best_step
+
+
+def go_back(run: JudgedRun) -> str:
+    step, saved = step_to_go_back_to(run), terms.TERMS[run.kind].saved
+    if step is None:
+        return f"Go back to an earlier {saved}"
+    if run.kind == "catalogue":
+        return f"Go back to the {saved} of {run.at(step)}"
+    return f"Go back to {run.at(step)}"
+
+
+def headline(run: JudgedRun) -> str:
+    return _course_headline(run) if course_decides(run.judgement) else _verdict_headline(run)
+
+
+def _course_headline(run: JudgedRun) -> str:
+    judgement, trend = run.judgement, run.measurement.trend
+    if judgement.broke_at is not None:
+        return f"Broke at {run.at(judgement.broke_at)}: {_cause(run)}. {go_back(run)}"
+    assert trend is not None
+    score, spent = f"{score_name(trend.score)} {_direction(trend)}", _spent(judgement)
+    if judgement.course == "learning":
+        return f"Still learning: {spent}, and {score}. Carry on"
+    if judgement.course == "spent":
+        keep = run.at(trend.best_step)
+        return f"Little left to gain: {spent}, and {score}. Keep {keep}, or test a fix"
+    if judgement.exploded:
+        return f"Diversity has exploded, though {score}. Read some outputs, then carry on"
+    if judgement.verdict is not Verdict.HEALTHY:
+        return f"Steady, with a warning: {spent}, and {score}. Carry on, and watch"
+    return f"Steady: {'diversity holds' if judgement.held else spent}, and {score}. Carry on"
+
+
+def _cause(run: JudgedRun) -> str:
+    broke, trend = run.measurement.broke, run.measurement.trend
+    if trend is None or broke is None or broke.cause == "not a number":
+        return "the log turned to NaN"
+    verb = "rose" if trend.score.lower_is_better else "fell"
+    best, now = rounded(trend.best, trend.now)
+    fell = f"{score_name(trend.score)} {verb} from {best} to {now}"
+    return f"{fell} as diversity exploded" if broke.cause == "entropy exploded" else fell
+
+
+def _direction(trend: ScoreTrend) -> str:
+    if not trend.direction:
+        return "has levelled off" if trend.gained else "is level"
+    rising = (trend.direction > 0) != trend.score.lower_is_better
+    return "is rising" if rising else "is falling"
+
+
+def _share_lost(judgement: Judgement) -> float:
+    """Of the entropy; or of the effective states, where the entropy can be negative."""
+    spent = judgement.entropy_spent
+    return judgement.variety_lost if spent is None else max(spent, 0)
+
+
+def _spent(judgement: Judgement) -> str:
+    if "contracted within prompts" in judgement.signs:
+        return "the outputs for one prompt have become alike"
+    return f"{percent(_share_lost(judgement))} of the diversity is spent"
+
+
+def _verdict_headline(run: JudgedRun) -> str:
+    judgement = run.judgement
+    since = "throughout" if _from_the_start(run) else f"since {run.at(judgement.since)}"
     match judgement.verdict:
-        case Verdict.HEALTHY if judgement.exploded:
-            return "No collapse, but diversity has exploded"
-        case Verdict.HEALTHY if not judgement.held and (loss := standing_loss(result)):
-            return f"Healthy, but less diverse since {result.at(loss.step)}"
+        case Verdict.HEALTHY if not judgement.held and run.standing_loss:
+            return f"Healthy, but less diverse since {run.at(run.standing_loss.step)}"
         case Verdict.HEALTHY:
             return "Healthy: no sign of collapse"
         case Verdict.WARNING if judgement.exploded:
-            return f"Warning {_since(result)}: entropy has exploded"
-        case Verdict.WARNING if is_sudden_drop(result):
-            return f"Warning at {result.at(judgement.since)}: a sudden drop, not yet confirmed"
-        case Verdict.WARNING if has_partly_recovered(result):
-            return f"Warning {_since(result)}: diversity is only partly back"
+            return f"Warning {since}: diversity has exploded"
+        case Verdict.WARNING if run.dropped_suddenly:
+            return f"Warning at {run.at(judgement.since)}: a sudden drop, not yet confirmed"
+        case Verdict.WARNING if run.partly_recovered:
+            return f"Warning {since}: diversity is only partly back"
         case Verdict.WARNING:
-            return f"Warning {_since(result)}: {_warned_of(result)}"
+            return f"Warning {since}: {_warned_of(run)}"
         case Verdict.UNTESTED:
-            return f"Contracted {_since(result)}: recovery untested"
+            return f"Contracted {since}: recovery untested"
         case Verdict.RECOVERABLE:
             return f"Contracted, but recoverable ({sureness(judgement.firm)})"
-    return f"Collapsed at {result.at(judgement.since)} ({sureness(judgement.firm)})"
+    return f"Collapsed at {run.at(judgement.since)} ({sureness(judgement.firm)})"
 
 
-def _since(result: JudgedRun) -> str:
-    step = result.judgement.since
-    return "throughout" if _came_before(result, step) else f"since {result.at(step)}"
+def _from_the_start(run: JudgedRun) -> bool:
+    """What holds at the first step may have begun before it."""
+    return bool(run.judgement.since == run.measurement.judged[0])
 
 
-def _came_before(result: JudgedRun, step: int | None) -> bool:
-    """Against an inherited reference, what holds at the first step began before this log."""
-    measurement = result.measurement
-    return bool(measurement.baseline.inherited_steps and step == measurement.judged[0])
-
-
-def _warned_of(result: JudgedRun) -> str:
+def _warned_of(run: JudgedRun) -> str:
     """A run can pass a limit with as much diversity as it ever had."""
-    judgement, measurement = result.judgement, result.measurement
-    now = judgement.recent_entropy if in_nats(result) else measurement.signal.entropy[-1]
-    shown = rounded if in_nats(result) else lambda *both: list(map(states_worth, both))
-    if (
-        now < measurement.baseline.entropy
-        and len(set(shown(now, measurement.baseline.entropy))) > 1
-    ):
+    judgement, reference = run.judgement, run.measurement.baseline.entropy
+    now = judgement.recent_entropy if run.in_nats else run.measurement.signal.entropy[-1]
+    if now < reference and len(set(terms.levels(run, now, reference))) > 1:
         return "diversity is being lost"
-    signs = (_WARNINGS[each] for each in judgement.signs if each in _WARNINGS)
+    signs = (_WARNINGS[sign] for sign in judgement.signs if sign in _WARNINGS)
     return next(signs, "diversity is not clear of its limits yet")
 
 
-def summary(result: JudgedRun, *, quoting: bool = False) -> str:
-    """What happened, and what the trials showed. With `quoting`, it may quote an output."""
-    parts = _diversity(result, quoting), _reason(result), course.score_summary(result)
-    return " ".join(filter(None, [*parts, _trials(result)]))
+def summary(run: JudgedRun) -> str:
+    """What happened, and what the trials showed. It quotes no output."""
+    parts = [_diversity(run), _reason(run), _score(run), _trials(run)]
+    return " ".join(filter(None, parts))
 
 
-def _diversity(result: JudgedRun, quoting: bool) -> str:
-    measurement = result.measurement
-    signal, counts = measurement.signal, measurement.trajectory.counts
-    before, now = states_worth(measurement.baseline.entropy), states_worth(signal.entropy[-1])
-    change = (
-        f"held at {now}"
-        if before == now and result.judgement.held
-        else f"went from {before} to {now}"
-    )
-    sentence = f"Diversity {change} effective {'state' if now == '1' else 'states'}"
-    if measurement.baseline.inherited_steps:
-        states_now = f"{now} effective {'state' if now == '1' else 'states'}"
-        sentence = f"Diversity is at {states_now}, against a reference of {before}"
-    if in_nats(result):
-        sentence = _entropy(result)
-    if measurement.cycle is not None:
-        sentence = f"Apart from its cycle, d{sentence[1:]}"
-    if signal.dominance is None:
+def commonest_example(run: JudgedRun) -> str:
+    """An output of the kind that the summary names, in quotation marks; or nothing."""
+    state = _commonest(run)
+    examples = [] if state is None else states.examples(run, state, 1)
+    return quote(" ".join(examples[0].split()), 80) if examples else ""
+
+
+def _commonest(run: JudgedRun) -> int | None:
+    """A smoothed share is no one state's."""
+    measurement, counts = run.measurement, run.measurement.trajectory.counts
+    if counts is None or measurement.signal.smoothing > 1 or measurement.cycle is not None:
+        return None
+    return int(counts.top_states[run.last])
+
+
+def _diversity(run: JudgedRun) -> str:
+    subject = "Diversity" if run.measurement.cycle is None else "Apart from its cycle, diversity"
+    sentence = f"{subject} {_logged_change(run) if run.in_nats else _change_in_kinds(run)}"
+    dominance, state = run.measurement.signal.dominance, _commonest(run)
+    if dominance is None:
         return f"{sentence}."
-    top = "the commonest"
-    if counts is not None and signal.smoothing == 1 and measurement.cycle is None:
-        top += f", {states.named(result, int(counts.top_states[result.last]), quoting)},"
-    return f"{sentence}; {top} holds {percent(signal.dominance[-1])}."
+    name = "" if state is None else f", {quote(run.states[state])},"
+    return f"{sentence}; the commonest{name} holds {percent(dominance[-1])}."
 
 
-def in_nats(result: JudgedRun) -> bool:
-    """A token's entropy is so small, and a continuous one so arbitrary, that states say nothing."""
-    measurement = result.measurement
-    small = measurement.baseline.entropy < MOST_TOKEN_ENTROPY or measurement.trend is not None
-    logged = measurement.trajectory.dominance is None
-    return measurement.trajectory.continuous or (logged and small)
+def _change_in_kinds(run: JudgedRun) -> str:
+    baseline = run.measurement.baseline
+    before, now = states_worth(baseline.entropy), states_worth(run.measurement.signal.entropy[-1])
+    if baseline.inherited_steps:
+        return f"is at {terms.kinds(run, now)}, against a reference of {before}"
+    if before == now and run.judgement.held:
+        return f"held at {terms.kinds(run, now)}"
+    return f"went from {before} to {terms.kinds(run, now)}"
 
 
-def _entropy(result: JudgedRun) -> str:
-    judgement, reference = result.judgement, result.measurement.baseline.entropy
-    before, now = rounded(reference, judgement.recent_entropy)
-    if not 0.2 < abs(judgement.recent_entropy) / (abs(reference) or 1) < 5:
-        [before], [now] = rounded(reference), rounded(judgement.recent_entropy)
-    went = f"Diversity (entropy) went from {before} to {now} nats"
-    if result.measurement.baseline.inherited_steps:
-        went = f"Diversity (entropy) is at {now} nats, against a reference of {before}"
+def _logged_change(run: JudgedRun) -> str:
+    judgement, baseline = run.judgement, run.measurement.baseline
+    reference, recent = baseline.entropy, judgement.recent_entropy
+    before, now = rounded(reference, recent)
+    # Levels that lie far apart each keep their own digits.
+    if not 0.2 < abs(recent) / (abs(reference) or 1) < 5:
+        [before], [now] = rounded(reference), rounded(recent)
+    change = f"(the logged entropy) went from {before} to {now}"
+    if baseline.inherited_steps:
+        change = f"(the logged entropy) is at {now}, against a reference of {before}"
     elif before == now and judgement.held:
-        return f"Diversity (entropy) held at {now} nats"
-    if judgement.recent_entropy >= reference:
-        return went
-    if judgement.entropy_spent is None:
-        return f"{went}: {percent(judgement.variety_lost)} of the variety is gone"
-    return f"{went}: {percent(judgement.entropy_spent)} of it is gone"
+        return f"(the logged entropy) held at {now}"
+    if recent >= reference:
+        return change
+    return f"{change}: {percent(_share_lost(judgement))} of it is gone"
 
 
-def _reason(result: JudgedRun) -> str:
-    judgement = result.judgement
+def _reason(run: JudgedRun) -> str:
+    judgement = run.judgement
     if judgement.verdict is Verdict.COLLAPSED and not judgement.contracted:
         return (
             "The last step is not contracted, but a collapse stands until that has lasted "
             f"{counted(judgement.thresholds.window, 'step')}."
         )
     if judgement.verdict is Verdict.HEALTHY and judgement.warned_at is not None:
-        worst = "contracted" if judgement.contracted_at is not None else "warned"
-        when = judgement.contracted_at if worst == "contracted" else judgement.warned_at
         back = "came back" if judgement.held else "is within its limits again"
-        return f"It {worst} at {result.at(when or 0)}, and {back}."
+        if judgement.contracted_at is not None:
+            return f"It contracted at {run.at(judgement.contracted_at)}, and {back}."
+        return f"It warned at {run.at(judgement.warned_at)}, and {back}."
     # A contraction by the paper's two conditions needs no reason beyond their values.
-    plain = judgement.low_entropy and judgement.high_dominance is not False
-    signs = [each for each in judgement.signs if each != "broken"]
-    if judgement.contracted:
-        signs = [
-            each for each in signs if each in ("most variety lost", "contracted within prompts")
-        ]
-    if plain or not signs:
+    if judgement.low_entropy and judgement.high_dominance is not False:
         return ""
-    if signs == ["one step"] and not is_sudden_drop(result):
+    signs = [sign for sign in judgement.signs if sign in _SIGNS]
+    if judgement.contracted:
+        contracting = ("most variety lost", "contracted within prompts")
+        signs = [sign for sign in signs if sign in contracting]
+    if signs == ["one step"] and not run.dropped_suddenly:
         return "A gradual fall has only just taken it past a limit."
-    return _SIGNS[signs[0]].format(
-        warn_loss=percent(judgement.thresholds.warn_loss),
-        max_loss=percent(judgement.limits.max_loss),
-    )
+    return _SIGNS[signs[0]] if signs else ""
 
 
-def _trials(result: JudgedRun) -> str:
-    judgement = result.judgement
+def _score(run: JudgedRun) -> str:
+    trend = run.measurement.trend
+    if trend is None:
+        return ""
+    first, best, now = rounded(trend.first, trend.best, trend.now)
+    # The best is a mean over a longer stretch, so the start or the end can lie beyond it.
+    sign = -1 if trend.score.lower_is_better else 1
+    highest = sign * trend.best >= max(sign * trend.first, sign * trend.now) or best in (first, now)
+    peak = f", was best around {run.at(trend.best_step)} at {best}," if highest else ""
+    text = f"The score, {score_name(trend.score)}, began at {first}{peak} and is now {now}."
+    if trend.overfits and trend.other is not None:
+        training, held_out = trend.other.score, trend.score
+        if training is run.measurement.run.held_out:
+            training, held_out = held_out, training
+        text += (
+            f" The training score, {score_name(training)}, improves while the held-out one, "
+            f"{score_name(held_out)}, worsens: the run may be gaming its reward, or overfitting."
+        )
+    return text
+
+
+def _trials(run: JudgedRun) -> str:
+    judgement = run.judgement
     if judgement.verdict is Verdict.UNTESTED:
         if judgement.recoveries:
-            return "The trials so far do not speak for this contraction."
-        scored = judgement.course in ("steady", "learning", "broken")
-        return (
-            "" if scored or result.events else "Whether it can be brought back has not been tested."
-        )
-    if judgement.certainty is None or judgement.tested_at is None:
-        latest = [each for each in judgement.recoveries if each.branch_step >= judgement.since]
-        if judgement.verdict is not Verdict.WARNING or not latest:
+            return "The trials so far do not apply to this contraction."
+        if judgement.course in ("steady", "learning", "broken") or run.events:
             return ""
-        best = max(latest, key=lambda each: (each.branch_step, each.rate))
-        return (
-            f"Trials decide nothing before a contraction; at best, {best.recovered} of "
-            f"{best.trials} came back, with {quote(best.intervention, 40)}."
-        )
-    when = result.at(judgement.tested_at)
+        return "Whether it can be brought back has not been tested."
+    if judgement.certainty is None or judgement.tested_at is None:
+        return _early_trials(judgement)
+    when = run.at(judgement.tested_at)
     if not judgement.arms:
-        return (
-            f"The recovery rate logged at {when} is "
-            f"{percent(judgement.recovery_rates[judgement.tested_at])}."
-        )
+        rate = percent(judgement.recovery_rates[judgement.tested_at])
+        return f"The recovery rate logged at {when} is {rate}."
     best, *others = judgement.arms
     among = f", the best of {len(judgement.arms)} tried," if others else ","
     how = "Left alone" if best.intervention == CONTROL else f"With {quote(best.intervention, 40)}"
+    trials = counted(best.trials, "trial")
+    return f"{how}{among} {best.recovered} of {trials} from {when} came back."
+
+
+def _early_trials(judgement: Judgement) -> str:
+    latest = [arm for arm in judgement.recoveries if arm.branch_step >= judgement.since]
+    if judgement.verdict is not Verdict.WARNING or not latest:
+        return ""
+    best = max(latest, key=lambda arm: (arm.branch_step, arm.rate))
     return (
-        f"{how}{among} {best.recovered} of {counted(best.trials, 'trial')} from {when} came back."
+        f"Trials decide nothing before a contraction; at best, {best.recovered} of "
+        f"{best.trials} came back, with {quote(best.intervention, 40)}."
     )
 
 
-def how_sure(result: JudgedRun) -> str:
-    """The bound that decides, and every reason why the verdict is only provisional."""
-    certainty = result.judgement.certainty
+def how_sure(run: JudgedRun) -> str:
+    """The evidence for the answer, and every reason why it is only provisional."""
+    certainty = run.judgement.certainty
     if certainty is None:
-        return course.how_sure(result)
-    return " ".join(filter(None, [_bound(result, certainty), *doubts(result)]))
+        return _sure_of_score(run)
+    doubts = [_doubt(run, doubt) for doubt in certainty.doubts if doubt != "few trials"]
+    return " ".join(filter(None, [_bound(run.judgement, certainty), *doubts]))
 
 
-def doubts(result: JudgedRun) -> list[str]:
-    """Those beside the number of trials."""
-    certainty = result.judgement.certainty
-    found = certainty.doubts if certainty else ()
-    return [_doubt(result, doubt) for doubt in found if doubt != "few trials"]
+def _sure_of_score(run: JudgedRun) -> str:
+    broke, trend = run.measurement.broke, run.measurement.trend
+    if broke is not None and broke.cause == "not a number":
+        return f"From {run.at(broke.step)} on, the log holds invalid values (NaN) for numbers."
+    if trend is None or run.judgement.course == "steady":
+        return ""
+    if broke is not None:
+        lasted = counted(trend.logged_since(broke.step), "logged value")
+        return f"The loss is too large to be chance, and has lasted {lasted}."
+    values = counted(trend.logged_since(0), "logged value")
+    if trend.direction:
+        return f"That trend is beyond chance, and is read from the last third or half of {values}."
+    return f"The last third of {values} shows no trend beyond chance; a slow gain could hide in it."
 
 
-def _bound(result: JudgedRun, certainty: Certainty) -> str:
+def _bound(judgement: Judgement, certainty: Certainty) -> str:
     if certainty.bound is None or certainty.deciding is None:
         return ""
-    collapsed = result.judgement.verdict is Verdict.COLLAPSED
-    whose = "the true recovery rate"
-    if certainty.deciding is not result.judgement.arms[0]:
-        whose += f" of {quote(certainty.deciding.intervention, 40)}"
-    bound = f"{certainty.bound:.1%}"
+    collapsed = judgement.verdict is Verdict.COLLAPSED
+    fix = "the best fix"
+    if certainty.deciding is not judgement.arms[0]:
+        fix = quote(certainty.deciding.intervention, 40)
+    bound = f"{certainty.bound:.1%} of the time"
+    needed = f"To count, it must work over {percent(judgement.thresholds.epsilon)} of the time."
     if "few trials" in certainty.doubts:
-        extreme = "high" if collapsed else "low"
-        return f"Too few trials to be sure: {whose} could be as {extreme} as {bound}."
-    return f"With 95% confidence, {whose} is at {'most' if collapsed else 'least'} {bound}."
+        extreme = "often" if collapsed else "seldom"
+        return f"Too few trials to be sure: {fix} could work as {extreme} as {bound}. {needed}"
+    return (
+        f"With 95% confidence, {fix} works at {'most' if collapsed else 'least'} {bound}. {needed}"
+    )
 
 
-def _doubt(result: JudgedRun, doubt: Doubt) -> str:
-    window = counted(result.judgement.thresholds.window, "step")
+def _doubt(run: JudgedRun, doubt: Doubt) -> str:
+    window = counted(run.judgement.thresholds.window, "step")
     return {
-        "early branch": "The trials branched off before the system had contracted.",
+        "early branch": "The trials began before the system had contracted.",
         "noisy": "The trials are too noisy to show a modest recovery.",
-        "untried": "Not every admissible intervention was tried at that step.",
+        "untried": "Not every allowed fix was tried at that step.",
         "old trials": f"The trials are more than {window} old.",
         "no trial count": "A logged rate does not say how many trials it rests on.",
-        "later steps": _later_steps(result, window),
+        "later steps": _later_steps(run.judgement, window),
     }[doubt]
 
 
-def _later_steps(result: JudgedRun, window: str) -> str:
-    sure, collapsed = result.judgement.certainty, result.judgement.verdict is Verdict.COLLAPSED
+def _later_steps(judgement: Judgement, window: str) -> str:
+    certainty, collapsed = judgement.certainty, judgement.verdict is Verdict.COLLAPSED
     turn = "come back" if collapsed else "fail again"
-    if sure is None or sure.window is None:
-        return f"Trials {turn} near their end, beyond the window of {window}."
+    if certainty is None or certainty.window is None:
+        return f"Trials {turn} near their end, beyond the {window} that are judged."
     other = Verdict.RECOVERABLE if collapsed else Verdict.COLLAPSED
-    return f"Trials {turn} after {window}: with a window of {sure.window}, it would be {other!s}."
+    longer = counted(certainty.window, "step")
+    return f"Trials {turn} after {window}: judged over {longer}, it would be {other!s}."
 
 
-def history(result: JudgedRun) -> list[tuple[int, str]]:
+def history(run: JudgedRun) -> list[tuple[int, str]]:
     """The run's turning points, in order of step."""
-    judgement = result.judgement
-    events = [
-        (judgement.warned_at, "first warning"),
-        (judgement.contracted_at, "first contraction"),
-    ]
-    if _came_before(result, judgement.contracted_at):
-        events = [(judgement.contracted_at, "already contracted")]
-    elif _came_before(result, judgement.warned_at):
-        events[0] = judgement.warned_at, "already under a warning"
-    events += [
-        *((step, "collapse rescinded") for step in judgement.rescinded_at[-5:]),
-        (judgement.declared_at, "collapse declared"),
-        *course.history(result),
-    ]
-    return sorted(((step, what) for step, what in events if step is not None), key=lambda e: e[0])
+    known = [(step, what) for step, what in _turning_points(run) if step is not None]
+    return sorted(known, key=lambda point: point[0])
+
+
+def _turning_points(run: JudgedRun) -> Iterator[tuple[int | None, str]]:
+    judgement, measurement = run.judgement, run.measurement
+    # Against an inherited reference, what holds at the first step began before this log.
+    start = measurement.judged[0] if measurement.baseline.inherited_steps else -1
+    if judgement.contracted_at == start:
+        yield judgement.contracted_at, "already contracted"
+    else:
+        already = judgement.warned_at == start
+        yield judgement.warned_at, "already under a warning" if already else "first warning"
+        yield judgement.contracted_at, "first contraction"
+    for step in judgement.rescinded_at[-5:]:
+        yield step, "collapse rescinded"
+    yield judgement.declared_at, "collapse declared"
+    yield judgement.best_step, "best sustained score"
+    yield judgement.broke_at, "break"
+    for broke, healed in measurement.trend.healed[-3:] if measurement.trend else ():
+        yield broke, "an earlier break"
+        yield healed, "score back"

@@ -15,7 +15,7 @@ from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Layer, Policy, Recipe, RunLimits
-from collapsescope.app.records import output
+from collapsescope.app.result import Audit
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.validation import plain, validated
 from collapsescope.app.wording.command import audit_command
@@ -87,7 +87,7 @@ def test_the_printed_command_gives_the_same_result(recipe, cli, monkeypatch):
     inputs = pipeline.Inputs((Source.from_path(PAPER),))
     audit = pipeline.audit(inputs, recipe)
     _, out, err = cli(*shlex.split(audit_command(inputs, audit.recipe))[1:], "--json")
-    assert (out.strip(), err) == (output.dumps(output.to_json(audit)), "")
+    assert (out.strip(), err) == (Audit.of(audit).to_json(), "")
 
 
 def test_a_report_with_no_admissible_fix_repeats_with_none(cli, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from collapsescope.app.wording.numerals import round_step
+from collapsescope.app.wording.terms import round_step
 
 from ..figure import Axis
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.charts import forecast, panels, shifts
+from collapsescope.app.charts import forecast, panels
 from collapsescope.app.charts.figure import Mark
 from collapsescope.app.dashboard import components
+from collapsescope.app.findings.forecast import find as find_forecast
+from collapsescope.app.findings.forecast import in_short
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.wording.beside.forecast import forecast_findings, in_short
-from collapsescope.app.wording.tuning.sliders import Slider, sliders
-from collapsescope.app.wording.tuning.sweeps import with_value
+from collapsescope.app.wording.sliders import Slider, sliders
+from collapsescope.app.wording.sweeps import with_value
 
 STRIP_STRETCHES = 120
 
@@ -31,7 +32,7 @@ def send(result: JudgedRun) -> None:
     tables = {key: known[key] for key in wanted if key in known}
     for key, slider in wanted.items():
         if key not in tables and asked == list(wanted):
-            fixed = shifts.marks(result)
+            fixed = panels.finding_marks(result)
             tables[key] = [
                 _scene(with_value(result, **{slider.name: value}), slider.name, fixed)
                 for value in slider.positions
@@ -55,6 +56,6 @@ def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
     }
     outlook = forecast.drawn(result) if slider in ("h_min", "max_loss") else None
     if outlook and outlook.forecast.trend == "falling":
-        finding = forecast_findings(result)[0]
+        finding = next(find_forecast(result))
         scene |= {"hint": in_short(result, outlook), "findings": {finding.title: finding.text}}
     return scene

@@ -10,13 +10,13 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import today
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.findings import policy as wording
 from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, digests
 from collapsescope.app.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.recipe import Policy
 from collapsescope.app.store.drafts import REPLACED
-from collapsescope.app.wording.beside import since as wording
 from collapsescope.app.wording.portfolio import standing
 
 

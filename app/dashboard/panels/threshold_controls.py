@@ -7,13 +7,13 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.analysis.events import check_events
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError
+from collapsescope.app.events import check_events
 from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.settings import OPTIONS
-from collapsescope.app.wording.tuning.sliders import Slider, has_h_min, has_trials, sliders
+from collapsescope.app.wording.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.core.collapse.limits import RULES
 
 from . import lookahead

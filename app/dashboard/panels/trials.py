@@ -5,15 +5,15 @@ from functools import partial
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
-from collapsescope.app.records import output
-from collapsescope.app.wording import advice, command
+from collapsescope.app.result import outcome_of
+from collapsescope.app.wording import advice, command, fixes, planner
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.recovery import candidates, planner
 from collapsescope.core.collapse import binomial
 from collapsescope.core.collapse.trajectory import CONTROL
 
@@ -22,7 +22,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     judgement, samples = result.judgement, result.measurement.trajectory.samples
     if judgement.firm is False:
         widgets.paragraph(
-            f"The verdict is provisional. {wording.how_sure(result)} {advice.next_step(result)}"
+            f"The verdict is provisional. {wording.how_sure(result)} {outcome_of(result).next_step}"
         )
     steps = result.measurement.judged[::-1][:2000].tolist()
     settle = judgement.certainty and judgement.certainty.doubts == ("few trials",)
@@ -33,7 +33,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     )
     audit, tried = space.judged, sorted(result.measurement.run.interventions - {CONTROL})
     assert audit is not None
-    opening, suggested = candidates.usual(audit, result)
+    opening, suggested = fixes.usual(audit, result)
     offered = list(dict.fromkeys([*tried, *(each.name for each in suggested)]))
     left, right = st.columns([1, 3])
     step = left.selectbox(
@@ -52,7 +52,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     )
     if untried := [each for each in suggested if each.name not in tried]:
         widgets.paragraph(opening)
-        widgets.bullets(candidates.items(untried))
+        widgets.bullets(fixes.items(untried))
     st.markdown("**Let the trials run themselves**")
     runner_command(space, result, step, names or offered[:1])
 
@@ -79,7 +79,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     named = replace(result, states=["state", "count"]) if space.withholds else result
     st.download_button(
         "Download the trials template",
-        lambda: output.to_csv(planner.template(audit, named, step, trials, names)),
+        lambda: tables.to_csv(planner.template(audit, named, step, trials, names)),
         "trials.csv",
         "text/csv",
         on_click="ignore",

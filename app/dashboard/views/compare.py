@@ -6,6 +6,7 @@ from functools import partial
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
@@ -15,11 +16,11 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.records import comparison_output, output
+from collapsescope.app.reports import comparing
+from collapsescope.app.reports import comparing as wording
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render import render
 from collapsescope.app.store.confidential import without_quotations
-from collapsescope.app.wording import comparison as wording
 from collapsescope.app.wording.spelling import on_page
 
 
@@ -90,7 +91,7 @@ def _downloads(space: Workspace, found: Comparison) -> None:
     files: dict[str, Callable[[], bytes | str]] = {
         "pdf": partial(report, ".pdf"),
         "html": partial(report, ".html"),
-        "json": lambda: output.dumps(comparison_output.to_json(found)),
+        "json": lambda: tables.dumps(comparing.to_json(found)),
     }
     with st.container(horizontal=True):
         for kind, make in files.items():

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.charts import outputs as figures
 from collapsescope.app.charts import panels, views
 from collapsescope.app.charts.panels import four_panels
@@ -15,21 +16,20 @@ from collapsescope.app.dashboard.panels.trials import admissible_ticks, runner_c
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import template
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.findings import foremost
+from collapsescope.app.findings.cautions import cautions
+from collapsescope.app.findings.segments import in_runs
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.records import output
-from collapsescope.app.wording import advice, overview
+from collapsescope.app.reports import overview
+from collapsescope.app.result import AuditOutcome, RunAudit
+from collapsescope.app.wording import advice, fixes, states
+from collapsescope.app.wording import sweeps as stress_wording
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside import states
-from collapsescope.app.wording.beside.findings import findings, foremost
-from collapsescope.app.wording.beside.segments import in_runs
-from collapsescope.app.wording.cautions import cautions
-from collapsescope.app.wording.numerals import percent
-from collapsescope.app.wording.recovery import candidates, fixes
-from collapsescope.app.wording.recovery.trials import trial_columns
+from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.spelling import on_page
-from collapsescope.app.wording.tuning import stress as stress_wording
-from collapsescope.app.wording.tuning.robustness import other_clusterings
-from collapsescope.app.wording.tuning.sliders import has_trials
+from collapsescope.app.wording.sweeps import other_clusterings
+from collapsescope.app.wording.terms import percent
+from collapsescope.app.wording.trials import trial_columns
 from collapsescope.core.studies.explanations import StateChanges
 
 
@@ -39,7 +39,7 @@ def main() -> None:
     if space.judged and (result := space.result):
         components.verdict_card(space.judged, result)
         components.chart(four_panels(result), "panels", 500, view=result.token, follows_drag=True)
-        found = findings(space.judged, result)
+        found = RunAudit.of(result, space.judged).findings
         if rest := [str(each) for each in found if each not in foremost(found)]:
             widgets.bullets(rest)
         _evidence(space, result)
@@ -49,10 +49,10 @@ def main() -> None:
 
 
 def show_overview(space: Workspace, audit: JudgedRuns) -> None:
-    data = components.banner(overview.tone(audit), overview.tally(audit)) | {
+    data = components.banner(AuditOutcome.of(audit).tone, AuditOutcome.of(audit).headline) | {
         "synthetic": audit.dataset.synthetic,
         "summary": "Each run is judged apart, since pooled runs hide each other's collapse.",
-        "next": f"{overview.next_step(audit)} Click a run in the table to see why.",
+        "next": f"{AuditOutcome.of(audit).actions} Click a run in the table to see why.",
     }
     components.mount("verdict", "verdict", data)
     if len(audit.results) > 1:
@@ -83,7 +83,7 @@ def show_overview(space: Workspace, audit: JudgedRuns) -> None:
     downloads.button(
         space,
         "Download the runs as CSV",
-        lambda: output.to_csv(columns, synthetic=audit.dataset.synthetic),
+        lambda: tables.to_csv(columns, synthetic=audit.dataset.synthetic),
         "runs.csv",
         mime="text/csv",
     )
@@ -153,9 +153,9 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
             "whether diversity returns. This data has none."
         )
         assert space.judged is not None
-        opening, usual = candidates.usual(space.judged, result)
+        opening, usual = fixes.usual(space.judged, result)
         widgets.paragraph(opening)
-        widgets.bullets(candidates.items(usual))
+        widgets.bullets(fixes.items(usual))
         runner_command(space, result, advice.branch_step(result), [usual[0].name])
         widgets.paragraph(f"Or by hand: {advice.trials_to_run(result)}.")
         st.download_button(
@@ -180,12 +180,12 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
 
 
 def _steps(space: Workspace, result: JudgedRun) -> None:
-    columns = output.step_columns(result)
+    columns = tables.step_columns(result)
     synthetic = bool(space.dataset and space.dataset.synthetic)
     downloads.button(
         space,
         "Download the steps as CSV",
-        lambda: output.to_csv(columns, synthetic=synthetic),
+        lambda: tables.to_csv(columns, synthetic=synthetic),
         "steps.csv",
         mime="text/csv",
     )

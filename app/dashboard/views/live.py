@@ -14,6 +14,7 @@ from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.views.agents import card
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.result import worst_run
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Record
 from collapsescope.app.watch.trajectories import TrajectoryWatch
@@ -101,7 +102,7 @@ def run_panel(paused: AgentResult | JudgedRun | None) -> None:
 
     match feed.follower.watch:
         case TrajectoryWatch(judged=audit) if audit:
-            run = paused if isinstance(paused, JudgedRun) else audit.worst
+            run = paused if isinstance(paused, JudgedRun) else worst_run(audit)
             with st.container():
                 introduce(run.name, len(audit.results))
             components.verdict_card(audit, run, brief=True)

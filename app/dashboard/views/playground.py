@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import streamlit as st
 
-from collapsescope.app import demos
+from collapsescope.app import demos, tables
 from collapsescope.app.charts import n2m as figures
 from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import knobs
@@ -15,7 +15,6 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models import self_feedback
 from collapsescope.app.read.growth_log import read_growth_log
 from collapsescope.app.read.source import Source
-from collapsescope.app.records import output
 from collapsescope.app.store.drafts import OWN
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import experiments, measures
@@ -222,7 +221,7 @@ def download(found: Rollouts) -> None:
             "ctx_len_p95": high,
             "omega": omega,
         }
-        return output.to_csv(columns, synthetic=True)
+        return tables.to_csv(columns, synthetic=True)
 
     st.download_button(
         "Download the results as CSV", table, "n2m.csv", "text/csv", on_click="ignore"
@@ -241,7 +240,7 @@ def _send_to_diagnose(
         label, help="It takes the place of the file that you uploaded there." if replaces else None
     ):
         steps = [step for step, each in enumerate(outputs) for _ in each]
-        table = output.to_csv(
+        table = tables.to_csv(
             {"step": steps, "state": [state for each in outputs for state in each]},
             synthetic=synthetic,
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.history import over_audits
 from collapsescope.app.dashboard import components, identity, tabs, widgets
@@ -14,7 +15,6 @@ from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.home import home
 from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
-from collapsescope.app.records import output
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import render
 from collapsescope.app.store import register as store
@@ -121,7 +121,7 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
                 type="primary" if suffix == ".pdf" else "secondary",
             )
         st.download_button(
-            "Download CSV", lambda: output.to_csv(columns), "systems.csv", on_click="ignore"
+            "Download CSV", lambda: tables.to_csv(columns), "systems.csv", on_click="ignore"
         )
 
     def open_row(state: dict[str, Any]) -> None:

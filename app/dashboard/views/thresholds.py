@@ -14,11 +14,10 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
-from collapsescope.app.wording import advice
-from collapsescope.app.wording.numerals import percent
-from collapsescope.app.wording.tuning import stress as stress_wording
-from collapsescope.app.wording.tuning import sweeps
-from collapsescope.app.wording.tuning.sliders import has_h_min, has_trials
+from collapsescope.app.wording import advice, sweeps
+from collapsescope.app.wording import sweeps as stress_wording
+from collapsescope.app.wording.sliders import has_h_min, has_trials
+from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Measurement, Thresholds, binomial, measure
 from collapsescope.core.series import Floats
 from collapsescope.core.studies.sweeps import false_alarms

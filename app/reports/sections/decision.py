@@ -6,7 +6,10 @@ from collapsescope.app.charts import palette
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.charts.story import story
 from collapsescope.app.document import Document
-from collapsescope.app.errors import quote
+from collapsescope.app.errors import counted, quote
+from collapsescope.app.findings import foremost
+from collapsescope.app.findings.cautions import doubts_about_data
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.reports.blocks import (
     Banner,
     Block,
@@ -16,43 +19,105 @@ from collapsescope.app.reports.blocks import (
     Section,
     clipped,
 )
-from collapsescope.app.wording import lay, overview, portfolio
+from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of
+from collapsescope.app.wording import portfolio
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import foremost
-from collapsescope.app.wording.beside.since import TITLE as SINCE
-from collapsescope.core.collapse import Thresholds
+from collapsescope.app.wording.terms import TERMS
+from collapsescope.core.collapse import Thresholds, Verdict
+from collapsescope.core.collapse.judgement import Action
 
 from .formalities import to_sign
 
 POINTS_DRAWN = 400
 
 
+_QUESTIONS: dict[Action, str] = {
+    "continue": "Whether the system may go on as it is.",
+    "watch": "Whether the system may go on while the warning is looked into.",
+    "test": "Whether the system may go on with so little diversity.",
+    "fix": "Whether the system may go on once a fix is applied.",
+    "roll_back": "Whether to give up the latest version for an earlier one.",
+    "stop": "Whether to stop a system that no tested fix has brought back.",
+}
+
+_WITHOUT_SCORE = {
+    Verdict.HEALTHY: "It says nothing of how good the {outputs} are.",
+    Verdict.WARNING: "A warning is an early sign: a collapse need not follow.",
+    Verdict.UNTESTED: "The lack of diversity is measured; whether it will last is unknown.",
+}
+
+
 def decision(document: Document) -> Section:
-    result = document.focus
-    tone, found = wording.run_tone(result), document.findings
-    since = [each for each in found if each.title == SINCE]
-    others = [lay.finding(result, each) for each in foremost([e for e in found if e not in since])]
+    live, run = document.focus, document.focus_audit
+    quoting = document.metadata.examples
     blocks: list[Block] = [
         *_unverified(document),
         *_among_runs(document),
         Banner(
-            wording.SHAPES[tone],
-            palette.VERDICTS[tone],
-            lay.headline(result),
-            lay.summary(result, quoting=document.metadata.examples),
+            wording.SHAPES[run.tone],
+            palette.VERDICTS[run.tone],
+            run.headline,
+            run.account(quoting=quoting),
         ),
-        *(Paragraph(lay.plainly(each.text), f"{SINCE}.") for each in since),
         *_overturned(document),
-        Paragraph(lay.question(result), "What to decide."),
-        Paragraph(lay.recommendation(result), "Recommended action."),
-        Picture(to_svg(story(result, POINTS_DRAWN), 205, 570), lay.terms(result)),
-        *(Paragraph(clipped(each.text, 700), f"{each.title}.") for each in others),
-        *([] if since else [Paragraph("No earlier audit was compared with this.", f"{SINCE}.")]),
-        Paragraph(" ".join([lay.how_sure(result), *_on_the_limits(document)]), "How sure this is."),
-        Heading("The decision"),
-        *_decided(document),
+        Paragraph(_question(run), "What to decide."),
+        Paragraph(run.next_step, "Recommended action."),
+        Picture(to_svg(story(live, POINTS_DRAWN), 205, 570), _glossary(live)),
     ]
-    return Section("In short", blocks, one_page=True)
+    for finding in foremost(run.findings):
+        text = clipped(finding.sentence(quoting=quoting), 1000)
+        blocks.append(Paragraph(text, f"{finding.title}."))
+    if document.recipe.since is None:
+        blocks.append(Paragraph("No earlier audit was compared with this.", "Since last time."))
+    sure = [*_how_sure(live, run), *doubts_about_data(live), *_on_the_limits(document)]
+    blocks.append(Paragraph(" ".join(filter(None, sure)), "How sure this is."))
+    return Section(
+        "In short", [*blocks, Heading("The decision"), *_decided(document)], one_page=True
+    )
+
+
+def _question(run: RunAudit) -> str:
+    if run.decided_by:
+        return "Whether the system may go on before the finding below is dealt with."
+    if run.standing == "spent":
+        return "Whether going on is worth its cost."
+    return _QUESTIONS[run.action]
+
+
+def _glossary(run: JudgedRun) -> str:
+    """What the picture's and the headline's words mean."""
+    judgement, terms = run.judgement, TERMS[run.kind]
+    counted_as = (
+        f"is counted in kinds of {terms.kind_of}: 10 is as varied as 10 equally common kinds"
+    )
+    if run.in_nats:
+        counted_as = f"is how varied the {terms.outputs} are, as logged: higher is more varied"
+    sentences = [f"Diversity {counted_as}."]
+    if run.measurement.trend is not None:
+        sentences.append("The score (a running average) is how good they are.")
+        if run.kind == "training":
+            sentences.append("Learning uses up diversity. A checkpoint is a saved version.")
+    contracted = judgement.contracted_at is not None or run.segments
+    if contracted and not wording.course_decides(judgement):
+        sentences.append(
+            "Contracted means that too little is left; collapsed, that no fix restored it."
+        )
+    if judgement.recoveries:
+        sentences.append("A trial restarts the system under a possible fix.")
+    return " ".join(sentences)
+
+
+def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
+    if run.firm is not None:
+        yield "Firm." if run.firm else "Provisional: not sure yet."
+        yield run.how_sure
+        return
+    yield f"It rests on {counted(len(live.measurement.judged), 'measured step')}."
+    yield run.how_sure
+    if run.course is None:
+        yield _WITHOUT_SCORE[live.judgement.verdict].format(outputs=TERMS[live.kind].outputs)
+    elif run.course != "broken":
+        yield "It says nothing of what the score does not measure."
 
 
 def _unverified(document: Document) -> Iterator[Block]:
@@ -62,17 +127,17 @@ def _unverified(document: Document) -> Iterator[Block]:
 
 def _among_runs(document: Document) -> Iterator[Block]:
     if len(document.judged.dataset.runs) > 1:
-        worst = document.focus.severity == document.judged.worst.severity
+        worst = document.focus_audit.severity == AuditOutcome.of(document.judged).worst.severity
         which = "which most needs attention" if worst else "although others are worse"
         told = (
             f"This report follows run {quote(document.focus.name)}, {which}. Part 2 lists them all."
         )
-        yield Paragraph(told, f"{overview.tally(document.judged)}.")
+        yield Paragraph(told, f"{AuditOutcome.of(document.judged).headline}.")
 
 
 def _overturned(document: Document) -> Iterator[Block]:
     if document.lock is not None and (outcomes := document.lock.overturned):
-        first, now = (clipped(lay.plainly(each), 140) for each in outcomes)
+        first, now = (clipped(headline, 140) for headline in outcomes)
         again = (
             f", and {clipped(document.lock.by, 60)} locked it again" if document.lock.intact else ""
         )
@@ -86,8 +151,8 @@ def _overturned(document: Document) -> Iterator[Block]:
 def _on_the_limits(document: Document) -> Iterator[str]:
     result = document.focus
     usual = result.rejudged(Thresholds())
-    if overview.standing(usual.judgement) != overview.standing(result.judgement):
-        yield f"With the usual limits, the answer would be “{lay.headline(usual)}”."
+    if outcome_of(usual).standing != outcome_of(result).standing:
+        yield f"With the usual limits, the answer would be “{outcome_of(usual).headline}”."
     if document.lock is None:
         yield "This is a draft: its limits are not locked, and may have been fitted to the data."
     elif not document.lock.intact:

@@ -4,15 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from collapsescope.app import findings
 from collapsescope.app.charts import tuning
 from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.document import Document
-from collapsescope.app.errors import quote
+from collapsescope.app.errors import counted, printable, quote
+from collapsescope.app.findings.cautions import cautions
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.reports import overview
 from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
+    Code,
     Heading,
     Paragraph,
     Picture,
@@ -21,19 +25,13 @@ from collapsescope.app.reports.blocks import (
     clipped,
     table_of,
 )
-from collapsescope.app.wording import advice, course, overview
+from collapsescope.app.result import outcome_of
+from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside import institutions, states
-from collapsescope.app.wording.cautions import cautions
-from collapsescope.app.wording.numerals import percent, states_worth
-from collapsescope.app.wording.recovery.trials import trial_columns
-from collapsescope.app.wording.tuning import stress as stress_wording
-from collapsescope.app.wording.tuning import sweeps
-from collapsescope.app.wording.tuning.sliders import has_trials
-from collapsescope.core.collapse import Verdict
-
-from .fixes import which_fix
-from .grounds import alternatives, grounds
+from collapsescope.app.wording.sliders import has_h_min, has_trials
+from collapsescope.app.wording.terms import percent, states_worth
+from collapsescope.app.wording.trials import trial_columns
+from collapsescope.core.collapse import Thresholds, Verdict
 
 POINTS_DRAWN = 500
 MAP_SIZE = 16
@@ -61,9 +59,12 @@ def what_happened(document: Document) -> Section:
     if scores := score_panels(result, POINTS_DRAWN):
         blocks.append(Picture(to_svg(scores), f"{scores.description}."))
     blocks += [_events(result), Paragraph(advice.checkpoint(result))]
-    if found := document.findings:
+    found, quoting = document.focus_audit.findings, document.metadata.examples
+    if found:
         blocks.append(Heading("What else the data shows"))
-        blocks += [Paragraph(each.text, f"{each.title}.") for each in found]
+        blocks += [
+            Paragraph(finding.sentence(quoting=quoting), f"{finding.title}.") for finding in found
+        ]
     if changes := states.state_changes(result):
         blocks += [
             Heading("What took over, and what was lost"),
@@ -86,7 +87,7 @@ def what_happened(document: Document) -> Section:
 
 
 def _events(result: JudgedRun) -> TableBlock:
-    measurement, in_nats = result.measurement, wording.in_nats(result)
+    measurement, in_nats = result.measurement, result.in_nats
     events = [
         (int(measurement.judged[0]), "first step judged")
         if measurement.baseline.inherited_steps
@@ -113,13 +114,15 @@ def _every_run(audit: JudgedRuns) -> list[Block]:
         names = ["Run", "Verdict", "First warning", "Contracted", "Declared", "H_min", "D_max"]
         if "Course" in (columns := overview.run_columns(audit)):
             names = ["Run", "Course", "Action", "Verdict", "Broke", "Best step", "H_min"]
+        if "Finding" in columns:
+            names[-1] = "Finding"
         return [table_of(columns, names), skipped]
     groups: dict[str, list[str]] = {}
-    for result in sorted(audit.results, key=lambda each: each.severity, reverse=True):
-        judgement, title = result.judgement, wording.badge(result.judgement)
-        if judgement.course is not None:
-            title = f"{judgement.course} ({course.ACTIONS[judgement.action]})"
-        groups.setdefault(title, []).append(clipped(result.name, 40))
+    for live in sorted(audit.results, key=lambda run: outcome_of(run).severity, reverse=True):
+        run, title = outcome_of(live), wording.badge(live.judgement)
+        if run.course or run.decided_by:
+            title = f"{run.standing} ({wording.ACTIONS[run.action]})"
+        groups.setdefault(title, []).append(clipped(run.name, 40))
     return [*(Paragraph(", ".join(names), f"{badge}:") for badge, names in groups.items()), skipped]
 
 
@@ -144,16 +147,21 @@ def can_it_be_fixed(document: Document) -> Section:
         ]
     if judgement.certainty is not None:
         bound = _BOUND if judgement.certainty.bound is not None else ""
-        blocks += [Paragraph(wording.how_sure(result) + bound), Paragraph(advice.next_step(result))]
+        blocks += [
+            Paragraph(wording.how_sure(result) + bound),
+            Paragraph(outcome_of(result).next_step),
+        ]
+    elif outcome_of(result).decided_by:
+        blocks.append(Paragraph(outcome_of(result).next_step))
     elif judgement.course == "broken":
         told = "Trials show whether variety can return, and do not mend a break."
-        blocks.append(Paragraph(f"{advice.next_step(result)} {told}"))
+        blocks.append(Paragraph(f"{outcome_of(result).next_step} {told}"))
     elif judgement.course == "spent":
-        blocks.append(Paragraph(f"No trials decide that yet. {advice.next_step(result)}"))
+        blocks.append(Paragraph(f"No trials decide that yet. {outcome_of(result).next_step}"))
     elif judgement.course == "learning":
         blocks.append(Paragraph("Nothing needs fixing while the score improves."))
-    elif result.segments or institutions.is_live(result):
-        blocks.append(Paragraph(f"There are no trials. {advice.next_step(result)}"))
+    elif result.kind == "catalogue":
+        blocks.append(Paragraph(f"There are no trials. {outcome_of(result).next_step}"))
     elif judgement.verdict is Verdict.HEALTHY:
         blocks.append(Paragraph("Nothing needs fixing, so no trials are called for."))
     else:
@@ -182,20 +190,20 @@ def how_far_to_trust(document: Document) -> Section:
     if result.judgement.recoveries:
         rules.append(Paragraph(_RULES))
     if has_trials(result) or result.judgement.critical_stress is not None:
-        stress.append(stress_wording.critical_stress(result))
+        stress.append(sweeps.critical_stress(result))
     return Section(
         "How far to trust it",
         [
-            *grounds(result, quoting=document.metadata.examples),
+            *_grounds(result),
             Picture(
                 to_svg(tuning.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
                 "The verdict on diversity under other limits. It is fragile if the point in use is "
                 "near a border.",
             ),
-            TableBlock([], [[how, wording.headline(each)] for how, each in verdicts.items()]),
+            TableBlock([], [[how, outcome_of(each).headline] for how, each in verdicts.items()]),
             *rules,
             Heading("Samples and cautions"),
-            Bullets([sizes, *cautions(result), *stress]),
+            Bullets([sizes, *cautions(result), *stress, *_not_checked(result)]),
             Heading("Assumptions made in reading the data"),
             Bullets(
                 notes[:MAX_TABLE_ROWS]
@@ -203,3 +211,128 @@ def how_far_to_trust(document: Document) -> Section:
             ),
         ],
     )
+
+
+def which_fix(document: Document) -> list[Block]:
+    result = document.focus
+    if ranking := fixes.compared(result):
+        columns = fixes.columns(ranking)
+        return [
+            Paragraph(f"{fixes.which(result, ranking)} {fixes.ORDER}", "Which fix."),
+            table_of(columns, list(columns)),
+        ]
+    # A copy with its texts withheld has no run file that trials could branch from.
+    if not fixes.are_due(result) or document.metadata.withheld:
+        return []
+    opening, usual = fixes.usual(document.judged, result)
+    if result.kind == "catalogue":
+        return [Paragraph(opening), Bullets(fixes.items(usual))]
+    step, names = advice.branch_step(result), [usual[0].name]
+    return [
+        Paragraph(opening),
+        Bullets(fixes.items(usual)),
+        Code(
+            printable(command.trials_command(document.judged, result, step, names, document.inputs))
+        ),
+        Paragraph(f"This command tests the first. {command.ABOUT_TEMPLATE}"),
+    ]
+
+
+_COURSE_CHANGES = {
+    "steady": (
+        "Losing half of the entropy would make it learning or spent, by whether the score still "
+        "improves. Losing about half of the score, for good, would make it broken."
+    ),
+    "learning": (
+        "A score that stops improving would make it spent. Losing about half of the score, for "
+        "good, would make it broken."
+    ),
+    "spent": (
+        "A score that improves again, beyond its noise, would make it learning. Trials would show "
+        "whether a fix brings the variety back and keeps the score."
+    ),
+    "broken": "A score that comes back, and stays, would end the break.",
+}
+
+
+def _grounds(result: JudgedRun) -> list[Block]:
+    return [
+        Heading("What it rests on"),
+        Paragraph(wording.summary(result)),
+        TableBlock(
+            ["Condition", "In plain words", "Value and limit", "Status"],
+            [[c.name, c.words, c.comparison, c.status] for c in conditions.conditions(result)],
+        ),
+        Paragraph(_terms(result)),
+        Heading("What would change the answer"),
+        Bullets([_would_change(result), sweeps.how_far(result)]),
+    ]
+
+
+def _terms(result: JudgedRun) -> str:
+    judgement = result.judgement
+    if judgement.course is not None:
+        return (
+            "Entropy measures how varied the outputs are, and the score how good. A run that "
+            "learns spends entropy, so the score decides what to do. On diversity alone, the "
+            f"verdict is {judgement.verdict!s}."
+        )
+    variety = (
+        "Entropy measures how varied the system's outputs are."
+        if result.in_nats
+        else "The system's outputs are sorted into kinds, called states. Its effective states are "
+        "how many equally common kinds would be just as varied."
+    )
+    return (
+        f"{variety} A trial restarts the system under a possible fix. A collapse takes both a loss "
+        "of variety and fixes that fail to bring it back."
+    )
+
+
+def _would_change(result: JudgedRun) -> str:
+    limits = result.judgement.thresholds
+    rate, window = percent(limits.epsilon), counted(limits.window, "step")
+    if (standing := wording.standing(result.judgement)) in _COURSE_CHANGES:
+        nan = (broke := result.measurement.broke) and broke.cause == "not a number"
+        return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
+    warns = percent(limits.warn_loss)
+    contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
+    if not has_h_min(result):
+        contracts = "Passing the limit on the loss of variety"
+    elif (most := result.judgement.limits.max_loss) < 1:
+        contracts += f", or losing {percent(most)} of the effective states,"
+    return {
+        Verdict.HEALTHY: (
+            f"Losing {warns} of the effective states, or passing a limit, would raise a warning."
+        ),
+        Verdict.WARNING: (
+            f"{contracts} would make it a contraction; a return of variety would end the warning."
+        ),
+        Verdict.UNTESTED: (
+            f"Trials would: it is recoverable if some fix works in over {rate} of them, and "
+            "collapsed if none does."
+        ),
+        Verdict.RECOVERABLE: (
+            f"Newer trials in which no fix works in over {rate} of cases would make it a collapse."
+        ),
+        Verdict.COLLAPSED: (
+            f"A fix that works in over {rate} of new trials would lift it; so would {window} "
+            "in a row without contraction."
+        ),
+    }[result.judgement.verdict]
+
+
+def alternatives(result: JudgedRun) -> dict[str, JudgedRun]:
+    limits = result.judgement.thresholds
+    other = "displacement" if limits.rule == "restoration" else "restoration"
+    found = {"At the default thresholds": result.rejudged(Thresholds())}
+    if result.judgement.recoveries:
+        found[f"Under the {other} rule"] = sweeps.with_value(result, rule=other)
+    return found
+
+
+def _not_checked(run: JudgedRun) -> list[str]:
+    return [
+        f"Not checked: {kind.replace('_', ' ')}. That takes {lacking}."
+        for kind, lacking in findings.not_checked(run).items()
+    ]

@@ -2,6 +2,7 @@
 
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote
+from collapsescope.app.findings.since import reference_from
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.reports.blocks import (
     Block,
@@ -15,10 +16,9 @@ from collapsescope.app.reports.blocks import (
 )
 from collapsescope.app.store.evidence import Evidence
 from collapsescope.app.wording import portfolio
-from collapsescope.app.wording.beside.since import reference_from
 from collapsescope.app.wording.command import audit_command
-from collapsescope.app.wording.numerals import percent
-from collapsescope.app.wording.tuning.sliders import has_h_min, has_trials
+from collapsescope.app.wording.sliders import has_h_min, has_trials
+from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse.measurement import METHOD
 
 MAX_LOG_ENTRIES = 300

@@ -11,10 +11,11 @@ from support import ROOT, entries_of
 
 import collapsescope
 from collapsescope.app import pipeline
+from collapsescope.app.findings import foremost
 from collapsescope.app.read.counting import sums as counting
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.wording.beside.findings import findings, foremost
+from collapsescope.app.result import RunAudit
 
 DAYS = pd.date_range("2026-01-01", periods=70).strftime("%Y-%m-%d")
 
@@ -200,7 +201,7 @@ def test_grouping_steps_keeps_the_caution_for_audiences_and_not_for_kinds(by_cou
     if by_country:
         data = data.sort_values(column)
     audit = audit_of(data.to_csv(index=False), every="week")
-    first = [each.title for each in foremost(findings(audit, audit.worst))]
+    first = [each.title for each in foremost(RunAudit.of(audit.worst, audit).findings)]
     assert ("Pooled rows" in first) == (column == "country")
 
 

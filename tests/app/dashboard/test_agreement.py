@@ -9,9 +9,8 @@ from page_tools import FALL, STEADY, Page
 from collapsescope.app import pipeline
 from collapsescope.app.dashboard import components
 from collapsescope.app.dashboard.address import Link
-from collapsescope.app.records import output
+from collapsescope.app.result import Audit, AuditOutcome
 from collapsescope.app.store import evidence
-from collapsescope.app.wording import overview
 
 RUNS = "run," + FALL.splitlines()[0] + "\n"
 RUNS += "".join(
@@ -77,15 +76,15 @@ def check(page):
     space, card = page.space, page.mounted["verdict"]
     fresh = pipeline.audit(space.inputs, space.recipe)
     if space.result is None:
-        assert card["headline"] == overview.tally(fresh)
+        assert card["headline"] == AuditOutcome.of(fresh).headline
     else:
         [result] = (each for each in fresh.results if each.name == space.result.name)
         assert card["headline"] == components.run_banner(result)["headline"]
         assert card["conditions"] == components.cards(result)
     query = {k: [v] if isinstance(v, str) else v for k, v in page.app.query_params.items()}
     linked = pipeline.audit(space.inputs, Link(None, None, query).applied_to(space.default_recipe))
-    expected = output.dumps(output.to_json(fresh))
-    assert output.dumps(output.to_json(linked)) == expected
+    expected = Audit.of(fresh).to_json()
+    assert Audit.of(linked).to_json() == expected
     assert evidence.gather(space.for_report()).files[evidence.RESULTS].decode() == expected
 
 

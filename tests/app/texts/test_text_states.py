@@ -14,7 +14,7 @@ from collapsescope.app.recipe import Recipe
 from collapsescope.app.store.archive import open_archive
 from collapsescope.app.store.contents import contents
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording.beside import states
+from collapsescope.app.wording import states
 
 SUBJECTS = [
     "The chef",

@@ -11,7 +11,7 @@ from scipy.stats import entropy
 from support import DEMOS
 from watch_tools import FILES, Watcher, happenings, replay
 
-from collapsescope.app.records import output
+from collapsescope.app.result import Audit
 from collapsescope.app.watch import paused
 from collapsescope.core.agent.policy import CALIBRATED, SPEC
 
@@ -29,9 +29,7 @@ def test_any_cutting_gives_audits_verdicts_and_the_same_events(tmp_path_factory,
     replay(content, [], whole)
     go_quiet(watcher)
     expected = audit(cut / "run", "--thresholds", watcher.thresholds)["runs"]
-    assert (
-        json.loads(output.dumps(output.to_json(watcher.follower.watch.judged)))["runs"] == expected
-    )
+    assert json.loads(Audit.of(watcher.follower.watch.judged).to_json())["runs"] == expected
     assert happenings(cut) == happenings(whole)
     assert paused(cut)
 

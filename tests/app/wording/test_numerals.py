@@ -1,7 +1,7 @@
 import pytest
 
 from collapsescope.app.wording.command import _for_windows
-from collapsescope.app.wording.numerals import rounded
+from collapsescope.app.wording.terms import rounded
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import io
 import pytest
 from support import DEMOS, PAPER
 
-from collapsescope.app.records import output
+from collapsescope.app import tables
 
 
 def test_the_summary_gives_the_bound_that_decides(cli):
@@ -45,7 +45,7 @@ def test_cautions(audit, write, content, caution):
 
 
 def test_names_cannot_become_formulas_in_a_download():
-    content = output.to_csv({"=name": ["=1+1", " @x", "plain"], "n": [-1.5, None, 2]})
+    content = tables.to_csv({"=name": ["=1+1", " @x", "plain"], "n": [-1.5, None, 2]})
     assert list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) == [
         ["'=name", "n", "collapsescope_format"],
         ["'=1+1", "-1.5", "1"],

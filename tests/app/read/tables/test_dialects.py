@@ -21,8 +21,8 @@ from collapsescope.app.read.source import Source
 from collapsescope.app.read.tables import delimited
 from collapsescope.app.read.tables import text as text_stream
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import output
-from collapsescope.app.wording import summary
+from collapsescope.app.reports import overview
+from collapsescope.app.result import Audit
 
 STATES = ["NA", "None", "01", "1", "1.1", "1.10", "café", "a,b", 'say "hi"', "x;y", "=1+1", "<b>"]
 TIMES = {
@@ -151,8 +151,8 @@ def test_damaged_files_give_a_result_or_a_message(content, data):
     except InputError as error:
         assert str(error).startswith("data: ")
     else:
-        assert json.loads(output.dumps(output.to_json(audit)))["runs"]
-        assert "Next:" in summary.to_text(audit)
+        assert json.loads(Audit.of(audit).to_json())["runs"]
+        assert "Next:" in overview.to_text(audit)
 
 
 COUNTS = [[1500, 900, 600], [2100, 700, 200], [2900, 90, 10]]

@@ -9,7 +9,7 @@ from watch_tools import Watcher
 
 import collapsescope
 from collapsescope.app.charts.panels import four_panels
-from collapsescope.app.wording.beside.states import state_changes
+from collapsescope.app.wording.states import state_changes
 
 EVEN, NARROW, WEEKEND = [250] * 4, [760, 100, 130, 10], [970, 10, 10, 10]
 

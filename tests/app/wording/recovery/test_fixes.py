@@ -6,8 +6,7 @@ from support import DEMOS, result_of
 
 import collapsescope
 from collapsescope.app.commands.arguments import parse
-from collapsescope.app.wording import advice, command
-from collapsescope.app.wording.recovery import candidates, planner
+from collapsescope.app.wording import advice, command, fixes, planner
 
 FALL = [3] * 5 + [2, 1, 0.5, 0.5]
 
@@ -78,7 +77,7 @@ def test_before_any_trial_the_trainers_own_settings_are_suggested(write, column,
 )
 def test_real_logs_are_known_by_their_columns(shared, name, kind):
     found = collapsescope.audit(shared / "runs/as-written" / name)._audit
-    assert kind in candidates.usual(found, found.worst)[0]
+    assert kind in fixes.usual(found, found.worst)[0]
 
 
 def test_the_trials_command_is_one_that_the_runner_takes(write):

@@ -6,12 +6,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from collapsescope.app import pipeline
+from collapsescope.app import pipeline, tables
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import output
-from collapsescope.app.wording.recovery import planner
+from collapsescope.app.wording import planner
 
 STEPS, TRIALS, WINDOW = 8, 2, 4
 
@@ -129,7 +128,7 @@ def made(clock, layout, rng):
 
 
 def filled(blank, states, rng):
-    header, *rows = csv.reader(io.StringIO(output.to_csv(blank).decode("utf-8-sig")))
+    header, *rows = csv.reader(io.StringIO(tables.to_csv(blank).decode("utf-8-sig")))
     draws = {
         "embedding": lambda: str([round(rng.gauss(0, 1), 3) for _ in range(3)]),
         "state": lambda: rng.choice(states),
@@ -178,7 +177,7 @@ def test_every_template_filled_in_is_accepted_beside_its_run(clock, layout):
 def test_an_unfilled_template_says_to_fill_it_in(layout):
     files, recipe, _ = made("3/1/2024", layout, random.Random(0))
     found = pipeline.audit(pipeline.Inputs(files), recipe)
-    blank = Source("t.csv", output.to_csv(planner.template(found, found.worst, 7, 2, ["fix"])))
+    blank = Source("t.csv", tables.to_csv(planner.template(found, found.worst, 7, 2, ["fix"])))
     for inputs in (pipeline.Inputs(files, (blank,)), pipeline.Inputs((blank,))):
         with pytest.raises(InputError, match=r"^t\.csv: .* Fill it in"):
             pipeline.audit(inputs, recipe)

@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from collapsescope.app.wording import advice, cautions, verdict
-from collapsescope.app.wording.recovery.trials import trial_columns
+from collapsescope.app.findings import cautions
+from collapsescope.app.wording import advice, verdict
+from collapsescope.app.wording.trials import trial_columns
 from collapsescope.core.collapse import Run, Trajectory, Trial, judge, measure
 
 

@@ -7,14 +7,12 @@ import pytest
 from scipy import stats
 from support import PAPER, result_of
 
-from collapsescope.app import pipeline, thresholds_file
+from collapsescope.app import pipeline, tables, thresholds_file
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.records import output
-from collapsescope.app.wording.recovery import planner
-from collapsescope.app.wording.tuning import stress as stress_wording
-from collapsescope.app.wording.tuning import sweeps
-from collapsescope.app.wording.tuning.sliders import sliders
+from collapsescope.app.wording import planner, sweeps
+from collapsescope.app.wording import sweeps as stress_wording
+from collapsescope.app.wording.sliders import sliders
 from collapsescope.core.collapse import Thresholds, Trajectory, Verdict, measure, simulate
 from collapsescope.core.studies.sweeps import false_alarms
 from collapsescope.core.studies.trials import sensitivity
@@ -84,7 +82,7 @@ def test_a_filled_in_template_settles_the_verdict(write, audit, steps, following
     found = pipeline.audit(pipeline.Inputs((Source.from_path(main),)), Recipe.of(window=2))
     blank = planner.template(found, found.worst, 1, 14, ["fix"])
     assert blank["step"][:2] == following
-    filled = pd.read_csv(io.BytesIO(output.to_csv(blank))).assign(a=1000, b=0)
+    filled = pd.read_csv(io.BytesIO(tables.to_csv(blank))).assign(a=1000, b=0)
     [run] = audit(main, "--trials", write(filled.to_csv(index=False), "trials.csv"))["runs"]
     assert (run["verdict"], run["firm"], len(run["recovery"])) == ("collapsed", True, 2)
 

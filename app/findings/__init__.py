@@ -1,0 +1,88 @@
+"""What the data shows beside the verdict: a module for each kind of finding.
+
+To add a kind, add a module with a `CHECK`. The page, the report, the JSON, `--fail-on` and `watch`
+list whatever is found here.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from functools import cache
+
+from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
+from collapsescope.core.collapse.judgement import ACTIONS
+
+from .finding import SEVERITIES, Check, Finding
+
+MOST_AT_FIRST = 3
+
+
+@cache
+def checks() -> dict[str, Check]:
+    """Every check, by the kind of finding that it gives."""
+    names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
+    modules = map(importlib.import_module, names)
+    return {module.CHECK.kind: module.CHECK for module in modules if hasattr(module, "CHECK")}
+
+
+def alerts(run: JudgedRun) -> list[Finding]:
+    """The findings that call for an action, the gravest first. Quick enough for every step."""
+    found = [
+        finding
+        for check in checks().values()
+        if check.advises
+        for finding in _found(run, check)
+        if finding.advice
+    ]
+    return _worst_first(found)
+
+
+def of_run(run: JudgedRun) -> list[Finding]:
+    """The findings that the run gives on its own, the worst first."""
+    return _worst_first(finding for check in checks().values() for finding in _found(run, check))
+
+
+def in_audit(run: JudgedRun, audit: JudgedRuns) -> list[Finding]:
+    """All of a run's findings, the worst first."""
+    found = of_run(run)
+    for check in checks().values():
+        found += check.find_in_audit(run, audit)
+    return _worst_first(found)
+
+
+def of_kind(kind: str, run: JudgedRun, audit: JudgedRuns) -> list[Finding]:
+    check = checks()[kind]
+    return [*_found(run, check), *check.find_in_audit(run, audit)]
+
+
+def not_checked(run: JudgedRun) -> dict[str, str]:
+    """The kinds that apply to this system but that its data does not allow, and what it lacks."""
+    applying = (check for check in checks().values() if run.kind in check.systems)
+    lacking = {check.kind: check.missing(run) for check in applying}
+    return {kind: reason for kind, reason in lacking.items() if reason}
+
+
+def foremost(found: Iterable[Finding]) -> list[Finding]:
+    """Those for the first screen, or a report's first page."""
+    return [finding for finding in found if finding.prominent][:MOST_AT_FIRST]
+
+
+def _found(run: JudgedRun, check: Check) -> list[Finding]:
+    known = _known(run)
+    if check.kind not in known:
+        possible = run.kind in check.systems and not check.missing(run)
+        known[check.kind] = list(check.find(run)) if possible else []
+    return known[check.kind]
+
+
+@once_each
+def _known(run: JudgedRun) -> dict[str, list[Finding]]:
+    return {}
+
+
+def _worst_first(found: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[int, int, int]:
+        action = ACTIONS.index(finding.advice.action) if finding.advice else 0
+        return action, SEVERITIES.index(finding.severity), checks()[finding.kind].priority
+
+    return sorted(found, key=rank, reverse=True)

@@ -1,0 +1,353 @@
+"""The result of an audit, as plain data: the JSON, what Python exposes, and what is stored.
+
+An outcome is the part that is quick to make: for a slider's move, a `Monitor`, or a list of runs.
+Steps are the data's own labels throughout.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+from collapsescope.app import findings, tables
+from collapsescope.app.errors import counted
+from collapsescope.app.findings.cautions import all_notes
+from collapsescope.app.findings.changes import Change, changes
+from collapsescope.app.findings.cycles import Recurrence, cycles
+from collapsescope.app.findings.events import event_records
+from collapsescope.app.findings.finding import Finding
+from collapsescope.app.findings.forecast import Forecast, forecast_of
+from collapsescope.app.findings.policy import policy_record
+from collapsescope.app.findings.segments import segment_records
+from collapsescope.app.findings.since import since_record
+from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.wording import advice, fixes
+from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.terms import effective
+from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.judgement import ACTIONS, Action, action_for
+from collapsescope.core.collapse.measurement import METHOD
+
+Record = dict[str, Any]
+
+_PHRASES = {"warning": "with a warning", "untested": "contracted and untested"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOutcome:
+    """What came of one run, and what to do about it.
+
+    tone: the verdict whose colour and shape the headline takes.
+    decided_by: the kind of the finding that gave the action, if it was not the judgement.
+    findings: the worst first. An outcome has only those that call for an action.
+    level: the diversity at the end, in `unit`.
+    """
+
+    name: str
+    verdict: str
+    firm: bool | None = None
+    course: str | None = None
+    action: Action
+    decided_by: str | None = None
+    tone: Verdict
+    headline: str
+    next_step: str
+    findings: tuple[Finding, ...] = ()
+    broke_at: Label | None = None
+    best_step: Label | None = None
+    warned_at: Label | None = None
+    contracted_at: Label | None = None
+    declared_at: Label | None = None
+    level: float | None = None
+    unit: Literal["nats", "states"] = "states"
+
+    @property
+    def answer(self) -> tuple[str, str | None, str]:
+        """What two audits must share to agree."""
+        return self.verdict, self.course, self.action
+
+    @property
+    def standing(self) -> str:
+        """In a word: whichever of a finding, the course and the verdict gave the action."""
+        by_course = self.course if self.action not in ("fix", "stop") else None
+        return self.decided_by or by_course or self.verdict
+
+    @property
+    def severity(self) -> tuple[int, int]:
+        # Without a score, this is the verdicts' own order, in which untested is over recoverable.
+        action = "test" if self.action == "fix" else self.action
+        return ACTIONS.index(action), Verdict[self.verdict.upper()]
+
+
+@once_each
+def outcome_of(run: JudgedRun) -> RunOutcome:
+    """A finding that calls for a graver action than the judgement's speaks for the run.
+
+    One that calls for the same action gives the next step alone, since it knows more of the cause.
+    """
+    judgement, alerts = run.judgement, findings.alerts(run)
+    action, tone, decided_by = judgement.action, wording.tone(judgement), None
+    headline, next_step = wording.headline(run), advice.next_step(run)
+    called_for = alerts[0].advice if alerts else None
+    if called_for and ACTIONS.index(called_for.action) >= ACTIONS.index(action):
+        next_step = called_for.next_step
+        if called_for.action != action:
+            action, headline, decided_by = called_for.action, called_for.headline, alerts[0].kind
+            tone = wording.TONES[action]
+    last_entropy = run.measurement.signal.entropy[-1]
+    return RunOutcome(
+        name=run.name,
+        verdict=str(judgement.verdict),
+        firm=judgement.firm,
+        course=judgement.course,
+        action=action,
+        decided_by=decided_by,
+        tone=tone,
+        headline=headline,
+        next_step=next_step,
+        findings=tuple(alerts),
+        broke_at=run.label(judgement.broke_at),
+        best_step=run.label(judgement.best_step),
+        warned_at=run.label(judgement.warned_at),
+        contracted_at=run.label(judgement.contracted_at),
+        declared_at=run.label(judgement.declared_at),
+        level=float(judgement.recent_entropy) if run.in_nats else effective(last_entropy),
+        unit="nats" if run.in_nats else "states",
+    )
+
+
+def worst_run(judged: JudgedRuns) -> JudgedRun:
+    """The first run with the gravest action and, among those, the worst verdict."""
+    return max(judged.results, key=lambda run: outcome_of(run).severity)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunAudit(RunOutcome):
+    """One run's whole result. docs/interface.md describes each field of its JSON.
+
+    `steps` is by column. `example` quotes an output, so no JSON or bundle holds it.
+    """
+
+    summary: str = ""
+    how_sure: str = ""
+    example: str = field(default="", compare=False)
+    cautions: tuple[Finding, ...] = ()
+    not_checked: Sequence[str] = ()
+    score_name: str | None = None
+    entropy_spent: float | None = None
+    deciding_bound: float | None = None
+    rescinded_at: Sequence[Label] = ()
+    critical_stress: float | None = None
+    thresholds: Record = field(default_factory=dict)
+    changes: Sequence[Change] = ()
+    cycles: Sequence[Recurrence] = ()
+    events: Sequence[Record] = ()
+    forecast: Forecast | None = None
+    recovery: Sequence[Record] = ()
+    best_fix: str | None = None
+    fixes: Sequence[Record] = ()
+    untested_fixes: Sequence[Record] = ()
+    steps: Mapping[str, Sequence[Any]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, run: JudgedRun, judged: JudgedRuns) -> "RunAudit":
+        judgement, trend, outcome = run.judgement, run.measurement.trend, outcome_of(run)
+        found = findings.in_audit(run, judged)
+        remarkable = tuple(finding for finding in found if finding.severity != "note")
+        best_fix, tried = fixes.ranked(run)
+        usual = fixes.usual(judged, run)[1] if fixes.are_due(run) else []
+        return cls(
+            **vars(outcome) | {"findings": remarkable},
+            summary=wording.summary(run),
+            how_sure=wording.how_sure(run),
+            example=wording.commonest_example(run),
+            cautions=tuple(finding for finding in found if finding.severity == "note"),
+            not_checked=list(findings.not_checked(run)),
+            score_name=trend.score.name if trend else None,
+            entropy_spent=judgement.entropy_spent,
+            deciding_bound=judgement.certainty.bound if judgement.certainty else None,
+            rescinded_at=[run.source.steps[step] for step in judgement.rescinded_at],
+            critical_stress=judgement.critical_stress,
+            thresholds=tables.thresholds_record(run),
+            changes=changes(run),
+            cycles=cycles(run),
+            events=event_records(run),
+            forecast=forecast_of(run),
+            recovery=tables.recovery_records(run),
+            best_fix=best_fix,
+            fixes=tried,
+            untested_fixes=[candidate._asdict() for candidate in usual],
+            steps=tables.step_columns(run),
+        )
+
+    def account(self, *, quoting: bool) -> str:
+        """What happened; with `quoting`, and an output of the commonest kind."""
+        if quoting and self.example:
+            return f"{self.summary} An output of the commonest kind: {self.example}."
+        return self.summary
+
+    def to_dict(self) -> Record:
+        record = {name: value for name, value in vars(self).items() if name != "example"}
+        rows = zip(*self.steps.values(), strict=True)
+        names = list(self.steps)
+        return record | {
+            "tone": str(self.tone),
+            "findings": [finding.to_dict() for finding in self.findings],
+            "cautions": [caution.to_dict() for caution in self.cautions],
+            "changes": [change.to_dict() for change in self.changes],
+            "cycles": [asdict(cycle) for cycle in self.cycles],
+            "forecast": self.forecast and dict(vars(self.forecast)),
+            "steps": [dict(zip(names, row, strict=True)) for row in rows],
+        }
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "RunAudit":
+        record = record if "headline" in record else _with_sentences(record)
+        known = {item.name: record[item.name] for item in fields(cls) if item.name in record}
+        rows, forecast = record["steps"], record.get("forecast")
+        known |= {
+            "tone": Verdict[record["tone"].upper()],
+            "findings": tuple(map(Finding.from_dict, record.get("findings", ()))),
+            "cautions": tuple(map(Finding.from_dict, record.get("cautions", ()))),
+            "changes": [Change.from_dict(change) for change in record.get("changes", ())],
+            "cycles": [Recurrence(**cycle) for cycle in record.get("cycles", ())],
+            "forecast": forecast and Forecast.from_dict(forecast),
+            "steps": {name: [row[name] for row in rows] for name in (rows[0] if rows else ())},
+        }
+        return cls(**known)
+
+
+def _with_sentences(record: Mapping[str, Any]) -> Record:
+    """Formats 1 and 2 stored no sentences, and format 1 no action: these follow from the fields."""
+    verdict, course = Verdict[record["verdict"].upper()], record.get("course")
+    action = record.get("action") or action_for(verdict, course)
+    tone = wording.TONES[action]
+    if course == "broken" and action == "roll_back":
+        headline = f"Broke at {record['broke_at']}"
+    elif course and action not in ("fix", "stop"):
+        headline = {"learning": "Still learning", "spent": "Little left to gain"}.get(course, "")
+        if course == "steady":
+            tone = min(verdict, Verdict.WARNING)
+            headline = "Steady, with a warning" if verdict else "Steady"
+    else:
+        headline = {
+            Verdict.HEALTHY: "Healthy: no sign of collapse",
+            Verdict.WARNING: "Warning",
+            Verdict.UNTESTED: "Contracted: recovery untested",
+            Verdict.RECOVERABLE: "Contracted, but recoverable",
+            Verdict.COLLAPSED: f"Collapsed at {record['declared_at']}",
+        }[verdict]
+    if record["firm"] is not None:
+        headline += f" ({wording.sureness(record['firm'])})"
+    levels = [row["effective_states"] for row in record["steps"] if row["verdict"]]
+    return {
+        **record,
+        "action": action,
+        "tone": str(tone),
+        "headline": headline,
+        "next_step": f"{wording.ACTIONS[action].capitalize()}.",
+        "level": next((level for level in reversed(levels) if level is not None), None),
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOutcome:
+    """What came of every run. `skipped_runs` names those that could not be judged."""
+
+    runs: Sequence[RunOutcome]
+    skipped_runs: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, judged: JudgedRuns) -> "AuditOutcome":
+        runs = [outcome_of(run) for run in judged.results]
+        return cls(runs=runs, skipped_runs=list(judged.measured.skipped))
+
+    @property
+    def worst(self) -> RunOutcome:
+        """The first run with the gravest action and, among those, the worst verdict."""
+        return max(self.runs, key=lambda run: run.severity)
+
+    @property
+    def answers(self) -> dict[str, tuple[str, str | None, str]]:
+        """Each run's verdict, course and action: what two audits must share to agree."""
+        return {run.name: run.answer for run in self.runs}
+
+    @property
+    def tone(self) -> Verdict:
+        return max(run.tone for run in self.runs)
+
+    @property
+    def headline(self) -> str:
+        """The whole audit in a line: a lone run's own, or "40 runs: 2 collapsed, 38 healthy"."""
+        total = len(self.runs) + len(self.skipped_runs)
+        if total == 1:
+            return self.runs[0].headline
+        gravest_first = sorted(self.runs, key=lambda run: run.severity, reverse=True)
+        counts = Counter(map(_phrase, gravest_first))
+        parts = [f"{number:,} {phrase}" for phrase, number in counts.items()]
+        if self.skipped_runs:
+            parts.append(f"{len(self.skipped_runs):,} with no verdict")
+        return f"{total:,} runs: {', '.join(parts)}"
+
+    @property
+    def actions(self) -> str:
+        """Such as "Roll back: 2 runs. Carry on: 5 runs."."""
+        counts = Counter(run.action for run in self.runs)
+        return " ".join(
+            f"{words.capitalize()}: {counted(counts[action], 'run')}."
+            for action, words in reversed(wording.ACTIONS.items())
+            if counts[action]
+        )
+
+
+def _phrase(run: RunOutcome) -> str:
+    if run.decided_by:
+        return f"with a finding ({run.findings[0].title.lower()})"
+    return _PHRASES.get(run.standing, run.standing)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(AuditOutcome):
+    """An audit's whole result. docs/interface.md describes each field of its JSON."""
+
+    runs: Sequence[RunAudit]
+    method: int = 1
+    synthetic: bool = False
+    notes: Sequence[str] = ()
+    since: Record | None = None
+    policy: Record | None = None
+    segments: Sequence[Record] = ()
+    state_rule: Record | None = None
+
+    @classmethod
+    def of(cls, judged: JudgedRuns) -> "Audit":
+        text = judged.measured.text
+        return cls(
+            runs=[RunAudit.of(run, judged) for run in judged.results],
+            skipped_runs=list(judged.measured.skipped),
+            method=METHOD,
+            synthetic=judged.dataset.synthetic,
+            notes=all_notes(judged),
+            since=since_record(judged),
+            policy=policy_record(judged),
+            segments=segment_records(judged.results),
+            state_rule=text.record() if text else None,
+        )
+
+    @property
+    def worst(self) -> RunAudit:
+        return max(self.runs, key=lambda run: run.severity)
+
+    def to_dict(self) -> Record:
+        runs = [run.to_dict() for run in self.runs]
+        return {"format": tables.FORMAT, "headline": self.headline, **vars(self), "runs": runs}
+
+    def to_json(self) -> str:
+        return tables.dumps(self.to_dict())
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Audit":
+        """Also takes the results.json of a bundle of format 1 or 2."""
+        known = {item.name: record[item.name] for item in fields(cls) if item.name in record}
+        return cls(**known | {"runs": [RunAudit.from_dict(run) for run in record["runs"]]})

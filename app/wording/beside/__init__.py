@@ -1,1 +1,0 @@
-"""What the data shows beside the verdict."""

@@ -1,0 +1,239 @@
+"""Which of the fixes that were tried to use; before any trial, what people usually try.
+
+The usual fixes are spelled as in the source of TRL 1.20, verl 0.9, OpenRLHF 0.11,
+Stable-Baselines3 2.9 and CleanRL 1.2.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.guessing.logged import System, system_of
+from collapsescope.app.wording.terms import rounded
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
+
+ORDER = (
+    "Fixes are ranked by how often they came back, then by the score that they kept, then by the "
+    "steps that they took; a lead counts only if it is beyond chance."
+)
+
+_MERITS: dict[Merit, str] = {
+    "recovery": "came back more often",
+    "score": "kept more of the score",
+    "steps": "came back sooner",
+}
+
+
+def compared(result: JudgedRun) -> Ranking | None:
+    """The ranking, where there is a choice, and a fix in the running or a score to compare."""
+    ranking = rank_fixes(result.measurement, result.judgement)
+    if ranking is None or len(ranking.fixes) < 2:
+        return None
+    scored = any(fix.score_change is not None for fix in ranking.fixes)
+    return ranking if ranking.leaders or scored else None
+
+
+def name(fix: Fix) -> str:
+    return "doing nothing" if fix.intervention == CONTROL else quote(fix.intervention, 40)
+
+
+def names(fixes: Sequence[Fix], joined_by: str = "and") -> str:
+    *others, last = [*map(name, fixes[:3]), *([f"{len(fixes) - 3} more"] if fixes[3:] else [])]
+    return f"{', '.join(others)} {joined_by} {last}" if others else last
+
+
+def which(result: JudgedRun, ranking: Ranking) -> str:
+    told = _choice(ranking)
+    if not result.judgement.arms:
+        told += f" These trials, from {result.at(ranking.step)}, do not decide the verdict."
+    return told
+
+
+def _choice(ranking: Ranking) -> str:
+    leaders, best = ranking.leaders, ranking.best
+    if best is not None and best.intervention == CONTROL:
+        return f"No fix is shown to beat {_record(best)}."
+    if best is not None:
+        return f"Use {_record(best)}: {why(ranking)}."
+    if not leaders:
+        return "None of them came back often enough to rely on."
+    if len(leaders) == 1:
+        return f"In the lead is {_record(leaders[0])}, but it is not yet shown to work."
+    working = [fix for fix in leaders if fix.works]
+    if len(working) == len(leaders):
+        then = "Each is shown to work: take the cheapest, or run more of each (--min-trials)."
+    elif working:
+        then = f"Shown to work so far: {names(working)}."
+    else:
+        then = "None is yet shown to work."
+    return f"The trials cannot tell {names(leaders)} apart. {then}"
+
+
+def why(ranking: Ranking) -> str:
+    merits = " or ".join(_MERITS[merit] for merit in ranking.decided_by)
+    return f"it {merits} than its rivals" if merits else "no other came back often enough"
+
+
+def _record(fix: Fix) -> str:
+    return f"{name(fix)} ({fix.recovered} of {fix.trials} came back)"
+
+
+def columns(ranking: Ranking) -> dict[str, list[Any]]:
+    """Those that share the lead share a rank."""
+    fixes = ranking.fixes
+    found: dict[str, list[Any]] = {
+        "Rank": [1 if fix in ranking.leaders else at for at, fix in enumerate(fixes, 1)],
+        "Intervention": [fix.intervention for fix in fixes],
+        "Came back": [f"{fix.recovered} of {fix.trials}" for fix in fixes],
+        "Change in score": [_change(fix) for fix in fixes],
+        "Steps taken": [fix.steps_taken and f"{fix.steps_taken:g}" for fix in fixes],
+    }
+    return {title: cells for title, cells in found.items() if any(cells)}
+
+
+def _change(fix: Fix) -> str | None:
+    if fix.score_change is None:
+        return None
+    [shown] = rounded(fix.score_change)
+    return f"+{shown}" if fix.score_change > 0 else shown
+
+
+def lines(ranking: Ranking) -> list[str]:
+    """The table, for a terminal."""
+    rows = []
+    for rank, fix in zip(columns(ranking)["Rank"], ranking.fixes, strict=True):
+        row = f"  {rank}. {name(fix)}: {fix.recovered} of {counted(fix.trials, 'trial')} came back"
+        if fix.steps_taken is not None:
+            row += f", in {fix.steps_taken:g} step{'' if fix.steps_taken == 1 else 's'}"
+        if fix.spoiled:
+            row += f"; {fix.spoiled} regained diversity but lost the score"
+        rows.append(f"{row}; score {change}" if (change := _change(fix)) else row)
+    return rows
+
+
+class Candidate(NamedTuple):
+    """`name` can serve as an intervention's; `change` says what to set or do."""
+
+    name: str
+    change: str
+
+
+def _llm(bonus: str, clip: str, kl: str, temperature: str) -> list[Candidate]:
+    return [
+        Candidate("entropy bonus", f"raise {bonus}"),
+        Candidate("higher clip", f"raise {clip}"),
+        Candidate("KL penalty", f"raise {kl}"),
+        Candidate("temperature", f"raise {temperature}"),
+        Candidate("fresh prompts", "add prompts that the model solves only some of the time"),
+    ]
+
+
+def _ppo(bonus: str, clip: str, kl: str, rate: str) -> list[Candidate]:
+    return [
+        Candidate("entropy bonus", f"raise {bonus}"),
+        Candidate("lower clip", f"lower {clip}"),
+        Candidate("KL limit", f"set or lower {kl}"),
+        Candidate("slower learning", f"lower {rate}"),
+    ]
+
+
+_USUAL: dict[System, tuple[str, list[Candidate]]] = {
+    "trl": (
+        "TRL's GRPOConfig",
+        _llm("entropy_coef", "epsilon_high, say to 0.28", "beta", "temperature"),
+    ),
+    "verl": (
+        "verl",
+        _llm(
+            "actor_rollout_ref.actor.entropy_coeff",
+            "actor_rollout_ref.actor.clip_ratio_high, say to 0.28",
+            "actor_rollout_ref.actor.kl_loss_coef, with use_kl_loss=True beside it",
+            "actor_rollout_ref.rollout.temperature",
+        ),
+    ),
+    "openrlhf": (
+        "OpenRLHF",
+        _llm(
+            "--actor.entropy_coef (in older releases, --entropy_loss_coef)",
+            "the second value of --actor.eps_clip_low_high (--eps_clip_low_high)",
+            "--algo.kl.init_coef (--init_kl_coef)",
+            "--rollout.temperature (--temperature)",
+        ),
+    ),
+    "sb3": (
+        "Stable-Baselines3's PPO",
+        _ppo("ent_coef", "clip_range", "target_kl", "learning_rate"),
+    ),
+    "cleanrl": (
+        "CleanRL's PPO",
+        _ppo("--ent-coef", "--clip-coef", "--target-kl", "--learning-rate"),
+    ),
+    "policy": (
+        "a model in training",
+        [
+            Candidate("entropy bonus", "raise the weight of entropy in the loss"),
+            Candidate("clip range", "raise its upper end alone, or narrow both ends"),
+            Candidate("KL penalty", "hold the model nearer to an earlier version"),
+            Candidate("temperature", "sample at a higher temperature"),
+            Candidate("fresh data", "add new prompts, tasks or real data"),
+        ],
+    ),
+    "outputs": (
+        "a model fed its own outputs",
+        [
+            Candidate("fresh data", "mix real data into every round"),
+            Candidate("keep old data", "add each round's outputs to the earlier data"),
+            Candidate("temperature", "sample at a higher temperature, with no top-k or top-p cut"),
+            Candidate("no duplicates", "drop repeated outputs before they are fed back"),
+        ],
+    ),
+    "shares": (
+        "a recommender or a market",
+        [
+            Candidate("exploration", "give a share of the exposure to options picked at random"),
+            Candidate("exposure cap", "limit the share that any one option can get"),
+            Candidate("less popularity", "weigh past popularity less in the ranking"),
+            Candidate("new options", "bring in new options, with a guaranteed start"),
+        ],
+    ),
+}
+
+
+def are_due(result: JudgedRun) -> bool:
+    """Whether the run calls for a fix, and none has been tried."""
+    judgement = result.judgement
+    wanting = judgement.action in ("test", "roll_back") or judgement.course == "spent"
+    return wanting and not judgement.recoveries
+
+
+def usual(audit: JudgedRuns, result: JudgedRun) -> tuple[str, list[Candidate]]:
+    """A sentence that introduces the candidates, and they."""
+    kind, found = _USUAL[system_of(audit.dataset.readings[result.source.file])]
+    return f"The usual fixes for {kind}, all untested on this run:", found
+
+
+def items(found: list[Candidate]) -> list[str]:
+    return [f"{each.name}: {each.change}" for each in found]
+
+
+def ranked(run: JudgedRun) -> tuple[str | None, list[dict[str, Any]]]:
+    """For the JSON: the intervention to use, if any, and all that were tried, best first."""
+    ranking = rank_fixes(run.measurement, run.judgement)
+    if ranking is None:
+        return None, []
+    records = [
+        {
+            "intervention": fix.intervention,
+            "step": run.label(ranking.step),
+            "trials": fix.trials,
+            "recovered": fix.recovered,
+            "works": fix.works,
+            "leads": fix in ranking.leaders,
+            "score_change": fix.score_change,
+            "steps_taken": fix.steps_taken,
+        }
+        for fix in ranking.fixes
+    ]
+    return ranking.best.intervention if ranking.best else None, records

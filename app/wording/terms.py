@@ -1,0 +1,79 @@
+"""The words for each kind of system, and numbers with no more digits than they deserve."""
+
+import math
+from dataclasses import dataclass
+
+from collapsescope.app.judged import JudgedRun, SystemKind
+
+# Of a line in a terminal.
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a system gives, what its diversity is counted in, and what one can go back to."""
+
+    outputs: str
+    kind_of: str
+    saved: str
+
+
+TERMS: dict[SystemKind, Terms] = {
+    "training": Terms(outputs="outputs", kind_of="output", saved="checkpoint"),
+    "outputs": Terms(outputs="answers", kind_of="output", saved="version"),
+    "catalogue": Terms(outputs="items", kind_of="item", saved="policy"),
+}
+
+
+def levels(run: JudgedRun, *entropies: float) -> list[str]:
+    """Levels of diversity on the run's own scale: as logged, or as a number of kinds."""
+    return rounded(*entropies) if run.in_nats else list(map(states_worth, entropies))
+
+
+def with_unit(run: JudgedRun, level: str) -> str:
+    return level if run.in_nats else kinds(run, level)
+
+
+def kinds(run: JudgedRun, number: str) -> str:
+    """Effective states, in plain words: "7 kinds of output"."""
+    return f"{number} {'kind' if number == '1' else 'kinds'} of {TERMS[run.kind].kind_of}"
+
+
+def effective(entropy: float) -> float:
+    """The effective number of states. The cap keeps a summed entropy from overflowing."""
+    return math.exp(min(entropy, 700))
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def states_worth(entropy: float) -> str:
+    number = effective(entropy)
+    if number >= 1e7:
+        return f"{number:.1e}"
+    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}".removesuffix(".0")
+
+
+def round_step(span: float, least: int, most: int) -> float:
+    """1, 2 or 5 times a power of ten, near `span` / `least`, that cuts it into `most` at most."""
+    unit = 10 ** math.floor(math.log10(span / least))
+    return float(next(unit * times for times in (1, 2, 5, 10) if span / (unit * times) <= most))
+
+
+def rounded(*values: float) -> list[str]:
+    """Two or three digits of the largest, or up to five where it takes that to tell them apart."""
+    largest, spread = max(map(abs, values)), max(values) - min(values)
+    if largest == 0 or not 1e-6 < largest < 1e12:
+        return [f"{value + 0.0:.3g}" for value in values]
+    size = math.floor(math.log10(largest))
+    places = max(1 - size, min(-math.floor(math.log10(spread or largest)), 4 - size), 0)
+    if round(max(values), places) == round(min(values), places):
+        places = max(1 - size, 0)
+    shown = [f"{round(value, places) + 0.0:,.{places}f}" for value in values]
+    return [text if text.strip("0.") else "0" for text in shown]

@@ -1,0 +1,129 @@
+"""Trials in words: their table, which fix to use or to try, and what the runner says."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from collapsescope.app.errors import counted, listing, quote
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.wording import advice, command, fixes
+from collapsescope.app.wording.terms import WIDTH, percent
+from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.studies.trials import StoppingRule, sensitivity
+
+
+def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
+    """For a terminal: the fixes that were tried, ranked, or else those to try."""
+    if ranking := fixes.compared(result):
+        which = textwrap.wrap(f"Which fix: {fixes.which(result, ranking)}", WIDTH)
+        return ["", *which, *fixes.lines(ranking)]
+    if not fixes.are_due(result):
+        return []
+    opening, usual = fixes.usual(audit, result)
+    listed = ["", opening, *(f"  {item}" for item in fixes.items(usual))]
+    if result.kind == "catalogue":
+        return [*listed, "To test one, make the change, and add --event DATE=NAME."]
+    return [
+        *listed,
+        "To test one, this runs the trials, and stops as soon as it is sure:",
+        f"  {command.trials_command(audit, result, advice.branch_step(result), [usual[0].name])}",
+        *textwrap.wrap(command.ABOUT_TEMPLATE, WIDTH),
+    ]
+
+
+def trial_columns(result: JudgedRun) -> dict[str, list[Any]]:
+    """The latest branch step first, and within a step the best intervention first."""
+    judgement = result.judgement
+    arms = sorted(judgement.recoveries, key=lambda each: -each.branch_step)
+    named = judgement.thresholds.interventions
+    other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"
+
+    def by_other_rule(index: int) -> str | None:
+        if (evidence := arms[index].evidence) is None:
+            return None
+        count = evidence.displaced if other == "displacement" else evidence.restored
+        return f"{count} of {arms[index].trials}"
+
+    columns: dict[str, list[Any]] = {
+        "From step": [result.label(each.branch_step) for each in arms],
+        "Intervention": [each.intervention for each in arms],
+        "Admissible": [named is None or each.intervention in named for each in arms],
+        "Came back": [f"{each.recovered} of {each.trials}" for each in arms],
+        "95% interval": [" to ".join(map(percent, each.interval)) for each in arms],
+        f"By {other} rule": [by_other_rule(index) for index in range(len(arms))],
+        "Mean H": [each.evidence and each.evidence.mean_entropy for each in arms],
+        "H to beat": [each.evidence and each.evidence.level + each.evidence.bar for each in arms],
+        "Detectable rise": [each.evidence and each.evidence.noise for each in arms],
+        "Relapsed": [each.evidence and each.evidence.relapsed for each in arms],
+        "Swapped": [each.evidence and each.evidence.swapped for each in arms],
+    }
+    lost = [each.evidence and each.evidence.lost_score for each in arms]
+    if any(count is not None for count in lost):
+        columns["Lost the score"] = lost
+    return columns
+
+
+def opening(
+    result: JudgedRun, branch: int, rule: StoppingRule, budget: int, saved: int
+) -> list[str]:
+    """The plan, and anything that is known beforehand to keep the verdict from being firm."""
+    judgement = result.judgement
+    window = judgement.thresholds.window
+    lines = [
+        f"Trying {listing(rule.names[:-1])} and controls from {result.at(branch)}: "
+        f"{counted(window, 'step')} each, and at most {counted(budget, 'trial')} in all."
+    ]
+    if saved:
+        lines.append(f"Carrying on from the {counted(saved, 'trial')} already saved.")
+    found = sensitivity(result.measurement, branch, None, window)
+    if judgement.verdict < Verdict.RECOVERABLE:
+        lines.append(
+            "note: The run is not contracted, so trials will compare the fixes but not change its "
+            f"verdict ({judgement.verdict!s})."
+        )
+    elif judgement.verdicts[branch] < Verdict.RECOVERABLE:
+        lines.append(
+            f"note: The run was not contracted at {result.at(branch)}, so these trials cannot give "
+            f"a firm verdict. For that, pass --from {quote(result.label(result.last))}."
+        )
+    elif sum(result.measurement.judged > branch) > window:
+        lines.append(
+            f"note: The run has gone on for more than {counted(window, 'step')} since, so a "
+            f"recovery cannot be firm. For that, pass --from {quote(result.label(result.last))}."
+        )
+    elif found.floor >= found.allowed:
+        lines.append("note: This step is too noisy for a firm collapse; a recovery can be firm.")
+    return lines
+
+
+def account(
+    result: JudgedRun,
+    arms: Sequence[Recovery],
+    rule: StoppingRule,
+    failed: Sequence[str],
+    out: Path | None,
+    *,
+    spent: bool,
+) -> list[str]:
+    """`failed` has the intervention of each trial that gave nothing to judge."""
+    trials, failures = counted(sum(each.trials for each in arms), "trial"), Counter(failed)
+    saved = f", saved in {quote(out, 200)}" if out else ""
+    lines = [f"{trials} from {result.at(arms[0].branch_step)}{saved}."]
+    told = {each.intervention: f"{each.recovered} of {each.trials} came back" for each in arms}
+    told |= {name: "no result" for name in rule.names if name not in told}
+    width = min(max(map(len, told)), 40)
+    for name, text in told.items():
+        lost = f"; {failures[name]} failed, and did not count" if failures[name] else ""
+        lines.append(f"  {name:<{width}}  {text}{lost}")
+    remarks = []
+    if failures:
+        remarks.append("If a fix itself makes trials fail, it is worse than its count shows.")
+    if not rule.settled(arms) and spent:
+        remarks.append("The limit on trials was reached. To carry on, raise --max-trials.")
+    others = [each.intervention for each in arms if each.intervention not in rule.names]
+    if not rule.settled(arms) and others:
+        remarks.append(f"Earlier trials of {listing(others)} count too; name them to run more.")
+    return lines + textwrap.wrap(" ".join(remarks), WIDTH, break_on_hyphens=False)

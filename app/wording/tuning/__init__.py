@@ -1,1 +1,0 @@
-"""What a threshold does, and whether the verdict holds under others."""
