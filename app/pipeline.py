@@ -19,6 +19,7 @@ from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse
 from collapsescope.core.collapse import Measurement, measure
+from collapsescope.core.collapse.arms import find_misplaced
 
 T = TypeVar("T")
 
@@ -117,7 +118,9 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
     if since := recipe.since:
         since.check(dataset)
     if dataset.outputs is None:
-        return MeasuredRuns(dataset, *_measure_each(dataset, dataset.runs, recipe))
+        runs, skipped = _measure_each(dataset, dataset.runs, recipe)
+        _check_trials(runs)
+        return MeasuredRuns(dataset, runs, skipped)
     runs, skipped = _measure_each(dataset, dataset.runs, recipe.only("measuring"))
     # States are fitted on the opening steps, so that the fit stays as it is while a run grows.
     openings = [(source, found.opening) for source, found in runs]
@@ -129,6 +132,7 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
     if since:
         since.check_states(dataset, sources)
     runs, more = _measure_each(dataset, sources, recipe)
+    _check_trials(runs)
     return MeasuredRuns(dataset, runs, skipped | more, text)
 
 
@@ -189,6 +193,23 @@ def _measure_each(
         reason = next(iter(skipped.values()))
         raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
     return runs, skipped
+
+
+def _check_trials(runs: list[tuple[LabelledRun, Measurement]]) -> None:
+    """Another run's trials would give a firm verdict on this one, so they stop the whole audit."""
+    for source, measured in runs:
+        found = find_misplaced(measured.trajectory, measured.arms, measured.entropy_noise)
+        if found is None:
+            continue
+        which, way_out = "control trials", "Bring trials that were started from this run there."
+        if not found.controls:
+            which = "trials"
+            way_out += " If a fix does lower entropy at once, add control trials to show it."
+        raise InputError(
+            f"The trials do not start where the run {quote(source.name)} stood. At their branch "
+            f"step, {source.steps[found.branch_step]}, its entropy is {found.run_entropy:.3g} "
+            f"nats, but the {which} start at {found.trial_entropy:.3g}. {way_out}"
+        )
 
 
 def _find_step(source: LabelledRun, label: str | None) -> int | None:

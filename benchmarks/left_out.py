@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collapsescope.core.collapse import judge
-from collapsescope.core.collapse.score import ScoreRule, find_fall, follow_score, without_spikes
+from collapsescope.core.collapse.score import ScoreRule, despike_score, find_fall, follow_score
 
 from .labelled_runs import Labelled
 
@@ -21,7 +21,6 @@ GRID = {
     "loss": (0.45, 0.4, 0.5),
     "errors": (4.5, 3.5, 5.5),
     "stay": (0.2, 0.1, 0.3),
-    "slope_errors": (2.0, 1.5, 3.0),
     "least_rise": (0.02, 0.005, 0.05),
 }
 RULES = [ScoreRule(**dict(zip(GRID, each, strict=True))) for each in product(*GRID.values())]
@@ -53,7 +52,9 @@ def _first_alarm(run: Labelled, rule: ScoreRule) -> int | None:
     steps = np.flatnonzero(~np.isnan(log.score.values))
     entropy = np.interp(steps, log.measured, log.entropy[log.measured])
     for end in np.unique(np.linspace(1, len(steps), LOOKS).astype(int)):
-        if find_fall(without_spikes(log.score.values[steps[:end]]), entropy[:end], rule=rule):
+        if find_fall(
+            despike_score(log.score.values[steps[:end]], rule=rule), entropy[:end], rule=rule
+        ):
             return int(steps[end - 1])
     return None
 

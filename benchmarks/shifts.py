@@ -14,9 +14,8 @@ import collapsescope
 from collapsescope.app.findings import changes as shifts
 from collapsescope.core.collapse import Trajectory, judge, measure
 from collapsescope.core.collapse.cycles import DAY, find_cycle
-from collapsescope.core.collapse.sampling import scatter
 from collapsescope.core.collapse.shifts import find_shifts
-from collapsescope.core.series import Floats
+from collapsescope.core.series import Floats, noise_sd
 
 from .tools import Row
 
@@ -55,7 +54,7 @@ def changes_in(series: Floats) -> list[int]:
 def by_ruptures(series: Floats) -> list[int]:
     """PELT for the mean with a BIC penalty, widened for the autocorrelation that its fit leaves."""
     search, penalty = ruptures.KernelCPD(min_size=3).fit(series), 3 * np.log(len(series))
-    cuts = search.predict(pen=penalty * scatter(series) ** 2)[:-1]
+    cuts = search.predict(pen=penalty * noise_sd(series) ** 2)[:-1]
     rest = np.concatenate([part - part.mean() for part in np.split(series, cuts)])
     memory = np.clip(rest[1:] @ rest[:-1] / (rest @ rest), 0, 0.95)
     return search.predict(pen=penalty * rest.var() * (1 + memory) / (1 - memory))[:-1]

@@ -6,7 +6,15 @@ from statistics import NormalDist
 
 import numpy as np
 
-from collapsescope.core.collapse import Run, Trajectory, Trial, binomial, measure, recovery
+from collapsescope.core.collapse import (
+    Run,
+    Thresholds,
+    Trajectory,
+    Trial,
+    binomial,
+    measure,
+    recovery,
+)
 from collapsescope.core.collapse.arms import Arm
 from collapsescope.core.collapse.recovery import Recovery, judge_trials
 from collapsescope.core.studies.trials import StoppingRule
@@ -31,8 +39,12 @@ CASES = [
 def firm_verdict(arms: list[Recovery]) -> str | None:
     """What an audit is sure of: the name of the fix that works, or "" for a collapse."""
     if arms[0].rate > EPSILON:
-        return arms[0].intervention if recovery.of_recovery(arms, EPSILON, old=False).firm else None
-    sure = recovery.of_collapse(
+        return (
+            arms[0].intervention
+            if recovery.certainty_of_recovery(arms, EPSILON, old=False).firm
+            else None
+        )
+    sure = recovery.certainty_of_collapse(
         arms, EPSILON, branch_contracted=True, entropy_lost=3, untried=False
     )
     return "" if sure.firm else None
@@ -111,7 +123,7 @@ def measured(rate: float, scatter: float) -> Row:
             h = np.append(earlier, 1 + rise[name] + rng.normal(0, scatter))[:, None]
             measured_arms[name] = Arm(19, name, h, h, 0 * h, h * np.nan, h * np.nan, None)
             so_far = replace(start, arms=tuple(measured_arms.values()))
-            arms = list(judge_trials(so_far, 2, None, 0.05, 10, "restoration"))
+            arms = list(judge_trials(so_far, Thresholds(), 2, None))
         wrong += is_wrong(firm_verdict(arms), {"fix": rate, "control": 0})
     return Row(
         f"A fix at {rate}, judged from entropies that scatter by {scatter} nats between trials",
@@ -132,7 +144,7 @@ def by_hand(rate: float, scatter: float) -> Row:
 
     def wrong(trials: int, controls: int) -> bool:
         done = replace(start, arms=(arm("fix", 1 + rise, trials), arm("control", 1, controls)))
-        arms = list(judge_trials(done, 2, None, 0.05, 10, "restoration"))
+        arms = list(judge_trials(done, Thresholds(), 2, None))
         return is_wrong(firm_verdict(arms), {"fix": rate, "control": 0})
 
     rates = {plan: np.mean([wrong(*plan) for _ in range(SLOW_REPEATS)]) for plan in PLANS}

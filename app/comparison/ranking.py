@@ -14,8 +14,8 @@ from collapsescope.app.read.dataset import UNNAMED_RUN
 from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Score
 from collapsescope.core.collapse.sampling import expected_entropy
-from collapsescope.core.collapse.score import LEAST_HELD_OUT, without_spikes
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.collapse.score import despike_score
+from collapsescope.core.series import MIN_FITTED, Floats, Ints
 from collapsescope.core.studies import comparison as core
 from collapsescope.core.studies.comparison import Ending, Level, Measure, Moot, Ranking
 
@@ -209,7 +209,7 @@ def _common_score(results: list[JudgedRun], groups: list[str]) -> list[Score | N
                 # One trainer's formats differ in this prefix.
                 key = score.name.lower().removeprefix("train/"), score.lower_is_better
                 logged.setdefault(key, {})[at] = score
-                if score is run.held_out and count >= LEAST_HELD_OUT:
+                if score is run.held_out and count >= MIN_FITTED:
                     held_out.add(key)
     shared = [
         key
@@ -251,7 +251,7 @@ def _ended(entrants: list[Entrant]) -> tuple[list[Entrant], tuple[float, float],
             since = min(max(since, float(x[failed_at])), stop)
 
         def level(values: Floats, steps: Ints, measure: Measure, *, counted: bool) -> Level:
-            calm = values[steps] if counted else without_spikes(values[steps])
+            calm = values[steps] if counted else despike_score(values[steps])
             return core.level(x[steps], calm, since, stop, measure)
 
         trajectory = result.measurement.trajectory

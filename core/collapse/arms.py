@@ -1,23 +1,38 @@
-"""Whether trials kept the score that the run had where they branched off."""
+"""Trials, grouped by branch step and intervention, and whether they kept the run's score."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.core.series import (
+    MIN_FITTED,
+    NOISE_ERRORS,
+    SEARCH_ERRORS,
+    Bools,
+    Floats,
+    Ints,
+    median,
+    noise_sd,
+)
 
-from .sampling import SamplingNoise, scatter
-from .trajectory import Run, Score, Trajectory
+from .reference import MIN_EFFECT
+from .sampling import SamplingNoise
+from .score import SCORE_TRIM
+from .trajectory import CONTROL, Run, Score, Trajectory
 
-# A trial may give up this many standard errors, or this share of what the run had gained.
-NOISE_ERRORS, GAIN_SHARE = 2, 0.1
+# A trial may give up its noise, or this share of what the run had gained.
+GAIN_SHARE = 0.1
 
-# The score's noise is read from this many of the run's latest scores, or under the least of them
-# from the trials. Our choice.
-NOISE_SCORES, LEAST_NOISE_SCORES = 30, 5
+# The score's level and noise at the branch are read from at most this many of its latest values.
+RECENT_SCORES = 30
+
+# Honest trials may read another batch, or start from a nearby checkpoint. So they are taken for
+# another run's only where their first H is off by this share, and beyond noise.
+MAX_START_GAP = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +105,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
     if not len(steps):
         return None
     past = score.merit[steps]
-    latest = past[steps >= steps[-1] - (steps[-1] - steps[0]) // 10][-NOISE_SCORES:]
+    latest = past[steps >= steps[-1] - (steps[-1] - steps[0]) // 10][-RECENT_SCORES:]
 
     totals = np.full((len(trials), max(len(trial.entropy) for trial in trials) + 1), np.nan)
     totals[:, 0] = 0
@@ -104,26 +119,19 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
         totals[row, 1 : len(at) + 1] = merit.cumsum()
         seen[row, 1 : len(measured)] = np.searchsorted(at, measured[1:])
         seen[row, len(measured) :] = len(at)
-        scatters.append(scatter(merit))
+        scatters.append(noise_sd(merit, trim=SCORE_TRIM))
         if trial.score.not_a_number is not None:
-            broken = np.flatnonzero(trial.score.not_a_number)
-            if len(for_good := broken[broken > at.max(initial=-1)]):
+            nans = np.flatnonzero(trial.score.not_a_number)
+            for_good = nans[nans > at.max(initial=-1)]
+            if len(for_good):
                 numbers_until[row] = np.searchsorted(measured[:-1], for_good[0])
 
-    enough = len(past) >= LEAST_NOISE_SCORES
-    noise = _mean_scatter(past[-NOISE_SCORES:]) if enough else float(np.median(scatters))
+    noise = float(np.median(scatters))
+    if len(past) >= MIN_FITTED:
+        noise = noise_sd(past[-RECENT_SCORES:], trim=SCORE_TRIM)
     before = float(latest.mean())
     gained = max(before - float(past[: len(latest)].mean()), 0.0)
     return TrialScores(totals, seen, numbers_until, before, len(latest), gained, noise)
-
-
-def _mean_scatter(values: Floats) -> float:
-    """mean|Δ²x| / sqrt(12 / π). A median would read 0 on a score that mostly sits at its ceiling.
-
-    >>> round(_mean_scatter(np.random.default_rng(0).normal(0, 0.5, 10_000)), 1)
-    0.5
-    """
-    return float(np.abs(np.diff(values, 2)).mean()) / math.sqrt(12 / math.pi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +151,11 @@ class Arm:
     dominance: Floats
     top_changed: Floats
     scores: TrialScores | None
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """Each trial's number of measured steps."""
+        return np.asarray(np.count_nonzero(~np.isnan(self.entropy), axis=1))
 
 
 def gather_arms(run: Run, scatter: float) -> tuple[Arm, ...]:
@@ -179,7 +192,8 @@ def _arm(
             for trial in trials
         )
         sizes = stack(trial.samples for trial in trials)
-        if main.samples is not None and np.any(known := ~np.isnan(sizes)):
+        known = ~np.isnan(sizes)
+        if main.samples is not None and known.any():
             total = counts.sum()
             at_branch = SamplingNoise(counts, total, main.entropy[branch], counts.max() / total)
             comparable[known] -= at_branch.size_effect(sizes[known])
@@ -188,8 +202,53 @@ def _arm(
         intervention=intervention,
         entropy=entropy,
         comparable=comparable,
-        error=stack(t.uncertainty.entropy_error if t.uncertainty else scatter for t in trials),
+        error=stack(
+            trial.uncertainty.entropy_error if trial.uncertainty else scatter for trial in trials
+        ),
         dominance=stack(trial.dominance for trial in trials),
         top_changed=changed,
         scores=gather_scores(main.score, branch, trials),
     )
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    """Trials whose first step has `trial_entropy`, where the run had `run_entropy`; in nats."""
+
+    branch_step: int
+    run_entropy: float
+    trial_entropy: float
+    controls: bool
+
+
+def find_misplaced(run: Trajectory, arms: Iterable[Arm], noise: Floats) -> Misplaced | None:
+    """The first branch step whose trials do not start where the run stood.
+
+    Controls change nothing, so they decide. A fix may act at once, so without controls only trials
+    that all start far *under* the run are known to be another's. `noise` is the run's, by step.
+
+    >>> def misplaced(name, entropy):
+    ...     trials = [Trial(3, name, Trajectory.from_metrics([entropy]))]
+    ...     found = measure(Run(Trajectory.from_metrics([6, 2, 2, 2]), trials))
+    ...     return find_misplaced(found.trajectory, found.arms, found.entropy_noise) is not None
+    >>> misplaced("control", 2.1), misplaced("control", 5), misplaced("fix", 5), misplaced("fix", 1)
+    (False, True, False, True)
+    """
+    measured = run.measured
+    for step, group in groupby(arms, lambda arm: arm.branch_step):
+        branch = list(group)
+        controls = [arm for arm in branch if arm.intervention == CONTROL]
+        arm = max(controls or branch, key=lambda arm: median(arm.comparable[:, 0]))
+        start = median(arm.comparable[:, 0])
+
+        at = int(np.searchsorted(measured, step))
+        around = run.entropy[measured[max(at - 1, 0) : at + 2]]
+        gap = max(around.min() - start, start - around.max() if controls else 0)
+        # Trials that are on the move had moved before their first step too.
+        moves = np.abs(np.diff(arm.comparable[:, :2], axis=1))
+        pace = median(np.nan_to_num(moves)) if moves.size else 0.0
+        sd = max(float(noise[step]), float(arm.comparable[:, 0].std()), pace)
+        size = max(abs(start), abs(float(run.entropy[step])))
+        if gap > max(SEARCH_ERRORS * sd, MAX_START_GAP * size, MIN_EFFECT):
+            return Misplaced(step, float(run.entropy[step]), start, bool(controls))
+    return None

@@ -1,6 +1,11 @@
 """Exact bounds on a rate, and the trials it takes to push them past a limit.
 
-Clopper and Pearson (1934), Biometrika 26. The examples' bounds are scipy.stats.binomtest's.
+For a number of trials that was fixed in advance they are Clopper and Pearson's, and the examples'
+figures are scipy.stats.binomtest's.
+
+The sequential ones hold however often one looks, and whenever one stops. A likelihood ratio that
+is averaged over the alternatives is a martingale, so the chance that it ever reaches 1 / alpha is
+at most alpha (Ville's inequality). This is the method of mixtures.
 """
 
 import math
@@ -100,7 +105,8 @@ def log_evidence(successes: float, trials: int, limit: float) -> float:
     from scipy.special import betainc, betaln
 
     failures = trials - successes
-    if not (mass := float(betainc(successes + 1, failures + 1, limit))):
+    mass = float(betainc(successes + 1, failures + 1, limit))
+    if not mass:
         return -math.inf
     mixed = math.log((1 - NEVER) * mass / limit) + float(betaln(successes + 1, failures + 1))
     if not successes:
@@ -139,8 +145,8 @@ def sequential_extra_trials(
 
     None where that rate is too close to the limit for any practical number.
 
-    >>> [round(bound, 2) for bound in (lower_bound(2, 2), sequential_lower_bound(2, 2))]
-    [0.22, 0.17]
+    >>> [sequential_lower_bound(trials, trials, 0.025) > 0.2 for trials in (2, 3)]
+    [False, True]
     """
     if successes > limit * trials:
         successes, limit = trials - successes, 1 - limit

@@ -1,7 +1,8 @@
-"""After how many steps a series repeats itself.
+"""A daily, weekly, yearly or other cycle in a series, and the series with it taken out.
 
-A variogram (Matheron 1963) is the mean squared difference between values k steps apart. Noise,
-drift and shifts leave it level or make it rise with k. Only a cycle makes it fall again.
+A variogram is the mean squared difference between values k steps apart. Noise, drift and shifts
+leave it level or make it rise with k. Only a cycle makes it fall again. benchmarks/shifts.py
+measures what the constants lead to.
 """
 
 import math
@@ -10,12 +11,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.series import (
+    SEARCH_ERRORS,
+    SHORT_RUN,
+    Floats,
+    Ints,
+    fit_line,
+    median,
+    rolling_median,
+)
 
-from .reference import least_difference
+from .reference import WARNING_FALL, least_difference
 from .trajectory import Trajectory
 
 Calendar = Literal["daily", "weekly", "yearly"]
@@ -23,17 +31,16 @@ Calendar = Literal["daily", "weekly", "yearly"]
 DAY = 86_400_000
 _DAYS: dict[Calendar, float] = {"daily": 1, "weekly": 7, "yearly": 365.25}
 
-# All of these are our choices; benchmarks/shifts.py measures what they lead to.
-# A period that was expected must have come round this often, and beat chance by so many standard
-# errors. One that was searched for needs more of both.
-EXPECTED_TURNS, EXPECTED_ERRORS = 1.75, 3.5
-OTHER_TURNS, OTHER_ERRORS = 2.75, 4.5
-# Values one period apart differ by at most this share of what others do, in mean squares.
-MOST_MISMATCH = 0.75
-# Fewer pairs of values than this show no repetition.
-LEAST_PAIRS = 5
+# A period that the calendar suggests must have come round this often. Any other was searched for,
+# so it needs more turns and more standard errors, or twice as many steady runs show a cycle.
+EXPECTED_TURNS, OTHER_TURNS, OTHER_ERRORS = 1.75, 2.75, 4.5
+# What a running median leaves must hold this share of the cycle, which an even staircase does not.
+MIN_SHOWN = 0.4
+# And it must correlate with itself a period later, by this over the number of turns: a shape from
+# few turns brings their noise along.
+CORRELATION_PER_TURN = 1.4
 # Steps are too irregular for a cycle where they fill under this share of an even grid.
-LEAST_FILLED = 0.2
+MIN_FILLED = 0.2
 
 
 @dataclass(frozen=True)
@@ -63,14 +70,15 @@ def grid_of(axis: Floats, measured: Ints, *, dated: bool) -> Grid | None:
     gaps = np.sort(np.diff(axis[measured]))
     spacing = float(gaps[(len(gaps) - 1) // 2])
     if dated and spacing >= 28 * DAY:
-        spacing = round(spacing / (month := _DAYS["yearly"] * DAY / 12)) * month
-    if not 0 < LEAST_FILLED * (axis[-1] - axis[0]) <= spacing * len(measured):
+        month = _DAYS["yearly"] * DAY / 12
+        spacing = round(spacing / month) * month
+    if not 0 < MIN_FILLED * (axis[-1] - axis[0]) <= spacing * len(measured):
         return None
     expected = [Period(7, 7)] if spacing == 1 else []
     if dated:
         expected = [Period(round(n * DAY / spacing, 6), n * DAY, name) for name, n in _DAYS.items()]
     place = np.rint((axis - axis[0]) / spacing).astype(np.int64)
-    return Grid(place, spacing, tuple(each for each in expected if each.places >= 2))
+    return Grid(place, spacing, tuple(period for period in expected if period.places >= 2))
 
 
 def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
@@ -85,15 +93,13 @@ def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
     place = place - place[0]
     size = int(place[-1]) + 1
     rows = np.full((2, size), np.nan)
-    centred = place - place.mean()
-    rows[0, place] = values - values.mean() - centred * (centred @ values) / (centred @ centred)
+    rows[0, place] = fit_line(place, values).residuals
     rows[1, 1:] = np.diff(rows[0])
     squares, pairs = _variogram(rows, int(size / EXPECTED_TURNS) + 2)
     usual = np.cumsum(squares * pairs, axis=1) / np.maximum(np.cumsum(pairs, axis=1), 1)
     mismatch = (squares + 1e-12) / (usual + 1e-12)
     evidence = -np.log(mismatch) * np.sqrt(pairs)
-    evidence[(mismatch > MOST_MISMATCH) | (pairs < LEAST_PAIRS)] = 0
-    if evidence.max() < EXPECTED_ERRORS:
+    if evidence.max() < SEARCH_ERRORS:
         return
 
     def repeats(row: int, lag: int, errors: float) -> bool:
@@ -101,7 +107,7 @@ def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
 
     for period in grid.expected:
         lag, seen = round(period.places), size >= EXPECTED_TURNS * period.places
-        if seen and any(repeats(row, lag, EXPECTED_ERRORS) for row in (0, 1)):
+        if seen and any(repeats(row, lag, SEARCH_ERRORS) for row in (0, 1)):
             yield period
     for row, found in enumerate(evidence[:, : int(size / OTHER_TURNS) + 1]):
         # Every multiple of a period fits too, so take the first peak that is about as high.
@@ -113,7 +119,7 @@ def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
 
 
 def _variogram(rows: Floats, lags: int) -> tuple[Floats, Floats]:
-    """With gaps, by Fourier transforms (Marcotte 1996); and the pairs behind each value."""
+    """With gaps, by Fourier transforms; and the pairs behind each value."""
     known = ~np.isnan(rows)
     filled, size = np.where(known, rows, 0), 1 << (rows.shape[1] + lags).bit_length()
     ones, plain, squared = np.fft.rfft([known, filled, filled**2], size)
@@ -127,7 +133,7 @@ def _variogram(rows: Floats, lags: int) -> tuple[Floats, Floats]:
 def _errors(row: Floats, lag: int, usual: float) -> float:
     """The evidence again, from only the values that have a partner, and allowing for memory.
 
-    Autocorrelation r leaves (1 - r²) / (1 + r²) of the pairs' worth (Bartlett 1935).
+    Autocorrelation r leaves (1 - r²) / (1 + r²) of the pairs' worth.
     """
     both = ~np.isnan(row[lag:] - row[:-lag])
     early, late = row[:-lag][both], row[lag:][both]
@@ -141,21 +147,13 @@ def _errors(row: Floats, lag: int, usual: float) -> float:
 def _refined(lag: int, squares: Floats) -> float:
     """A period need not be whole, and its multiples tell it more exactly."""
     period, turns = float(lag), 2
-    while (near := round(period * turns)) + (reach := lag // 8 + (lag > 3)) < len(squares):
+    reach = lag // 8 + 1 if lag > 3 else 0
+    while round(period * turns) + reach < len(squares):
+        near = round(period * turns)
         best = near - reach + int(squares[near - reach : near + reach + 1].argmin())
         period, turns = best / turns, 2 * turns
     whole = round(period)
     return whole if abs(period - whole) * turns / 2 <= lag / 16 else period
-
-
-# All of these are our choices; benchmarks/shifts.py measures what they lead to.
-# No cycle is sought in fewer steps; nor more at once than a day's, a week's and a year's.
-LEAST_STEPS, MOST_PERIODS = 10, 3
-# A cycle's shape is learnt until the level first moves by this many nats, as a fall may alter it.
-LEVEL_MOVES = 0.35
-# What a running median leaves must hold this share of the cycle, and correlate so much with itself
-# a period later. A shape from few turns brings their noise along, so it needs this over the turns.
-LEAST_SHOWN, LEAST_CORRELATION, OVER_TURNS = 0.4, 0.2, 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +178,10 @@ class Cycle:
     def swing(self) -> float:
         """From its lowest point to its highest, in the series' unit."""
         return float(np.ptp(self.offsets))
+
+    @property
+    def is_weekly(self) -> bool:
+        return any(period.name == "weekly" for period in self.periods)
 
     def phase(self, period: Period) -> Ints:
         """A number for each step, which steps at the same point of the period share."""
@@ -239,20 +241,43 @@ def find_cycle(
     """
     series = np.asarray(entropy, dtype=float)
     measured = np.flatnonzero(~np.isnan(series))
-    if len(measured) < LEAST_STEPS:
+    if len(measured) < SHORT_RUN:
         return None
-    least = least_difference(float(series[measured[:LEAST_STEPS]].mean()), 0)
+    least = least_difference(float(series[measured[:SHORT_RUN]].mean()), 0)
     steps = np.arange(len(series), dtype=float) if axis is None else np.asarray(axis, dtype=float)
-    if np.ptp(series[measured]) < least or not (grid := grid_of(steps, measured, dated=dated)):
+    grid = grid_of(steps, measured, dated=dated) if np.ptp(series[measured]) >= least else None
+    if grid is None:
         return None
     cycle = _with_another(None, series, measured, grid, least)
     for period in grid.expected if dated else ():
         cycle = cycle or _before_a_fall(series, measured, grid, period, least)
-    while cycle and len(cycle.periods) < MOST_PERIODS:
-        if (fuller := _with_another(cycle, series, measured, grid, least)) is None:
+    while cycle:
+        fuller = _with_another(cycle, series, measured, grid, least)
+        if fuller is None:
             break
         cycle = fuller
     return cycle
+
+
+def possible_weekend(entropy: Floats, time: Floats) -> Ints | None:
+    """The weekend's days (Friday is 1, Sunday 3) where a fall could be a weekly dip; else 0.
+
+    A weekend is Friday and Saturday in some countries. It is ruled out by a log that is long
+    enough to show a weekly cycle, and at any step that is far under the same time a week before.
+    The log's first day sets its level, so it can show no dip. `time` is in milliseconds since 1970.
+
+    >>> monday = 4 * DAY
+    >>> possible_weekend(np.ones(8), monday + DAY * np.arange(8.0)).tolist()
+    [0, 0, 0, 0, 1, 2, 3, 0]
+    """
+    week = 7 * DAY
+    if time[-1] - time[0] >= EXPECTED_TURNS * week or median(np.diff(time)) > DAY:
+        return None
+    # The first of January 1970 was a Thursday.
+    day = (time // DAY).astype(np.int64) % 7
+    week_before = np.interp(time - week, time, entropy, left=-np.inf)
+    possible = (day <= 3) & (time - time[0] >= DAY) & (entropy > week_before - WARNING_FALL)
+    return np.where(possible, day, 0)
 
 
 def _before_a_fall(
@@ -260,7 +285,8 @@ def _before_a_fall(
 ) -> Cycle | None:
     """A collapse may flatten a cycle, which then shows only in the steps before it."""
     until = _steady_until(series, measured, _width(grid.place[measured], period))
-    if until == len(series) or len(early := measured[measured < until]) < LEAST_STEPS:
+    early = measured[measured < until]
+    if until == len(series) or len(early) < SHORT_RUN:
         return None
     before = np.where(np.arange(len(series)) < until, series, np.nan)
     cycle = _with_another(None, before, early, grid, least)
@@ -274,11 +300,11 @@ def _with_another(
     rest = series - sum(parts)
     values, place = rest[measured], grid.place[measured]
     for period in likely_periods(values, place, grid):
-        if any(period.places < 1.5 * each.places for each in known):
+        if any(period.places < 1.5 * other.places for other in known):
             continue
         width = _width(place, period)
         until = cycle.learnt_until if cycle else _steady_until(series, measured, width)
-        if np.searchsorted(measured, until) < max(2 * width, LEAST_STEPS):
+        if np.searchsorted(measured, until) < max(2 * width, SHORT_RUN):
             until = len(series)
         offsets = _offsets(rest, grid.place, period, until)
         early = measured < until
@@ -296,16 +322,19 @@ def _recurs(values: Floats, place: Ints, period: Period, offsets: Floats) -> boo
     spread, lag = np.zeros(place[-1] + 1), round(period.places)
     spread[place] = around - around.mean()
     early, late = spread[:-lag], spread[lag:]
-    least = max(LEAST_CORRELATION, OVER_TURNS * width / len(values))
+    least = CORRELATION_PER_TURN * width / len(values)
     again = early @ late > least * (early @ early + late @ late) / 2
-    return bool(again and around @ shape >= LEAST_SHOWN * (shape @ shape))
+    return bool(again and around @ shape >= MIN_SHOWN * (shape @ shape))
 
 
 def _steady_until(series: Floats, measured: Ints, width: int) -> int:
-    """Where the first turn begins whose mean has moved, beyond the turns' usual change too."""
+    """Where the first turn begins whose mean is halfway to a warning, and beyond its usual change.
+
+    A cycle's shape is learnt until then, since a fall may alter it.
+    """
     turns = series[measured[: len(measured) // width * width]].reshape(-1, width).mean(axis=1)
     usual = np.median(np.abs(np.diff(turns))) if len(turns) > 3 else 0
-    moved = np.abs(turns - turns[0]) > max(LEVEL_MOVES, 4 * usual)
+    moved = np.abs(turns - turns[0]) > max(WARNING_FALL / 2, 4 * usual)
     return int(measured[moved.argmax() * width]) if moved.any() else len(series)
 
 
@@ -346,14 +375,14 @@ def _offsets(series: Floats, place: Ints, period: Period, until: int) -> Floats:
 def _running_median(values: Floats, width: int) -> Floats:
     """Taken a few times a window. Between two, what is nearest the step's value keeps an edge."""
     stride, width = max(width // 8, 1), min(width, len(values))
-    medians = np.median(sliding_window_view(values, width)[::stride], axis=1)
+    medians = rolling_median(values, width, stride)
     at = np.clip((np.arange(len(values)) - width // 2) / stride, 0, len(medians) - 1)
     ends = np.sort([medians[np.floor(at).astype(int)], medians[np.ceil(at).astype(int)]], axis=0)
     return np.asarray(np.clip(values, *ends))
 
 
 def _highest(values: Floats, width: int) -> Floats:
-    """Of each value and the `width - 1` before it, or of the first so many (van Herk 1992)."""
+    """Of each value and the `width - 1` before it, or of the first so many, in linear time."""
     size, width = len(values), min(width, len(values))
     blocks = np.pad(values, (0, -size % width), "edge").reshape(-1, width)
     so_far = np.maximum.accumulate(blocks, axis=1).ravel()

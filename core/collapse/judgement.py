@@ -1,4 +1,4 @@
-"""The five verdicts, which are statements about diversity."""
+"""Judging: the one place where a verdict is decided. Cheap enough for every slider move."""
 
 import math
 from collections import defaultdict
@@ -9,14 +9,28 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints, latest, median
+from collapsescope.core.series import (
+    SHORT_RUN,
+    Bools,
+    Floats,
+    Ints,
+    latest,
+    median,
+    sustained_steps,
+)
 
-from . import recovery
 from .critical_stress import CriticalStress, estimate_critical_stress
-from .limits import LEAST_STEPS, Limits, Sign, Thresholds, limits_in_force, limits_passed
+from .limits import Limits, Sign, Thresholds, is_contracted, limits_in_force, limits_passed
 from .measurement import Measurement
-from .recovery import Certainty, Recovery, judge_trials
+from .recovery import (
+    Certainty,
+    Recovery,
+    certainty_of_collapse,
+    certainty_of_recovery,
+    judge_trials,
+)
 from .reference import WARNING_FALL
+from .signal import H_MIN_SHARE
 from .trajectory import CONTROL
 
 
@@ -36,15 +50,11 @@ class Verdict(IntEnum):
 Course = Literal["steady", "learning", "spent", "broken"]
 Action = Literal["continue", "watch", "test", "fix", "roll_back", "stop"]
 
-# From the mildest to the gravest.
+# From the mildest to the most severe.
 COURSES: tuple[Course, ...] = ("steady", "learning", "spent", "broken")
 ACTIONS: tuple[Action, ...] = ("continue", "watch", "test", "fix", "roll_back", "stop")
 
-# A run has narrowed when this share of its entropy is gone, on the median of its last steps: this
-# share of them, within these numbers.
-NARROWED_SHARE = 0.5
-RECENT = 3, 0.1, 50
-# Diversity has held, or come back, while under this share of it is gone. Our choice.
+# Diversity has held, or come back, while under this share of it is gone.
 HELD_SHARE = 0.2
 
 _BY_COURSE: dict[Course, Action] = {
@@ -69,11 +79,9 @@ def recent_entropy(measurement: Measurement) -> float:
     2.0
     """
     steps, trajectory = measurement.judged, measurement.deseasonalised
-    if trajectory.samples is not None or len(steps) < LEAST_STEPS:
+    if trajectory.samples is not None or len(steps) < SHORT_RUN:
         return float(measurement.signal.entropy[-1])
-    least, share, most = RECENT
-    length = min(max(least, int(share * len(steps))), most)
-    return median(trajectory.entropy[steps[-length:]])
+    return median(trajectory.entropy[steps[-sustained_steps(len(steps)) :]])
 
 
 def course_of(measurement: Measurement, *, narrowed: bool) -> Course | None:
@@ -118,18 +126,18 @@ def reaches(verdict: Verdict, course: str | None, levels: Iterable[str]) -> bool
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class TrialsInForce:
     """Per step: the branch step whose trials decide it (or -1), and whether a collapse stands."""
 
     branch: Ints
     collapsed: Bools
 
 
-def follow_trials(contracted: Bools, rates: Floats, epsilon: float, window: int) -> Standing:
-    """`rates` has the best P_rec at each branch step, and NaN at the others.
+def follow_trials(contracted: Bools, rates: Floats, epsilon: float, window: int) -> TrialsInForce:
+    """Which trials apply at each step. `rates` has the best P_rec at branch steps, else NaN.
 
     Each rule asks which of two events came last, so no loop over the steps is needed. The same
-    rules are written as a loop in tests/core/collapse/test_standing.py.
+    rules are written as a loop in tests/core/collapse/test_trials_in_force.py.
 
     Trials fail at step 1; two steps in a row out of contraction end the collapse:
 
@@ -150,12 +158,12 @@ def follow_trials(contracted: Bools, rates: Floats, epsilon: float, window: int)
     current = np.where(contracted[branch], last_clear < branch, step - branch <= window)
     # Failures that declared a collapse are spent once a later pass has rescinded it.
     spent = failed[branch] & (last_pass > branch) & (last_contraction[last_pass] >= branch)
-    speaks = (branch >= 0) & current & ~spent
+    applies = (branch >= 0) & current & ~spent
 
     # A declaration stands until trials pass, from any step, or the run is clear.
-    last_declaration = latest(contracted & speaks & failed[branch])
+    last_declaration = latest(contracted & applies & failed[branch])
     collapsed = last_declaration > np.maximum(last_pass, last_clear)
-    return Standing(np.where(speaks | collapsed, branch, -1), collapsed)
+    return TrialsInForce(np.where(applies | collapsed, branch, -1), collapsed)
 
 
 NOT_JUDGED = -1
@@ -176,10 +184,10 @@ class Judgement:
     rescinded_at: each step at which a collapse ended.
     recoveries: every intervention at every branch step.
     recovery_rates: the best admissible P_rec at each step; NaN where no trials branch.
-    tested_at: the branch step whose trials speak for the last step.
+    tested_at: the branch step whose trials apply at the last step.
     arms: the admissible interventions there, best first.
     certainty: the deciding bound and any doubts; None unless the verdict rests on trials.
-    signs: each reason to warn that holds at the last step, the gravest first.
+    signs: each reason to warn that holds at the last step, the most severe first.
     contracted: whether the last step is. A collapse can outlast its contraction.
     since: the step from which the verdict has been what it is.
     last_safe_step: the last step before any warning; None if none warned, or the first did.
@@ -255,96 +263,73 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     >>> judge(measure(run), Thresholds(h_min=2, d_max=0.5))
     Judgement(collapsed (provisional) since step 1, h_min=2, d_max=0.5, signs=('low entropy', ...))
     """
-    limits = thresholds or Thresholds()
+    thresholds = thresholds or Thresholds()
     signal, steps, broke = measurement.signal, measurement.judged, measurement.broke
-    in_force = limits_in_force(measurement, limits)
-    h_min, d_max = in_force.h_min, in_force.d_max
-    signs = _signs(measurement, limits, in_force)
-    contracted = _contracted(signs)
+    limits = limits_in_force(measurement, thresholds)
+    signs = _signs(measurement, thresholds, limits)
+    contracted = is_contracted(signs)
 
-    recoveries = judge_trials(
-        measurement, in_force.contraction_level, d_max, limits.delta, limits.window, limits.rule
+    # The trials: which recovered, which apply at each step, and the stress at which they failed.
+    recoveries = judge_trials(measurement, thresholds, limits.contraction_level, limits.d_max)
+    arms = _admissible(recoveries, thresholds, _contracted_only_within_prompts(measurement, signs))
+    rates, trial_counts = _best_rates(measurement, arms)
+    in_force = follow_trials(contracted, rates[steps], thresholds.epsilon, thresholds.window)
+    stress_estimate = estimate_critical_stress(
+        measurement, rates[steps], trial_counts[steps], contracted, thresholds.epsilon
     )
-    arms = _admissible(recoveries, limits)
-    if "contracted within prompts" in signs:
-        # Trials are judged on the overall entropy, so they are blind where only the other fell.
-        blind = (
-            signs["contracted within prompts"]
-            & (signal.fall < WARNING_FALL)
-            & ~signs["low entropy"]
-        )
-        for step in arms.keys() & steps[blind].tolist():
-            if elsewhere := [each for each in arms.pop(step) if each.evidence is None]:
-                arms[step] = elsewhere
-    rates, trials = _best_rates(measurement, arms)
-    estimate = estimate_critical_stress(
-        measurement, rates[steps], trials[steps], contracted, limits.epsilon
-    )
-    critical = limits.critical_stress or estimate.value
-    if critical is not None:
-        signs["stress"] = measurement.stressed(critical) & ~signal.entropy_unsure
+    critical_stress = thresholds.critical_stress or stress_estimate.value
+    if critical_stress is not None:
+        signs["stress"] = measurement.stressed(critical_stress) & ~signal.entropy_unsure
 
-    standing = follow_trials(contracted, rates[steps], limits.epsilon, limits.window)
-    collapsed, warning = standing.collapsed, np.any(list(signs.values()), axis=0)
-    codes = np.select(
-        [collapsed, contracted & (standing.branch >= 0), contracted, warning],
+    # Each step's verdict.
+    collapsed, tested = in_force.collapsed, in_force.branch >= 0
+    verdicts = np.full(len(rates), NOT_JUDGED)
+    verdicts[steps] = np.select(
+        [collapsed, contracted & tested, contracted, np.any(list(signs.values()), axis=0)],
         [Verdict.COLLAPSED, Verdict.RECOVERABLE, Verdict.UNTESTED, Verdict.WARNING],
         Verdict.HEALTHY,
     )
-    verdicts = np.full(len(rates), NOT_JUDGED)
-    verdicts[steps] = codes
-    holding = {sign for sign, holds in signs.items() if holds[-1]}
+    final_signs = {sign for sign, holds in signs.items() if holds[-1]}
     if broke is not None and broke.step > steps[-1]:
         # The log goes on with no entropy to judge, and a broken run is never healthy.
-        verdicts[broke.step :] = max(codes[-1], Verdict.WARNING)
-        holding.add("broken")
-    told = np.flatnonzero(verdicts != NOT_JUDGED)
-    verdict = Verdict(verdicts[told[-1]])
-    since = int(told[latest(verdicts[told] != verdict.value)[-1] + 1])
-    warned = int(np.argmax(verdicts[told] != Verdict.HEALTHY.value))
-    warned_at = int(told[warned]) if verdicts[told[warned]] else None
+        verdicts[broke.step :] = max(verdicts[steps[-1]], Verdict.WARNING)
+        final_signs.add("broken")
+    verdict, since, warned_at, last_safe_step = _history(verdicts)
 
-    branch = int(standing.branch[-1])
+    branch = int(in_force.branch[-1])
     tested_at = int(steps[branch]) if branch >= 0 else None
-    speaking = tuple(arms.get(tested_at, ())) if tested_at is not None else ()
-    sure = None
-    if verdict in (Verdict.COLLAPSED, Verdict.RECOVERABLE):
-        if not speaking:
-            sure = Certainty(("no trial count",))
-        elif verdict is Verdict.RECOVERABLE:
-            old = len(steps) - 1 - branch > limits.window
-            sure = recovery.of_recovery(speaking, limits.epsilon, old=old)
-        else:
-            sure = recovery.of_collapse(
-                speaking,
-                limits.epsilon,
-                branch_contracted=bool(contracted[branch]),
-                entropy_lost=measurement.entropy_lost(steps[branch]),
-                untried=len(speaking) < len(set(limits.interventions or ())),
-            )
+    deciding_arms = () if tested_at is None else tuple(arms.get(tested_at, ()))
+    certainty = _certainty(measurement, thresholds, verdict, deciding_arms, branch, contracted)
 
+    # The course. A passing dip at the end may leave the verdict contracted, but not the course.
     recent, reference = recent_entropy(measurement), measurement.baseline.entropy
-    spent = None if measurement.trajectory.continuous or reference <= 0 else 1 - recent / reference
-    # A passing dip at the end may leave the verdict contracted for a while, but not the course.
+    has_share = reference > 0 and not measurement.trajectory.continuous
+    entropy_spent = 1 - recent / reference if has_share else None
+    variety_lost = -math.expm1(min(recent - reference, 0))
+    may_be_weekend = (
+        "one step" in final_signs and measurement.weekend is not None and measurement.weekend[-1]
+    )
     narrowed = (
-        (spent or 0) >= NARROWED_SHARE
-        or "contracted within prompts" in holding
-        or (contracted[-1] and min(recent, signal.entropy[-1]) <= in_force.contraction_level)
+        ((entropy_spent or 0) >= 1 - H_MIN_SHARE and not may_be_weekend)
+        or "contracted within prompts" in final_signs
+        or (contracted[-1] and min(recent, signal.entropy[-1]) <= limits.contraction_level)
     )
     course = course_of(measurement, narrowed=bool(narrowed))
-    safe = int(told[warned - 1]) if warned else None
-    best_step = measurement.trend.best_step if measurement.trend else None
-    is_default = {"h_min": h_min == signal.h_min, "d_max": d_max and d_max == signal.d_max}
+
+    is_default = {
+        "h_min": limits.h_min == signal.h_min,
+        "d_max": limits.d_max and limits.d_max == signal.d_max,
+    }
     return Judgement(
         verdict=verdict,
         verdicts=verdicts,
-        thresholds=limits,
-        h_min=h_min,
-        d_max=d_max,
-        critical_stress=critical,
-        stress_estimate=estimate,
-        low_entropy=bool(signs["low entropy"][-1]),
-        high_dominance=None if d_max is None else bool(signs["high dominance"][-1]),
+        thresholds=thresholds,
+        h_min=limits.h_min,
+        d_max=limits.d_max,
+        critical_stress=critical_stress,
+        stress_estimate=stress_estimate,
+        low_entropy="low entropy" in final_signs,
+        high_dominance=None if limits.d_max is None else "high dominance" in final_signs,
         warned_at=warned_at,
         contracted_at=int(steps[contracted.argmax()]) if contracted.any() else None,
         declared_at=since if collapsed[-1] else None,
@@ -352,39 +337,38 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
         recoveries=recoveries,
         recovery_rates=rates,
         tested_at=tested_at,
-        arms=speaking,
-        certainty=sure,
-        signs=tuple(sign for sign in get_args(Sign) if sign in holding),
+        arms=deciding_arms,
+        certainty=certainty,
+        signs=tuple(sign for sign in get_args(Sign) if sign in final_signs),
         contracted=bool(contracted[-1]),
         since=since,
-        last_safe_step=safe,
-        exploded="exploded" in holding,
+        last_safe_step=last_safe_step,
+        exploded="exploded" in final_signs,
         defaults=tuple(name for name, holds in is_default.items() if holds),
         course=course,
         action=action_for(verdict, course),
         broke_at=broke.step if broke else None,
-        best_step=best_step,
-        entropy_spent=spent,
+        best_step=measurement.trend.best_step if measurement.trend else None,
+        entropy_spent=entropy_spent,
         recent_entropy=recent,
-        variety_lost=(lost := -math.expm1(min(recent - reference, 0))),
-        held=max(lost, spent or 0) < HELD_SHARE,
-        limits=in_force,
+        variety_lost=variety_lost,
+        held=max(variety_lost, entropy_spent or 0) < HELD_SHARE,
+        limits=limits,
     )
 
 
 def _signs(measurement: Measurement, thresholds: Thresholds, limits: Limits) -> dict[Sign, Bools]:
     """Those that need no trials. Within prompts, the worse of the two series decides."""
     signs, steps = limits_passed(measurement, limits), measurement.judged
-    if (within := measurement.within_prompt) is not None:
-        own = limits_in_force(
-            within, Thresholds(warn_loss=thresholds.warn_loss, max_loss=limits.max_loss)
-        )
-        found = limits_passed(within, own)
+    within = measurement.within_prompt
+    if within is not None:
+        relative = Thresholds(warn_loss=thresholds.warn_loss, max_loss=limits.max_loss)
+        own = limits_passed(within, limits_in_force(within, relative))
+        own.pop("exploded", None)
         # A step whose prompts do not repeat keeps the state of the one before.
         place = np.searchsorted(within.judged, steps, "right") - 1
-        found.pop("exploded", None)
-        signs["contracted within prompts"] = _contracted(found)[place] & (place >= 0)
-        signs["narrower within prompts"] = np.any([*found.values()], axis=0)[place] & (place >= 0)
+        signs["contracted within prompts"] = is_contracted(own)[place] & (place >= 0)
+        signs["narrower within prompts"] = np.any([*own.values()], axis=0)[place] & (place >= 0)
     if measurement.run.repeating is not None:
         signs["repeating"] = measurement.run.repeating[steps]
     if measurement.broke is not None:
@@ -392,19 +376,24 @@ def _signs(measurement: Measurement, thresholds: Thresholds, limits: Limits) -> 
     return signs
 
 
-def _contracted(signs: dict[Sign, Bools]) -> Bools:
-    both = signs["low entropy"] & signs.get("high dominance", True)
-    others = signs.get("most variety lost", False) | signs.get("contracted within prompts", False)
-    return both | others
+def _contracted_only_within_prompts(measurement: Measurement, signs: dict[Sign, Bools]) -> set[int]:
+    """Trials are judged on the overall entropy, so at these steps they would show nothing."""
+    if "contracted within prompts" not in signs:
+        return set()
+    overall = (measurement.signal.fall >= WARNING_FALL) | signs["low entropy"]
+    return set(measurement.judged[signs["contracted within prompts"] & ~overall].tolist())
 
 
-def _admissible(recoveries: tuple[Recovery, ...], limits: Thresholds) -> dict[int, list[Recovery]]:
-    """Doing nothing is always possible, so controls that recover count even when not named."""
-    arms = defaultdict(list)
-    for each in recoveries:
-        heals = each.intervention == CONTROL and each.rate > limits.epsilon
-        if limits.interventions is None or each.intervention in limits.interventions or heals:
-            arms[each.branch_step].append(each)
+def _admissible(
+    recoveries: tuple[Recovery, ...], thresholds: Thresholds, blind_at: set[int]
+) -> dict[int, list[Recovery]]:
+    """By branch step. Doing nothing is always possible, so controls that recover always count."""
+    arms, named = defaultdict(list), thresholds.interventions
+    for arm in recoveries:
+        heals = arm.intervention == CONTROL and arm.rate > thresholds.epsilon
+        blind = arm.branch_step in blind_at and arm.evidence is not None
+        if (named is None or arm.intervention in named or heals) and not blind:
+            arms[arm.branch_step].append(arm)
     return arms
 
 
@@ -416,3 +405,40 @@ def _best_rates(measurement: Measurement, arms: dict[int, list[Recovery]]) -> tu
     for step, (best, *_) in arms.items():
         rates[step], trials[step] = best.rate, best.trials
     return rates, trials
+
+
+def _history(verdicts: Ints) -> tuple[Verdict, int, int | None, int | None]:
+    """The last verdict and its first step; the first step to warn, and the one before that."""
+    steps = np.flatnonzero(verdicts != NOT_JUDGED)
+    codes = verdicts[steps]
+    verdict, since = Verdict(codes[-1]), int(steps[latest(codes != codes[-1])[-1] + 1])
+    unhealthy = codes != Verdict.HEALTHY.value
+    if not unhealthy.any():
+        return verdict, since, None, None
+    first = int(unhealthy.argmax())
+    return verdict, since, int(steps[first]), int(steps[first - 1]) if first else None
+
+
+def _certainty(
+    measurement: Measurement,
+    thresholds: Thresholds,
+    verdict: Verdict,
+    arms: tuple[Recovery, ...],
+    branch: int,
+    contracted: Bools,
+) -> Certainty | None:
+    """`branch` is where the `arms` branch off, among the judged steps."""
+    if verdict not in (Verdict.COLLAPSED, Verdict.RECOVERABLE):
+        return None
+    if not arms:
+        return Certainty(("no trial count",))
+    if verdict is Verdict.RECOVERABLE:
+        age = len(contracted) - 1 - branch
+        return certainty_of_recovery(arms, thresholds.epsilon, old=age > thresholds.window)
+    return certainty_of_collapse(
+        arms,
+        thresholds.epsilon,
+        branch_contracted=bool(contracted[branch]),
+        entropy_lost=measurement.entropy_lost(measurement.judged[branch]),
+        untried=len(arms) < len(set(thresholds.interventions or ())),
+    )

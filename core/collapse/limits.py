@@ -1,4 +1,4 @@
-"""The choices that a verdict depends on."""
+"""The choices that a verdict depends on, and the steps at which each limit is passed."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,10 +6,17 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats
+from collapsescope.core.series import (
+    SHORT_RUN,
+    Bools,
+    Floats,
+    confirming_steps,
+    latest,
+    sustained_steps,
+    tail_under,
+)
 from collapsescope.core.setting import setting
 
-from .judgement import latest
 from .measurement import Measurement
 from .trajectory import MOST_NATS
 
@@ -100,24 +107,20 @@ class Thresholds:
             if not valid:
                 raise ValueError(f"{name} must be {allowed}, not {getattr(self, name)!r}")
         object.__setattr__(self, "window", int(self.window))
-        if (named := self.interventions) is not None:
+        named = self.interventions
+        if named is not None:
             names = [named] if isinstance(named, str) else named
             object.__setattr__(self, "interventions", tuple(filter(None, names)))
 
 
-# Our choices; benchmarks/real_runs.py counts the changes of verdict that they leave.
-# Entering takes this many steps in a row, or this share of a long run, up to the most.
-ENTERING = 3, 0.01, 10
-LEAVING = 3, 0.05, 50
-# A series that is out of a condition, but never by the margin, takes this many times as long.
+# A series that is out of a condition, but never by more than its noise, takes this many times as
+# long to leave it. Without the wait, a run that hovers at a limit (mapa-crawler) keeps changing.
 PATIENCE = 3
-# In a shorter run, each step is too much of the evidence to wait for more.
-LEAST_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Persistence:
-    """The steps in a row that it takes to `enter` and to `leave` a condition.
+    """No single step decides: the steps in a row that it takes to `enter` and `leave` a condition.
 
     `lag` is how far smoothing may have moved either. At a `tested` step, trials vouch for it.
     """
@@ -131,15 +134,14 @@ class Persistence:
     def of(cls, measurement: Measurement) -> "Persistence":
         """Counted steps carry their own evidence, so they enter at once."""
         steps, run = measurement.judged, measurement.run
-        if len(steps) < LEAST_STEPS:
+        if len(steps) < SHORT_RUN:
             return cls()
-        enter, leave = (
-            min(max(least, int(share * len(steps))), most)
-            for least, share, most in (ENTERING, LEAVING)
+        return cls(
+            enter=confirming_steps(len(steps)) if run.trajectory.samples is None else 1,
+            leave=sustained_steps(len(steps) // 2),
+            lag=measurement.signal.smoothing - 1,
+            tested=np.isin(steps, list(run.branch_steps)) if run.branch_steps else None,
         )
-        tested = np.isin(steps, list(run.branch_steps)) if run.branch_steps else None
-        counted = run.trajectory.samples is not None
-        return cls(1 if counted else enter, leave, measurement.signal.smoothing - 1, tested)
 
     def held(self, met: Bools, excess: Floats, raw: Floats, margin: Floats | float) -> Bools:
         """Where the condition is in force. Once it is, it is dated from its first raw value.
@@ -163,9 +165,10 @@ class Persistence:
         dated, earliest = state.copy(), 0
         for change in np.flatnonzero(state != np.concatenate([[False], state[:-1]])).tolist():
             start = int((last_unmet if state[change] else last_met)[change]) + 1
-            # The raw values' best split within the smoothing's reach (Page's CUSUM, 1954).
-            agree = (raw[max(start - self.lag, earliest) : start] >= 0) == state[change]
-            start -= int(np.cumsum(np.append(0, 2 * agree[::-1] - 1)).argmax())
+            # Smoothing is late by up to its lag, so the raw values say where the change began.
+            reach = max(start - self.lag, earliest)
+            disagree = (raw[reach:start] >= 0) != state[change]
+            start = min(reach + tail_under(disagree.astype(float), 0.5), start)
             dated[start:change], earliest = state[change], start + 1
         return dated
 
@@ -183,10 +186,6 @@ Sign = Literal[
     "stress",
     "one step",
 ]
-
-# To leave a condition, a series must clear its limit by its noise, and by this share of the way
-# back to the reference. Our choice.
-MARGIN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -223,7 +222,7 @@ def limits_in_force(measurement: Measurement, thresholds: Thresholds) -> Limits:
     So does an entropy that is a sum over many choices, of which 2.3 nats are next to nothing.
 
     >>> measured = measure(Trajectory.from_metrics([4, 3]))
-    >>> [limits_in_force(measured, Thresholds(h_min=each)).max_loss for each in (None, 2)]
+    >>> [limits_in_force(measured, Thresholds(h_min=h_min)).max_loss for h_min in (None, 2)]
     [0.9, 1.0]
     """
     signal, reference = measurement.signal, measurement.baseline.entropy
@@ -242,7 +241,8 @@ def limits_in_force(measurement: Measurement, thresholds: Thresholds) -> Limits:
 
 
 def limits_passed(measurement: Measurement, limits: Limits) -> dict[Sign, Bools]:
-    """The judged steps at which each limit is passed; "one step" where that has not lasted yet.
+    """The judged steps at which each limit is passed; "one step" where that has not lasted yet,
+    or may be no more than a young log's weekend.
 
     At the default or a laxer limit, a step with a small sample must differ from the baseline by
     more than its own noise, and a step before the run's peak is held to the opening's default.
@@ -252,36 +252,35 @@ def limits_passed(measurement: Measurement, limits: Limits) -> dict[Sign, Bools]
     >>> limits_passed(measured, limits_in_force(measured, Thresholds(h_min=2)))["low entropy"]
     array([False,  True,  True])
     """
-    signal, base, steps = measurement.signal, measurement.baseline, measurement.judged
-    trajectory, rule = measurement.deseasonalised, Persistence.of(measurement)
-    lately = np.zeros(len(steps), dtype=bool)
-    lag = signal.entropy - trajectory.entropy[steps]
+    signal, steps = measurement.signal, measurement.judged
+    trajectory, persistence = measurement.deseasonalised, Persistence.of(measurement)
+    smoothing_lag = signal.entropy - trajectory.entropy[steps]
+    unconfirmed = np.zeros(len(steps), dtype=bool)
 
-    def passed(excess: Floats, raw: Floats, unsure: Bools | None, margin: Floats) -> Bools:
-        met = excess >= 0 if unsure is None else _guarded(excess >= 0, unsure)
-        state = rule.held(met, excess, raw, margin)
+    def passed(excess: Floats, raw: Floats, unsure: Bools | None, noise: Floats | float) -> Bools:
+        met = excess >= 0 if unsure is None else _ignoring_unsure(excess >= 0, unsure)
+        weekend = _on_weekends_alone(met, measurement)
+        unconfirmed[weekend] = True
+        state = persistence.held(met & ~weekend, excess, raw, noise)
         if met[-1] and not state[-1]:
-            lately[latest(~met)[-1] + 1 :] = True
+            unconfirmed[latest(~met)[-1] + 1 :] = True
         return state
 
-    def margin_for(level: float) -> Floats:
-        return np.maximum(signal.error, MARGIN_SHARE * max(base.entropy - level, 0))
-
-    guard = limits.h_min <= signal.h_min
-    h_min = np.minimum(limits.h_min, signal.h_min_by_step) if guard else limits.h_min
-    excess, margin = h_min - signal.entropy, margin_for(signal.h_min)
-    unsure = signal.entropy_unsure if guard else None
-    signs: dict[Sign, Bools] = {"low entropy": passed(excess, excess + lag, unsure, margin)}
+    lax = limits.h_min <= signal.h_min
+    h_min = np.minimum(limits.h_min, signal.h_min_by_step) if lax else limits.h_min
+    excess, unsure = h_min - signal.entropy, signal.entropy_unsure if lax else None
+    signs: dict[Sign, Bools] = {
+        "low entropy": passed(excess, excess + smoothing_lag, unsure, signal.error)
+    }
     if signal.dominance is not None and signal.d_max is not None and limits.d_max is not None:
         assert trajectory.dominance is not None and signal.d_max_by_step is not None
-        guard = signal.d_max <= limits.d_max
-        d_max = np.maximum(limits.d_max, signal.d_max_by_step) if guard else limits.d_max
-        room = MARGIN_SHARE * (signal.d_max - (base.dominance or 0))
+        lax = limits.d_max >= signal.d_max
+        d_max = np.maximum(limits.d_max, signal.d_max_by_step) if lax else limits.d_max
         signs["high dominance"] = passed(
             signal.dominance - d_max,
             trajectory.dominance[steps] - d_max,
-            signal.dominance_unsure if guard else None,
-            np.full(len(steps), max(room, measurement.scatter.dominance)),
+            signal.dominance_unsure if lax else None,
+            measurement.scatter.dominance,
         )
 
     relative: dict[Sign, tuple[float, Floats | float]] = {
@@ -289,21 +288,46 @@ def limits_passed(measurement: Measurement, limits: Limits) -> dict[Sign, Bools]
         "under warning level": (limits.warning_level, signal.doubt),
     }
     for sign, (level, doubt) in relative.items():
-        excess = signal.fall - doubt - (base.entropy - level) - 1e-12
+        excess = signal.fall - doubt - (measurement.baseline.entropy - level) - 1e-12
         clear = np.where(signal.beyond_noise, excess, np.minimum(excess, -1e-12))
-        signs[sign] = passed(clear, excess + lag, None, margin)
-    if (excess := signal.entropy - measurement.ceiling).max() > 0:
+        signs[sign] = passed(clear, excess + smoothing_lag, None, signal.error)
+
+    excess = signal.entropy - measurement.ceiling
+    if excess.max() > 0:
         # "Exploded and stayed so" takes as long as leaving does.
-        slow = replace(rule, enter=rule.leave, tested=None)
-        signs["exploded"] = (
-            slow.held(excess > 0, excess, excess - lag, margin) & ~signs["low entropy"]
-        )
-    return signs | {"one step": lately}
+        slow = replace(persistence, enter=persistence.leave, tested=None)
+        exploded = slow.held(excess > 0, excess, excess - smoothing_lag, signal.error)
+        signs["exploded"] = exploded & ~signs["low entropy"]
+
+    return signs | {"one step": unconfirmed}
 
 
-def _guarded(met: Bools, unsure: Bools) -> Bools:
+def is_contracted(signs: dict[Sign, Bools]) -> Bools:
+    """Past both H_min and D_max (without D, past H_min), or past either limit that decides alone.
+
+    >>> is_contracted({"low entropy": np.array([True]), "high dominance": np.array([False])})
+    array([False])
+    """
+    both = signs["low entropy"] & signs.get("high dominance", True)
+    alone = signs.get("most variety lost", False) | signs.get("contracted within prompts", False)
+    return both | alone
+
+
+def _ignoring_unsure(met: Bools, unsure: Bools) -> Bools:
     """A step too small to tell keeps the state of the one before."""
     if not unsure.any():
         return met
     telling = latest(~(met & unsure))
     return met[telling] & (telling >= 0)
+
+
+def _on_weekends_alone(met: Bools, measurement: Measurement) -> Bools:
+    """The stretches past a limit that lie within two days of a possible weekend, without trials."""
+    waiting = np.zeros(len(met), dtype=bool)
+    if measurement.weekend is None:
+        return waiting
+    for start, end in np.flatnonzero(np.diff(met, prepend=False, append=False)).reshape(-1, 2):
+        days = measurement.weekend[start:end]
+        tested = measurement.run.branch_steps.intersection(measurement.judged[start:end].tolist())
+        waiting[start:end] = days.min() > 0 and np.ptp(days) < 2 and not tested
+    return waiting

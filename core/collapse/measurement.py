@@ -1,30 +1,30 @@
 """Measuring: all that can be worked out before the thresholds are known."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints, median
+from collapsescope.core.series import Bools, Floats, Ints, highest_of, median
 
 from . import observables
-from . import sampling as noise
 from .arms import Arm, gather_arms
-from .cycles import Cycle, find_cycle
+from .binomial import ALPHA
+from .cycles import Cycle, find_cycle, possible_weekend
 from .reference import (
     MIN_SAMPLE_SHARE,
     Baseline,
     Inheritance,
     Reference,
-    baseline_of,
     ceiling_over,
     choose_baseline,
     find_reference,
+    inherit,
 )
-from .score import Break, ScoreTrend, follow_score, turned_to_nan
+from .score import Break, ScoreTrend, find_break
 from .shifts import Shift, find_shifts
-from .signal import Scatter, Signal, find_scatter, read_signal
+from .signal import Scatter, Signal, choose_smoothing, find_scatter, read_signal
 from .trajectory import Run, Trajectory
 
 # A label that results and bundles record; nothing branches on it. Raise it whenever a change moves
@@ -33,12 +33,8 @@ METHOD = 3
 
 MAX_SMOOTHING = 201
 
-# Stress has 1.06 times the SD of H, and heavier tails than a normal curve, so our choice of factor
-# is higher. Its band is left by this share of steady runs.
-STRESS_SD_FACTOR, STRESS_BAND_CHANCE = 1.2, 0.05
-
-# A smaller sample reads a lower H. A shift that is over this share due to that is none. Our choice.
-MOST_BY_SAMPLE_SIZE = 0.5
+# Stress has 1.06 times the SD of H, and heavier tails than a normal curve, so the factor is higher.
+STRESS_SD_FACTOR = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +59,7 @@ class Measurement:
     broke: the break that the run is still in, by its score or because its log turned to NaN.
     within_prompt: the entropy within prompts, measured as a series of its own.
     cycle: what repeats in the entropy, such as a dip at weekends.
+    weekend: the days, at judged steps, of a weekend that a young log cannot yet tell from a fall.
     """
 
     run: Run
@@ -85,6 +82,7 @@ class Measurement:
     broke: Break | None = None
     within_prompt: "Measurement | None" = None
     cycle: Cycle | None = None
+    weekend: Ints | None = None
 
     def __repr__(self) -> str:
         return (
@@ -106,21 +104,19 @@ class Measurement:
     def shifts(self) -> tuple[Shift, ...]:
         """Each lasting change in the level of H, in order."""
         trajectory, steps = self.deseasonalised, self.judged
-        errors, sampling, samples = (
-            trajectory.uncertainty,
-            self.baseline.sampling,
-            trajectory.samples,
-        )
-        floor = float(errors.entropy_error[steps].min()) if errors else 0.0
-        found = find_shifts(trajectory.entropy, steps, floor)
+        errors = trajectory.uncertainty
+        least_noise = float(errors.entropy_error[steps].min()) if errors else 0.0
+        found = find_shifts(trajectory.entropy, steps, least_noise)
+        return tuple(shift for shift in found if not self._is_due_to_sample_size(shift))
+
+    def _is_due_to_sample_size(self, shift: Shift) -> bool:
+        """A smaller sample reads a lower H. A shift that is mostly that is none."""
+        sampling, samples = self.baseline.sampling, self.trajectory.samples
         if sampling is None or samples is None:
-            return found
-
-        def by_sample_size(shift: Shift) -> bool:
-            sizes = [median(samples[each]) for each in (shift.steps_before, shift.steps_after)]
-            return bool(np.diff(sampling.size_effect(sizes))[0] / shift.size > MOST_BY_SAMPLE_SIZE)
-
-        return tuple(each for each in found if not by_sample_size(each))
+            return False
+        sizes = median(samples[shift.steps_before]), median(samples[shift.steps_after])
+        before, after = sampling.size_effect(sizes)
+        return bool((after - before) / shift.size > 0.5)
 
     @property
     def baseline_for_last(self) -> Ints:
@@ -135,7 +131,7 @@ class Measurement:
     @property
     def gaps(self) -> int:
         """The steps at which nothing was measured, neither an entropy nor a score."""
-        scores = [each.values for each in (self.trajectory.score, self.run.held_out) if each]
+        scores = [score.values for score in (self.trajectory.score, self.run.held_out) if score]
         return int(np.isnan([self.trajectory.entropy, *scores]).all(axis=0).sum())
 
     def stressed(self, critical: float) -> Bools:
@@ -162,7 +158,7 @@ def measure(
     dated: bool = False,
     inherited: Inheritance | None = None,
 ) -> Measurement:
-    """Find the baseline, the noise and the default thresholds (docs/method.md, Defaults).
+    """Find the baseline, the noise and the default thresholds (docs/method.md).
 
     baseline, baseline_start: how many measured steps stand for health, and the first of them.
     smoothing: the length of a trailing median; 1 is none. By default, what the noise calls for.
@@ -189,44 +185,40 @@ def measure(
     if inherited is not None:
         # A log that goes on from another is judged from its first step, even on a single state.
         baseline, baseline_start = None, None if inherited.at else 0
-    base = choose_baseline(trajectory, steps, baseline, baseline_start)
-    first_steps = base.steps
-    judged = steps[steps >= (base.steps[0] if base.moved else baseline_start or 0)]
-    scatter = Scatter() if horizon else find_scatter(trajectory, judged, base)
+    first = choose_baseline(trajectory, steps, baseline, baseline_start)
+    judged = steps[steps >= (first.steps[0] if first.moved else baseline_start or 0)]
+    scatter = Scatter() if horizon else find_scatter(trajectory, judged, first)
     step_noise = np.where(np.isnan(trajectory.entropy), np.nan, scatter.entropy)
     if trajectory.uncertainty is not None:
         step_noise = np.maximum(step_noise, trajectory.uncertainty.entropy_error)
-    trend, broke = _follow(run)
-    reference, opening = None, base
+    trend, broke = find_break(run)
+
+    reference = None
     if baseline is None and baseline_start is None:
+        broke_at = broke.step if broke else None
         reference = find_reference(
-            trajectory,
-            judged,
-            base,
-            step_noise,
-            every_step=every_step,
-            broke_at=broke.step if broke else None,
+            trajectory, judged, first, step_noise, every_step=every_step, broke_at=broke_at
         )
-        opening, base = reference.opening, reference.peak
     if inherited is not None:
-        reference = _inherit(trajectory, judged, reference or Reference(base, base), inherited)
-        opening, base = reference.opening, reference.peak
+        reference = inherit(trajectory, judged, reference or Reference(first, first), inherited)
+    opening, peak = (reference.opening, reference.peak) if reference else (first, first)
 
-    def signal_from(level: Baseline, window: int | None) -> Signal:
-        length = horizon or len(judged)
-        return read_signal(trajectory, judged, level, scatter, step_noise, window, length)
+    window = smoothing or choose_smoothing(trajectory, judged, peak, scatter)
+    horizon = horizon or len(judged)
+    signal = read_signal(trajectory, judged, peak, scatter, step_noise, window, horizon)
+    if peak is not opening:
+        early = read_signal(trajectory, judged, opening, scatter, step_noise, window, horizon)
+        signal = signal.after(early, int(np.searchsorted(judged, peak.steps[0])))
 
-    signal = signal_from(base, smoothing)
-    if base is not opening:
-        early = int(np.searchsorted(judged, base.steps[0]))
-        signal = signal.after(signal_from(opening, signal.smoothing), early)
-    distance = None
-    if trajectory.counts is not None and base.shares is not None:
-        distance = observables.distance_from(trajectory.counts, base.shares)
-    measured = Measurement(
+    distance = weekend = None
+    if trajectory.counts is not None and peak.shares is not None:
+        distance = observables.distance_from(trajectory.counts, peak.shares)
+    if dated and axis is not None and not (cycle and cycle.is_weekly):
+        weekend = possible_weekend(trajectory.entropy[judged], axis[judged])
+    return Measurement(
         run=run,
-        baseline=base,
-        opening=first_steps,
+        baseline=peak,
+        opening=first.steps,
         judged=judged,
         cut_short=cut_short,
         scatter=scatter,
@@ -238,54 +230,28 @@ def measure(
         entropy_noise=step_noise,
         stress_noise=_stress_noise(trajectory, step_noise),
         arms=gather_arms(run, scatter.entropy),
-    )
-    within = None
-    if run.within_prompt is not None:
-        series = np.where(np.isin(np.arange(len(step_noise)), judged), run.within_prompt, np.nan)
-        if np.count_nonzero(series > 0) and np.count_nonzero(~np.isnan(series)) > 1:
-            level = inherited.within_prompt if inherited else None
-            within = measure(
-                Trajectory.from_metrics(series),
-                axis=axis,
-                dated=dated,
-                inherited=Inheritance(level) if level else None,
-            )
-    return replace(
-        measured,
         reference=reference,
-        ceiling=reference.ceiling if reference else ceiling_over(trajectory, base.entropy),
+        ceiling=reference.ceiling if reference else ceiling_over(trajectory, peak.entropy),
         trend=trend,
         broke=broke,
-        within_prompt=within,
+        within_prompt=_measure_within_prompts(run, judged, axis, dated, inherited),
         cycle=cycle,
+        weekend=weekend,
     )
 
 
-def _inherit(
-    trajectory: Trajectory, steps: Ints, own: Reference, inherited: Inheritance
-) -> Reference:
-    """In a log that has grown, the steps before the reference still answer to the opening."""
-    first, last = inherited.at or (0, -1)
-    members = steps[(steps >= first) & (steps <= last)]
-    ceiling = ceiling_over(trajectory, inherited.level.entropy)
-    if not len(members):
-        level = inherited.level.in_place_of(own.opening, trajectory)
-        return Reference(level, level, ceiling)
-    level = inherited.level.in_place_of(baseline_of(trajectory, members), trajectory)
-    rose = members[0] > own.opening.steps[0] and own.opening.entropy < level.entropy
-    return Reference(own.opening if rose else level, level, max(ceiling, own.ceiling))
-
-
-def _follow(run: Run) -> tuple[ScoreTrend | None, Break | None]:
-    """The score counts until the log turns to NaN. If it was lost before that, that comes first."""
-    log = run.trajectory
-    failed = turned_to_nan(log.entropy, log.not_a_number)
-    if failed is None and log.score is not None:
-        failed = turned_to_nan(log.score.values, log.score.not_a_number, dense=True)
-    trend = follow_score(run, until=failed)
-    if trend is not None and trend.broke is not None:
-        return trend, trend.broke
-    return trend, None if failed is None else Break(failed, "not a number")
+def _measure_within_prompts(
+    run: Run, judged: Ints, axis: Floats | None, dated: bool, inherited: Inheritance | None
+) -> Measurement | None:
+    if run.within_prompt is None:
+        return None
+    series = np.full(len(run.within_prompt), np.nan)
+    series[judged] = run.within_prompt[judged]
+    if not np.any(series > 0) or np.count_nonzero(~np.isnan(series)) < 2:
+        return None
+    level = inherited.within_prompt if inherited else None
+    own = Inheritance(level) if level else None
+    return measure(Trajectory.from_metrics(series), axis=axis, dated=dated, inherited=own)
 
 
 def _cut_short(run: Run, cycle: Cycle | None) -> int | None:
@@ -307,6 +273,6 @@ def _stress_noise(trajectory: Trajectory, step_noise: Floats) -> Floats:
     band = np.full(len(step_noise), np.nan)
     if len(measured) > 2:
         variance = np.convolve(step_noise[measured] ** 2, np.ones(3) / 3, "valid")
-        reach = noise.highest_of(len(measured), STRESS_BAND_CHANCE)
+        reach = highest_of(len(measured), ALPHA)
         band[measured[2:]] = STRESS_SD_FACTOR * reach * np.sqrt(variance)
     return band

@@ -1,4 +1,8 @@
-"""How often each state was seen at each step, stored sparsely."""
+"""What is measured at each step, and the sparse table of counts that it is measured on.
+
+`counts` is one row per step and one column per state. Any non-negative weights will do: only
+the shares matter. A step with no observations gives NaN, never 0.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,7 +111,7 @@ def _table(counts: ArrayLike | CountTable) -> CountTable:
 
 
 def entropy(counts: ArrayLike | CountTable) -> Floats:
-    """Plug-in entropy of each step, H = -sum(q ln q), in nats (equation 3; Shannon 1948).
+    """Plug-in entropy of each step, H = -sum(q ln q), in nats (equation 3).
 
     >>> entropy([1, 2, 3, 4]).round(6)  # as scipy.stats.entropy
     array([1.279854])
@@ -118,7 +122,7 @@ def entropy(counts: ArrayLike | CountTable) -> Floats:
 
 
 def effective_states(counts: ArrayLike | CountTable) -> Floats:
-    """The number of equally common states with the same entropy, exp(H) (equation 4; Hill 1973).
+    """The number of equally common states with the same entropy, exp(H) (equation 4).
 
     >>> effective_states([5, 5, 5, 0])
     array([3.])
@@ -127,7 +131,7 @@ def effective_states(counts: ArrayLike | CountTable) -> Floats:
 
 
 def dominance(counts: ArrayLike | CountTable) -> Floats:
-    """The share of the most common state, D = max(q) (equation 5; Berger and Parker 1970).
+    """The share of the most common state, D = max(q) (equation 5).
 
     >>> dominance([1, 2, 3, 4])
     array([0.4])
@@ -168,7 +172,7 @@ def stress(entropies: ArrayLike) -> Floats:
 
 
 def distance_from(counts: ArrayLike | CountTable, reference: ArrayLike) -> Floats:
-    """Jensen-Shannon distance of each step from a reference (Endres and Schindelin 2003).
+    """Jensen-Shannon distance of each step from a reference.
 
     sqrt((KL(p, m) + KL(q, m)) / 2) with m = (p + q) / 2, in base 2: 0 means the same shares and 1
     no state in common. Unlike entropy, it sees one mode being replaced by another.

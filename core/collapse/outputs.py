@@ -1,4 +1,7 @@
-"""What raw outputs show and fixed states cannot: exact copies, strays, and the prompts' part."""
+"""What raw outputs show and fixed states cannot: copies, strays, and variety within a prompt.
+
+States are too coarse for the last: a prompt's outputs may all be on its topic from the start.
+"""
 
 import math
 from collections.abc import Iterator
@@ -47,7 +50,7 @@ def duplicate_share(outputs: CountTable) -> Floats:
 
 
 def within_prompt_entropy(outputs: CountTable, prompt: Ints, state: Ints, states: int) -> Floats:
-    """H(state | prompt) = H(state, prompt) - H(prompt), in nats (Shannon 1948).
+    """H(state | prompt) = H(state, prompt) - H(prompt), in nats.
 
     `prompt` and `state` have one value per cell. NaN with under two outputs a prompt, which
     leaves nothing to be diverse within. One of two prompts has two states, so ln(2) / 2:
@@ -77,7 +80,7 @@ def pair_entropy(
 ) -> Floats:
     """The entropy of two outputs for one prompt, in nats: ln 2 times the chance that they differ.
 
-    Pairs are drawn without replacement, so it is unbiased for any size of group (Simpson 1949).
+    Pairs are drawn without replacement, so it is unbiased for any size of group.
     `content` and `prompt` have a value per cell, and `vectors` a row per content. With no vectors,
     different contents differ. Here one prompt's outputs differ and the other's are copies:
 

@@ -1,23 +1,24 @@
-"""Which trials recovered, and the recovery probability P_rec (equation 9)."""
+"""Which trials recovered, the recovery rate P_rec (equation 9), and how sure that is."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.core.series import NOISE_ERRORS, Bools, Floats, Ints
 
 from . import binomial
 from .arms import Arm
-from .limits import Rule, Thresholds
+from .limits import Thresholds
 from .measurement import Measurement
 from .trajectory import CONTROL
 
-# The bar (docs/method.md, Recovery): this many standard errors, and this share of the H lost.
-NOISE_ERRORS, LEAST_REGAINED = 2, 0.25
+# A trial must win back this share of the entropy lost, which keeps a token rise from counting.
+LEAST_REGAINED = 0.25
 
 # A trial that wins back this share of the entropy lost need not also clear the controls' scatter
 # (docs/method.md, Departures).
@@ -73,7 +74,7 @@ class Recovery:
     `beyond` judges the steps after the window, where any trial of this branch step has some. Only
     the trials that decide the verdict need that, so it waits to be called. Where the number of
     trials was not fixed in advance, they are `sequential`, and their bounds are wider.
-    Any bound counts the `nearly` and the `barely` recovered against what is to be shown.
+    Any bound counts the borderline trials against what is to be shown.
     """
 
     branch_step: int
@@ -83,8 +84,8 @@ class Recovery:
     evidence: TrialEvidence | None = None
     beyond: Callable[[], Beyond] | None = field(default=None, repr=False, compare=False)
     sequential: bool = False
-    nearly: int = 0
-    barely: int = 0
+    borderline_failures: int = 0
+    borderline_successes: int = 0
 
     @property
     def rate(self) -> float:
@@ -99,16 +100,18 @@ class Recovery:
     def upper_bound(self) -> float:
         """The one-sided 95% bound on the rate."""
         bound = binomial.sequential_upper_bound if self.sequential else binomial.upper_bound
-        return bound(self.recovered + self.nearly, self.trials)
+        return bound(self.recovered + self.borderline_failures, self.trials)
 
     def lower_bound(self, alpha: float) -> float:
         """The one-sided bound on the rate, at level 1 - `alpha`."""
         bound = binomial.sequential_lower_bound if self.sequential else binomial.lower_bound
-        return bound(self.recovered - self.barely, self.trials, alpha)
+        return bound(self.recovered - self.borderline_successes, self.trials, alpha)
 
     def extra_trials(self, limit: float, alpha: float) -> int | None:
         """The further trials that would put a bound past `limit`; None if too many."""
-        count = self.recovered + (-self.barely if self.rate > limit else self.nearly)
+        count = self.recovered + (
+            -self.borderline_successes if self.rate > limit else self.borderline_failures
+        )
         if (count / self.trials > limit) != (self.rate > limit):
             return None
         extra = binomial.sequential_extra_trials if self.sequential else binomial.extra_trials
@@ -116,12 +119,7 @@ class Recovery:
 
 
 def judge_trials(
-    measurement: Measurement,
-    h_min: float,
-    d_max: float | None,
-    delta: float,
-    window: int,
-    rule: Rule,
+    measurement: Measurement, thresholds: Thresholds, h_min: float, d_max: float | None
 ) -> tuple[Recovery, ...]:
     """P_rec = recovered / trials for each branch step and intervention; within a step, best first.
 
@@ -130,174 +128,30 @@ def judge_trials(
 
     >>> trials = [Trial(1, "fix", Trajectory.from_metrics([h])) for h in (2.5, 1.2)]
     >>> measured = measure(Run(Trajectory.from_metrics([3, 1]), trials))
-    >>> (fix,) = judge_trials(measured, 1.5, None, 0.05, 10, "restoration")
+    >>> (fix,) = judge_trials(measured, Thresholds(), 1.5, None)
     >>> fix.rate, fix.evidence.displaced
     (0.5, 2)
     """
-    controls = {arm.branch_step: arm for arm in measurement.arms if arm.intervention == CONTROL}
     results = [
-        Recovery(each.branch_step, each.intervention, each.trials, each.recovered)
-        for each in measurement.run.outcomes
+        Recovery(given.branch_step, given.intervention, given.trials, given.recovered)
+        for given in measurement.run.outcomes
     ]
     # Looking at any one intervention decides when all those of its branch step stop.
-    looked_at = {each.branch_step for each in measurement.run.trials if each.sequential}
-    longest: dict[int, int] = {}
-    for arm in measurement.arms:
-        longest[arm.branch_step] = max(longest.get(arm.branch_step, 0), arm.entropy.shape[1])
-    for arm in measurement.arms:
-        control, steps = controls.get(arm.branch_step), longest[arm.branch_step]
-        evidence = _evidence(measurement, arm, control, h_min, d_max, delta, window)
-        recovered = evidence.restored if rule == "restoration" else evidence.displaced
-        beyond = None
-        if steps > window:
-            beyond = partial(_beyond, measurement, arm, control, h_min, delta, window, rule, steps)
-        trials, looked = len(arm.entropy), arm.branch_step in looked_at
-        found = Recovery(
-            arm.branch_step, arm.intervention, trials, recovered, evidence, beyond, looked
-        )
-        if control and rule == "restoration":
-            lean = SEQUENTIAL_BAR_ERRORS if looked else BAR_ERRORS
-            most, least = _restored_range(measurement, arm, control, h_min, delta, window, lean)
-            found = replace(found, nearly=most - recovered, barely=recovered - least)
-        results.append(found)
+    sequential = {trial.branch_step for trial in measurement.run.trials if trial.sequential}
+    for step, group in groupby(measurement.arms, lambda arm: arm.branch_step):
+        arms = tuple(group)
+        branch = _Branch(measurement, thresholds, h_min, arms)
+        results += [branch.recovery(arm, d_max, step in sequential) for arm in arms]
 
-    def rank(each: Recovery) -> tuple[int, float, float, int]:
-        final = each.evidence.final_entropy if each.evidence else 0.0
-        return each.branch_step, -each.rate, -final, -each.trials
+    def rank(arm: Recovery) -> tuple[int, float, float, int]:
+        final = arm.evidence.final_entropy if arm.evidence else 0.0
+        return arm.branch_step, -arm.rate, -final, -arm.trials
 
     return tuple(sorted(results, key=rank))
 
 
-@dataclass(frozen=True, eq=False)
-class _Window:
-    """Each trial's first W steps, summed up. `reference` is H at the branch step."""
-
-    mean: Floats
-    error: Floats
-    peak: Floats
-    largest_move: Floats
-    final: Floats
-    final_dominance: Floats
-    final_top_changed: Floats
-    lost_score: Bools | None
-    short: int
-
-
-# Sliders change the thresholds far more often than the window.
-@lru_cache(maxsize=512)
-def _window(arm: Arm, window: int, reference: float) -> _Window:
-    entropy = arm.comparable[:, :window]
-    lengths = np.sum(~np.isnan(entropy), axis=1)
-    last = np.arange(len(entropy)), lengths - 1
-    moves = np.abs(np.diff(arm.entropy[:, :window], axis=1, prepend=reference))
-    return _Window(
-        mean=np.nanmean(entropy, axis=1),
-        error=np.sqrt(np.nansum(arm.error[:, :window] ** 2, axis=1)) / lengths,
-        peak=np.nanmax(entropy, axis=1),
-        largest_move=np.nanmax(moves, axis=1),
-        final=entropy[last],
-        final_dominance=arm.dominance[last],
-        final_top_changed=arm.top_changed[last],
-        lost_score=arm.scores.lost(np.array(0), lengths[:, None])[:, 0] if arm.scores else None,
-        short=int(np.sum(lengths < window)),
-    )
-
-
-def _target(
-    measurement: Measurement,
-    branch: int,
-    error: Floats,
-    controls: Floats | None,
-    h_min: float,
-    delta: float,
-    lean: float = 0,
-) -> tuple[Floats, Floats, Floats]:
-    """The level to beat, and each trial's bar and noise, from its error and the controls' means.
-
-    A row is a trial; with a column for each of several spans of steps, all are judged at once.
-    `lean` moves the controls' mean and scatter by so many of their standard errors.
-    """
-    trajectory = measurement.trajectory
-    at_branch, errors = trajectory.entropy[branch], trajectory.uncertainty
-    branch_error = (errors.entropy_error if errors else measurement.entropy_noise)[branch]
-    level, sampling, scatter = at_branch, NOISE_ERRORS * np.hypot(error, branch_error), 0.0
-    if controls is not None:
-        mean = controls.mean(axis=0)
-        if (n := len(controls)) > 1:
-            spread = controls.std(axis=0, ddof=1)
-            mean = mean + lean * spread / math.sqrt(n)
-            spread = spread * max(1 + lean / math.sqrt(2 * (n - 1)), 0)
-            scatter = NOISE_ERRORS * spread * math.sqrt(1 + 1 / n)
-        level = np.maximum(level, np.minimum(mean, h_min))
-    level = np.minimum(level, max(h_min, measurement.baseline.warning_level))
-    lost = measurement.entropy_lost(branch)
-    # Where only some controls heal, their scatter is so wide that nothing could ever clear it.
-    plainly_back = at_branch + PLAINLY_BACK * lost - level
-    least = np.maximum(max(delta, LEAST_REGAINED * lost), np.minimum(scatter, plainly_back))
-    return level, np.maximum(sampling, least), np.maximum(sampling, scatter)
-
-
-def _restored_range(
-    measurement: Measurement,
-    arm: Arm,
-    control: Arm,
-    h_min: float,
-    delta: float,
-    window: int,
-    errors: float,
-) -> tuple[int, int]:
-    """The most and the fewest trials that would count as restored, were there more controls."""
-    at_branch = float(measurement.trajectory.entropy[arm.branch_step])
-    trials, controls = _window(arm, window, at_branch), _window(control, window, at_branch).mean
-    kept = True if trials.lost_score is None else ~trials.lost_score
-
-    def restored(lean: float) -> int:
-        step = arm.branch_step
-        level, bar, _ = _target(measurement, step, trials.error, controls, h_min, delta, lean)
-        return int(np.count_nonzero((trials.mean > level + bar) & kept))
-
-    return restored(-errors), restored(errors)
-
-
-def _evidence(
-    measurement: Measurement,
-    arm: Arm,
-    control: Arm | None,
-    h_min: float,
-    d_max: float | None,
-    delta: float,
-    window: int,
-) -> TrialEvidence:
-    at_branch = float(measurement.trajectory.entropy[arm.branch_step])
-    trials = _window(arm, window, at_branch)
-    controls = None if control is None else _window(control, window, at_branch).mean
-    level, bar, noise = _target(measurement, arm.branch_step, trials.error, controls, h_min, delta)
-    target = level + bar
-    risen = trials.mean > target
-    lost = trials.lost_score
-    spoiled = 0 if lost is None else int(np.count_nonzero(risen & lost))
-
-    ends_contracted = (trials.final <= h_min) & ~(trials.final_dominance < (d_max or 0))
-    return TrialEvidence(
-        restored=int(np.count_nonzero(risen)) - spoiled,
-        displaced=int(np.count_nonzero(trials.largest_move > delta)),
-        level=float(level),
-        bar=float(bar.mean()),
-        noise=float(noise.mean()),
-        mean_entropy=float(trials.mean.mean()),
-        final_entropy=float(trials.final.mean()),
-        relapsed=int(
-            np.count_nonzero(ends_contracted & (trials.peak > target) & (trials.final <= target))
-        ),
-        swapped=int(np.count_nonzero(ends_contracted & (trials.final_top_changed == 1))),
-        short=trials.short,
-        lost_score=None if lost is None else int(np.count_nonzero(lost)),
-        spoiled=spoiled,
-    )
-
-
 def steps_to_recover(
-    measurement: Measurement, arm: Arm, h_min: float, limits: Thresholds
+    measurement: Measurement, arm: Arm, h_min: float, thresholds: Thresholds
 ) -> Floats:
     """For each trial that recovered, the first of its steps to pass the rule's test, from 1.
 
@@ -306,77 +160,169 @@ def steps_to_recover(
     >>> steps_to_recover(measured, measured.arms[0], 1.5, Thresholds()).tolist()
     [3.0]
     """
-    branch, window = arm.branch_step, limits.window
-    at_branch = float(measurement.trajectory.entropy[branch])
-    if limits.rule == "displacement":
-        passed = np.abs(np.diff(arm.entropy[:, :window], axis=1, prepend=at_branch)) > limits.delta
-        return np.asarray(passed.argmax(axis=1)[passed.any(axis=1)] + 1.0)
-    trials, controls = _window(arm, window, at_branch), None
-    for each in measurement.arms:
-        if (each.branch_step, each.intervention) == (branch, CONTROL):
-            controls = _window(each, window, at_branch).mean
-    level, bar, _ = _target(measurement, branch, trials.error, controls, h_min, limits.delta)
-    recovered = trials.mean > level + bar
-    if trials.lost_score is not None:
-        recovered &= ~trials.lost_score
-    passed = arm.comparable[:, :window] > (level + bar)[:, None]
-    return np.asarray(passed.argmax(axis=1)[recovered] + 1.0)
+    arms = tuple(other for other in measurement.arms if other.branch_step == arm.branch_step)
+    branch, window = _Branch(measurement, thresholds, h_min, arms), thresholds.window
+    if thresholds.rule == "displacement":
+        moves = np.diff(arm.entropy[:, :window], axis=1, prepend=branch.entropy)
+        passed = np.abs(moves) > thresholds.delta
+    else:
+        level, bar, _ = branch.target(arm)
+        passed = (arm.comparable[:, :window] > level + bar) & branch.restored(arm)
+    return np.asarray(passed.argmax(axis=1)[passed.any(axis=1)] + 1.0)
 
 
 @dataclass(frozen=True, eq=False)
 class _Spans:
-    """A column for each of the longer `windows`, then one for each trial's last W steps."""
+    """An arm's trials, by row, summed up over spans of their steps, by column."""
 
-    windows: Ints
     mean: Floats
     error: Floats
     largest_move: Floats
-    kept_score: Bools
+    lost_score: Bools
 
 
-@lru_cache(maxsize=64)
-def _spans(arm: Arm, window: int, longest: int, reference: float) -> _Spans:
-    windows = np.unique(np.geomspace(window + 1, longest, LONGER_WINDOWS).round().astype(int))
-    lengths = np.sum(~np.isnan(arm.comparable), axis=1, keepdims=True)
-    stop = np.hstack([np.minimum(windows, lengths), lengths])
+# Sliders change the thresholds far more often than the window.
+@lru_cache(maxsize=512)
+def _spans(arm: Arm, at_branch: float, window: int, longer: tuple[int, ...]) -> _Spans:
+    """The first W steps; or each of the `longer` windows, and then the last W steps."""
+    lengths = arm.lengths[:, None]
+    stop = np.minimum(window, lengths)
     start = np.zeros_like(stop)
-    start[:, -1:] = np.where(lengths > window, np.maximum(window, lengths - window), 0)
+    if longer:
+        stop = np.hstack([np.minimum(longer, lengths), lengths])
+        start = np.zeros_like(stop)
+        start[:, -1:] = np.where(lengths > window, np.maximum(window, lengths - window), 0)
     rows = np.arange(len(stop))[:, None]
 
     def total(values: Floats) -> Floats:
-        sums = np.nancumsum(np.pad(values, ((0, 0), (1, 0))), axis=1)
+        sums = np.hstack([np.zeros((len(values), 1)), np.nancumsum(values, axis=1)])
         return np.asarray(sums[rows, stop] - sums[rows, start])
 
-    moves = np.abs(np.diff(arm.entropy, axis=1, prepend=reference))
+    moves = np.abs(np.diff(arm.entropy, axis=1, prepend=at_branch))
     return _Spans(
-        windows=windows,
         mean=total(arm.comparable) / (stop - start),
         error=np.sqrt(total(arm.error**2)) / (stop - start),
         largest_move=np.fmax.accumulate(moves, axis=1)[rows, stop - 1],
-        kept_score=~arm.scores.lost(start, stop) if arm.scores else np.full(stop.shape, True),
+        lost_score=arm.scores.lost(start, stop) if arm.scores else np.full(stop.shape, False),
     )
 
 
-def _beyond(
-    measurement: Measurement,
-    arm: Arm,
-    control: Arm | None,
-    h_min: float,
-    delta: float,
-    window: int,
-    rule: Rule,
-    longest: int,
-) -> Beyond:
-    at_branch = float(measurement.trajectory.entropy[arm.branch_step])
-    spans = _spans(arm, window, longest, at_branch)
-    if rule == "displacement":
-        recovered = spans.largest_move > delta
-    else:
-        controls = None if control is None else _spans(control, window, longest, at_branch).mean
-        level, bar, _ = _target(measurement, arm.branch_step, spans.error, controls, h_min, delta)
-        recovered = (spans.mean > level + bar) & spans.kept_score
-    rates = recovered.mean(axis=0)
-    return Beyond(spans.windows, rates[:-1], float(rates[-1]))
+@dataclass(frozen=True, eq=False)
+class _Branch:
+    """The arms of one branch step, judged over W steps or over each of the `longer` windows."""
+
+    measurement: Measurement
+    thresholds: Thresholds
+    h_min: float
+    arms: tuple[Arm, ...]
+    longer: tuple[int, ...] = ()
+
+    @property
+    def step(self) -> int:
+        return self.arms[0].branch_step
+
+    @property
+    def entropy(self) -> float:
+        return float(self.measurement.trajectory.entropy[self.step])
+
+    @cached_property
+    def control(self) -> Arm | None:
+        return next((arm for arm in self.arms if arm.intervention == CONTROL), None)
+
+    @cached_property
+    def longest_trial(self) -> int:
+        return max(arm.entropy.shape[1] for arm in self.arms)
+
+    def spans(self, arm: Arm) -> _Spans:
+        return _spans(arm, self.entropy, self.thresholds.window, self.longer)
+
+    def target(self, arm: Arm, control_shift_se: float = 0) -> tuple[Floats, Floats, Floats]:
+        """The level to beat, and each trial's bar and noise (docs/method.md, Recovery).
+
+        `control_shift_se` moves the controls' mean and SD by so many of their standard errors.
+        """
+        measurement, errors = self.measurement, self.measurement.trajectory.uncertainty
+        branch_error = (errors.entropy_error if errors else measurement.entropy_noise)[self.step]
+        sampling_noise = NOISE_ERRORS * np.hypot(self.spans(arm).error, branch_error)
+
+        level, control_noise = np.array([self.entropy]), np.zeros(1)
+        if self.control is not None:
+            controls = self.spans(self.control).mean
+            n, mean = len(controls), controls.mean(axis=0)
+            if n > 1:
+                sd = controls.std(axis=0, ddof=1)
+                mean = mean + control_shift_se * sd / math.sqrt(n)
+                sd = sd * max(1 + control_shift_se / math.sqrt(2 * (n - 1)), 0)
+                control_noise = NOISE_ERRORS * sd * math.sqrt(1 + 1 / n)
+            level = np.maximum(level, np.minimum(mean, self.h_min))
+        level = np.minimum(level, max(self.h_min, measurement.baseline.warning_level))
+
+        lost = measurement.entropy_lost(self.step)
+        least_rise = max(self.thresholds.delta, LEAST_REGAINED * lost)
+        # Where only some controls heal, their scatter is so wide that nothing could ever clear it.
+        capped_noise = np.minimum(control_noise, self.entropy + PLAINLY_BACK * lost - level)
+        bar = np.maximum(sampling_noise, np.maximum(least_rise, capped_noise))
+        return level, bar, np.maximum(sampling_noise, control_noise)
+
+    def restored(self, arm: Arm, control_shift_se: float = 0) -> Bools:
+        level, bar, _ = self.target(arm, control_shift_se)
+        return (self.spans(arm).mean > level + bar) & ~self.spans(arm).lost_score
+
+    def displaced(self, arm: Arm) -> Bools:
+        return self.spans(arm).largest_move > self.thresholds.delta
+
+    def recovery(self, arm: Arm, d_max: float | None, sequential: bool) -> Recovery:
+        evidence, restoring = self.evidence(arm, d_max), self.thresholds.rule == "restoration"
+        recovered = most = fewest = evidence.restored if restoring else evidence.displaced
+        if restoring and self.control is not None:
+            shift = SEQUENTIAL_BAR_ERRORS if sequential else BAR_ERRORS
+            most = int(self.restored(arm, -shift).sum())
+            fewest = int(self.restored(arm, shift).sum())
+        goes_on = self.longest_trial > self.thresholds.window
+        return Recovery(
+            branch_step=self.step,
+            intervention=arm.intervention,
+            trials=len(arm.entropy),
+            recovered=recovered,
+            evidence=evidence,
+            beyond=partial(self.beyond, arm) if goes_on else None,
+            sequential=sequential,
+            borderline_failures=most - recovered,
+            borderline_successes=recovered - fewest,
+        )
+
+    def evidence(self, arm: Arm, d_max: float | None) -> TrialEvidence:
+        spans, window = self.spans(arm), self.thresholds.window
+        level, bar, noise = self.target(arm)
+        risen = spans.mean > level + bar
+
+        last = np.arange(len(arm.entropy)), np.minimum(arm.lengths, window) - 1
+        final, peak = arm.comparable[last], np.fmax.reduce(arm.comparable[:, :window], axis=1)
+        # Without D, which is then NaN, H decides alone.
+        ends_contracted = (final <= self.h_min) & ~(arm.dominance[last] < (d_max or 0))
+        target = (level + bar)[:, 0]
+        return TrialEvidence(
+            restored=int(np.count_nonzero(risen & ~spans.lost_score)),
+            displaced=int(np.count_nonzero(self.displaced(arm))),
+            level=float(level[0]),
+            bar=float(bar.mean()),
+            noise=float(noise.mean()),
+            mean_entropy=float(spans.mean.mean()),
+            final_entropy=float(final.mean()),
+            relapsed=int(np.count_nonzero(ends_contracted & (peak > target) & (final <= target))),
+            swapped=int(np.count_nonzero(ends_contracted & (arm.top_changed[last] == 1))),
+            short=int(np.count_nonzero(arm.lengths < window)),
+            lost_score=int(np.count_nonzero(spans.lost_score)) if arm.scores else None,
+            spoiled=int(np.count_nonzero(risen & spans.lost_score)),
+        )
+
+    def beyond(self, arm: Arm) -> Beyond:
+        tried = np.geomspace(self.thresholds.window + 1, self.longest_trial, LONGER_WINDOWS)
+        windows = np.unique(tried.round().astype(int))
+        later = replace(self, longer=tuple(windows.tolist()))
+        restoring = self.thresholds.rule == "restoration"
+        rates = (later.restored(arm) if restoring else later.displaced(arm)).mean(axis=0)
+        return Beyond(windows, rates[:-1], float(rates[-1]))
 
 
 Doubt = Literal[
@@ -407,7 +353,7 @@ class Certainty:
         return not self.doubts
 
 
-def of_collapse(
+def certainty_of_collapse(
     arms: Sequence[Recovery],
     epsilon: float,
     *,
@@ -420,7 +366,8 @@ def of_collapse(
     The paper's 3 of 20 allows a true rate of 34%:
 
     >>> arms = [Recovery(1, "fix", trials=20, recovered=3)]
-    >>> sure = of_collapse(arms, 0.2, branch_contracted=True, entropy_lost=2, untried=False)
+    >>> given = dict(branch_contracted=True, entropy_lost=2, untried=False)
+    >>> sure = certainty_of_collapse(arms, 0.2, **given)
     >>> sure.doubts, round(sure.bound, 2)
     (('few trials',), 0.34)
     """
@@ -439,11 +386,11 @@ def of_collapse(
     return Certainty(_holding(checks), deciding, bound, window=window)
 
 
-def of_recovery(arms: Sequence[Recovery], epsilon: float, *, old: bool) -> Certainty:
+def certainty_of_recovery(arms: Sequence[Recovery], epsilon: float, *, old: bool) -> Certainty:
     """The best of several arms looks better than it is, so they share the 5% (Bonferroni).
 
     >>> arms = [Recovery(1, "fix", 10, 10), Recovery(1, "control", 10, 0)]
-    >>> round(of_recovery(arms, 0.2, old=False).bound, 3)  # 0.025^(1/10)
+    >>> round(certainty_of_recovery(arms, 0.2, old=False).bound, 3)  # 0.025^(1/10)
     0.692
     """
     best, alpha = arms[0], binomial.ALPHA / len(arms)
@@ -470,8 +417,8 @@ def _later_steps(
         return False, None
     # No window changes an outcome that was judged elsewhere.
     given = max((arm.rate for arm in arms if not arm.beyond), default=0.0)
-    best = np.max([each.rates for each in later], axis=0, initial=given)
+    best = np.max([beyond.rates for beyond in later], axis=0, initial=given)
     plainest = best.argmin() if recovers else best.argmax()
     if (best[plainest] > epsilon) != recovers:
         return True, int(later[0].windows[plainest])
-    return (max(given, *(each.at_end for each in later)) > epsilon) != recovers, None
+    return (max(given, *(beyond.at_end for beyond in later)) > epsilon) != recovers, None

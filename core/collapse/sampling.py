@@ -1,20 +1,11 @@
-"""What a finite sample does to entropy and dominance: bias, noise and 95% intervals.
+"""What a finite sample does to entropy and dominance: bias, noise and 95% intervals."""
 
-Basharin (1959), Theory of Probability and Its Applications 4: the plug-in H's variance.
-Good (1953), Biometrika 40: the share of a population that a sample has not seen.
-Miller (1955), in Information Theory in Psychology: the Miller-Madow correction.
-Wilson (1927), Journal of the American Statistical Association 22: the interval for a share.
-Zahl (1977), Ecology 58: the jackknife for entropy.
-"""
-
-import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collapsescope.core.series import Bools, Floats, median
+from collapsescope.core.series import Bools, Floats
 
 from .observables import CountTable
 
@@ -62,7 +53,7 @@ def uncertainty(table: CountTable, entropy: Floats, dominance: Floats) -> Uncert
     # The largest of several similar counts reads high, so the lower end widens with their number,
     # and by one observation, since small counts have a longer upper tail than a normal curve.
     top = (dominance * n)[table.step]
-    rivals = table.sum_by_step(table.weight >= top - RIVAL_SDS * np.sqrt(top))
+    rivals = table.sum_by_step(_is_rival(table.weight, top))
     return Uncertainty(
         entropy_error=error,
         entropy_low=np.maximum(low, 0),
@@ -76,7 +67,7 @@ def uncertainty(table: CountTable, entropy: Floats, dominance: Floats) -> Uncert
 
 
 def entropy_error(variance: ArrayLike, states: ArrayLike, samples: ArrayLike) -> Floats:
-    """Standard error of the plug-in H in nats, sqrt(V / n + (K - 1) / 2n²) (Basharin 1959).
+    """Standard error of the plug-in H in nats, sqrt(V / n + (K - 1) / 2n²).
 
     V is the variance of -ln q over observations. With equally common states it is 0, and the second
     term is what 2n (ln K - H) being chi-squared leaves: for K = 3 and n = 100, sqrt(2 * 2) / 200.
@@ -89,7 +80,7 @@ def entropy_error(variance: ArrayLike, states: ArrayLike, samples: ArrayLike) ->
 
 
 def miller_madow_bias(table: CountTable) -> Floats:
-    """How far the plug-in H reads low, in nats: (K - 1) / 2n for K states seen (Miller 1955).
+    """How far the plug-in H reads low, in nats: (K - 1) / 2n for K states seen (Miller-Madow).
 
     >>> miller_madow_bias(CountTable.from_dense([1, 2, 3, 4]))  # 3 / 20
     array([0.15])
@@ -98,7 +89,7 @@ def miller_madow_bias(table: CountTable) -> Floats:
 
 
 def jackknife_bias(table: CountTable) -> Floats:
-    """How far the plug-in H reads low, in nats: (n - 1)(H - mean H with one left out) (Zahl 1977).
+    """How far the plug-in H reads low, in nats: (n - 1)(H - mean H with one left out).
 
     >>> jackknife_bias(CountTable.from_dense([1, 1, 1])).round(4)  # 2 (ln 3 - ln 2)
     array([0.8109])
@@ -149,6 +140,10 @@ def _thinned_log_sum(counts: Floats, rate: float) -> Floats:
     return result
 
 
+def _is_rival(count: Floats, largest: Floats | float) -> Bools:
+    return np.asarray(count >= largest - RIVAL_SDS * np.sqrt(largest))
+
+
 def _states_seen(table: CountTable) -> Floats:
     return table.sum_by_step(table.weight > 0)
 
@@ -162,79 +157,6 @@ def _information_variance(table: CountTable) -> Floats:
 def _wilson(share: Floats, n: Floats, z: Floats | float) -> Floats:
     spread = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
     return np.asarray(np.clip((share + z**2 / (2 * n) + spread) / (1 + z**2 / n), 0, 1))
-
-
-# The share of steady runs in which noise may reach a default limit (docs/method.md, Defaults).
-FALSE_ALARM_RATE = 0.01
-
-# A state counts as a rival for the top by its count over the largest, to this power. Our choice.
-RIVAL_POWER = 4
-
-_quantile = NormalDist().inv_cdf
-
-
-def scatter(series: Floats) -> float:
-    """The standard deviation of a series around its own trend, in the series' unit.
-
-    The smaller of median|Δx| / √2 and median|Δ²x| / √6, over 0.6745 as for a median absolute
-    deviation. Medians keep a few real jumps from counting, and second differences a steady slope.
-
-    >>> round(scatter(np.arange(10_000) + np.random.default_rng(0).normal(0, 0.5, 10_000)), 1)
-    0.5
-    """
-    values = series[~np.isnan(series)]
-    if len(values) < 3:
-        return 0.0
-    first = median(np.abs(np.diff(values))) / math.sqrt(2)
-    second = median(np.abs(np.diff(values, 2))) / math.sqrt(6)
-    return float(min(first, second)) / _quantile(0.75)
-
-
-def trailing_median(series: Floats, window: int, before: float) -> Floats:
-    """The median of each value and the `window - 1` before it; `before` precedes the series.
-
-    >>> trailing_median(np.array([5.0, 1, 2, 9]), 3, before=4)
-    array([4., 4., 2., 2.])
-    """
-    if window == 1:
-        return series
-    padded = np.concatenate([np.full(window - 1, before), series])
-    return np.median(np.lib.stride_tricks.sliding_window_view(padded, window), axis=1)
-
-
-def smoothing_gain(window: int) -> float:
-    """The share of normal noise that a median of w values leaves: sqrt(π / 2w), for large w.
-
-    >>> round(smoothing_gain(100), 4)  # the textbook 1.2533 / √w
-    0.1253
-    """
-    return min(1.0, math.sqrt(math.pi / (2 * window)))
-
-
-def highest_of(steps: int, chance: float) -> float:
-    """The value that the highest of n standard normals exceeds with the given chance.
-
-    Φ⁻¹((1 - chance)^(1/n)), the correction of Šidák (1967).
-
-    >>> round(highest_of(1, 0.05), 3), round(highest_of(10, 0.05), 3)
-    (1.645, 2.568)
-    """
-    return _quantile(math.pow(1 - chance, 1 / steps))
-
-
-def reach(steps: int, baseline_steps: int, smoothing: int) -> float:
-    """How far noise carries 1% of runs from their baseline's mean, in SDs of a single step.
-
-    The baseline's own error shifts every step alike, so it adds in quadrature to the spread of the
-    extreme step rather than to that of each. Our approximation; exact for a single step:
-
-    >>> round(reach(1, 1, 1), 2)  # 2.326 √2
-    3.29
-    """
-    gain, z = smoothing_gain(smoothing), _quantile(1 - FALSE_ALARM_RATE)
-    typical = highest_of(steps, 0.5)
-    spread = (highest_of(steps, FALSE_ALARM_RATE) - typical) / z
-    return gain * typical + z * math.hypot(gain * spread, baseline_steps**-0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,7 +194,7 @@ class SamplingNoise:
         The binomial likelihood ratio stays accurate near D = 1, where a normal curve does not.
         """
         n, p = np.asarray(sizes, dtype=float), min(self.dominance, 1 - 1e-9)
-        rivals = np.sum((self.counts / self.counts.max()) ** RIVAL_POWER)
+        rivals = np.count_nonzero(_is_rival(self.counts, self.counts.max()))
         share = p + (1 - p) * np.linspace(0, 1 - 1e-6, 1001)
         divergence = share * np.log(share / p) + (1 - share) * np.log((1 - share) / (1 - p))
         needed = (z**2 / 2 + np.log(rivals)) / n

@@ -1,6 +1,8 @@
-"""Whether a score has been lost for good, and where (docs/method.md, The score and the course).
+"""What a run's score has done: its best level, whether it still rises, and whether it broke.
 
-Everything here takes a score's logged values alone, turned so that higher is better.
+docs/method.md, The score and the course, has the rules. Below `follow_score`, functions take a
+score's logged values alone, turned so that higher is better. Runs that are named beside a rule
+are public ones that are judged wrongly, or late, without it.
 """
 
 import math
@@ -10,241 +12,64 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints, median
+from collapsescope.core.series import (
+    MIN_FITTED,
+    MIN_SUSTAINED,
+    NOISE_ERRORS,
+    SHORT_RUN,
+    SUSTAINED_SHARE,
+    Bools,
+    Floats,
+    Ints,
+    confirming_steps,
+    fit_line,
+    median,
+    noise_sd,
+    tail_under,
+    without_spikes,
+)
 
-from .trajectory import MOST_NATS, Run, Score, Trajectory
+from .reference import explosive_rise
+from .trajectory import Run, Score, Trajectory
 
 Cause = Literal["score lost", "entropy exploded", "not a number"]
+
+# A reward is often 0 or 1, which a median would call noiseless. So its noise leaves out only this
+# share of the changes, which may be real jumps.
+SCORE_TRIM = 0.05
+# The share of the score whose loss is a break while entropy explodes (sunlog-rho5.00_seed42).
+LOSS_WHILE_EXPLODING = 0.2
+# A fall of this share needs only the steps that confirm any alarm (ppoexplore-ppo-pendulum).
+DEEP_LOSS = 0.85
+# A fall is dated from where this share of it is done. From halfway, acrobot-2_2 is found later.
+DATED_AT = 0.4
+# With fewer values two make a level, or a break in the first steps is found late (sunlog-rho1.00).
+FEW_VALUES = 10
+# No fall has to last more values than this, or a long run would go on broken for thousands.
+MAX_STAY = 200
+# A run's past is searched for breaks at this many of its steps.
+HISTORY_LOOKS = 40
 
 
 @dataclass(frozen=True)
 class ScoreRule:
-    """benchmarks/real_runs.py chooses the first five, with each project left out in turn.
+    """benchmarks/real_runs.py chooses these, with each project left out in turn.
 
-    loss: the share of what the score had that must be gone; "about half".
-    errors: the standard errors by which it must have fallen.
-    stay: how long such a fall must have lasted, as a share of the run before it.
-    slope_errors: the standard errors from which a slope counts.
-    least_rise: and the share of the score that it must add in a third of the run, since a long
-        run makes any slope significant.
-    deep_loss: the deeper a fall, the less it must last, down to a few steps at this share.
-    exploding_loss: the share that is enough while entropy explodes,
-    exploding_ratio: which is to this multiple of what it was. These three are our choices.
+    loss: the share of the score's scale that must be gone; "about half".
+    errors: the standard errors by which it must have fallen, and by which a spike stands out.
+    stay: how long such a fall must have lasted, as a share of the run before it. A running mean
+        of rewards swings that far for a while (bevo-870267).
+    least_rise: the share of its scale that a rising score adds in a third of the run. A long run
+        makes any slope significant (gpg-qwen2-7b_math_megatron).
     """
 
     loss: float = 0.45
     errors: float = 4.5
     stay: float = 0.2
-    slope_errors: float = 2.0
     least_rise: float = 0.02
-    deep_loss: float = 0.85
-    exploding_loss: float = 0.2
-    exploding_ratio: float = 2.5
 
 
 RULE = ScoreRule()
-
-# No single value decides: a level takes this many, or two where the score is logged seldom.
-LEAST_STEPS = 3
-# A level must also last this share of the run up to it.
-SUSTAINED_SHARE = 0.1
-# The deepest fall must last this share of the run before it, up to so many values; and no fall
-# more than the last so many.
-LEAST_STAY, DEEP_STAY, LONGEST_STAY = 0.01, 10, 200
-# Our choices too. A fall is dated from where this share of it is done.
-DATED_AT = 0.4
-# Noise that was measured on n values is taken to be 1 + FEW_VALUES / n times as large.
-FEW_VALUES = 3
-# With so few values before a fall and so many after, their order is evidence enough: three lie
-# above the next fifteen once in 816 times.
-FEW_BEFORE, MANY_AFTER = 8, 15
-# The best level was luck if over this share of the later values still reach it.
-LUCKY_SHARE = 0.02
-# A spike is this many standard deviations from its neighbours.
-SPIKE_ERRORS = 5
-# Second differences that give under this share of the first ones' noise show a steady climb.
-CLIMB_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class Level:
-    """The mean of the values from `start` up to, and not including, `end`."""
-
-    start: int
-    end: int
-    mean: float
-
-    @property
-    def middle(self) -> int:
-        return (self.start + self.end) // 2
-
-
-@dataclass(frozen=True)
-class Fall:
-    """From the `best` sustained level to the `low` one that it has kept since `at`."""
-
-    best: Level
-    low: float
-    at: int
-    cause: Cause
-
-
-def score_noise(values: Floats) -> float:
-    """σ = RMS(first differences) / √2 (von Neumann 1941), without the largest twentieth, or two.
-
-    Those may be real jumps. A median would call a reward that is mostly 0 or 1 noiseless. Second
-    differences, over √6, take their place where a steady climb would count as noise.
-
-    >>> round(score_noise(np.random.default_rng(0).normal(0, 2, 20_000)), 1)
-    2.0
-    """
-
-    def spread(differences: Floats, variance: int) -> float:
-        squares = np.sort(differences**2)
-        if len(squares) < 12:
-            return math.sqrt(squares.mean() / variance)
-        # The lower 95% of a squared normal has a mean of 0.759.
-        return math.sqrt(squares[: -max(len(squares) // 20, 2)].mean() / 0.759 / variance)
-
-    if len(values) < 2:
-        return 0.0
-    first = spread(np.diff(values), 2)
-    second = spread(np.diff(values, 2), 6) if len(values) > 3 else first
-    return second if second < CLIMB_SHARE * first else first
-
-
-def without_spikes(values: Floats, least: int = LEAST_STEPS) -> Floats:
-    """Values far from their neighbours' median become that median (Hampel 1974), bar the first.
-
-    >>> without_spikes(np.array([1.0] * 20 + [99] + [1] * 20)).max()
-    np.float64(1.0)
-    """
-    if len(values) < 2 * least:
-        return values
-    around = np.pad(values, least - 1, "reflect")
-    middle = np.median(np.lib.stride_tricks.sliding_window_view(around, 2 * least - 1), axis=1)
-    middle[0] = min(middle[0], values[0])
-    return np.where(np.abs(values - middle) > SPIKE_ERRORS * score_noise(values), middle, values)
-
-
-def best_level(values: Floats, least: int = LEAST_STEPS) -> Level:
-    """The stretch whose mean is surest to be high: the noisier the score, the longer it is.
-
-    Each mean is marked down by what the best of that many stretches gains by chance,
-    σ √(2 ln(n / w) / w) for stretches of w values.
-
-    >>> best_level(np.array([0.1, 0.2, 0.6, 0.6, 0.6, 0.3, 0.1]))
-    Level(start=2, end=5, mean=0.6...)
-    """
-    n, noise = len(values), score_noise(values)
-    sums = np.append(0, np.cumsum(values - values[0]))
-    found: list[tuple[float, Level]] = []
-    width = min(least, n)
-    while width <= n and (not found or width <= n / 2):
-        ends = np.arange(width, min(n, round(width / SUSTAINED_SHARE)) + 1)
-        means = (sums[ends] - sums[ends - width]) / width + values[0]
-        # Of equal stretches, the latest loses the least work.
-        at = len(means) - 1 - int(means[::-1].round(12).argmax())
-        chance = noise * math.sqrt(2 * math.log(n / width) / width)
-        found.append((means[at] - chance, Level(int(ends[at]) - width, int(ends[at]), means[at])))
-        width = math.ceil(1.4 * width)
-    level = max(reversed(found), key=lambda each: round(each[0], 12))[1]
-    return Level(level.start, level.end, float(level.mean))
-
-
-def had(values: Floats, best: Level) -> float:
-    """What a score had to lose: its size, or its gain where that is more, as for a negative one.
-
-    >>> had(np.array([-1200.0, -150]), Level(1, 2, -150))
-    1050.0
-    """
-    width = best.end - best.start
-    return max(abs(best.mean), best.mean - float(values[: max(min(width, best.start), 1)].mean()))
-
-
-def find_fall(
-    values: Floats, entropy: Floats, least: int = LEAST_STEPS, rule: ScoreRule = RULE
-) -> Fall | None:
-    """The fall that the score is still in at its last value. `entropy` is at the same steps.
-
-    >>> reward = np.array([0.2, 0.4, 0.5, 0.5, 0.5, 0.0, 0.0, 0.0])
-    >>> fall = find_fall(reward, np.ones(8))
-    >>> fall.at, fall.best.mean, fall.low, fall.cause
-    (5, 0.5, 0.0, 'score lost')
-    """
-    if len(values) < 2 * least:
-        return None
-    causes: dict[Cause, float] = {"score lost": rule.loss, "entropy exploded": rule.exploding_loss}
-    rough = best_level(values[:-least], least)
-    for cause, share in causes.items():
-        # The noise and the best level are those of the run before the fall, so find that first.
-        start = _fall_start(values, rough.mean - share * had(values, rough), rough.end, least)
-        best = best_level(values[:start], least)
-        size = had(values, best)
-        line = best.mean - share * size
-        start = _fall_start(values, line, best.end, least)
-        tail = values[start:]
-        low = max(tail.mean(), median(tail))
-        lost = best.mean - low
-        if not lost >= share * size > 0 or np.count_nonzero(tail < best.mean - lost / 2) < least:
-            continue
-        at = _fall_start(
-            values,
-            low + (1 - DATED_AT) * (values[best.start : start].mean() - low),
-            best.end,
-            least,
-        )
-        recent = tail[-max(least, len(tail) // 4) :]
-        # Noise that was measured on a few values may be far larger than it seems.
-        noise = score_noise(values[:start]) * (1 + FEW_VALUES / (start - 1))
-        # A noisy score's best stretch says little, so the whole run before the fall may speak.
-        levels = [(float(values[:start].mean()), start)]
-        # And a skewed score has high stretches by luck, whose values keep turning up afterwards.
-        if np.mean(tail >= best.mean) <= LUCKY_SHARE:
-            levels.append((best.mean, best.end - best.start))
-        sure = any(
-            mean - low > rule.errors * noise * math.sqrt(1 / n + 1 / len(tail))
-            for mean, n in levels
-        )
-        # A few first values say little of their noise, but can lie above all that came after.
-        early = start < FEW_BEFORE and len(tail) >= MANY_AFTER
-        sure = sure or (early and values[best.start : best.end].min() > tail.max())
-        shallow = min((rule.deep_loss - lost / size) / (rule.deep_loss - rule.loss), 1)
-        lasts = len(values) - at >= max(
-            min(rule.stay * shallow * at, LONGEST_STAY), min(LEAST_STAY * at, DEEP_STAY)
-        )
-        # The end may be a little better than the fall as a whole, and still be no recovery.
-        stays = recent.mean() <= line + share * size / 4 + score_noise(tail) / len(recent) ** 0.5
-        if not (sure and lasts and stays):
-            continue
-        if cause == "score lost" or _exploded(entropy[best.start : start], entropy[start:], rule):
-            return Fall(best, float(recent.mean()), at, cause)
-    return None
-
-
-def _fall_start(values: Floats, line: float, earliest: int, least: int) -> int:
-    """Where the run's end begins that lies furthest under `line`, in sum (Page's CUSUM, 1954)."""
-    under = np.cumsum((line - values[earliest:])[::-1])[least - 1 :]
-    return len(values) - least - int(under.argmax())
-
-
-def _exploded(before: Floats, after: Floats, rule: ScoreRule) -> bool:
-    was, now = median(before), median(after)
-    quadrupled = now - was > math.log(4) and was < MOST_NATS
-    return quadrupled or (was > 0 and now > rule.exploding_ratio * was)
-
-
-# These are our choices. A slope is fitted to at least this many values.
-LEAST_SLOPE_VALUES = 5
-
-# A score is logged seldom if it has fewer values than this, or one to this many entropies.
-SELDOM_VALUES, SELDOM_SPACING = 10, 4
-
-# A held-out score overrules the training score from this many values on.
-LEAST_HELD_OUT = 5
-
-# A run's past is searched for breaks at this many of its steps.
-HISTORY_LOOKS = 40
 
 
 @dataclass(frozen=True)
@@ -253,6 +78,35 @@ class Break:
 
     step: int
     cause: Cause
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The mean of the values from `start` up to, and not including, `end`."""
+
+    start: int
+    end: int
+    mean: float
+
+
+@dataclass(frozen=True)
+class Fall:
+    """From the `best` sustained level, at position `at`, to the `low` one that it ends at."""
+
+    best: Stretch
+    low: float
+    at: int
+    cause: Cause
+
+
+@dataclass(frozen=True, eq=False)
+class _Logged:
+    """A score where it was logged, and the entropy there. A level takes `min_length` values."""
+
+    steps: Ints
+    values: Floats
+    entropy: Floats
+    min_length: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,9 +129,9 @@ class ScoreTrend:
     best_step: int
     direction: int
     broke: Break | None
+    _logged: _Logged = field(repr=False)
     other: "ScoreTrend | None" = None
     overfits: bool = False
-    _series: tuple[Ints, Floats, Floats, int] | None = field(default=None, repr=False)
 
     @property
     def gained(self) -> bool:
@@ -290,21 +144,67 @@ class ScoreTrend:
 
     @cached_property
     def healed(self) -> tuple[tuple[int, int], ...]:
-        """Each earlier break: its first step, and about where the score was back."""
-        assert self._series is not None
-        steps, values, entropy, least = self._series
+        """Each earlier break: its first step, and about where the score was halfway back."""
+        logged = self._logged
+        steps, values, min_length = logged.steps, logged.values, logged.min_length
         found: list[tuple[int, int]] = []
         fall = None
         for end in np.unique(np.linspace(1, len(values), HISTORY_LOOKS).astype(int)).tolist():
             if fall is None:
-                fall = find_fall(values[:end], entropy[:end], least)
+                fall = find_fall(values[:end], logged.entropy[:end], min_length)
                 # For a while after a recovery, the same fall is still found.
                 if fall and found and steps[fall.at] < found[-1][1]:
                     fall = None
-            elif values[end - least : end].mean() > (fall.best.mean + fall.low) / 2:
+            elif values[end - min_length : end].mean() > (fall.best.mean + fall.low) / 2:
                 found.append((int(steps[fall.at]), int(steps[end - 1])))
                 fall = None
-        return tuple(each for each in found if self.broke is None or each[1] <= self.broke.step)
+        return tuple(span for span in found if self.broke is None or span[1] <= self.broke.step)
+
+
+def turned_to_nan(values: Floats, not_a_number: Bools | None) -> int | None:
+    """The step from which a series has held only NaN: for two rows, and twice its longest gap.
+
+    Some trainers write NaN for what they did not measure at a step, so its usual gaps are no
+    break. Empty cells, which `not_a_number` does not mark, count for nothing.
+
+    >>> log = np.array([2, 2, 2, np.nan, np.nan, np.nan])
+    >>> turned_to_nan(log, np.isnan(log))
+    3
+    """
+    known = np.flatnonzero(~np.isnan(values))
+    if not_a_number is None or not len(known):
+        return None
+    nans_so_far = np.cumsum(not_a_number)
+    longest_gap = np.diff(nans_so_far[known]).max(initial=0)
+    nans_at_end = nans_so_far[-1] - nans_so_far[known[-1]]
+    if nans_at_end < 2 * (longest_gap + 1):
+        return None
+    return int(known[-1] + not_a_number[known[-1] :].argmax())
+
+
+def find_break(run: Run) -> tuple[ScoreTrend | None, Break | None]:
+    """The score counts until the log turns to NaN. If it was lost before that, that comes first.
+
+    >>> entropy = np.array([2, 2, np.nan, np.nan])
+    >>> find_break(Run(Trajectory(entropy, not_a_number=np.isnan(entropy))))
+    (None, Break(step=2, cause='not a number'))
+    """
+    log = run.trajectory
+    nan_at = turned_to_nan(log.entropy, log.not_a_number)
+    if nan_at is None and log.score is not None and not _is_padded(log.score):
+        nan_at = turned_to_nan(log.score.values, log.score.not_a_number)
+    trend = follow_score(run, until=nan_at)
+    if trend is not None and trend.broke is not None:
+        return trend, trend.broke
+    return trend, None if nan_at is None else Break(nan_at, "not a number")
+
+
+def _is_padded(score: Score) -> bool:
+    """Whether most of its rows so far are NaN: it is an evaluation, and one may simply stop."""
+    known = np.flatnonzero(~np.isnan(score.values))
+    if score.not_a_number is None or len(known) < 2:
+        return True
+    return bool(score.not_a_number[known[0] : known[-1]].sum() >= len(known) - 1)
 
 
 def follow_score(run: Run, rule: ScoreRule = RULE, until: int | None = None) -> ScoreTrend | None:
@@ -318,94 +218,206 @@ def follow_score(run: Run, rule: ScoreRule = RULE, until: int | None = None) -> 
     >>> trend.broke, trend.best_step, trend.best, trend.now
     (Break(step=5, cause='score lost'), 3, 5.0, 0.0)
     """
-    trajectory = run.trajectory
-    training, held_out = (
-        _trend(each, trajectory, rule, until) for each in (trajectory.score, run.held_out)
-    )
+    training = _trend(run.trajectory.score, run.trajectory, rule, until)
+    held_out = _trend(run.held_out, run.trajectory, rule, until)
     if training is None or held_out is None:
         return training or held_out
-    logged = np.flatnonzero(~np.isnan(held_out.score.values))
-    if training.broke:
-        # The held-out score must have been measured since, and have kept its level.
-        since = held_out.score.merit[logged[logged > training.broke.step]]
-        best = -held_out.best if held_out.score.lower_is_better else held_out.best
-        kept = len(since) > 1 and since[-2:].min() >= best - rule.exploding_loss * abs(best)
-        overrules = kept and not held_out.broke
-    else:
-        differs = held_out.direction != training.direction and len(logged) >= LEAST_HELD_OUT
-        overrules = differs or held_out.broke is not None
     overfits = training.direction > 0 and (held_out.direction < 0 or held_out.broke is not None)
-    deciding, other = (held_out, training) if overrules else (training, held_out)
-    return replace(deciding, other=other, overfits=overfits)
+    if _overrules(held_out, training):
+        return replace(held_out, other=training, overfits=overfits)
+    return replace(training, other=held_out, overfits=overfits)
 
 
-def turned_to_nan(values: Floats, not_a_number: Bools | None, *, dense: bool = False) -> int | None:
-    """The step from which a log has held only NaN, for twice as long as it ever did before.
-
-    Many logs write NaN for what was not measured at a step, so their usual gaps are no break.
-    With `dense`, only a series that never had such gaps can turn: an evaluation may just stop.
-
-    >>> log = np.array([2, 2, 2, np.nan, np.nan, np.nan])
-    >>> turned_to_nan(log, np.isnan(log))
-    3
-    """
-    known = np.flatnonzero(~np.isnan(values))
-    if not_a_number is None or not len(known):
-        return None
-    counted = np.cumsum(not_a_number)
-    usual = np.diff(counted[known]).max(initial=0)
-    if counted[-1] - counted[known[-1]] < 2 * usual + 2 or (dense and (usual or len(known) < 2)):
-        return None
-    return int(known[-1] + not_a_number[known[-1] :].argmax())
+def _overrules(held_out: ScoreTrend, training: ScoreTrend) -> bool:
+    if held_out.broke:
+        return not training.broke
+    if not training.broke:
+        return held_out.direction != training.direction and held_out.logged_since(0) >= MIN_FITTED
+    # It must have been measured twice since the training score broke, and have kept its level.
+    since = held_out.score.merit[training.broke.step + 1 :]
+    since = since[~np.isnan(since)]
+    best = -held_out.best if held_out.score.lower_is_better else held_out.best
+    return len(since) >= 2 and since[-2:].min() >= best - LOSS_WHILE_EXPLODING * abs(best)
 
 
 def _trend(
     score: Score | None, trajectory: Trajectory, rule: ScoreRule, until: int | None
 ) -> ScoreTrend | None:
-    if score is None or len(steps := np.flatnonzero(~np.isnan(score.values[:until]))) < 2:
+    if score is None:
         return None
-    measured = trajectory.measured
-    seldom = len(steps) < SELDOM_VALUES or SELDOM_SPACING * len(steps) <= len(measured)
-    least = LEAST_STEPS - seldom
-    values = without_spikes(score.merit[steps], least)
+    steps, measured = np.flatnonzero(~np.isnan(score.values[:until])), trajectory.measured
+    if len(steps) < 2:
+        return None
+    # An evaluation stands for many steps, so two of them make a level.
+    seldom = len(steps) < FEW_VALUES or MIN_SUSTAINED * len(steps) < len(measured)
+    min_length = MIN_SUSTAINED - 1 if seldom else MIN_SUSTAINED
+    values = despike_score(score.merit[steps], min_length, rule)
     entropy = np.interp(steps, measured, trajectory.entropy[measured])
-    fall = find_fall(values, entropy, least, rule)
-    best = fall.best if fall else best_level(values, least)
-    recent = max(least, round(SUSTAINED_SHARE * len(values)))
+
+    fall = find_fall(values, entropy, min_length, rule)
+    best = fall.best if fall else best_stretch(values, min_length)
+    # The middle, which a lucky value cannot move; or the better of two.
+    best_at = (best.start + best.end) // 2
+    if best.end - best.start == 2:
+        best_at = best.start + int(values[best.start : best.end].argmax())
+    recent = max(min_length, round(SUSTAINED_SHARE * len(values)))
     sign = -1 if score.lower_is_better else 1
-    # In a stretch of two, the better one; else the middle, which a lucky value cannot move.
-    pair = best.end - best.start == 2
-    middle = best.start + int(values[best.start : best.end].argmax()) if pair else best.middle
     return ScoreTrend(
         score=score,
         first=sign * float(values[: max(recent // 2, 1)].mean()),
         best=sign * best.mean,
         now=sign * (fall.low if fall else float(values[-recent:].mean())),
-        best_step=int(steps[middle]),
-        direction=_direction(values, had(values, best), rule),
+        best_step=int(steps[best_at]),
+        direction=_direction(values, rule.least_rise * score_scale(values, best)),
         broke=Break(int(steps[fall.at]), fall.cause) if fall else None,
-        _series=(steps, values, entropy, least),
+        _logged=_Logged(steps, values, entropy, min_length),
     )
 
 
-def _direction(values: Floats, size: float, rule: ScoreRule) -> int:
+def despike_score(
+    values: Floats, min_length: int = MIN_SUSTAINED, rule: ScoreRule = RULE
+) -> Floats:
+    """Without spikes. A low first value stays: it is where the run began, and part of its gain.
+
+    >>> despike_score(np.array([0.0] + [5] * 20 + [99] + [5] * 20))[[0, 21]]
+    array([0., 5.])
+    """
+    limit = rule.errors * noise_sd(values, trim=SCORE_TRIM)
+    despiked = without_spikes(values, limit, 2 * min_length - 1).copy()
+    despiked[0] = min(despiked[0], values[0])
+    return despiked
+
+
+def best_stretch(values: Floats, min_length: int = MIN_SUSTAINED) -> Stretch:
+    """The sustained stretch whose mean is surest to be high: the noisier the score, the longer.
+
+    Each mean is marked down by what the best of that many stretches gains by chance,
+    σ √(2 ln(n / w) / w) for stretches of w values. Of equals, the latest loses the least work.
+
+    >>> best_stretch(np.array([0.1, 0.2, 0.6, 0.6, 0.6, 0.3, 0.1]))
+    Stretch(start=2, end=5, mean=0.6...)
+    """
+    n, noise = len(values), noise_sd(values, trim=SCORE_TRIM)
+    sums = np.append(0, np.cumsum(values - values[0]))
+    widths = [min(min_length, n)]
+    while math.ceil(1.4 * widths[-1]) <= n / 2:
+        widths.append(math.ceil(1.4 * widths[-1]))
+
+    candidates = []
+    for width in widths:
+        last_end = min(n, round(width / SUSTAINED_SHARE))
+        means = (sums[width : last_end + 1] - sums[: last_end + 1 - width]) / width + values[0]
+        # Rounding keeps equal means equal.
+        start = len(means) - 1 - int(means[::-1].round(12).argmax())
+        luck = noise * math.sqrt(2 * math.log(n / width) / width)
+        candidates.append((round(means[start] - luck, 12), width, start, float(means[start])))
+    _, width, start, mean = max(candidates)
+    return Stretch(start, start + width, mean)
+
+
+def score_scale(values: Floats, best: Stretch) -> float:
+    """What a score had to lose: its size, or its gain where that is more, as for a negative one.
+
+    >>> score_scale(np.array([-1200.0, -150]), Stretch(1, 2, -150))
+    1050.0
+    """
+    opening = values[: max(min(best.end - best.start, best.start), 1)]
+    return max(abs(best.mean), best.mean - float(opening.mean()))
+
+
+def find_fall(
+    values: Floats, entropy: Floats, min_length: int = MIN_SUSTAINED, rule: ScoreRule = RULE
+) -> Fall | None:
+    """The fall that the score is still in at its last value. `entropy` is at the same steps.
+
+    >>> reward = np.array([0.2, 0.4, 0.5, 0.5, 0.5, 0.0, 0.0, 0.0])
+    >>> fall = find_fall(reward, np.ones(8))
+    >>> fall.at, fall.best.mean, fall.low, fall.cause
+    (5, 0.5, 0.0, 'score lost')
+    """
+    if len(values) < 2 * min_length:
+        return None
+    best = best_stretch(values[:-min_length], min_length)
+    fall = _fall_from(best, values, rule.loss, min_length, rule)
+    if fall is not None:
+        return fall
+    fall = _fall_from(best, values, LOSS_WHILE_EXPLODING, min_length, rule)
+    if fall is None:
+        return None
+    entropy_before, entropy_after = (
+        median(entropy[best.start : fall.at]),
+        median(entropy[fall.at :]),
+    )
+    exploded = entropy_after - entropy_before > explosive_rise(entropy_before)
+    return replace(fall, cause="entropy exploded") if exploded else None
+
+
+def _fall_from(
+    best: Stretch, values: Floats, loss: float, min_length: int, rule: ScoreRule
+) -> Fall | None:
+    """A loss of this share of the score's scale that is significant, has lasted, and holds."""
+    scale = score_scale(values, best)
+    limit = best.mean - loss * scale
+    change_point = best.end + tail_under(values[best.end :], limit, min_length)
+    before, after = values[:change_point], values[change_point:]
+    level_after = max(float(after.mean()), median(after))
+    if scale <= 0 or level_after > limit:
+        return None
+
+    drop = float(before[best.start :].mean()) - level_after
+    onset_level = level_after + (1 - DATED_AT) * drop
+    onset = best.end + tail_under(values[best.end :], onset_level, min_length)
+    depth = (best.mean - level_after) / scale
+    # The deeper the fall, the less it has to last.
+    shallowness = min((DEEP_LOSS - depth) / (DEEP_LOSS - rule.loss), 1)
+    stay = max(min(rule.stay * shallowness * onset, MAX_STAY), confirming_steps(onset))
+    level_now = float(after[-max(min_length, len(after) // 4) :].mean())
+
+    lasted = len(values) - onset >= stay - (MIN_SUSTAINED - min_length)
+    still_down = level_now <= max(limit, level_after + drop / 2)
+    if lasted and still_down and _is_significant(before, after, level_after, best, rule):
+        return Fall(best, level_now, onset, "score lost")
+    return None
+
+
+def _is_significant(
+    before: Floats, after: Floats, level_after: float, best: Stretch, rule: ScoreRule
+) -> bool:
+    """A two-sample z-test, with the noise from before the fall."""
+    # A few first values say little of their noise, but can all lie above what came after, which
+    # by chance they seldom do (shibuki-b-broad_e16_tb256).
+    few_before = len(before) < SHORT_RUN <= len(after) / 2
+    if few_before and before[best.start : best.end].min() > after.max():
+        return True
+    # Noise that was measured on few values may be far larger than it seems (hillclimb-ppo).
+    noise = noise_sd(before, trim=SCORE_TRIM) * (1 + 3 / (len(before) - 1))
+    # The best stretch may be high by luck, and then such values keep turning up afterwards. The
+    # whole run before the fall is a fair sample, though a low one for a score that has climbed.
+    samples = [before]
+    if after.max() < best.mean:
+        samples.append(before[best.start : best.end])
+    for sample in samples:
+        standard_error = noise * math.sqrt(1 / len(sample) + 1 / len(after))
+        if sample.mean() - level_after > rule.errors * standard_error:
+            return True
+    return False
+
+
+def _direction(values: Floats, least_rise: float) -> int:
     """By the last third's slope; by the last half's where the third is too noisy to deny it."""
-    third, half = (
-        _slope(values[-max(len(values) // part, LEAST_SLOPE_VALUES) :]) for part in (3, 2)
-    )
-    least = rule.least_rise * size / max(len(values) // 3, 1)
+    third, third_margin = _slope(values[-max(len(values) // 3, MIN_FITTED) :])
+    half, half_margin = _slope(values[-max(len(values) // 2, MIN_FITTED) :])
+    least_slope = least_rise / max(len(values) // 3, 1)
     for sign in (1, -1):
-        plain = [
-            sign * slope > max(rule.slope_errors * error, least) for slope, error in (third, half)
-        ]
-        undenied = sign * third[0] + rule.slope_errors * third[1] > sign * half[0]
-        if plain[0] or (plain[1] and undenied):
+        third_shows = sign * third > max(third_margin, least_slope)
+        half_shows = sign * half > max(half_margin, least_slope)
+        third_allows = sign * third + third_margin > sign * half
+        if third_shows or (half_shows and third_allows):
             return sign
     return 0
 
 
 def _slope(values: Floats) -> tuple[float, float]:
-    """Least squares, per value, with its standard error."""
-    x = np.arange(len(values)) - (len(values) - 1) / 2
-    slope = float(x @ values / (x @ x))
-    return slope, score_noise(values - slope * x) / math.sqrt(x @ x)
+    """Per value, and how far noise could move it."""
+    line = fit_line(np.arange(len(values)), values)
+    return line.slope, NOISE_ERRORS * line.slope_error(noise_sd(values, trim=SCORE_TRIM))

@@ -1,6 +1,6 @@
 """Lasting shifts in the level of entropy: when, and from what to what.
 
-Differences of moving sums at several scales (MOSUM; Eichinger and Kirch 2018) propose dates. Each
+Differences of moving sums at several scales (MOSUM) propose dates. Each
 must then hold up, between its neighbours, against autocorrelated noise and a gradual change.
 """
 
@@ -9,7 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.series import (
+    Floats,
+    Ints,
+    best_split,
+    median,
+    noise_sd,
+    robust_sd,
+    without_spikes,
+)
 
 from .reference import least_difference
 
@@ -22,9 +30,9 @@ MOST_POINTS = 400
 # A date is proposed where the means of so many points before and after differ by so many of the
 # SDs that such differences have in the run. A plain one is also tried among its nearest points.
 SCALES, PROPOSING, PLAIN, NEAREST = (1, 3, 8, 20), 3, 7, 10
-# To stand, a step must explain this many times the noise's variance: more on a short stretch,
+# To be kept, a step must explain this many times the noise's variance: more on a short stretch,
 # where the noise is ill known, and more beside a trend.
-STANDING, SHORT_STRETCH, BESIDE_TREND = 22, 14, 1.25
+MIN_F_STATISTIC, SHORT_STRETCH, BESIDE_TREND = 22, 14, 1.25
 # It must explain so much more than any gradual change, and no quicker change so much more than it.
 OVER_GRADUAL, UNDER_ANY = 3, 10
 # An abrupt change takes at most this share of its stretch (or 3 steps), a gradual one over this.
@@ -69,91 +77,65 @@ def find_shifts(entropy: Floats, steps: Ints, least_noise: float = 0.0) -> tuple
     if len(values) < 2 * LASTING:
         return ()
     least = least_difference(float(np.abs(values).max()), 0)
-    if not (cuts := _cuts(values, least, least_noise)):
+    cuts = _cuts(values, least, least_noise)
+    if not cuts:
         return ()
-    edges, block = [0, *cuts, len(values)], -(-len(values) // MOST_POINTS)
-    noise = _spread(np.diff(values)) / math.sqrt(2)
+    edges, block = [0, *cuts, len(values)], math.ceil(len(values) / MOST_POINTS)
+    noise = noise_sd(values)
     shifts, reach = [], max(LEAST_REACH, 2 * math.isqrt(len(values)))
     for start, cut, end in zip(edges, edges[1:], edges[2:], strict=False):
         before = _level_steps(values, np.arange(start, cut)[::-1], block, noise)[::-1]
         after = _level_steps(values, np.arange(cut, end), block, noise)
-        levels = _middle(values[before]), _middle(values[after])
-        wider = _middle(values[cut : cut + reach]) - _middle(values[max(cut - reach, 0) : cut])
-        if abs(size := levels[1] - levels[0]) >= least and wider / size >= 0.5:
+        levels = median(values[before]), median(values[after])
+        wider = median(values[cut : cut + reach]) - median(values[max(cut - reach, 0) : cut])
+        size = levels[1] - levels[0]
+        if abs(size) >= least and wider / size >= 0.5:
             shifts.append(Shift(int(steps[cut]), *levels, steps[before], steps[after]))
     return tuple(shifts)
-
-
-def _middle(values: Floats) -> float:
-    """The median, at a fifth of the cost of numpy's on a few values."""
-    ranked = np.sort(values)
-    return float(ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
-
-
-def _spread(values: Floats) -> float:
-    """An SD about 0, from the median size."""
-    return _middle(np.abs(values)) / 0.6745
 
 
 def _cuts(values: Floats, least: float, least_noise: float) -> list[int]:
     if np.ptp(values) < least:
         return []
-    block = -(-len(values) // MOST_POINTS)
+    block = math.ceil(len(values) / MOST_POINTS)
     floor = max(least_noise / math.sqrt(block), least / 50)
     if block == 1:
-        return _standing(values, floor, least)
+        return _significant_cuts(values, floor, least)
     skipped, cuts = len(values) % block, []
-    for cut in _standing(values[skipped:].reshape(-1, block).mean(axis=1), floor, least):
+    for cut in _significant_cuts(values[skipped:].reshape(-1, block).mean(axis=1), floor, least):
         start = skipped + (cut - 2) * block
-        cuts.append(start + _best_split(values[start : start + 4 * block]))
+        cuts.append(start + best_split(values[start : start + 4 * block])[0])
     # What began within the last few blocks shows only in finer ones.
     start = max([len(values) - 10 * LASTING * block, *cuts])
     latest = (start + cut for cut in _cuts(values[start:], least, least_noise))
     return sorted({*cuts, *(cut for cut in latest if cut > len(values) - (LASTING + 1) * block)})
 
 
-def _best_split(points: Floats) -> int:
-    """The first point of the second part, by least squares."""
-    n, sums = len(points), points.cumsum()
-    before = np.arange(1, n)
-    return 1 + int(((before * (sums[-1] / n) - sums[:-1]) ** 2 / (before * (n - before))).argmax())
-
-
-def _without_spikes(points: Floats, noise: float) -> Floats:
-    """Each point is held near a running median (Hampel 1974), with Tukey's rule for the ends."""
-    level = points.copy()
-    level[2:-2] = np.sort(points[np.arange(len(points) - 4)[:, None] + np.arange(5)])[:, 2]
-    for own, ends in ((points, level), (points[::-1], level[::-1])):
-        ends[1] = sorted(own[:3])[1]
-        ends[0] = sorted([own[0], ends[1], 3 * ends[1] - 2 * ends[2]])[1]
-    return np.asarray(points.clip(level - 3 * noise, level + 3 * noise))
-
-
 def _proposed(points: Floats, floor: float, least: float) -> dict[int, float]:
     """Each date with its difference in SDs; the finer scales have the first say."""
     n, sums = len(points), np.append(0, points.cumsum())
     cuts: dict[int, float] = {}
-    for scale in (each for each in SCALES if 6 * each <= n):
+    for scale in (scale for scale in SCALES if 6 * scale <= n):
         jumps = (sums[2 * scale :] - 2 * sums[scale:-scale] + sums[: -2 * scale]) / scale
-        jumps -= _middle(jumps)
-        sd, jumps = max(_spread(jumps), floor * math.sqrt(2 / scale)), np.abs(jumps)
+        jumps -= median(jumps)
+        sd, jumps = max(robust_sd(jumps), floor * math.sqrt(2 / scale)), np.abs(jumps)
         # The highest of m chance differences is about sqrt(2 ln m) SDs.
         needed = max(PROPOSING, math.sqrt(2 * math.log(n / scale)) + 2 / 3)
         high = np.flatnonzero(jumps > max(needed * sd, least / 3))
         for at in high[np.argsort(-jumps[high])].tolist():
             peak = jumps[at] >= jumps[max(at - scale, 0) : at + scale + 1].max()
             if peak and all(abs(at + scale - cut) >= max(scale, LASTING) for cut in cuts):
-                cut = at + _best_split(points[at : at + 2 * scale])
+                cut = at + best_split(points[at : at + 2 * scale])[0]
                 if all(abs(cut - other) >= LASTING for other in (0, *cuts, n)):
                     cuts[cut] = jumps[at] / sd
     return cuts
 
 
-def _standing(points: Floats, floor: float, least: float) -> list[int]:
-    """Drop the weakest date, and try its neighbours again, until all that are left stand."""
+def _significant_cuts(points: Floats, floor: float, least: float) -> list[int]:
+    """Drop the weakest date, and try its neighbours again, until all that are left hold."""
     if len(points) < 2 * LASTING:
         return []
-    points = _without_spikes(points, max(_spread(np.diff(points)) / math.sqrt(2), floor))
+    points = without_spikes(points, PROPOSING * max(noise_sd(points), floor))
     proposed = _proposed(points, floor, least)
     edges = [0, *sorted(proposed), len(points)]
 
@@ -175,10 +157,10 @@ def _standing(points: Floats, floor: float, least: float) -> list[int]:
 
 
 def _evidence(points: Floats, cut: int, floor: float, least: float) -> tuple[float, int]:
-    """How well an abrupt change near `cut` stands, where 1 is enough; and its best place.
+    """The evidence for an abrupt change near `cut`, where 1 is enough; and its best place.
 
     Ramps of every width are fitted, without and with a trend, by least squares after taking out
-    first-order autocorrelation (Prais and Winsten 1954).
+    first-order autocorrelation (the Prais-Winsten transformation).
     """
     n = len(points)
     widths = _WIDTHS[: np.searchsorted(_WIDTHS, 2 * n) + 1, None]
@@ -191,15 +173,16 @@ def _evidence(points: Floats, cut: int, floor: float, least: float) -> tuple[flo
         [np.ones(n), time, points, ((time - centres[:, None]) / widths[:, None]).clip(-0.5, 0.5)]
     )
     best = 0.0, cut
-    for terms, needed in ((1, STANDING), (2, BESIDE_TREND * STANDING)):
+    for terms, needed in ((1, MIN_F_STATISTIC), (2, BESIDE_TREND * MIN_F_STATISTIC)):
         series, ramps, sizes, gains = _fitted(rows, terms)
-        rest = series - sizes[at := gains.argmax()] * ramps[at]
+        at = gains.argmax()
+        rest = series - sizes[at] * ramps[at]
         visible = max(least, LEAST_SDS * float(rest.std()))
         if np.abs(sizes).max(where=abrupt, initial=0) < visible:
             continue
-        memory = _memory(rest, terms + 1, floor)
-        whitened = rows * math.sqrt(1 - memory**2)
-        whitened[:, 1:] = rows[:, 1:] - memory * rows[:, :-1]
+        correlation = _autocorrelation(rest, terms + 1, floor)
+        whitened = rows * math.sqrt(1 - correlation**2)
+        whitened[:, 1:] = rows[:, 1:] - correlation * rows[:, :-1]
         series, _, sizes, gains = _fitted(whitened, terms)
         at, free = np.where(abrupt, gains, -1).argmax(), n - terms - 2
         variance = max((series @ series - gains.max()) / free, floor**2)
@@ -215,14 +198,14 @@ def _evidence(points: Floats, cut: int, floor: float, least: float) -> tuple[flo
     return best
 
 
-def _memory(rest: Floats, fitted: int, floor: float) -> float:
-    """Autocorrelation from one point to the next, with Kendall's (1954) correction for its bias.
+def _autocorrelation(rest: Floats, fitted: int, floor: float) -> float:
+    """Autocorrelation from one point to the next, with our own correction for the fit's bias.
 
     A slow wander under quick noise shows only at later lags, so the highest that is clear counts.
     """
     n, square = len(rest), float(rest @ rest) + floor**2
     first, *later = (float(rest[lag:] @ rest[:-lag]) / square for lag in (1, 2, 3, 4))
-    clear = (max(each - 1 / math.sqrt(n), 0) ** (1 / lag) for lag, each in enumerate(later, 2))
+    clear = (max(r - 1 / math.sqrt(n), 0) ** (1 / lag) for lag, r in enumerate(later, 2))
     return min(max(first + fitted * (1 + 2 * first) / n, *clear), 0.98)
 
 
@@ -242,5 +225,5 @@ def _fitted(rows: Floats, terms: int) -> tuple[Floats, Floats, Floats, Floats]:
 def _level_steps(values: Floats, outwards: Ints, block: int, noise: float) -> Ints:
     """All of one side's steps; or, where its level drifts, those next to the shift."""
     near = outwards[: (2 * LASTING - 1) * block]
-    drifts = abs(_middle(values[near]) - _middle(values[outwards])) > 1.5 * noise
+    drifts = abs(median(values[near]) - median(values[outwards])) > 1.5 * noise
     return near if drifts else outwards

@@ -1,4 +1,7 @@
-"""The series that verdicts are read from, and the default thresholds that suit their noise."""
+"""The series that verdicts are read from, and the default limits that suit their noise.
+
+docs/method.md, Limits, has the rules, and benchmarks/validation.py checks their verdicts.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,37 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints, median
+from collapsescope.core.series import (
+    NOISE_ERRORS,
+    SHORT_RUN,
+    Bools,
+    Floats,
+    Ints,
+    confirming_steps,
+    highest_of,
+    latest,
+    median,
+    noise_sd_around_curve,
+    rolling_median,
+)
 
-from . import sampling as noise
 from .reference import Baseline, baseline_of
 from .trajectory import Trajectory
 
-# The default limits (docs/method.md, Defaults): H_min is this share of the baseline's H, and D_max
-# this multiple of its highest D, but at most halfway from there to 1.
+# H_min is this share of the baseline's H, and D_max this multiple of its highest D, but at most
+# halfway from there to 1.
 H_MIN_SHARE, D_MAX_MULTIPLE = 0.5, 3
 
-# The rest are our choices; benchmarks/validation.py checks the verdicts that they lead to.
-# Smoothing is tried where noise is over this share of the baseline's H, with these windows, up to
-# this share of the run.
-NOISY_SHARE, SMOOTHING_WINDOWS, MAX_WINDOW_SHARE = 0.05, (3, 5, 9, 15, 25, 51), 0.25
-
-# A flicker is an alarm withdrawn within this many steps, or within the smoothing window. Over
-# MAX_RAW_FLICKERS call for smoothing, which then grows until MAX_FLICKERS are left.
-FLICKER_STEPS, MAX_RAW_FLICKERS, MAX_FLICKERS = 2, 5, 2
-
-# H must be this many standard errors under the warning level to warn.
-WARNING_ERRORS = 2
-
-# Counts have scatter of their own only where it is this multiple of their sampling error.
-SCATTER_OVER_SAMPLING = 1.5
-
-# On fewer steps than this, a real fall cannot be told from step-to-step scatter. Counts have
-# their sampling noise to go on, so they wait for better evidence.
-MIN_STEPS_FOR_SCATTER = 10
-MIN_COUNTED_STEPS_FOR_SCATTER = 20
+# The share of steady runs in which noise may reach a default limit.
+FALSE_ALARM_RATE = 0.01
 
 # Scatter may hold real swings, so it moves a default at most this far towards a single state.
+# Without that, a noisy run can lose three quarters of its entropy and pass no limit.
 MAX_SCATTER_SHIFT = 0.75
 
 
@@ -58,7 +56,6 @@ class Signal:
     dominance: Floats | None
     entropy_unsure: Bools
     dominance_unsure: Bools
-    under_warning_level: Bools
     h_min: float
     d_max: float | None
     noise_limited: bool
@@ -71,7 +68,8 @@ class Signal:
 
     @property
     def doubt(self) -> Floats:
-        return WARNING_ERRORS * self.error
+        """How far under the warning level H must be to warn."""
+        return NOISE_ERRORS * self.error
 
     def after(self, opening: "Signal", steps: int) -> "Signal":
         """With the first so many steps compared with the opening."""
@@ -93,23 +91,65 @@ class Scatter:
 
 
 def find_scatter(trajectory: Trajectory, steps: Ints, baseline: Baseline) -> Scatter:
-    """The SDs of H (nats) and D from `noise.scatter`, where there are steps enough to tell.
+    """The SDs of H (nats) and D, where there are steps enough to tell.
 
     >>> log = Trajectory.from_metrics(np.random.default_rng(0).normal(3, 0.2, 5000))
     >>> round(find_scatter(log, log.measured, measure(log).baseline).entropy, 1)
     0.2
     """
-    errors = trajectory.uncertainty
-    if len(steps) < (MIN_STEPS_FOR_SCATTER if errors is None else MIN_COUNTED_STEPS_FOR_SCATTER):
+    if len(steps) < SHORT_RUN:
         return Scatter()
-    entropy = noise.scatter(trajectory.entropy[steps])
-    if errors is not None:
-        sampling = (median(errors.entropy_error[each]) for each in (steps, baseline.steps))
-        if entropy < SCATTER_OVER_SAMPLING * max(sampling):
+    entropy = noise_sd_around_curve(trajectory.entropy[steps])
+    if trajectory.uncertainty is not None:
+        sampling_error = trajectory.uncertainty.entropy_error
+        if entropy < max(median(sampling_error[steps]), median(sampling_error[baseline.steps])):
             return Scatter()
     if trajectory.dominance is None:
         return Scatter(entropy)
-    return Scatter(entropy, noise.scatter(trajectory.dominance[steps]))
+    return Scatter(entropy, noise_sd_around_curve(trajectory.dominance[steps]))
+
+
+def smoothing_gain(window: int) -> float:
+    """The share of normal noise that a median of w values leaves: sqrt(π / 2w), for large w.
+
+    >>> round(smoothing_gain(100), 4)  # the textbook 1.2533 / √w
+    0.1253
+    """
+    return min(1.0, math.sqrt(math.pi / (2 * window)))
+
+
+def noise_reach(steps: int, baseline_steps: int, smoothing: int) -> float:
+    """How far noise carries 1% of runs from their baseline's mean, in SDs of a single step.
+
+    The baseline's own error shifts every step alike, so it adds in quadrature to the spread of the
+    extreme step rather than to that of each. Our approximation; exact for a single step:
+
+    >>> round(noise_reach(1, 1, 1), 2)  # 2.326 √2
+    3.29
+    """
+    gain, z = smoothing_gain(smoothing), highest_of(1, FALSE_ALARM_RATE)
+    typical_extreme = highest_of(steps, 0.5)
+    extreme_sd = (highest_of(steps, FALSE_ALARM_RATE) - typical_extreme) / z
+    return gain * typical_extreme + z * math.hypot(gain * extreme_sd, baseline_steps**-0.5)
+
+
+def choose_smoothing(
+    trajectory: Trajectory, steps: Ints, baseline: Baseline, scatter: Scatter
+) -> int:
+    """The shortest odd window that keeps scatter from reaching the usual H_min.
+
+    It is no longer than an alarm takes to confirm, since it delays one by half its length.
+
+    >>> log = Trajectory.from_metrics(np.random.default_rng(0).normal(1, 0.2, 500))
+    >>> [choose_smoothing(log, log.measured, measure(log).baseline, Scatter(sd)) for sd in (0, 0.3)]
+    [1, 5]
+    """
+    room = (1 - H_MIN_SHARE) * _entropy_to_lose(trajectory, baseline)
+    windows = range(1, confirming_steps(len(steps)) + 1, 2)
+    for window in windows:
+        if noise_reach(len(steps), baseline.length, window) * scatter.entropy <= room:
+            return window
+    return windows[-1]
 
 
 def read_signal(
@@ -118,117 +158,80 @@ def read_signal(
     baseline: Baseline,
     scatter: Scatter,
     step_noise: Floats,
-    smoothing: int | None,
+    window: int,
     horizon: int,
 ) -> Signal:
     """Smooth H and D, and set the default limits beyond the reach of noise over `horizon` steps.
-
-    With `smoothing` None, smooth as little as keeps noise from making the verdict flicker.
 
     >>> log = Trajectory.from_metrics([4, 3], [0.125, 0.2])
     >>> signal = read_signal(log, log.measured, measure(log).baseline, Scatter(), np.zeros(2), 1, 2)
     >>> signal.h_min, signal.d_max  # 4 / 2 and 3 * 0.125
     (2.0, 0.375)
     """
-
-    def smoothed(window: int) -> Signal:
-        return _smoothed(trajectory, steps, baseline, scatter, step_noise, window, horizon)
-
-    if smoothing is not None:
-        return smoothed(smoothing)
-    best = smoothed(1)
-    typical = max(median(step_noise[baseline.steps]), median(step_noise[steps]))
-    noisy = typical > NOISY_SHARE * _size(trajectory, baseline)
-    if not noisy or _flickers(best) <= (0 if best.swamped else MAX_RAW_FLICKERS):
-        return best
-    for window in SMOOTHING_WINDOWS:
-        if window > MAX_WINDOW_SHARE * len(steps):
-            break
-        best = min(best, smoothed(window), key=_flickers)
-        if _flickers(best) <= (0 if best.swamped else MAX_FLICKERS):
-            break
-    return best
-
-
-def _flickers(signal: Signal) -> int:
-    """How often an alarm goes off and is soon withdrawn, at the default thresholds."""
-    level = ((signal.entropy <= signal.h_min) & ~signal.entropy_unsure).astype(int)
-    if signal.dominance is not None and signal.d_max is not None:
-        level += (signal.dominance >= signal.d_max) & ~signal.dominance_unsure
-    level = level + ((level > 0) | signal.under_warning_level)
-    changes = np.diff(level, prepend=0)
-    at = np.flatnonzero(changes)
-    reverses = changes[at[1:]] * changes[at[:-1]] < 0
-    return int(np.sum(reverses & (np.diff(at) <= max(FLICKER_STEPS, signal.smoothing))))
-
-
-def _smoothed(
-    trajectory: Trajectory,
-    steps: Ints,
-    baseline: Baseline,
-    scatter: Scatter,
-    step_noise: Floats,
-    window: int,
-    horizon: int,
-) -> Signal:
-    size = _size(trajectory, baseline)
-    z = noise.reach(horizon, baseline.length, window)
+    to_lose = _entropy_to_lose(trajectory, baseline)
+    z = noise_reach(horizon, baseline.length, window)
     # A log that opens far under an inherited level must not be smoothed up to it.
     start = baseline_of(trajectory, baseline.steps) if baseline.inherited_steps else baseline
-    entropy = noise.trailing_median(trajectory.entropy[steps], window, start.entropy)
-    lowest = baseline.entropy - min(z * scatter.entropy, MAX_SCATTER_SHIFT * size)
-    dominance, highest, d_max = None, 0.0, None
+
+    # The lowest H and the highest D that scatter alone would bring.
+    entropy = _trailing_median(trajectory.entropy[steps], window, start.entropy)
+    lowest = baseline.entropy - min(z * scatter.entropy, MAX_SCATTER_SHIFT * to_lose)
+    dominance, highest = None, 0.0
     if trajectory.dominance is not None and baseline.dominance is not None:
         assert start.dominance is not None
-        known = _carried_forward(trajectory.dominance[steps], start.dominance)
-        dominance = noise.trailing_median(known, window, start.dominance)
+        logged = np.append(start.dominance, trajectory.dominance[steps])
+        carried_forward = logged[latest(~np.isnan(logged))][1:]
+        dominance = _trailing_median(carried_forward, window, start.dominance)
         room = MAX_SCATTER_SHIFT * (1 - baseline.dominance)
         highest = baseline.dominance + min(z * scatter.dominance, room)
 
+    # The same for sampling, and what it would bring at each smaller sample.
     entropy_unsure = dominance_unsure = np.zeros(len(steps), dtype=bool)
-    comparable = entropy
-    if (sampling := baseline.sampling) and trajectory.samples is not None and dominance is not None:
-        usual_size = (start.sampling or sampling).samples
-        sizes = noise.trailing_median(trajectory.samples[steps], window, usual_size)
+    comparable, sampling = entropy, baseline.sampling
+    if sampling and trajectory.samples is not None and dominance is not None:
+        first_size = (start.sampling or sampling).samples
+        sizes = _trailing_median(trajectory.samples[steps], window, first_size)
         lowest = min(lowest, float(sampling.lowest_entropy([sampling.samples], z)[0]))
         highest = max(highest, float(sampling.highest_dominance(sampling.samples, z)))
         comparable = entropy - sampling.size_effect(sizes)
-        if np.any(smaller := sizes < sampling.samples):
+        smaller = sizes < sampling.samples
+        if smaller.any():
             entropy_unsure = smaller & (entropy > sampling.lowest_entropy(sizes, z))
             dominance_unsure = smaller & (dominance < sampling.highest_dominance(sizes, z))
 
-    usual_h_min = baseline.entropy - (1 - H_MIN_SHARE) * size
-    limited = lowest < usual_h_min
-    if (top := baseline.highest_dominance) is not None:
-        usual = min(D_MAX_MULTIPLE * top, (top + 1) / 2)
-        d_max, limited = min(max(usual, highest), 1.0), limited or highest > usual
-    margin = WARNING_ERRORS * noise.smoothing_gain(window) * step_noise[steps]
+    usual_h_min = baseline.entropy - (1 - H_MIN_SHARE) * to_lose
     h_min = max(min(usual_h_min, lowest), -math.inf if trajectory.continuous else 0.0)
-    under = (comparable + margin < baseline.warning_level) & (comparable < lowest)
+    d_max, noise_limited = None, lowest < usual_h_min
+    if baseline.highest_dominance is not None:
+        top = baseline.highest_dominance
+        usual_d_max = min(D_MAX_MULTIPLE * top, (top + 1) / 2)
+        d_max = min(max(usual_d_max, highest), 1.0)
+        noise_limited = noise_limited or highest > usual_d_max
     return Signal(
         smoothing=window,
         entropy=entropy,
         dominance=dominance,
         entropy_unsure=entropy_unsure,
         dominance_unsure=dominance_unsure,
-        under_warning_level=under & ~entropy_unsure,
         h_min=h_min,
         d_max=d_max,
-        noise_limited=limited,
+        noise_limited=noise_limited,
         swamped=highest > 1 and baseline.entropy > 0,
         fall=baseline.entropy - comparable,
-        error=margin / WARNING_ERRORS,
+        error=smoothing_gain(window) * step_noise[steps],
         beyond_noise=(comparable < lowest) & ~entropy_unsure,
         h_min_by_step=np.full(len(steps), h_min),
         d_max_by_step=None if d_max is None else np.full(len(steps), d_max),
     )
 
 
-def _size(trajectory: Trajectory, baseline: Baseline) -> float:
-    """What there is to lose, in nats. Half of a continuous entropy's is nine tenths of variety."""
+def _entropy_to_lose(trajectory: Trajectory, baseline: Baseline) -> float:
+    """In nats. For a continuous entropy, it is such that half is nine tenths of the variety."""
     return 2 * math.log(10) if trajectory.continuous else baseline.entropy
 
 
-def _carried_forward(values: Floats, before: float) -> Floats:
-    padded = np.append(before, values)
-    return padded[np.maximum.accumulate(np.where(np.isnan(padded), 0, np.arange(len(padded))))][1:]
+def _trailing_median(series: Floats, window: int, before: float) -> Floats:
+    """`before` stands for the values that precede the series."""
+    if window == 1:
+        return series
+    return rolling_median(np.append(np.full(window - 1, before), series), window)

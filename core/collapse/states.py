@@ -1,4 +1,9 @@
-"""States from vectors: k-means, fitted on the baseline and then held fixed."""
+"""States from vectors: k-means, fitted on the baseline and then held fixed, and later ones.
+
+A fit on all steps would cut a flood of like outputs into many states, and hide the fall. So the
+baseline's states stay, a flood is one state however large it grows, and only outputs that are
+off the map and unlike each other are spread over several.
+"""
 
 import math
 from collections.abc import Sequence
@@ -46,7 +51,7 @@ class Assignment:
 
 
 def assign_states(vectors: Vectors, fitted: Floats, states: int | None, seed: int) -> Assignment:
-    """Fit k-means (Lloyd 1982) to the baseline, and give each output its nearest centre.
+    """Fit k-means to the baseline, and give each output its nearest centre.
 
     `vectors` has a row per distinct output, and `fitted` says how often the baseline has each.
     The number of states is at most a fifth of the outputs fitted, and at least two.
@@ -290,8 +295,8 @@ class Newcomers:
     def founded(self) -> Founded:
         floods = self._floods
         return Founded(
-            np.array([each.centre for each in floods]),
-            np.array([(each.weight, each.variance, each.unit) for each in floods]),
+            np.array([flood.centre for flood in floods]),
+            np.array([(flood.weight, flood.variance, flood.unit) for flood in floods]),
             np.array(self._flood_states, dtype=int),
             np.array(self._loosely_joined, dtype=int),
             np.array([*self._strays.values()]),
@@ -312,7 +317,7 @@ class Newcomers:
 
         `after` has the last step of each that is left as it is.
         """
-        states = [np.full(len(each.step), -1) for each in runs]
+        states = [np.full(len(table.step), -1) for table in runs]
         steps = sorted(
             (step, run)
             for run, table in enumerate(runs)
@@ -323,7 +328,8 @@ class Newcomers:
             table = runs[run]
             start, end = np.searchsorted(table.step, [step, step + 1]).tolist()
             pooled = slice(waiting.setdefault(run, start), end)
-            if founding := bool(table.weight[pooled].sum() >= LEAST_BATCH):
+            founding = bool(table.weight[pooled].sum() >= LEAST_BATCH)
+            if founding:
                 del waiting[run]
             cells = pooled if founding else slice(start, end)
             placed = self.place(table.state[cells], table.weight[cells], founding=founding)
@@ -374,8 +380,8 @@ class Newcomers:
     def _nearest_flood(self, points: Floats, from_own: Floats, copies: Bools) -> Ints:
         if not self._floods:
             return np.full(len(points), -1)
-        apart = distances(points, np.array([each.centre for each in self._floods]))
-        reaches = np.array([[each.reach(), each.reach(COPIES_REACH)] for each in self._floods])
+        apart = distances(points, np.array([flood.centre for flood in self._floods]))
+        reaches = np.array([[flood.reach(), flood.reach(COPIES_REACH)] for flood in self._floods])
         reaches[self._loosely_joined, 1] = -1
         apart[apart > reaches.T[copies.astype(int)]] = np.inf
         return np.where(apart.min(axis=1) < from_own, apart.argmin(axis=1), -1)
@@ -389,7 +395,7 @@ class Newcomers:
         total: float,
         strays: float,
     ) -> None:
-        """Mean shift (Fukunaga and Hostetler 1975), from the outputs with most others like them."""
+        """Mean shift, from the outputs with most others like them."""
         points = self._vectors[rows].astype(float)
         from_own = self._from_own(points, self._known.state[rows], swollen)
         away = np.minimum(_lengths(points - self._middle), self._length)
@@ -451,7 +457,7 @@ class Newcomers:
         return self.states - 1
 
     def _scatter(self, points: Floats, weight: Floats, founding: bool) -> Ints:
-        """Each joins the nearest of some leaders (Hartigan 1975), at most one for each old state.
+        """Each joins the nearest of some leaders, at most one for each old state.
 
         The old states would not do: the vaguest of them is the nearest to every stray.
         """

@@ -1,4 +1,7 @@
-"""A logged measure of how well the system does: reward, accuracy, return, click-through."""
+"""What goes in: a run's steps, its score, and the recovery trials that branch off it.
+
+Steps are positions, from 0. Their labels (dates, names) stay with the caller.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.core.series import SHORT_RUN, Bools, Floats, Ints
 
 from . import observables
 from .observables import CountTable
@@ -16,7 +19,9 @@ from .sampling import Uncertainty, uncertainty
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """It may be sparse, and on other steps than the entropy.
+    """A logged measure of how well the system does: reward, accuracy, return, click-through.
+
+    It may be sparse, and on other steps than the entropy.
 
     values: one for each step of the trajectory; NaN where there is none.
     name: what the log calls it.
@@ -114,9 +119,10 @@ class Trajectory:
 
         Rounding does not count, and nor does one value in a longer log.
         """
-        return bool(np.count_nonzero(self.entropy < -ROUNDING) > (len(self.entropy) >= 8))
+        allowed = 1 if len(self.entropy) >= SHORT_RUN else 0
+        return bool(np.count_nonzero(self.entropy < -ROUNDING) > allowed)
 
-    @property
+    @cached_property
     def measured(self) -> Ints:
         """The steps that are not gaps."""
         return np.flatnonzero(~np.isnan(self.entropy))
@@ -178,7 +184,8 @@ class Run:
         return f"Run({self.trajectory}, trials={len(self.trials)}, outcomes={len(self.outcomes)})"
 
     def __post_init__(self) -> None:
-        if missing := self.branch_steps - set(self.trajectory.measured.tolist()):
+        missing = self.branch_steps and self.branch_steps - set(self.trajectory.measured.tolist())
+        if missing:
             raise ValueError(f"trials branch at step {min(missing)}, which was not measured")
         run_here = {(trial.branch_step, trial.intervention) for trial in self.trials}
         elsewhere = [(outcome.branch_step, outcome.intervention) for outcome in self.outcomes]

@@ -11,7 +11,7 @@ import numpy as np
 from collapsescope.core.collapse.trajectory import MOST_NATS
 from collapsescope.core.series import Floats
 
-from .forecast import LEAST_FITTED, LEAST_RECENT, RECENT_SHARE
+from .forecast import LEAST_RECENT, MIN_FITTED, RECENT_SHARE
 
 
 class CeilingRecord(NamedTuple):
@@ -38,7 +38,7 @@ def law_ceiling(entropy: Floats, score: Floats) -> float | None:
     >>> round(law_ceiling(h, 0.9 - 0.2 * np.exp(h)), 6)
     0.7
     """
-    if len(score) < LEAST_FITTED or entropy.max() > MOST_NATS:
+    if len(score) < MIN_FITTED or entropy.max() > MOST_NATS:
         return None
     states = np.exp(entropy)
     usual = states.sum() / len(states)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.core.series import Floats
+from collapsescope.core.series import Floats, fit_line, robust_sd
 
 Measure = Literal["score", "entropy"]
 # Why a gap, however wide, would say nothing of which setting is better.
@@ -99,9 +99,9 @@ def common_end(start: float, ends: Sequence[Sequence[float]]) -> float:
     >>> common_end(0, [[300], [280], [12]]), common_end(0, [[300], [12]])
     (280, 12)
     """
-    longest = sorted(max(each) for each in ends)
+    longest = sorted(max(setting) for setting in ends)
     least = start + LEAST_LENGTH * (longest[(len(longest) - 1) // 2] - start)
-    return min(end for each in ends for end in each if end >= least)
+    return min(end for setting in ends for end in setting if end >= least)
 
 
 def level(x: Floats, values: Floats, start: float, end: float, measure: Measure) -> Level:
@@ -122,7 +122,7 @@ def level(x: Floats, values: Floats, start: float, end: float, measure: Measure)
     recent = max(len(x) // 2, NOISE_VALUES)
     spread, correlation = _noise(x[-recent:], values[-recent:])
     independent = max((len(knots) - 1) * (1 - correlation) / (1 + correlation), 1)
-    course = np.array([each.mean() for each in np.array_split(values, min(STRETCHES, len(x)))])
+    course = np.array([part.mean() for part in np.array_split(values, min(STRETCHES, len(x)))])
     opening = values[: len(x) // 50 + 1].mean()
     moved = max(float(np.ptp(np.r_[opening, course, mean])), LEAST_MOVE * abs(mean))
     if measure == "score":
@@ -137,19 +137,17 @@ def _noise(x: Floats, values: Floats) -> tuple[float, float]:
     count = len(values)
     if count < 4:
         return float(np.std(values)), 0.0
-    x, values = x - x.mean(), values - values.mean()
-    rest = values - x * float(x @ values / (x @ x))
-    squares = float(rest @ rest)
-    seen = float(rest[1:] @ rest[:-1]) / squares if squares else 0.0
+    line = fit_line(x, values)
+    seen = line.autocorrelation
     # Fitting a line takes about (2 + 4ρ) / n off the correlation.
-    return math.sqrt(squares / (count - 2)), min(max(seen + (2 + 4 * seen) / count, 0), 0.99)
+    return line.residual_sd, min(max(seen + (2 + 4 * seen) / count, 0), 0.99)
 
 
 def _wander(means: Floats) -> float:
     """The SD at its end of a random walk that bends as much as these means of stretches do."""
     if len(means) < 4:
         return math.inf
-    return float(np.median(np.abs(np.diff(means, 2))) / 0.6745 * math.sqrt(len(means)))
+    return robust_sd(np.diff(means, 2)) * math.sqrt(len(means))
 
 
 def levels(setting: Sequence[Ending], measure: Measure) -> list[Level]:
@@ -159,13 +157,13 @@ def levels(setting: Sequence[Ending], measure: Measure) -> list[Level]:
     [Level(value=1, error=0, seed_spread=0)]
     """
     if measure == "score":
-        return [each.score for each in setting if each.score]
-    sound = [each for each in setting if not each.failed or each.late]
-    return [each.entropy for each in sound or setting]
+        return [run.score for run in setting if run.score]
+    sound = [run for run in setting if not run.failed or run.late]
+    return [run.entropy for run in sound or setting]
 
 
 def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs: int = 1) -> Gap:
-    """The difference of two settings' means, and half of its 95% interval (Welch 1947).
+    """The difference of two settings' means, and half of its 95% interval, by Welch's t.
 
     Seeds vary at least as much as each is uncertain. A lone run varies by its assumed spread, or as
     the other setting's seeds do if that is more. The interval holds for so many `pairs` at once
@@ -178,9 +176,9 @@ def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs
     from scipy.special import stdtrit
 
     def of_one_run(own: Sequence[Level], other: Sequence[Level]) -> tuple[float, float]:
-        noise = fmean(each.error**2 for each in own)
+        noise = fmean(run.error**2 for run in own)
         if len(own) > 1:
-            return max(variance(each.value for each in own), noise), len(own) - 1
+            return max(variance(run.value for run in own), noise), len(own) - 1
         assumed = noise + own[0].seed_spread ** 2, math.inf
         return max(assumed, of_one_run(other, own)) if len(other) > 1 else assumed
 
@@ -189,7 +187,7 @@ def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs
     a, b = a / len(first), b / len(second)
     shares = (a / (a + b)) ** 2 / free_a + (b / (a + b)) ** 2 / free_b if a + b else 0
     freedom = max(1 / max(1 / free_a if borrowed else shares, 1e-9), 2)
-    means = [fmean(each.value for each in side) for side in (first, second)]
+    means = [fmean(run.value for run in side) for side in (first, second)]
     margin = float(stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / pairs)) * math.sqrt(a + b)
     # Equal runs without noise differ by rounding alone.
     return Gap(measure, means[0] - means[1], max(margin, 1e-9 * abs(means[0])))
@@ -204,13 +202,15 @@ def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Rank
     >>> rank([low, high]).best, rank([high, high]).best
     (1, None)
     """
-    measure: Measure = "score" if all(e.score for s in settings for e in s) else "entropy"
-    failed = [fmean(each.failed for each in setting) for setting in settings]
-    fell = [fmean(each.failed and not each.late for each in setting) for setting in settings]
-    contracted = [all(each.contracted for each in setting) for setting in settings]
+    measure: Measure = (
+        "score" if all(run.score for setting in settings for run in setting) else "entropy"
+    )
+    failed = [fmean(run.failed for run in setting) for setting in settings]
+    fell = [fmean(run.failed and not run.late for run in setting) for setting in settings]
+    contracted = [all(run.contracted for run in setting) for setting in settings]
 
     def mean(at: int, by: Measure) -> float:
-        return fmean(each.value for each in levels(settings[at], by))
+        return fmean(run.value for run in levels(settings[at], by))
 
     def between(first: int, second: int, by: Measure = measure, pairs: int = 1) -> Gap:
         return gap(levels(settings[first], by), levels(settings[second], by), by, pairs)
@@ -243,7 +243,7 @@ def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Rank
         top, *rest = sorted((leader, *tied), key=lambda at: -mean(at, "entropy"))
         level_score = top == leader or gaps[top].difference <= TIE_SHARE * gaps[top].margin
         leads = [between(top, at, "entropy", TIE_PAIRS) for at in rest]
-        kept = all(contracted[at] for at in rest) and all(each.clear for each in leads)
+        kept = all(contracted[at] for at in rest) and all(lead.clear for lead in leads)
         if level_score and kept and not failed[top]:
             order.remove(top)
             return Ranking((top, *order), "more diverse", rest[0], leads[0])

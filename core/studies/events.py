@@ -1,8 +1,5 @@
 """Before against after one event, as an interrupted time series.
 
-Bernal, Cummins and Gasparrini (2017), International Journal of Epidemiology 46: the design.
-Patterson and Thompson (1971), Biometrika 58: the restricted likelihood that weighs each noise.
-
 It shows what changed at that time, and no cause.
 """
 
@@ -16,17 +13,15 @@ import numpy as np
 
 from collapsescope.core.collapse import sampling
 from collapsescope.core.collapse.measurement import Measurement
-from collapsescope.core.series import Floats, Ints
-
-from .segments import spread_at
+from collapsescope.core.series import MIN_FITTED, Floats, Ints, noise_sd_around_curve
 
 # Our choices; benchmarks/institutions.py measures the errors that they lead to.
 # The most steps before the event that are used. A longer log is averaged in blocks.
 MOST_BEFORE = 90
 # The steps after it: half as many as before, since a trend cannot be carried far, within these.
 AFTER = 8, 28
-# A trend is fitted to no fewer steps, and nothing is said with fewer degrees of freedom.
-LEAST_FOR_TREND, LEAST_FREEDOM = 5, 3
+# Nothing is said with fewer degrees of freedom.
+LEAST_FREEDOM = 3
 # The steps before go back to a break in level or slope that explains this many times σ² ln n.
 BREAK_PENALTY = 16
 # A jump is this many times the usual move from step to step.
@@ -92,7 +87,7 @@ def event_effect(measurement: Measurement, before: Ints, after: Ints) -> Effect:
     A fall from 4 nats to 2, and a fix that brings back half of that:
 
     >>> steps = np.arange(60)
-    >>> log = np.repeat([4, 2, 3], 20) + 0.01 * (-1) ** steps
+    >>> log = np.repeat([4, 2, 3], 20) + 0.01 * np.sin(2.0 * steps)
     >>> effect = event_effect(measure(Trajectory.from_metrics(log)), steps[:40], steps[40:])
     >>> effect.direction, round(effect.regained.value, 2), effect.steps_before
     ('rose', 0.5, 20)
@@ -117,7 +112,7 @@ def event_effect(measurement: Measurement, before: Ints, after: Ints) -> Effect:
     design = _design(times, len(earlier), phases)
     counted = latest, earlier.size, later.size
     history = np.count_nonzero(measurement.trajectory.measured <= before[-1])
-    if len(values) - design.shape[1] < LEAST_FREEDOM or history < LEAST_FOR_TREND:
+    if len(values) - design.shape[1] < LEAST_FREEDOM or history < MIN_FITTED:
         level = float(series[earlier].mean())
         return Effect(reference, level, level, float(series[later].mean()), *counted)
 
@@ -128,16 +123,16 @@ def event_effect(measurement: Measurement, before: Ints, after: Ints) -> Effect:
     )
     weights = np.exp(weights - weights.max())
     likely = weights > LEAST_WEIGHT
-    weights, means, draws, spreads = (each[likely] for each in (weights, means, draws, spreads))
+    weights, means, draws, spreads = weights[likely], means[likely], draws[likely], spreads[likely]
     weights /= weights.sum()
     lowest = -math.inf if measurement.trajectory.continuous else 0.0
-    ahead = times[len(earlier) :].mean() * (len(earlier) >= LEAST_FOR_TREND)
+    ahead = times[len(earlier) :].mean() * (len(earlier) >= MIN_FITTED)
 
     def levels(fit: Floats) -> tuple[Floats, Floats, Floats]:
         return fit[..., 0], np.maximum(fit[..., 0] + ahead * fit[..., 2], lowest), fit[..., 1]
 
     def estimate(value: float, *drawn: Floats) -> Estimate:
-        ends = [end for each in drawn for end in _interval(each, weights)]
+        ends = [end for sample in drawn for end in _interval(sample, weights)]
         return Estimate(value, min(*ends, value), max(*ends, value))
 
     level, expected, reached = map(float, levels(weights @ means))
@@ -149,7 +144,7 @@ def event_effect(measurement: Measurement, before: Ints, after: Ints) -> Effect:
     regained = None
     if lost.low > 0 and lost.value > LEAST_LOSS:
         shares = (
-            (came - each) / np.maximum(health - each, LEAST_NOISE) for each in (went_on, stayed)
+            (came - base) / np.maximum(health - base, LEAST_NOISE) for base in (went_on, stayed)
         )
         regained = estimate(change.value / lost.value, *shares)
     return Effect(reference, level, expected, reached, *counted, change, regained)
@@ -158,8 +153,8 @@ def event_effect(measurement: Measurement, before: Ints, after: Ints) -> Effect:
 def _comparable(measurement: Measurement) -> Floats:
     """H without its cycle, as it would read at the usual sample size: its bias goes as 1 / n."""
     trajectory = measurement.trajectory
-    series = trajectory.entropy
-    if trajectory.counts is not None and (samples := trajectory.samples) is not None:
+    series, samples = trajectory.entropy, trajectory.samples
+    if trajectory.counts is not None and samples is not None:
         usual = np.median(samples[measurement.judged])
         series = series + sampling.jackknife_bias(trajectory.counts) * (1 - samples / usual)
     cycle = measurement.cycle
@@ -168,10 +163,11 @@ def _comparable(measurement: Measurement) -> Floats:
 
 def _phases(measurement: Measurement, steps: Ints) -> list[Ints]:
     """A cycle's size may have changed with the level, so it is fitted again, given three turns."""
-    if (cycle := measurement.cycle) is None:
+    cycle = measurement.cycle
+    if cycle is None:
         return []
     phases = [cycle.phase(period)[steps] for period in cycle.periods[:1]]
-    return [each for each in phases if 3 * len(np.unique(each)) <= len(steps)]
+    return [phase for phase in phases if 3 * len(np.unique(phase)) <= len(steps)]
 
 
 def _healthy_steps(measurement: Measurement, series: Floats, before: Ints) -> Ints:
@@ -189,28 +185,24 @@ def _healthy_steps(measurement: Measurement, series: Floats, before: Ints) -> In
 def _last_break(times: Floats, values: Floats) -> int:
     """Where the stretch begins that one line describes: binary segmentation, keeping the right."""
     start = 0
-    spread = sampling.scatter(values)
-    while (length := len(values) - start) >= 3:
+    spread = noise_sd_around_curve(values)
+    while len(values) - start >= 3:
+        length = len(values) - start
+        # Changes over three steps show more of an autocorrelated noise.
         x, y = times[start:] - times[-1], values[start:] - values[-1]
         left, right = _misfits(x, y), _misfits(x[::-1], y[::-1])[::-1]
         # Any two points lie on a line, so a short stretch is held to a level.
         both = left[:-1] + right[1:]
         cut = int(np.argmin(both)) + 1
-        own = max(spread, _slow_noise(y) if length >= 12 else 0, LEAST_NOISE)
+        own = max(spread, noise_sd_around_curve(y, lag=3) if length >= 12 else 0, LEAST_NOISE)
         if left[-1] - both[cut - 1] <= BREAK_PENALTY * own**2 * math.log(max(length, 8)):
             break
         # Only a jump may leave too few steps for a trend; a smooth curve keeps its last slope.
         moves = np.abs(np.diff(y))
-        if length - cut < LEAST_FOR_TREND and moves[cut - 1] < JUMP * np.median(moves):
-            return start + max(length - LEAST_FOR_TREND, 0)
+        if length - cut < MIN_FITTED and moves[cut - 1] < JUMP * np.median(moves):
+            return start + max(length - MIN_FITTED, 0)
         start += cut
     return start
-
-
-def _slow_noise(values: Floats, lag: int = 3) -> float:
-    """As `noise.scatter`, but over a few steps, which show more of an autocorrelated noise."""
-    bends = spread_at(values[lag:] - values[:-lag], lag) / math.sqrt(3)
-    return min(spread_at(values, lag), bends)
 
 
 def _misfits(x: Floats, y: Floats) -> Floats:
@@ -219,7 +211,7 @@ def _misfits(x: Floats, y: Floats) -> Floats:
     xx, xy, yy = (
         np.cumsum(a * b) - np.cumsum(a) * np.cumsum(b) / n for a, b in ((x, x), (x, y), (y, y))
     )
-    return np.asarray(yy - np.where(n >= LEAST_FOR_TREND, xy**2 / np.maximum(xx, 1e-12), 0))
+    return np.asarray(yy - np.where(n >= MIN_FITTED, xy**2 / np.maximum(xx, 1e-12), 0))
 
 
 def _design(times: Floats, before: int, phases: Sequence[Ints]) -> Floats:
@@ -229,15 +221,15 @@ def _design(times: Floats, before: int, phases: Sequence[Ints]) -> Floats:
     """
     after = np.arange(len(times)) >= before
     columns: list[Floats] = [(~after).astype(float), after.astype(float)]
-    if before >= LEAST_FOR_TREND:
+    if before >= MIN_FITTED:
         columns.append(times * ~after)
     since = times[after]
-    for least, shape in ((LEAST_FOR_TREND, since), (AFTER[0], np.exp(-4 * since / since[-1]))):
+    for least, shape in ((MIN_FITTED, since), (AFTER[0], np.exp(-4 * since / since[-1]))):
         if len(since) >= least:
             columns.append(np.append(np.zeros(before), shape - shape.mean()))
     for phase in phases:
         first, *others = np.unique(phase)
-        columns += [1.0 * (phase == each) - (phase == first) for each in others]
+        columns += [1.0 * (phase == other) - (phase == first) for other in others]
     return np.column_stack(columns)
 
 
@@ -269,4 +261,4 @@ def _interval(draws: Floats, weights: Floats) -> list[float]:
     """The ends for a mixture, with a row of draws for each weight."""
     order = np.argsort(draws, axis=None)
     below = np.cumsum(weights[order // DRAWS]) / DRAWS
-    return [float(each) for each in np.interp([TAIL, 1 - TAIL], below, draws.ravel()[order])]
+    return [float(end) for end in np.interp([TAIL, 1 - TAIL], below, draws.ravel()[order])]

@@ -1,4 +1,7 @@
-"""What a reader should know before trusting a verdict. Nothing here changes one."""
+"""What a reader should know beside a verdict: its weaknesses, and the states that moved.
+
+Nothing here changes a verdict.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +10,14 @@ from typing import Literal
 import numpy as np
 
 from collapsescope.core.collapse.judgement import Judgement, Verdict
-from collapsescope.core.collapse.limits import LEAST_STEPS, limits_passed
+from collapsescope.core.collapse.limits import limits_passed
 from collapsescope.core.collapse.measurement import Measurement
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.collapse.reference import least_difference
+from collapsescope.core.series import SEARCH_ERRORS, SHORT_RUN, Floats, Ints
 
 # All of these are our choices.
 # One state's share that makes a baseline concentrated: with many states, and with fewer.
 MANY_STATES, CONCENTRATED_AMONG_MANY, CONCENTRATED_AMONG_FEW = 5, 0.5, 0.8
-# A baseline is falling if it loses this many standard errors, and this share of its H.
-FALLING_ERRORS, FALLING_SHARE = 3, 0.1
 # The Jensen-Shannon distance that replacing the states with about a third of the weight gives.
 REPLACED_DISTANCE = 0.6
 
@@ -46,7 +48,7 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
     many = base.shares is not None and np.count_nonzero(base.shares) >= MANY_STATES
     concentrated = CONCENTRATED_AMONG_MANY if many else CONCENTRATED_AMONG_FEW
     noise = math.hypot(measurement.entropy_noise[start], measurement.entropy_noise[end])
-    least_fall = max(FALLING_ERRORS * noise, FALLING_SHARE * base.entropy)
+    least_fall = least_difference(base.entropy, noise)
     steady = judgement.verdict is Verdict.HEALTHY and judgement.held and not judgement.exploded
     turn = round(measurement.cycle.periods[0].places) if measurement.cycle else 1
     moved = distance is not None and distance[measurement.judged[-turn:]].min() > REPLACED_DISTANCE
@@ -59,7 +61,7 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
         "swamped": judgement.defaults and signal.swamped,
         "noise limited": judgement.defaults and signal.noise_limited and not signal.swamped,
         "hidden by smoothing": entropy[last] <= judgement.h_min < signal.entropy[-1],
-        "one step": len(measurement.judged) < LEAST_STEPS
+        "one step": len(measurement.judged) < SHORT_RUN
         and errors is None
         and judgement.verdict > Verdict.HEALTHY
         and judgement.since == last,
@@ -120,8 +122,8 @@ def state_changes(
 
 
 # Our choices: so many are named each way, that moved by this part of the largest move that
-# way, and by so many standard errors.
-MOST, LEAST_PART, ERRORS = 3, 0.1, 3.5
+# way, and beyond chance.
+MOST_NAMED, LEAST_PART = 3, 0.1
 
 
 def movers(
@@ -135,10 +137,10 @@ def movers(
     (array([2]), array([0]))
     """
     moved, share = after - before, (after + before) / 2
-    error = np.sqrt(np.abs(share * (1 - share)) * sum(1 / each for each in samples))
+    error = np.sqrt(np.abs(share * (1 - share)) * sum(1 / size for size in samples))
 
     def most(moves: Floats) -> Ints:
-        clear = np.flatnonzero(moves > np.maximum(ERRORS * error, LEAST_PART * moves.max()))
-        return clear[np.argsort(-moves[clear], kind="stable")[:MOST]]
+        clear = np.flatnonzero(moves > np.maximum(SEARCH_ERRORS * error, LEAST_PART * moves.max()))
+        return clear[np.argsort(-moves[clear], kind="stable")[:MOST_NAMED]]
 
     return most(moved), most(-moved)

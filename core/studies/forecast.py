@@ -9,12 +9,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from collapsescope.core.series import Floats
+from collapsescope.core.series import (
+    MIN_FITTED,
+    SHORT_RUN,
+    Floats,
+    best_split,
+    fit_line,
+    median,
+    rolling_median,
+)
 
 Trend = Literal["falling", "rising", "none"]
 
-# Fewer measured steps get no forecast, and no line is fitted to fewer values.
-LEAST_STEPS, LEAST_FITTED = 8, 5
+# Fewer measured steps get no forecast.
+LEAST_STEPS = SHORT_RUN
 # Lines are fitted to this many medians of neighbouring steps, or up to twice as many. A glitch
 # cannot move them, and they are much the same however often the run was logged. Our choice.
 BLOCKS = 16
@@ -90,12 +98,12 @@ class Forecast:
         return Crossing(*(int(row.argmax()) if row.any() else None for row in under))
 
 
-class _Line(NamedTuple):
+class _Slope(NamedTuple):
     slope: float
     error: float
     squares: float
 
-    def trusted(self, errors: float) -> float:
+    def shrunk(self, errors: float) -> float:
         """The slope times 1 - (errors / t)², or 0: James and Stein's positive-part shrinkage."""
         if abs(self.slope) <= errors * self.error:
             return 0.0
@@ -136,25 +144,26 @@ def forecast(
     y = entropy if continuous else np.log(np.maximum(entropy, FLOOR * entropy.max() + 1e-12))
 
     size = max(len(y) // BLOCKS, 1)
-    block_t, block_y = _medians(t, size), _medians(y, size)
-    whole = _fit(block_t, block_y)
-    half = max(len(block_y) // 2, LEAST_FITTED)
-    lately = _fit(block_t[-half:], block_y[-half:])
-    if since := _since_shift(block_y[-half:], lately.squares):
+    block_t, block_y = _block_medians(t, size), _block_medians(y, size)
+    whole = _slope(block_t, block_y)
+    half = max(len(block_y) // 2, MIN_FITTED)
+    lately = _slope(block_t[-half:], block_y[-half:])
+    since = _since_shift(block_y[-half:], lately.squares)
+    if since:
         half = since
-        lately = _fit(block_t[-half:], block_y[-half:]) if half >= LEAST_FITTED else _Line(0, 0, 0)
-    pace = lately.trusted(rule.errors)
-    gentler = sorted([0.0, whole.trusted(rule.errors), pace])[1]
+        lately = _slope(block_t[-half:], block_y[-half:]) if half >= MIN_FITTED else _Slope(0, 0, 0)
+    pace = lately.shrunk(rule.errors)
+    gentler = sorted([0.0, whole.shrunk(rule.errors), pace])[1]
     # A run that has turned follows no one line. Its second half needs twice the evidence, for half.
-    gentler = max(gentler, lately.trusted(2 * rule.errors) / 2, key=abs)
+    gentler = max(gentler, lately.shrunk(2 * rule.errors) / 2, key=abs)
     if abs(gentler) < LEAST_SLOPE:
         gentler = 0.0
     fall, slope = (CARRIED * gentler, pace) if gentler < 0 else (0.0, 0.0)
 
     recent = min(max(int(RECENT_SHARE * len(y)), LEAST_RECENT), half * size)
-    level = float(_medians(y[-recent:] - slope * t[-recent:], recent)[0])
+    level = median(y[-recent:] - slope * t[-recent:])
     rest = (y - lately.slope * t)[-half * size :]
-    distances = np.sort(np.abs(rest - _medians(rest, len(rest))))
+    distances = np.sort(np.abs(rest - median(rest)))
     scatter = distances[math.ceil(0.8 * len(rest)) - 1] / Z_80
     wander = whole.squares / (len(block_y) - 2)
     # A trend that goes on undamped misses by more than one that stops, so its side is the wider.
@@ -170,25 +179,20 @@ def forecast(
     )
 
 
-def _medians(values: Floats, size: int) -> Floats:
-    """Counted from the end, so that the latest block is whole. np.median takes ten times longer."""
-    rows = np.sort(values[len(values) % size :].reshape(-1, size), axis=1)
-    return (rows[:, (size - 1) // 2] + rows[:, size // 2]) / 2
+def _block_medians(values: Floats, size: int) -> Floats:
+    """Counted from the end, so that the latest block is whole."""
+    return rolling_median(values[len(values) % size :], size, stride=size)
 
 
-def _fit(t: Floats, y: Floats) -> _Line:
-    """Least squares. Errors that follow each other, by r, widen the slope's by √((1+r)/(1-r))."""
-    t, y = t - t.sum() / len(t), y - y.sum() / len(y)
-    slope = float(t @ y / (t @ t))
-    rest = y - slope * t
-    squares = float(rest @ rest)
-    r = min(max(float(rest[1:] @ rest[:-1]) / (squares or 1), 0), MOST_CORRELATION)
-    return _Line(slope, math.sqrt(squares / (len(t) - 2) / (t @ t) * (1 + r) / (1 - r)), squares)
+def _slope(t: Floats, y: Floats) -> _Slope:
+    """Residuals that follow each other, by r, widen the slope's error by √((1 + r) / (1 - r))."""
+    line = fit_line(t, y)
+    r = min(max(line.autocorrelation, 0), MOST_CORRELATION)
+    error = line.slope_error(line.residual_sd) * math.sqrt((1 + r) / (1 - r))
+    return _Slope(line.slope, error, line.squares)
 
 
 def _since_shift(y: Floats, line_squares: float) -> int:
     """How many values follow a shift in level, or 0. A line through a shift would carry it on."""
-    y, before = y - y.sum() / len(y), np.arange(1, len(y))
-    explained = np.cumsum(y[:-1]) ** 2 * len(y) / (before * before[::-1])
-    best = int(explained.argmax())
-    return len(y) - 1 - best if y @ y - explained[best] < SHIFT_FIT * line_squares else 0
+    split, explained = best_split(y)
+    return len(y) - split if len(y) * y.var() - explained < SHIFT_FIT * line_squares else 0

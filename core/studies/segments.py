@@ -1,8 +1,7 @@
 """Whether one of many segments has fallen further than the whole, beyond chance.
 
 Among 100 steady segments, some would pass any limit that suits one series. So a segment must
-also pass a test whose error rate holds for all of them together (Šidák 1967, Journal of the
-American Statistical Association 62).
+also pass a test whose error rate holds for all of them together (Šidák's correction).
 """
 
 import math
@@ -10,18 +9,17 @@ import math
 import numpy as np
 
 from collapsescope.core.collapse import observables
-from collapsescope.core.collapse import sampling as noise
 from collapsescope.core.collapse.judgement import Judgement, Verdict
 from collapsescope.core.collapse.measurement import Measurement
 from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.series import Floats
+from collapsescope.core.series import Floats, highest_of, noise_sd
 
 # Our choices; benchmarks/institutions.py measures the false findings and the power that they give.
 # The share of steady logs in which the test may pass any segment.
 FALSE_FINDING_RATE = 0.02
 # A segment needs this many steps, and one in this last share of the log: else it has ended.
 LEAST_STEPS, RECENT_SHARE = 4, 0.1
-# A MAD of normal noise is as exact as the SD of this share of the steps (Rousseeuw and Croux 1993).
+# A MAD of normal noise is as exact as the SD of this share of the steps.
 MAD_EFFICIENCY, LEAST_FREEDOM = 0.37, 3
 
 
@@ -40,17 +38,17 @@ def may_stand_out(counts: CountTable, whole: Measurement, segments: int) -> bool
         return False
     entropy = entropy[steps]
     excess = entropy.max() - entropy[-3:].min() - max(whole.signal.fall[-1], 0)
-    if excess <= _reach(segments, len(steps)) * spread_at(entropy, 1):
+    if excess <= _reach(segments, len(steps)) * noise_sd(entropy):
         return False
     # A cycle, which is taken out only later, would pass for noise.
-    return bool(whole.cycle or excess > _reach(segments, len(steps)) * noise_of(entropy))
+    return bool(whole.cycle or excess > _reach(segments, len(steps)) * slow_noise_sd(entropy))
 
 
 def stands_out(segment: Measurement, whole: Measurement, segments: int) -> bool:
     """Whether the segment's last fall of H exceeds the whole's by z √2 σ, in nats.
 
-    σ is one step's noise, the larger of its sampling error and `noise_of` its series. z allows for
-    the number of `segments`.
+    σ is one step's noise, the larger of its sampling error and its series' `slow_noise_sd`. z
+    allows for the number of `segments`.
 
     >>> whole = measure(Trajectory.from_counts([[500, 500]] * 6))
     >>> [stands_out(measure(Trajectory.from_counts([[n, n]] * 5 + [[2 * n, 0]])), whole, 2)
@@ -62,9 +60,9 @@ def stands_out(segment: Measurement, whole: Measurement, segments: int) -> bool:
         segment.entropy_noise[segment.baseline.steps] ** 2
     )
     entropy = segment.deseasonalised.entropy[steps]
-    spread = max(noise_of(entropy), math.sqrt(sampling / 2))
+    spread = max(slow_noise_sd(entropy), math.sqrt(sampling / 2))
     # Steps that resemble their neighbours say less about the noise: 1 - ρ of one each.
-    fresh = max(spread_at(entropy, 1) ** 2, sampling / 2) / spread**2 if spread else 1
+    fresh = max(noise_sd(entropy) ** 2, sampling / 2) / spread**2 if spread else 1
     excess = np.max(segment.signal.fall[-3:]) - max(whole.signal.fall[-1], 0)
     freedom = max(MAD_EFFICIENCY * fresh * len(steps), LEAST_FREEDOM)
     return bool(excess > _reach(segments, freedom) * spread)
@@ -80,30 +78,20 @@ def is_worse(segment: Judgement, whole: Judgement) -> bool:
     return whole.verdict <= Verdict.WARNING and segment.verdict > whole.verdict
 
 
-def noise_of(series: Floats) -> float:
+def slow_noise_sd(series: Floats) -> float:
     """The SD of a series around a line with a few jumps, also where its noise is autocorrelated.
 
-    The largest `spread_at` over lags up to a sixth of the series: a robust variogram (Cressie and
-    Hawkins 1980, Mathematical Geology 12), which levels off at the SD.
+    The largest `noise_sd` over lags up to a sixth of the series: a variogram from medians, which
+    levels off at the SD.
 
     >>> smooth = np.convolve(np.random.default_rng(0).normal(size=5000), np.ones(4) / 2)  # SD 1
-    >>> round(noise_of(smooth), 1)
+    >>> round(slow_noise_sd(smooth), 1)
     1.0
     """
-    return max(spread_at(series, max(lag, 1)) for lag in (1, len(series) // 12, len(series) // 6))
-
-
-def spread_at(series: Floats, lag: int) -> float:
-    """MAD(x[t + lag] - x[t]) / (0.6745 √2): the SD of noise that has no memory over that lag.
-
-    >>> round(spread_at(np.random.default_rng(0).normal(0, 2, 5000).cumsum(), 2), 1)  # √(2 × 4 / 2)
-    2.0
-    """
-    changes = series[lag:] - series[:-lag]
-    return float(np.median(np.abs(changes - np.median(changes)))) / (0.6745 * math.sqrt(2))
+    return max(noise_sd(series, max(lag, 1)) for lag in (1, len(series) // 12, len(series) // 6))
 
 
 def _reach(segments: int, freedom: float) -> float:
-    """In SDs of one step. The noise is estimated, so z widens as Student's t does (Fisher 1925)."""
-    z = noise.highest_of(segments, FALSE_FINDING_RATE)
+    """In SDs of one step. The noise is estimated, so z widens as Student's t does."""
+    z = highest_of(segments, FALSE_FINDING_RATE)
     return math.sqrt(2) * (z + (z**3 + z) / (4 * freedom))

@@ -1,4 +1,4 @@
-"""The verdict under other thresholds: along one, and over H_min and D_max together."""
+"""The verdict under other thresholds, and how often they would raise a false alarm."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def margin(
 
     def first_change(outwards: list[float]) -> tuple[float, Verdict] | None:
         if measurement.run.branch_steps or measurement.run.logged_recovery is not None:
-            at = next((at for at, each in enumerate(outwards) if differs(each)), len(outwards))
+            at = next((at for at, other in enumerate(outwards) if differs(other)), len(outwards))
         else:
             # Without trials, a laxer limit never gives a worse verdict, so none comes back.
             at = bisect_left(outwards, True, key=differs)
@@ -61,8 +61,8 @@ def margin(
         return other, verdict(other)
 
     present = verdict(value)
-    below = first_change(sorted((each for each in tried if each < value), reverse=True))
-    return Margin(name, below, first_change(sorted(each for each in tried if each > value)))
+    below = first_change(sorted((other for other in tried if other < value), reverse=True))
+    return Margin(name, below, first_change(sorted(other for other in tried if other > value)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,5 +172,5 @@ def false_alarms(
     length = min(len(target.baseline.steps), steps - 1) or 1
     alike = partial(measure, baseline=length, smoothing=target.signal.smoothing)
     judgements = [judge(alike(steady()), thresholds) for _ in range(runs)]
-    warned = sum(each.warned_at is not None for each in judgements)
-    return FalseAlarms(runs, warned, sum(each.contracted_at is not None for each in judgements))
+    warned = sum(run.warned_at is not None for run in judgements)
+    return FalseAlarms(runs, warned, sum(run.contracted_at is not None for run in judgements))

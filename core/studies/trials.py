@@ -1,4 +1,4 @@
-"""What trials that have not been run yet could detect, and how many it takes."""
+"""Planning trials: what they could detect, which to run next, when to stop, which fix to use."""
 
 import math
 from collections import Counter
@@ -14,12 +14,11 @@ from collapsescope.core.collapse.judgement import Judgement, Verdict
 from collapsescope.core.collapse.measurement import Measurement
 from collapsescope.core.collapse.recovery import (
     FIRM_NOISE_SHARE,
-    NOISE_ERRORS,
     Recovery,
     steps_to_recover,
 )
 from collapsescope.core.collapse.trajectory import CONTROL
-from collapsescope.core.series import Floats
+from collapsescope.core.series import NOISE_ERRORS, Floats
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,7 @@ def failures_to_settle(epsilon: float) -> int:
 class StoppingRule:
     """`names` are the interventions that can be run, the control among them.
 
+    The sequential bounds hold under any rule for stopping, so this one is only about cost.
     Each gets `least` trials. After that the next goes to the one whose rate could still be highest,
     until one is shown to exceed `epsilon`, or all are shown not to.
     """
@@ -141,7 +141,8 @@ class StoppingRule:
             # The controls keep up, since the bar that they set must be as sure as the rate.
             pace = min(max(started.values(), default=0) // 2, failures_to_settle(self.epsilon))
             least[CONTROL] = max(self.least, LEAST_CONTROLS, pace)
-        if behind := [name for name in self.names if started[name] < least[name]]:
+        behind = [name for name in self.names if started[name] < least[name]]
+        if behind:
             return min(behind, key=lambda name: started[name] + failed.count(name))
         tried = {arm.intervention: arm for arm in arms}
         if not tried.keys() >= set(self.names) or self.works(arms):
@@ -276,7 +277,7 @@ def _fix(measurement: Measurement, judgement: Judgement, found: Recovery, alpha:
         if (arm.branch_step, arm.intervention) == (found.branch_step, found.intervention):
             steps = steps_to_recover(measurement, arm, judgement.limits.contraction_level, limits)
             if arm.scores:
-                lengths = np.sum(~np.isnan(arm.entropy[:, : limits.window]), axis=1, keepdims=True)
+                lengths = np.minimum(arm.lengths, limits.window)[:, None]
                 gains = arm.scores.gains(lengths)
     change, score = _median(gains), measurement.trajectory.score
     if change is not None:
@@ -296,8 +297,7 @@ def p_higher_rate(successes: int, trials: int, other_successes: int, other_trial
     """The one-sided p-value for the first of two rates being the higher.
 
     z = (p₁ - p₂ - h / 2) / sqrt(p (1 - p) h), with p the pooled rate and h = 1 / n₁ + 1 / n₂:
-    Yates (1934), Supplement to the Journal of the Royal Statistical Society 1. Half of what
-    scipy.stats.chi2_contingency gives for 19 of 20 against 10 of 20:
+    Yates's correction. Half of what scipy's chi2_contingency gives for 19 of 20 against 10 of 20:
 
     >>> round(p_higher_rate(19, 20, 10, 20), 4)
     0.0023
@@ -313,8 +313,8 @@ def p_higher_rate(successes: int, trials: int, other_successes: int, other_trial
 def p_higher(values: Floats, others: Floats) -> float:
     """The one-sided p-value for `values` tending to exceed `others`; 1 if either is empty.
 
-    U counts the pairs in which they do, a tie as half: Mann and Whitney (1947), Annals of
-    Mathematical Statistics 18, by the normal curve with the corrections for ties and continuity.
+    U counts the pairs in which they do, a tie as half: the Mann-Whitney test, by the normal curve
+    with the corrections for ties and continuity.
     It is scipy.stats.mannwhitneyu's, whose import would cost every audit with trials a second:
 
     >>> round(p_higher(np.arange(5.0) + 5, np.arange(5.0)), 4)

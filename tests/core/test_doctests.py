@@ -16,7 +16,7 @@ IMPORTED = {"np": np} | {name: getattr(collapse, name) for name in collapse.__al
 @pytest.mark.parametrize("name", MODULES)
 def test_the_examples_hold(name):
     module = importlib.import_module(name)
-    given = IMPORTED if name.startswith(collapse.__name__) else {}
+    given = IMPORTED if name.startswith((collapse.__name__, f"{core.__name__}.studies")) else {}
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     assert not doctest.testmod(module, globs=given | vars(module), optionflags=flags).failed
 
@@ -30,5 +30,5 @@ def test_every_public_function_has_an_example():
         and thing.__module__ == module
         and not name.startswith("_")
     }
-    assert f"{collapse.__name__}.judging.binomial.upper_bound" in examples
+    assert f"{collapse.__name__}.binomial.upper_bound" in examples
     assert [name for name, found in examples.items() if not found] == []

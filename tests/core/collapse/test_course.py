@@ -134,6 +134,33 @@ def test_a_log_that_turns_to_nan_is_broken_and_one_padded_with_it_is_not(missing
     assert (found.broke_at, str(found.verdict)) == (broke_at, "warning" if broke_at else "healthy")
 
 
+@pytest.mark.parametrize(
+    ("earlier", "broke_at"),
+    [(STEPS < 0, 150), (STEPS == 40, 150), (STEPS % 10 > 0, None)],
+    ids=["never before", "one overflow", "an evaluation that stops"],
+)
+def test_a_score_that_turns_to_nan_breaks_the_run(earlier, broke_at):
+    missing = earlier | (STEPS >= 150)
+    score = Score(np.where(missing, np.nan, RISING), not_a_number=missing)
+    assert judged(HELD, score).broke_at == broke_at
+
+
+def test_empty_cells_are_no_break():
+    log = Trajectory.from_metrics(np.where(STEPS >= 150, np.nan, HELD))
+    assert judge(measure(replace(log, not_a_number=STEPS < 0))).broke_at is None
+
+
+def test_two_evaluations_make_a_level():
+    score = np.full(200, np.nan)
+    score[10::20] = [0.6, 0.61, 0.59, 0.6, 0.62, 0.6, 0.61, 0.6, 0.05, 0.04]
+    assert judged(HELD, score).broke_at == 170
+
+
+def test_an_explosion_after_a_warm_up_is_no_reference():
+    entropy = path((0, 0.2), (8, 1), (100, 1), (105, 4), noise=0.02)
+    assert judged(entropy).exploded
+
+
 def test_the_step_to_go_back_to_lies_before_the_nan():
     missing = STEPS >= 150
     log = replace(Trajectory.from_metrics(np.where(missing, np.nan, HELD)), not_a_number=missing)

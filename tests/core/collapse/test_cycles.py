@@ -43,6 +43,35 @@ def test_a_fall_beneath_the_cycle_warns_on_its_first_day(start):
     assert judge(weeks(35, start, then=(1.45, 2.1), since=30)).warned_at == 30
 
 
+def new_log(first_day, dips, hours=24):
+    """From that many days after a Monday. Where `dips` has an x, 50 even states become one."""
+    counts = [[1000] + [1] * 49 if dip == "x" else [20] * 50 for dip in dips]
+    counts = np.repeat(counts, 24 // hours, axis=0)
+    time = (4 + first_day + np.arange(len(counts)) * hours / 24) * DAY
+    return judge(measure(Trajectory.from_counts(counts), axis=time, dated=True))
+
+
+@pytest.mark.parametrize("hours", [24, 1])
+@pytest.mark.parametrize(
+    ("first_day", "dips"),
+    [(0, ".....x"), (0, ".....xx"), (0, ".....xx.."), (0, "....xx"), (3, "..xx.....xx")],
+)
+def test_a_new_logs_weekends_are_at_most_a_warning(first_day, dips, hours):
+    found = new_log(first_day, dips, hours)
+    assert found.contracted_at is None
+    assert found.verdict is (Verdict.WARNING if dips[-1] == "x" else Verdict.HEALTHY)
+
+
+@pytest.mark.parametrize(
+    ("first_day", "dips"),
+    [(0, ".....xxx"), (0, "....xxx"), (0, "..x"), (0, "........x"), (3, ".........x")],
+    ids=["goes on to Monday", "three days", "Wednesday", "Tuesday", "last Saturday was fine"],
+)
+def test_a_fall_that_is_no_weekend_contracts_from_its_first_day(first_day, dips):
+    found = new_log(first_day, dips)
+    assert (found.verdict, found.contracted_at) == (Verdict.UNTESTED, dips.index("x"))
+
+
 def test_a_deeper_weekend_warns_though_the_weekdays_hold():
     assert judge(weeks(35, 0, then=(0.7, 2.3), since=28)).warned_at == 33
 
