@@ -25,7 +25,7 @@ TRIAL_HEADER = (
         ("step,state,count\n0,a,1\n\n0,b,many\n", 'Line 4, column "count": "many" is not a number'),
         ("step,state,count\n0,a,1\n0,b,NaN\n", "Line 3"),
         ("step,a,b\n0,1,2\n1,2,x\n2,3,4\n", 'Line 3, column "b"'),
-        ("step,state\n0,a\n0,b\n", "at least 2"),
+        ("step,state\n0,a\n0,b\n0,c\n", "at least 2"),
         ("step,state\n0,a\n1,b\n2,a\n", "--every"),
         ("colour,size\nred,big\nblue,small\n", "--time"),
         ("step,state\n0,a\n0,b\n1,a\nl,b\n2,a\n", 'Line 5: the step "l"'),

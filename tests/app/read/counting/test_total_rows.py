@@ -31,7 +31,7 @@ def test_a_run_named_like_a_total_is_a_run(audit, write, name, others, own):
     [
         "run,step,entropy\nmax,0,2\nmax,1,2\nsum,0,2\nsum,1,2\n",
         "run,step,state\n"
-        + "".join(f"{r},{t},{s}\n" for r in ("max", "sum") for t in "01" for s in "ab"),
+        + "".join(f"{r},{t},{s}\n" for r in ("max", "sum") for t in "01" for s in "abc"),
         "run,step,a,b\nmax,0,5,5\nmax,1,5,5\nsum,0,5,5\nsum,1,9,1\n",
     ],
 )

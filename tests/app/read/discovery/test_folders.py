@@ -101,7 +101,7 @@ def test_a_link_doubles_no_run(audit, runs):
     assert list(courses(audit(runs))) == ["hot", "lr=1e-5"]
 
 
-DUMP = '{"id": 1, "state": "a"}\n{"id": 2, "state": "b"}\n'
+DUMP = '{"id": 1, "state": "a"}\n{"id": 2, "state": "b"}\n{"id": 3, "state": "b"}\n'
 COUNTS = {1: [5, 5], 2: [8, 2], 10: [10, 0]}
 
 

@@ -21,7 +21,7 @@ def test_ids_are_labels(audit, refused, write):
 
 
 def test_an_id_is_no_count(audit, write):
-    rows = [(step, state, at) for step in (0, 1) for state, at in (("a", 1), ("b", 900))]
+    rows = [(step, state, at) for step in (0, 1) for state, at in (("a", 1), ("b", 900)) * 2]
     [run] = audit(write(table("step,state,source_id", rows)))["runs"]
     assert column(run, "dominance") == [0.5, 0.5]
 

@@ -264,7 +264,7 @@ def test_closing_totals_and_accents_make_no_step_or_state(audit, write, content)
 
 
 def test_states_that_look_alike_stay_apart_with_a_note(audit, write):
-    result = audit(write("step,state\n0,Yes\n0,yes.\n1,no\n1,Yes\n"))
+    result = audit(write("step,state\n" + "0,Yes\n0,yes.\n1,no\n1,Yes\n" * 2))
     assert column(result["runs"][0], "dominance") == [0.5, 0.5]
     assert any('"Yes", "yes."' in note for note in result["notes"])
 
