@@ -67,7 +67,7 @@ class ComparisonResult:
     def figure(self) -> "Figure":
         """The runs overlaid, as a Plotly figure."""
         from collapsescope.app.charts.comparison import overlaid
-        from collapsescope.app.charts.render.plotly_figure import standalone
+        from collapsescope.app.charts.plotly_spec import standalone
 
         return standalone(overlaid(self._found), self.headline, synthetic=self._synthetic)
 

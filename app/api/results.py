@@ -117,7 +117,7 @@ class RunResult:
     def figure(self) -> "Figure":
         """The four panels, as a Plotly figure."""
         from collapsescope.app.charts.panels import four_panels
-        from collapsescope.app.charts.render.plotly_figure import standalone
+        from collapsescope.app.charts.plotly_spec import standalone
 
         synthetic = self._judged.dataset.synthetic
         return standalone(four_panels(self._run), self.headline, synthetic=synthetic)

@@ -30,11 +30,12 @@ def _line(name: str, values: Floats, colour: str, *, in_legend: bool = False) ->
     return Line(name, kept.astype(float) + 1, values[kept], colour, in_legend=in_legend)
 
 
-def _at(name: str, turns: tuple[int, ...], values: Floats, colour: str, shape: str) -> Layers:
+def _markers(name: str, turns: tuple[int, ...], values: Floats, colour: str, shape: str) -> Layers:
+    if not turns:
+        return []
     at = np.array(turns, dtype=int)
-    return [
-        Points(name, at + 1.0, np.nan_to_num(values[at]), colour, shape, in_legend=True, size=12)
-    ] * bool(turns)
+    y = np.nan_to_num(values[at])
+    return [Points(name, at + 1.0, y, colour, shape, in_legend=True, size=12)]
 
 
 def _turn_axis(result: AgentResult) -> Axis:
@@ -43,7 +44,7 @@ def _turn_axis(result: AgentResult) -> Axis:
 
 def triggers(result: AgentResult, spell: Callable[[str], str] = str) -> Figure:
     """`spell` turns the flags in a note into a front end's own words."""
-    panels = [_panel(result, each, spell) for each in result.findings.values()]
+    panels = [_panel(result, finding, spell) for finding in result.findings.values()]
     return Figure(
         "Context use, drift, repetition and coherence, turn by turn", _turn_axis(result), panels
     )
@@ -67,18 +68,19 @@ def _panel(result: AgentResult, finding: CheckResult, spell: Callable[[str], str
         return Panel(title, axis, [], note=shorten(spell(why), 240, placeholder=" …"))
     layers: Layers = [_line(check, values, palette.BLUE)]
     if check == "context":
-        title += " (estimated)" * result.run.readings.context.estimated
-        layers += _at(
-            "compaction", result.run.readings.context.compactions, values, palette.GREEN, "◆"
-        )
+        context = result.run.readings.context
+        if context.estimated:
+            title += " (estimated)"
+        layers += _markers("compaction", context.compactions, values, palette.GREEN, "◆")
     if finding.advisory:
-        layers += _at("advisory", finding.events, values, palette.ORANGE, "▲")
+        title += " (advisory)"
+        layers += _markers("advisory", finding.events, values, palette.ORANGE, "▲")
     else:
-        layers += _at("trigger", finding.events, values, palette.VERMILION, "■")
+        layers += _markers("trigger", finding.events, values, palette.VERMILION, "■")
     rule = Rule(
         finding.threshold, "limit", palette.VERMILION, "below" if check == "coherence" else "above"
     )
-    return Panel(title + " (advisory)" * finding.advisory, axis, layers, [rule])
+    return Panel(title, axis, layers, [rule])
 
 
 def prevention(result: AgentResult, replay: Replay) -> Figure:
@@ -86,8 +88,8 @@ def prevention(result: AgentResult, replay: Replay) -> Figure:
     layers: Layers = [
         _line("as it ran", actual, palette.BLUE, in_legend=True),
         _line("with the policy", replay.tokens, palette.GREEN, in_legend=True),
-        *_at("checkpoint", replay.checkpoints, replay.tokens, palette.ORANGE, "◆"),
-        *_at("rotation", replay.rotations, replay.tokens, palette.PURPLE, "▼"),
+        *_markers("checkpoint", replay.checkpoints, replay.tokens, palette.ORANGE, "◆"),
+        *_markers("rotation", replay.rotations, replay.tokens, palette.PURPLE, "▼"),
     ]
     panel = Panel("", Axis("tokens", span(0, actual, replay.tokens)), layers)
     return Figure("The context's size with and without the policy", _turn_axis(result), [panel])

@@ -1,19 +1,33 @@
-"""Runs overlaid, in the colour of their setting."""
-
-from dataclasses import dataclass
-
-import numpy as np
-
-from collapsescope.app.comparison.ranking import Comparison, Entrant
-from collapsescope.app.errors import printable
-from collapsescope.app.wording.sliders import entropy_range
-from collapsescope.app.wording.verdict import score_name
-from collapsescope.core.series import Floats
+"""Runs overlaid in the colour of their setting, and one system's audits side by side."""
 
 from . import palette
-from .figure import Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
-from .panels import short, time_axis
-from .scores import Logged, sustained
+from .figure import Axis
+from .figure import Band
+from .figure import Figure
+from .figure import Layer
+from .figure import Line
+from .figure import Mark
+from .figure import Panel
+from .figure import Points
+from .figure import Rule
+from .figure import Style
+from .figure import span
+from .panels import short
+from .panels import time_axis
+from .scores import Logged
+from .scores import sustained
+from collapsescope.app.comparison.ranking import Comparison
+from collapsescope.app.comparison.ranking import Entrant
+from collapsescope.app.errors import printable
+from collapsescope.app.wording.verdict import score_name
+from collapsescope.app.wording.sliders import entropy_range
+from collapsescope.core.series import Floats
+from dataclasses import dataclass
+import numpy as np
+from collapsescope.app.portfolio import System
+from collapsescope.app.wording import portfolio as wording
+from collapsescope.app.wording.verdict import SHAPES
+from collapsescope.core.collapse import Verdict
 
 # Beyond so many settings, only the leaders have a colour. Vermilion is kept for breaks.
 COLOURS = (palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.OLIVE)
@@ -40,14 +54,14 @@ def overlaid(found: Comparison, focus: str | None = None) -> Figure:
     """
     runs = found.in_order[:MAX_RUNS_DRAWN]
     painter, x = _Painter(found, focus), _clock(found)
-    limits = np.array([entropy_range(each.result) for each in runs])
-    curves = {each: _entropy(each) for each in runs}
+    limits = np.array([entropy_range(run.result) for run in runs])
+    curves = {run: _entropy(run) for run in runs}
     entropy = _Series("Diversity (entropy H)", Axis("nats", span(limits)), curves)
     rules = [] if found.h_min is None else [Rule(found.h_min, "H_min", palette.GREY, "below")]
     by = f", by {x.label or 'step'}"
     panels = [Panel(entropy.title + by, entropy.axis, painter.lines(curves), rules)]
     if second := _scores(found, runs) or _dominance(runs):
-        paths = {each: (np.interp(at, *curves[each]), y) for each, (at, y) in second.curves.items()}
+        paths = {run: (np.interp(at, *curves[run]), y) for run, (at, y) in second.curves.items()}
         against = Axis("entropy (nats); a dot is a run's end", entropy.axis.span)
         panels += [
             Panel(second.title + by, second.axis, painter.lines(second.curves)),
@@ -60,8 +74,8 @@ def overlaid(found: Comparison, focus: str | None = None) -> Figure:
 
 
 def _clock(found: Comparison) -> Axis:
-    longest = max(found.entrants, key=lambda each: len(each.x)).result.source
-    ends = [each.x[[0, -1]] for each in found.entrants]
+    longest = max(found.entrants, key=lambda entrant: len(entrant.x)).result.source
+    ends = [entrant.x[[0, -1]] for entrant in found.entrants]
     if found.clock == "own":
         return time_axis(longest, *ends)
     if found.clock == "share":
@@ -85,13 +99,15 @@ def _entropy(run: Entrant) -> Curve:
 def _scores(found: Comparison, runs: list[Entrant]) -> _Series | None:
     """Scores that differ have no common scale."""
     curves = {}
-    for each in runs:
-        trend = each.result.measurement.trend
-        if score := each.score if found.score else trend and trend.score:
-            logged = Logged(score, each.failed_at)
+    for run in runs:
+        trend = run.result.measurement.trend
+        score = run.score if found.score else trend and trend.score
+        if score:
+            logged = Logged(score, run.failed_at)
             y = logged.level
-            y = y if found.score else (y - y.min()) / (np.ptp(y) or 1)
-            curves[each] = _thinned(each.x[logged.steps], y)
+            if not found.score:
+                y = (y - y.min()) / (np.ptp(y) or 1)
+            curves[run] = _thinned(run.x[logged.steps], y)
     if not curves:
         return None
     label = _score_label(found) if found.score else "0 to 1 within each run"
@@ -104,11 +120,11 @@ def _score_label(found: Comparison) -> str:
 
 
 def _dominance(runs: list[Entrant]) -> _Series | None:
-    curves = {
-        each: _thinned(each.x[measured.judged], measured.signal.dominance)
-        for each in runs
-        if (measured := each.result.measurement).signal.dominance is not None
-    }
+    curves = {}
+    for run in runs:
+        measurement = run.result.measurement
+        if measurement.signal.dominance is not None:
+            curves[run] = _thinned(run.x[measurement.judged], measurement.signal.dominance)
     axis = Axis("share", (0, 1.05), "percent")
     return _Series("Commonest state (D)", axis, curves) if curves else None
 
@@ -116,7 +132,7 @@ def _dominance(runs: list[Entrant]) -> _Series | None:
 class _Painter:
     def __init__(self, found: Comparison, focus: str | None) -> None:
         self.found, self.focus = found, focus
-        names = list(dict.fromkeys(each.group for each in found.in_order))
+        names = list(dict.fromkeys(entrant.group for entrant in found.in_order))
         self.coloured = names if len(names) <= len(COLOURS) else names[:LEADERS]
         self.rest = f"{len(names) - len(self.coloured):,} more"
 
@@ -128,55 +144,56 @@ class _Painter:
 
     def lines(self, curves: dict[Entrant, Curve]) -> list[Layer]:
         """Seeds are faint, under their setting's mean."""
-        layers = self._each(curves)
+        layers = self._run_lines(curves)
         for group in self.coloured:
-            own = [curve for each, curve in curves.items() if each.group == group]
+            own = [curve for run, curve in curves.items() if run.group == group]
             if len(own) > 1:
                 x = np.linspace(max(x[0] for x, _ in own), min(x[-1] for x, _ in own), POINTS)
                 mean = np.mean([np.interp(x, *curve) for curve in own], axis=0)
                 name, colour = self.look(group)
                 layers.append(Line(name, x, mean, colour, texts=["mean"] * POINTS))
-        for each, curve in curves.items():
-            if each.failed_at is not None:
-                x, texts = each.x[[each.failed_at]], [short(each.name)]
+        for run, curve in curves.items():
+            if run.failed_at is not None:
+                x, texts = run.x[[run.failed_at]], [short(run.name)]
                 y, colour = np.interp(x, *curve), palette.VERMILION
                 layers.append(Points("broke", x, y, colour, "▼", texts=texts, in_legend=True))
         return layers
 
     def paths(self, curves: dict[Entrant, Curve]) -> list[Layer]:
-        layers = self._each(curves)
-        for each, (x, y) in reversed(curves.items()):
-            name, colour = self.look(each.group)
-            layers.append(Points(name, x[-1:], y[-1:], colour, texts=[short(each.name)], size=7))
+        layers = self._run_lines(curves)
+        for run, (x, y) in reversed(curves.items()):
+            name, colour = self.look(run.group)
+            layers.append(Points(name, x[-1:], y[-1:], colour, texts=[short(run.name)], size=7))
         return layers
 
-    def _each(self, curves: dict[Entrant, Curve]) -> list[Layer]:
+    def _run_lines(self, curves: dict[Entrant, Curve]) -> list[Layer]:
         lines = []
-        for each, (x, y) in curves.items():
-            name, colour = self.look(each.group)
-            alone = len(self.found.grouping.groups[each.group]) == 1
-            style: Style = "solid" if alone and each.group in self.coloured else "faint"
-            if each.name == self.focus:
-                name, colour, style = short(each.name), palette.INK, "solid"
-            texts = [short(each.name)] * len(x)
+        for run, (x, y) in curves.items():
+            name, colour = self.look(run.group)
+            alone = len(self.found.grouping.groups[run.group]) == 1
+            style: Style = "solid" if alone and run.group in self.coloured else "faint"
+            if run.name == self.focus:
+                name, colour, style = short(run.name), palette.INK, "solid"
+            texts = [short(run.name)] * len(x)
             lines.append(Line(name, x, y, colour, style, texts, in_legend=True))
         # The legend follows the ranking, and faint lines lie underneath.
-        keys = {each.name: each for each in lines}.values()
-        legend = [Line(e.name, e.x[:1], e.y[:1], e.colour, in_legend=True) for e in keys]
-        lines.sort(key=lambda each: each.style != "solid")
+        keys = {line.name: line for line in lines}.values()
+        legend = [Line(key.name, key.x[:1], key.y[:1], key.colour, in_legend=True) for key in keys]
+        lines.sort(key=lambda line: line.style != "solid")
         return [*legend, *reversed(lines)]
 
     def endings(self) -> Panel:
         """A dot a run, and a band as far as noise reaches from the leader's level."""
         found, gap = self.found, self.found.ranking.gap
-        ranked, layers = found.ranked[:MAX_RUNS_DRAWN], list[Layer]()
+        ranked = found.ranked[:MAX_RUNS_DRAWN]
+        layers: list[Layer] = []
         values = []
         for place, setting in enumerate(ranked, 1):
-            y = np.array([each.value(gap.measure) for each in setting.entrants], dtype=float)
+            y = np.array([entrant.value(gap.measure) for entrant in setting.entrants], dtype=float)
             x = place + np.linspace(-0.2, 0.2, len(y) + 2)[1:-1]
             name, colour = self.look(setting.name)
-            texts = np.array([short(each.name) for each in setting.entrants])
-            failed = np.array([each.failed_at is not None for each in setting.entrants])
+            texts = np.array([short(entrant.name) for entrant in setting.entrants])
+            failed = np.array([entrant.failed_at is not None for entrant in setting.entrants])
             for own, shape in (~failed, "●"), (failed, "▼"):
                 if own.any():
                     dots = Points(name, x[own], y[own], colour, shape, texts=texts[own].tolist())
@@ -199,12 +216,14 @@ class _Painter:
             values.append(edge)
         few = len(ranked) <= len(COLOURS)
         width = 48 // len(ranked)
-        ticks = [(float(at), _tail(s.name, width)) for at, s in enumerate(ranked, 1)] if few else []
-        clock = Axis(
-            "" if few else "rank", (across[0], across[1]), "name" if few else "number", ticks
-        )
+        extent = across[0], across[1]
+        names = [_tail(setting.name, width) for setting in ranked]
+        ticks = [(float(place), name) for place, name in enumerate(names, 1)]
+        clock = Axis("", extent, "name", ticks) if few else Axis("rank", extent)
         label = _score_label(found) if gap.measure == "score" else "nats"
-        title = "Where each ends" + "; grey is within noise" * isinstance(layers[0], Band)
+        title = "Where each ends"
+        if isinstance(layers[0], Band):
+            title += "; grey is within noise"
         return Panel(title, Axis(label, span(*values, pad=0.1)), layers, x=clock)
 
 
@@ -212,3 +231,29 @@ def _tail(name: str, limit: int) -> str:
     """Names that are alike mostly differ at their ends."""
     shown = printable(name)
     return shown if len(shown) <= limit else f"…{shown[1 - limit :]}"
+
+
+DAY = 86_400_000
+
+
+def over_audits(system: System) -> Figure | None:
+    """None unless audits of two days or more measured it as the current one did."""
+    audits = list(filter(system.current.same_scale, system.history))
+    if len({audit.date for audit in audits}) < 2:
+        return None
+    x = np.array([audit.date for audit in audits], "datetime64[ms]").astype(float)
+    y = np.array([audit.level for audit in audits], float)
+    layers: list[Layer] = [Line("diversity", x, y, palette.GREY)]
+    places: dict[tuple[Verdict, str], list[int]] = {}
+    for place, audit in enumerate(audits):
+        places.setdefault((audit.tone, wording.standing(audit)), []).append(place)
+    for (tone, word), at in places.items():
+        colour = palette.VERDICTS[tone]
+        layers.append(Points(word, x[at], y[at], colour, SHAPES[tone], in_legend=True, size=13))
+    unit = "entropy (nats)" if system.current.unit == "nats" else "kinds of output"
+    panel = Panel("Diversity at the end of each audit", Axis(unit, span(y, 0, pad=0.12)), layers)
+    return Figure(
+        "The system's diversity and verdict at each audit",
+        Axis("date of the audit", span(x - 4 * DAY, x + 4 * DAY), "date"),
+        [panel],
+    )

@@ -1,5 +1,6 @@
 """A figure as plain series, lines, bands and marks. Renderers only draw what is described here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from collapsescope.core.collapse.limits import fall_of
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints
 
 MAX_POINTS = 3_000
 
@@ -151,7 +152,7 @@ class Panel:
 
     @property
     def rules_in_view(self) -> list[Rule]:
-        return [each for each in self.rules if self.y.span[0] <= each.level <= self.y.span[1]]
+        return [rule for rule in self.rules if self.y.span[0] <= rule.level <= self.y.span[1]]
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ def extremes(values: Floats, limit: int = MAX_POINTS) -> Ints:
     """Which points to draw: all of a short series, else each stretch's lowest and highest."""
     if len(values) <= limit:
         return np.arange(len(values))
-    size = -(-2 * len(values) // limit)
+    size = math.ceil(2 * len(values) / limit)
     rows = np.append(values, np.full(-len(values) % size, np.nan)).reshape(-1, size)
     lowest = np.nan_to_num(rows, nan=np.inf).argmin(axis=1)
     highest = np.nan_to_num(rows, nan=-np.inf).argmax(axis=1)
@@ -216,9 +217,11 @@ def band(x: Floats, low: Floats, high: Floats, colour: str, limit: int = MAX_POI
 def off_scale(x: Floats, y: Floats, axis: Axis, colour: str) -> list[Layer]:
     """Arrows along the edge of a panel, where a series lies beyond it."""
     low, high = axis.span
-    inset, layers = 0.03 * (high - low), list[Layer]()
+    inset = 0.03 * (high - low)
+    layers: list[Layer] = []
     for beyond, edge, shape in ((y > high, high - inset, "▲"), (y < low, low + inset, "▼")):
-        if len(at := np.flatnonzero(beyond)):
+        at = np.flatnonzero(beyond)
+        if len(at):
             furthest = y[at][np.abs(y[at] - edge).argmax()]
             at = at[:: len(at) // 30 + 1]
             name, level = f"off the scale, to {furthest:.3g}", np.full(len(at), edge)
@@ -228,8 +231,21 @@ def off_scale(x: Floats, y: Floats, axis: Axis, colour: str) -> list[Layer]:
 
 def span(*values: Floats | float, pad: float = 0.05) -> tuple[float, float]:
     """The range of all finite values, with a margin."""
-    every = np.concatenate([np.ravel(each) for each in values])
+    every = np.concatenate([np.ravel(series) for series in values])
     finite = every[np.isfinite(every)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
     margin = pad * (high - low) or pad
     return low - margin, high + margin
+
+
+def tag_inside(inside: Bools, x: Floats, y: Floats, text: str) -> Tag:
+    """Name an area deep inside it: at the last cell left when the area is worn away."""
+    while True:
+        padded = np.pad(inside, 1)
+        core = inside & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+        if not core.any():
+            break
+        inside = core
+    cells = np.argwhere(inside)
+    row, column = cells[len(cells) // 2]
+    return Tag(float(x[column]), float(y[row]), text)

@@ -12,8 +12,21 @@ from collapsescope.core.n2m.loop import Floats, Loop, Rollouts
 from collapsescope.core.n2m.regime import Regime
 
 from . import palette
-from .figure import Axis, Band, Figure, Grid, Layer, Line, Mark, Panel, Points, Rule, extremes, span
-from .tuning import tag_inside
+from .figure import (
+    Axis,
+    Band,
+    Figure,
+    Grid,
+    Layer,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+    extremes,
+    span,
+    tag_inside,
+)
 
 RANK = 32
 
@@ -21,7 +34,7 @@ RANK = 32
 def spread(name: str, values: Floats, colour: str, first: int = 0) -> list[Layer]:
     """The median of the rollouts, in a band that holds nine in ten."""
     x = np.arange(first, first + len(values), dtype=float)
-    (low, middle, high) = np.quantile(values, [0.05, 0.5, 0.95], axis=1)
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], axis=1)
     return [Band(x, low, high, colour, name), Line(name, x, middle, colour, in_legend=True)]
 
 
@@ -30,24 +43,17 @@ def one_loop(loop: Loop, found: Rollouts) -> Figure:
     median = np.median(size, axis=1)
     growth = spread("median of the runs", size, palette.BLUE)
     marks = []
-    if np.isfinite(crossed := float(n2m.crossing_steps(median[:, None], loop.gamma)[0])):
-        promised = np.where(
-            steps >= crossed, median[int(crossed)] + loop.bound * (steps - crossed), np.nan
-        )
-        growth.append(
-            Line(
-                "the paper's bound, δ(1−ε)Γ a step",
-                steps,
-                promised,
-                palette.PURPLE,
-                "dashed",
-                in_legend=True,
-            )
-        )
-        marks = [Mark(crossed, "crosses Γ", palette.ORANGE)] * bool(crossed)
-    rules = [Rule(loop.gamma, "threshold Γ", palette.ORANGE)] + [
-        Rule(loop.window, "cap W", palette.VERMILION)
-    ] * bool(loop.window)
+    crossed = float(n2m.crossing_steps(median[:, None], loop.gamma)[0])
+    if np.isfinite(crossed):
+        promised = median[int(crossed)] + loop.bound * (steps - crossed)
+        promised[steps < crossed] = np.nan
+        name = "the paper's bound, δ(1−ε)Γ a step"
+        growth.append(Line(name, steps, promised, palette.PURPLE, "dashed", in_legend=True))
+        if crossed:
+            marks.append(Mark(crossed, "crosses Γ", palette.ORANGE))
+    rules = [Rule(loop.gamma, "threshold Γ", palette.ORANGE)]
+    if loop.window:
+        rules.append(Rule(loop.window, "cap W", palette.VERMILION))
     costs = {
         "full attention": (n2m.full_cost(median), palette.VERMILION),
         f"rank {RANK}": (n2m.low_rank_cost(median, RANK), palette.GREEN),
@@ -107,35 +113,25 @@ def regime_map(
 ) -> Figure:
     (x_name, x), (y_name, y) = across.items()
     named = [[Regime(code) for code in row] for row in regimes.tolist()]
-    colours = [[palette.VERDICTS[LOOKS[each]] for each in row] for row in named]
+    colours = [[palette.VERDICTS[LOOKS[regime]] for regime in row] for row in named]
     layers: list[Layer] = [
         Grid(x, y, colours, np.full(regimes.shape, 0.55), [list(map(str, row)) for row in named])
     ]
     grid_x, grid_y = np.meshgrid(x, y)
     at = vars(loop) | {x_name: grid_x, y_name: grid_y}
-    sides = {
-        ("ε* (collisions said to stop growth)", "◆"): at["epsilon"]
-        > n2m.critical_epsilon(at["delta"]),
-        ("Γ* (the start from which it grows)", "■"): at["start"]
-        > n2m.critical_gamma(at["gamma"], at["below"]),
-    }
-    for (name, shape), side in sides.items():
+    past_epsilon = at["epsilon"] > n2m.critical_epsilon(at["delta"])
+    past_gamma = at["start"] > n2m.critical_gamma(at["gamma"], at["below"])
+    for name, shape, side in (
+        ("ε* (collisions said to stop growth)", "◆", past_epsilon),
+        ("Γ* (the start from which it grows)", "■", past_gamma),
+    ):
         past = np.broadcast_to(side, regimes.shape)
         edge = np.diff(past, axis=0, prepend=past[:1]) | np.diff(past, axis=1, prepend=past[:, :1])
-        layers += [
-            Points(name, grid_x[edge], grid_y[edge], palette.INK, shape, in_legend=True, size=5)
-        ] * bool(edge.any())
-    layers.append(
-        Points(
-            "your loop",
-            np.array([vars(loop)[x_name]], float),
-            np.array([vars(loop)[y_name]], float),
-            palette.INK,
-            "○",
-            in_legend=True,
-            size=16,
-        )
-    )
+        if edge.any():
+            edge_x, edge_y = grid_x[edge], grid_y[edge]
+            layers.append(Points(name, edge_x, edge_y, palette.INK, shape, in_legend=True, size=5))
+    own_x, own_y = (np.array([getattr(loop, name)], float) for name in (x_name, y_name))
+    layers.append(Points("your loop", own_x, own_y, palette.INK, "○", in_legend=True, size=16))
     tags = [
         tag_inside(regimes == code, x, y, str(Regime(code))) for code in np.unique(regimes).tolist()
     ]

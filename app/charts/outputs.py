@@ -17,21 +17,20 @@ def beside_entropy(result: JudgedRun, text: TextStates) -> Figure:
     steps, x = text.steps(result.name), result.source.axis
 
     def line(name: str, values: Floats, colour: str) -> Layers:
+        if np.isnan(values).all():
+            return []
         kept = extremes(values)
-        return (
-            []
-            if np.isnan(values).all()
-            else [Line(name, x[kept], values[kept], colour, in_legend=True)]
-        )
+        return [Line(name, x[kept], values[kept], colour, in_legend=True)]
 
     entropy = line("H", result.measurement.trajectory.entropy, palette.BLUE)
-    if (within := result.source.run.within_prompt) is None:
+    within, equal = result.source.run.within_prompt, result.source.equal_score_groups
+    if within is None:
         entropy += line("H within a prompt", steps.within_prompt, palette.GREEN)
     shares = line("exact duplicates", steps.duplicates, palette.VERMILION)
     shares += line("off the map", steps.off_map, palette.PURPLE)
     if within is not None:
         shares += line("alike within a prompt", 1 - within / np.log(2), palette.GREEN)
-    if (equal := result.source.equal_score_groups) is not None:
+    if equal is not None:
         shares += line("prompts with equal scores", equal, palette.ORANGE)
     panels = [
         Panel("Diversity", Axis("nats", span(0, highest_entropy(result))), entropy),
@@ -52,16 +51,16 @@ def output_map(result: JudgedRun, text: TextStates, step: int) -> Figure:
     content = text.outputs.content[table.state]
     x, y = text.rule.assignment.position[content].T
 
-    def some(cells: Ints) -> Ints:
+    def sample(cells: Ints) -> Ints:
         shuffled = np.random.default_rng(0).permutation(cells)
         return shuffled[np.argsort(-table.weight[shuffled], kind="stable")[:MAX_OUTPUTS_DRAWN]]
 
     def hover(cell: int) -> str:
-        said = f": {short(text.outputs.texts[content[cell]], 80)}" if text.outputs.texts else ""
-        return f"{table.weight[cell]:g} × [{result.states[state[cell]]}]{said}"
+        excerpt = f": {short(text.outputs.texts[content[cell]], 80)}" if text.outputs.texts else ""
+        return f"{table.weight[cell]:g} × [{result.states[state[cell]]}]{excerpt}"
 
-    before = some(np.flatnonzero(np.isin(table.step, fitted)))
-    now = some(np.flatnonzero(table.step == step))
+    before = sample(np.flatnonzero(np.isin(table.step, fitted)))
+    now = sample(np.flatnonzero(table.step == step))
     layers: Layers = [
         Points("baseline", x[before], y[before], palette.GREY, in_legend=True, size=3),
         Points(

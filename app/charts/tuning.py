@@ -7,10 +7,10 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.sliders import Slider
 from collapsescope.app.wording.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.series import Bools, Floats
+from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import Axis, Figure, Grid, Layer, Panel, Points, Region, Rule, Tag, span
+from .figure import Axis, Figure, Grid, Layer, Panel, Points, Region, Rule, span, tag_inside
 
 _AXES = {
     "h_min": "H_min (nats)",
@@ -25,24 +25,14 @@ def verdict_map(result: JudgedRun, found: LimitMap) -> Figure:
     judged = result.measurement.judged
     across, up = found.across, found.up
     lateness = np.searchsorted(judged, found.since) / len(judged)
-    strength = (
-        (np.where(found.verdicts <= Verdict.WARNING, 0.4, 1.1) * (1 - lateness / 2))
-        .clip(0, 1)
-        .round(2)
-    )
-    grid = Grid(
-        found.x,
-        found.y,
-        [[palette.VERDICTS[Verdict(code)] for code in row] for row in found.verdicts.tolist()],
-        strength,
-        [
-            [
-                f"{Verdict(code)!s} from {result.at(step)}"
-                for code, step in zip(codes, steps, strict=True)
-            ]
-            for codes, steps in zip(found.verdicts.tolist(), found.since.tolist(), strict=True)
-        ],
-    )
+    strongest = np.where(found.verdicts <= Verdict.WARNING, 0.4, 1.1)
+    strength = (strongest * (1 - lateness / 2)).clip(0, 1).round(2)
+    colours, texts = [], []
+    for codes, steps in zip(found.verdicts.tolist(), found.since.tolist(), strict=True):
+        cells = list(zip(map(Verdict, codes), steps, strict=True))
+        colours.append([palette.VERDICTS[verdict] for verdict, _ in cells])
+        texts.append([f"{verdict!s} from {result.at(step)}" for verdict, step in cells])
+    grid = Grid(found.x, found.y, colours, strength, texts)
 
     def point(name: str, x: float, y: float, shape: str, size: int) -> Points:
         return Points(
@@ -55,29 +45,19 @@ def verdict_map(result: JudgedRun, found: LimitMap) -> Figure:
         point("in use", across.value, up.value if up else 0.5, "●", 10),
     ]
     tags = [
-        tag_inside(found.verdicts == each, found.x, found.y, f"{wording.SHAPES[each]} {each!s}")
-        for each in map(Verdict, np.unique(found.verdicts).tolist())
+        tag_inside(
+            found.verdicts == verdict, found.x, found.y, f"{wording.SHAPES[verdict]} {verdict!s}"
+        )
+        for verdict in map(Verdict, np.unique(found.verdicts).tolist())
     ]
 
     def axis(slider: Slider, values: Floats) -> Axis:
         return Axis(_AXES[slider.name], span(values, slider.value, pad=0.5 / (len(values) - 1)))
 
-    x, y = axis(across, found.x), axis(up, found.y) if up else Axis("", (0, 1), ticks=[(0, "")])
+    x = axis(across, found.x)
+    y = axis(up, found.y) if up else Axis("", (0, 1), ticks=[(0, "")])
     description = f"The verdict at each {' and '.join(filter(None, [x.label, y.label]))}"
     return Figure(description, x, [Panel("", y, layers, tags=tags)])
-
-
-def tag_inside(inside: Bools, x: Floats, y: Floats, text: str) -> Tag:
-    """Name an area deep inside it: at the last cell left when the area is worn away."""
-    while True:
-        padded = np.pad(inside, 1)
-        core = inside & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
-        if not core.any():
-            break
-        inside = core
-    cells = np.argwhere(inside)
-    row, column = cells[len(cells) // 2]
-    return Tag(float(x[column]), float(y[row]), text)
 
 
 def recovery_by_stress(result: JudgedRun) -> Figure | None:
@@ -85,11 +65,11 @@ def recovery_by_stress(result: JudgedRun) -> Figure | None:
     judgement, estimate = result.judgement, result.judgement.stress_estimate
     if not len(estimate.steps):
         return None
-    arms = {(each.branch_step, each.rate): each for each in judgement.recoveries}
+    arms = {(recovery.branch_step, recovery.rate): recovery for recovery in judgement.recoveries}
     best = [
         arms.get(key) for key in zip(estimate.steps.tolist(), estimate.rates.tolist(), strict=True)
     ]
-    low, high = np.array([each.interval if each else (np.nan, np.nan) for each in best]).T
+    low, high = np.array([arm.interval if arm else (np.nan, np.nan) for arm in best]).T
     texts = [result.at(step) for step in estimate.steps.tolist()]
     points = Points(
         "P_rec", estimate.peaks, estimate.rates, palette.BLUE, low=low, high=high, texts=texts

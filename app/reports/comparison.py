@@ -2,7 +2,7 @@
 
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import overlaid
-from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.findings.cautions import all_notes

@@ -8,7 +8,7 @@ from collapsescope.app.agents import wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.agents.wording import repeat_commands, subject, tally
 from collapsescope.app.charts import agents, palette
-from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import counted
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, write_policy

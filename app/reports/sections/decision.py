@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from collapsescope.app.charts import palette
-from collapsescope.app.charts.render.svg import to_svg
 from collapsescope.app.charts.story import story
+from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.findings import foremost

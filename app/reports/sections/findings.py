@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app import findings
 from collapsescope.app.charts import tuning
 from collapsescope.app.charts.panels import four_panels, score_panels
-from collapsescope.app.charts.render.svg import to_svg
+from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.findings.cautions import cautions

@@ -1,7 +1,7 @@
 import numpy as np
 
+from collapsescope.app.charts import plotly_spec
 from collapsescope.app.charts.figure import Axis, Figure, Line, Panel, band, extremes
-from collapsescope.app.charts.render import plotly_spec
 
 
 def test_thinning_keeps_the_extremes():

@@ -1,8 +1,7 @@
 import numpy as np
 from support import result_of, trainer_log
 
-from collapsescope.app.charts import panels
-from collapsescope.app.charts.render import plotly_figure, plotly_spec
+from collapsescope.app.charts import panels, plotly_spec
 
 
 def test_the_score_takes_the_places_of_dominance_and_trials(write):
@@ -12,7 +11,7 @@ def test_the_score_takes_the_places_of_dominance_and_trials(write):
     layout = plotly_spec.to_plotly(figure, 500)["layout"]
     assert "matches" in layout["xaxis3"]
     assert "matches" not in layout["xaxis4"]
-    shapes = plotly_figure.standalone(figure, "run", synthetic=True).layout.shapes
+    shapes = plotly_spec.standalone(figure, "run", synthetic=True).layout.shapes
     assert "x4" not in {each.xref for each in shapes}
 
 

@@ -4,8 +4,11 @@ The page paints the overlay on a canvas above the plot, so a slider never makes 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from html import escape
+from itertools import cycle, pairwise
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,8 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
-from .. import palette
-from ..figure import Axis, Band, Figure, Grid, Layer, Points
+from . import palette
+from .figure import Axis, Band, Figure, Grid, Layer, Panel, Points, Strip
 
 Json = dict[str, Any]
 
@@ -35,7 +38,7 @@ def to_plotly(figure: Figure, height: int) -> Json:
     columns = min(len(figure.panels), 2)
     rows = math.ceil(len(figure.panels) / columns)
     traces: list[Json] = []
-    bottom = 44 + 22 * bool(figure.strip)
+    bottom = 66 if figure.strip else 44
     row_gap = 58 / (height - bottom - 26)
     layout: Json = {
         "height": height,
@@ -48,7 +51,8 @@ def to_plotly(figure: Figure, height: int) -> Json:
     for at, panel in enumerate(figure.panels):
         row, column = divmod(at, columns)
         suffix = str(at + 1) if at else ""
-        width, tall = (1 - _COLUMN_GAP * (columns - 1)) / columns, (1 - row_gap * (rows - 1)) / rows
+        width = (1 - _COLUMN_GAP * (columns - 1)) / columns
+        tall = (1 - row_gap * (rows - 1)) / rows
         left, top = column * (width + _COLUMN_GAP), 1 - row * (tall + row_gap)
         x = _axis(panel.x or figure.x, [left, min(left + width, 1)], f"y{suffix}")
         if row < rows - 1:
@@ -86,8 +90,12 @@ def to_overlay(figure: Figure) -> Json:
         "marks": [asdict(mark) for mark in figure.marks],
         "strip": figure.strip and vars(figure.strip),
         "verdicts": [
-            {"name": str(each), "shape": wording.SHAPES[each], "colour": palette.VERDICTS[each]}
-            for each in Verdict
+            {
+                "name": str(verdict),
+                "shape": wording.SHAPES[verdict],
+                "colour": palette.VERDICTS[verdict],
+            }
+            for verdict in Verdict
         ],
     }
 
@@ -158,7 +166,9 @@ def _trace(layer: Layer, y: Axis) -> Json:
             "hoverinfo": "skip",
             "legendgroup": layer.name,
         }
-    form = ".1%" if y.kind == "percent" else ".3f" if digits < 6 else ".3g"
+    form = ".3f" if digits < 6 else ".3g"
+    if y.kind == "percent":
+        form = ".1%"
     value = f"%{{y:{form}}}" if layer.true_y is None else "%{customdata:.4g}"
     trace: Json = {
         "x": layer.x.tolist(),
@@ -201,3 +211,82 @@ def _trace(layer: Layer, y: Axis) -> Json:
         "line": line,
         "marker": {"size": 3},
     }
+
+
+STANDALONE_HEIGHT = 620
+
+
+def standalone(figure: Figure, title: str, *, synthetic: bool) -> Any:
+    """A Plotly figure for use outside the dashboard, with the overlay drawn into it."""
+    from plotly import graph_objects
+
+    spec = to_plotly(figure, STANDALONE_HEIGHT - 60)
+    unlisted = {as_label(entry.name) for entry in figure.legend_entries()}
+    for trace in spec["data"]:
+        trace["showlegend"] = trace.get("name") in unlisted
+        unlisted.discard(trace.get("name", ""))
+    shapes: list[Json] = []
+    labels: list[Json] = []
+    for at, panel in enumerate(figure.panels):
+        suffix = str(at + 1) if at else ""
+        own = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain"}
+        labels += _titles(panel, own)
+        shapes += _rules(panel, own | {"yref": f"y{suffix}"})
+        if panel.x:
+            continue
+        timed = own | {"xref": f"x{suffix}"}
+        for place, mark in enumerate(figure.marks):
+            line = {"color": mark.colour, "dash": "dot", "width": 1.5}
+            shapes.append(timed | _box("line", mark.x, mark.x, 0, 1) | {"line": line})
+            if not at:
+                spot = {"x": mark.x, "y": 1 - 0.08 * place, "yanchor": "top"}
+                labels.append(timed | spot | {"text": as_label(mark.label)})
+        if figure.strip and at >= len(figure.panels) - 2:
+            shapes += _strip(figure.strip, timed)
+    spec["layout"] |= {
+        "height": STANDALONE_HEIGHT,
+        "title": {"text": as_label(f"{title} (synthetic data)" if synthetic else title)},
+        "margin": spec["layout"]["margin"] | {"t": 86},
+        "paper_bgcolor": "white",
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": -0.16},
+        "shapes": shapes,
+        "annotations": [label | {"showarrow": False} for label in labels],
+    }
+    return graph_objects.Figure(spec)
+
+
+def _box(kind: str, x0: float, x1: float, y0: float, y1: float) -> Json:
+    return {"type": kind, "x0": x0, "x1": x1, "y0": y0, "y1": y1}
+
+
+def _titles(panel: Panel, own: Json) -> Iterator[Json]:
+    corner = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
+    yield own | corner | {"text": f"<b>{as_label(panel.title)}</b>"}
+    if panel.hint:
+        yield own | {"x": 0.5, "y": 1, "yanchor": "top", "text": as_label(panel.hint)}
+    if panel.note:
+        text = "<br>".join(map(as_label, wrap(panel.note, 44)))
+        yield own | {"x": 0.5, "y": 0.5, "text": text}
+
+
+def _rules(panel: Panel, across: Json) -> Iterator[Json]:
+    for rule, side in zip(panel.rules_in_view, cycle(["start", "end", "middle"])):
+        label = {"text": rule.text, "font": {"size": 11}}
+        yield (
+            across
+            | _box("line", 0, 1, rule.level, rule.level)
+            | {"line": {"color": rule.colour, "dash": "dash", "width": 1.5}}
+            | {"label": label | {"textposition": side}}
+        )
+
+
+def _strip(strip: Strip, timed: Json) -> Iterator[Json]:
+    for (left, right), code in zip(pairwise(strip.edges), strip.verdicts, strict=True):
+        wide = right - left > (strip.edges[-1] - strip.edges[0]) / 5
+        yield (
+            timed
+            | _box("rect", left, right, -0.1, -0.02)
+            | {"fillcolor": palette.VERDICTS[Verdict(code)], "line": {"width": 0}}
+            | {"label": {"text": str(Verdict(code)) if wide else "", "font": {"size": 11}}}
+        )

@@ -1,1 +1,0 @@
-"""A figure as Plotly's JSON, or as SVG."""
