@@ -27,11 +27,11 @@ def _drawn(length: int, alphabet: str = string.ascii_lowercase) -> str:
 
 
 def _asking(tool: str, questions: str, answer: str) -> list[Turn]:
-    return [_tool(tool, answer, query=each) for each in questions.split("|")]
+    return [_tool(tool, answer, query=question) for question in questions.split("|")]
 
 
 def _saying(replies: str, request: str) -> list[Turn]:
-    return [Turn(each, request=request) for each in replies.split("|")]
+    return [Turn(reply, request=request) for reply in replies.split("|")]
 
 
 def _cycles(steps: Callable[[int, str], Iterable[Turn]]) -> list[Turn]:

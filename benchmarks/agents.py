@@ -45,10 +45,10 @@ def _spliced(healthy: list[AgentRun], source: dict[str, str]) -> Iterator[AgentR
     transcripts = [run.readings.transcript for run in healthy]
     for own in transcripts:
         others = [
-            each
-            for each in transcripts
-            if DOMAINS.get(source[each.name]) != DOMAINS.get(source[own.name])
-            and len(each.turns) >= 10
+            other
+            for other in transcripts
+            if DOMAINS.get(source[other.name]) != DOMAINS.get(source[own.name])
+            and len(other.turns) >= 10
         ]
         if len(own.turns) > 10:
             tail = [
@@ -79,8 +79,8 @@ def _stall_peaks(runs: list[AgentRun]) -> np.ndarray:
     peaks = []
     for similarity, share in product(meanings, news):
         with mock.patch.multiple(repetition, SAME_MEANING=similarity, MAX_NOVELTY=share):
-            for each in (run.readings for run in runs):
-                peaks.append(find_stalls(each.transcript.turns, each.vectors).shares.max())
+            for readings in (run.readings for run in runs):
+                peaks.append(find_stalls(readings.transcript.turns, readings.vectors).shares.max())
     return np.reshape(peaks, (len(meanings), len(news), -1))
 
 
@@ -102,7 +102,7 @@ def _accuracy(runs: list[AgentRun], records: dict[str, dict]) -> Iterator[Row]:
         [run for run in runs if records[run.readings.transcript.name]["label"] == label]
         for label in ("healthy", "looping")
     )
-    looping += pipeline.read_runs([Source.from_path(each) for each in sorted(REWORDED.iterdir())])
+    looping += pipeline.read_runs([Source.from_path(path) for path in sorted(REWORDED.iterdir())])
     spliced = list(_spliced(healthy, source))
     for run in [*healthy, *looping, *spliced]:
         pipeline.measure(run, "drift", CALIBRATED, no_progress)
@@ -135,7 +135,7 @@ def _accuracy(runs: list[AgentRun], records: dict[str, dict]) -> Iterator[Row]:
     )
 
     caught, flagged = (
-        both(list(map(_stamped, each)), ["repetition"]) for each in (looping, healthy)
+        both(list(map(_stamped, group)), ["repetition"]) for group in (looping, healthy)
     )
     yield Row(
         "Repetition, with changing ids and times planted in every result",
@@ -144,7 +144,7 @@ def _accuracy(runs: list[AgentRun], records: dict[str, dict]) -> Iterator[Row]:
 
     def labels(bad: list[AgentRun]) -> tuple[list[bool], list[str]]:
         names = [run.readings.transcript.name for run in bad + healthy]
-        return [True] * len(bad) + [False] * len(healthy), [source.get(each, "") for each in names]
+        return [True] * len(bad) + [False] * len(healthy), [source.get(name, "") for name in names]
 
     yield Row(
         "Repetition, each source left out of the tuning",
@@ -163,14 +163,15 @@ def _untuned() -> Row:
         pipeline.measure(run, "drift", CALIBRATED, no_progress)
         return pipeline.judge(run, CALIBRATED).findings["repetition"].status == "triggered"
 
-    caught, flagged = (_share([*map(fired, each.values())]) for each in (LOOPS, HEALTHY))
+    caught, flagged = (_share([*map(fired, samples.values())]) for samples in (LOOPS, HEALTHY))
     return Row("Repetition on synthetic runs, not tuned on", f"catches {caught}; flags {flagged}")
 
 
 def _default_cost(records: dict[str, dict]) -> Row:
-    healthy = [json.dumps(each) for each in records.values() if each["label"] == "healthy"]
+    healthy = [json.dumps(record) for record in records.values() if record["label"] == "healthy"]
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "runs.jsonl")).write_text("\n".join(healthy))
+        path = Path(folder, "runs.jsonl")
+        path.write_text("\n".join(healthy))
         ours = process_cost([COMMAND, "agent", path, "--no-cache"])
     pandas = process_cost([sys.executable, "-c", "import pandas"])
     return Row(
@@ -211,7 +212,7 @@ def _unclosed_markup() -> Row:
     slowest = (max(seconds(piece * marks) for piece in pieces) for marks in (30_000, 60_000))
     return Row(
         "Reading 30,000 unclosed marks a message, the slowest kind; 60,000",
-        "; ".join(f"{each:.2f} s" for each in slowest),
+        "; ".join(f"{duration:.2f} s" for duration in slowest),
         "3 s; twice the first",
     )
 

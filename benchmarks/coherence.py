@@ -156,7 +156,7 @@ def share(scores: Sequence[float], threshold: float) -> str:
 
 
 def _count(flags: Sequence[bool]) -> str:
-    return share([not each for each in flags], 1)
+    return share([not flag for flag in flags], 1)
 
 
 def _calls(runs: list[Transcript]) -> Iterator[Row]:
@@ -179,7 +179,7 @@ def _calls(runs: list[Transcript]) -> Iterator[Row]:
     yield Row("calls: the same for a file that it only viewed, flagged", _count(viewed))
     yield Row(
         "calls: healthy runs flagged as they are",
-        _count([bool(find_breaches(each)) for each in runs]),
+        _count([bool(find_breaches(run)) for run in runs]),
     )
 
     def flagged(rule: str, command: str) -> bool:
@@ -215,7 +215,9 @@ def run() -> Iterator[Row]:
         yield Row(f"{name}: of those in other words", share(unlike, threshold))
 
     sample, start = runs[::10], time.perf_counter()
-    for each in sample:
-        check(each, use_cache=False)
-    seconds = (time.perf_counter() - start) * 100 / sum(len(each.turns) for each in sample)
+    for transcript in sample:
+        check(transcript, use_cache=False)
+    seconds = (
+        (time.perf_counter() - start) * 100 / sum(len(transcript.turns) for transcript in sample)
+    )
     yield Row("coherence, 100 turns, model loaded, nothing cached", f"{seconds:.1f} s")
