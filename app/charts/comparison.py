@@ -1,33 +1,22 @@
 """Runs overlaid in the colour of their setting, and one system's audits side by side."""
 
-from . import palette
-from .figure import Axis
-from .figure import Band
-from .figure import Figure
-from .figure import Layer
-from .figure import Line
-from .figure import Mark
-from .figure import Panel
-from .figure import Points
-from .figure import Rule
-from .figure import Style
-from .figure import span
-from .panels import short
-from .panels import time_axis
-from .scores import Logged
-from .scores import sustained
-from collapsescope.app.comparison.ranking import Comparison
-from collapsescope.app.comparison.ranking import Entrant
-from collapsescope.app.errors import printable
-from collapsescope.app.wording.verdict import score_name
-from collapsescope.app.wording.sliders import entropy_range
-from collapsescope.core.series import Floats
 from dataclasses import dataclass
+
 import numpy as np
+
+from collapsescope.app.comparison.ranking import Comparison, Entrant
+from collapsescope.app.errors import printable
 from collapsescope.app.portfolio import System
 from collapsescope.app.wording import portfolio as wording
-from collapsescope.app.wording.verdict import SHAPES
+from collapsescope.app.wording.sliders import entropy_range
+from collapsescope.app.wording.verdict import SHAPES, score_name
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.series import Floats
+
+from . import palette
+from .figure import Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
+from .panels import short, time_axis
+from .scores import Logged, sustained
 
 # Beyond so many settings, only the leaders have a colour. Vermilion is kept for breaks.
 COLOURS = (palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.OLIVE)

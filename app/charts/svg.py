@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.numerals import round_step
+from collapsescope.app.wording.terms import round_step
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
