@@ -16,7 +16,7 @@ from collapsescope.core.series import Floats
 from . import palette
 from .figure import Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
 from .panels import short, time_axis
-from .scores import Logged, sustained
+from .scores import ScoreSeries, sustained
 
 # Beyond so many settings, only the leaders have a colour. Vermilion is kept for breaks.
 COLOURS = (palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.OLIVE)
@@ -92,7 +92,7 @@ def _scores(found: Comparison, runs: list[Entrant]) -> _Series | None:
         trend = run.result.measurement.trend
         score = run.score if found.score else trend and trend.score
         if score:
-            logged = Logged(score, run.failed_at)
+            logged = ScoreSeries(score, run.failed_at)
             y = logged.level
             if not found.score:
                 y = (y - y.min()) / (np.ptp(y) or 1)

@@ -9,6 +9,8 @@ import numpy as np
 
 from collapsescope.app import findings
 from collapsescope.app.errors import counted, printable
+from collapsescope.app.findings import forecast
+from collapsescope.app.findings.forecast import Outlook
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import LabelledRun
@@ -21,11 +23,11 @@ from collapsescope.core.collapse.judgement import NOT_JUDGED
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats
 
-from . import forecast, palette, scores
-from .events import regained
+from . import palette, scores
 from .figure import (
     MAX_POINTS,
     Axis,
+    Band,
     Figure,
     Layer,
     Line,
@@ -48,10 +50,12 @@ Layers = list[Layer]
 def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
     """`points` is the most that one line may have."""
     source = result.source
-    draw, outlook = _Drawer(result, points), forecast.drawn(result)
+    draw = _PanelBuilder(result, points)
     a, future = draw.entropy(), []
+    outlook = forecast_to_draw(result)
     if outlook:
-        a, future = forecast.onto(a, result, outlook), [forecast.places(outlook)]
+        a = _with_forecast(a, result, outlook)
+        future = [_forecast_x(outlook)]
     x = time_axis(source, *source.trial_axes.values(), *future)
     scored, counts = result.measurement.trend is not None, result.judgement.d_max is not None
     if counts:
@@ -61,7 +65,7 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
     else:
         second, b = "the share lost", draw.lost()
     if has_trials(result) or not scored:
-        fourth, d = "recovery", regained(result) or draw.recovery(x)
+        fourth, d = "recovery", _regained(result) or draw.recovery(x)
     elif counts:
         fourth, d = "the score", _with_hint(result, scores.over_time(result, "D  Score", points))
     else:
@@ -164,7 +168,7 @@ def intervention_colours(result: JudgedRun) -> dict[str, str]:
     return {CONTROL: palette.GREY} | {name: palette.series(at) for at, name in enumerate(names)}
 
 
-class _Drawer:
+class _PanelBuilder:
     def __init__(self, result: JudgedRun, points: int) -> None:
         self.result, self.points = result, points
         self.measurement, self.judgement = result.measurement, result.judgement
@@ -176,7 +180,7 @@ class _Drawer:
         # Many bands on top of each other hide everything, so then only two are drawn.
         self.banded = set(self.colours)
         if len(self.banded) > 4:
-            self.banded = {CONTROL, *(each.intervention for each in self.judgement.arms[:1])}
+            self.banded = {CONTROL, *(arm.intervention for arm in self.judgement.arms[:1])}
 
     def _line(self, name: str, values: Floats, smoothed: Floats | None = None) -> Layers:
         # A step that logs a score alone is no gap in the line.
@@ -205,9 +209,9 @@ class _Drawer:
         colour, kept = self.colours[arm.intervention], extremes(mean, self.points // 10)
         line = Line(short(arm.intervention), x[kept], mean[kept], colour, "dashed", in_legend=True)
         around = band(x, mean - spread, mean + spread, colour, self.points)
-        return (
-            [replace(around, name=line.name), line] if arm.intervention in self.banded else [line]
-        )
+        if arm.intervention not in self.banded:
+            return [line]
+        return [replace(around, name=line.name), line]
 
     def entropy(self) -> Panel:
         layers: Layers = []
@@ -241,9 +245,11 @@ class _Drawer:
         smoothed, title = self.measurement.signal.entropy, "B  Share of the entropy that is spent"
         if self.trajectory.continuous or reference <= 0:
             title = "B  Share of the variety that is lost"
-            shares = [-np.expm1(np.minimum(each - reference, 0)) for each in (entropies, smoothed)]
+            shares = [
+                -np.expm1(np.minimum(entropy - reference, 0)) for entropy in (entropies, smoothed)
+            ]
         else:
-            shares = [np.maximum(1 - each / reference, 0) for each in (entropies, smoothed)]
+            shares = [np.maximum(1 - entropy / reference, 0) for entropy in (entropies, smoothed)]
         return Panel(title, Axis("share", (-0.03, 1.05), "percent"), self._line("lost", *shares))
 
     def dominance(self) -> Panel:
@@ -270,7 +276,7 @@ class _Drawer:
                 trials += self._trials(arm, sign * arm.scores.by_step[:, : arm.entropy.shape[1]])
         if not trials:
             return panel
-        means = span(*(each.y for each in trials if isinstance(each, Line)), pad=0.08)
+        means = span(*(layer.y for layer in trials if isinstance(layer, Line)), pad=0.08)
         y = replace(panel.y, span=span(*panel.y.span, *means, pad=0))
         return replace(panel, y=y, layers=[*panel.layers, *trials])
 
@@ -279,11 +285,10 @@ class _Drawer:
         layers: Layers = [band(self.x, -noise, noise, palette.GREY, self.points)]
         layers += self._line("stress", stress)
         critical, rules = self.judgement.critical_stress, []
+        spikes = np.flatnonzero((stress > noise) & (noise > 0))
         if critical is not None:
             rules.append(Rule(critical, "T_c", palette.VERMILION, "above"))
-        elif not self.measurement.cycle and len(
-            spikes := np.flatnonzero((stress > noise) & (noise > 0))
-        ):
+        elif len(spikes) and not self.measurement.cycle:
             spikes = spikes[np.argsort(-stress[spikes])[:50]]
             layers.append(
                 Points("beyond noise", self.x[spikes], stress[spikes], palette.ORANGE, "▲")
@@ -296,31 +301,31 @@ class _Drawer:
     def recovery(self, x: Axis) -> Panel:
         title, axis = "D  Trials that came back (P_rec)", Axis("share", (-0.05, 1.08), "percent")
         layers: Layers = []
-        if (logged := self.measurement.run.logged_recovery) is not None:
+        logged = self.measurement.run.logged_recovery
+        if logged is not None:
             at = np.flatnonzero(~np.isnan(logged))
             at = at[extremes(logged[at], self.points)]
-            layers += [Points("P_rec", self.x[at], logged[at], palette.BLUE, size=5)] * bool(
-                len(at)
-            )
+            if len(at):
+                layers.append(Points("P_rec", self.x[at], logged[at], palette.BLUE, size=5))
         names = sorted(sorted(self.measurement.run.interventions), key=natural_key)
         # Interventions at one step stand side by side, so that their intervals can be told apart.
         gap = (x.span[1] - x.span[0]) * min(0.018, 0.15 / max(len(names), 1))
         for place, name in enumerate(names):
-            arms = [each for each in self.judgement.recoveries if each.intervention == name]
-            low, high = np.array([each.interval for each in arms]).T
+            arms = [arm for arm in self.judgement.recoveries if arm.intervention == name]
+            low, high = np.array([arm.interval for arm in arms]).T
+            offset = gap * (place - (len(names) - 1) / 2)
             layers.append(
                 Points(
                     short(name),
-                    self.x[[each.branch_step for each in arms]]
-                    + gap * (place - (len(names) - 1) / 2),
-                    np.array([each.rate for each in arms]),
+                    self.x[[arm.branch_step for arm in arms]] + offset,
+                    np.array([arm.rate for arm in arms]),
                     self.colours[name],
                     low=low,
                     high=high,
                     texts=[
-                        f"{each.recovered} of {each.trials} from {self.result.at(each.branch_step)}"
-                        f" ({' to '.join(map(percent, each.interval))})"
-                        for each in arms
+                        f"{arm.recovered} of {arm.trials} from {self.result.at(arm.branch_step)}"
+                        f" ({' to '.join(map(percent, arm.interval))})"
+                        for arm in arms
                     ],
                     in_legend=True,
                 )
@@ -337,3 +342,71 @@ class _Drawer:
         if self.judgement.d_max is None:
             note += " With a reward or another score in the log, this panel would show it."
         return Panel(title, axis, [], note=note)
+
+
+def _regained(result: JudgedRun) -> Panel | None:
+    """None for a run that has trials, or could have them and has no events."""
+    if has_trials(result) or not (result.events or result.kind == "catalogue"):
+        return None
+    title = "D  Lost entropy regained after an event"
+    shown = [
+        (event, event.effect.regained)
+        for event in result.events
+        if event.effect and event.effect.regained
+    ]
+    if not shown:
+        note = (
+            "Nothing had clearly been lost before the event, or the steps are too few to tell."
+            if result.events
+            else f"No event is marked. To try a fix, {advice.MARK_AN_EVENT}."
+        )
+        return Panel(title, Axis("share", (-0.05, 1.08), "percent"), [], note=note)
+    value, low, high = np.array([(share.value, share.low, share.high) for _, share in shown]).T
+    points = Points(
+        "regained",
+        result.source.axis[[event.step for event, _ in shown]],
+        value,
+        palette.VIOLET,
+        low=low,
+        high=high,
+        texts=[short(event.name, 20) for event, _ in shown],
+    )
+    reach = span(0, 1, value, np.clip([low, high], -1, 2))
+    return Panel(title, Axis("share", reach, "percent"), [points])
+
+
+# The future takes room from what happened, so only these shares of it are drawn.
+FORECAST_SHARE_FALLING, FORECAST_SHARE_LEVEL = 0.5, 0.15
+
+
+def forecast_to_draw(result: JudgedRun) -> Outlook | None:
+    """Trials that decide the verdict, or go past the run's end, say more and take the room."""
+    end = result.source.axis[result.last]
+    beyond = any(axis[-1] > end for axis in result.source.trial_axes.values())
+    return None if beyond or result.judgement.certainty else forecast.shown(result)
+
+
+def _forecast_x(outlook: Outlook) -> Floats:
+    """No threshold moves them, or a slider would redraw the chart."""
+    share = FORECAST_SHARE_FALLING if outlook.forecast.trend == "falling" else FORECAST_SHARE_LEVEL
+    return outlook.future.axis[: max(round(share * len(outlook.future.axis)), 2)]
+
+
+def _with_forecast(panel: Panel, result: JudgedRun, outlook: Outlook) -> Panel:
+    """The band keeps to the panel's scale, which gains a margin for the hint."""
+    found, x, (bottom, top) = outlook.forecast, _forecast_x(outlook), panel.y.span
+    entropy, low, high = (series[: len(x)] for series in (found.entropy, found.low, found.high))
+    if result.measurement.trajectory.continuous:
+        bottom = min(bottom, float(entropy[-1]) - 0.03 * (top - bottom))
+    named = result.source.time_kind == "name"
+    texts = [str(label) for label in outlook.future.labels[: len(x)]] if named else []
+    layers: list[Layer] = [
+        Band(x, np.maximum(low, bottom), np.minimum(high, top), palette.SKY, forecast.LEGEND),
+        Line(forecast.LEGEND, x, entropy, palette.SKY, "dashed", texts, in_legend=True),
+    ]
+    return replace(
+        panel,
+        layers=[*panel.layers, *layers],
+        y=replace(panel.y, span=(bottom, top + 0.08 * (top - bottom))),
+        hint=forecast.in_short(result, outlook),
+    )

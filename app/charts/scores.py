@@ -37,7 +37,7 @@ def sustained(values: Floats, split: int = 0) -> Floats:
     return np.concatenate(parts)
 
 
-class Logged:
+class ScoreSeries:
     """One score at the steps that have it, with its sustained level and the range worth showing."""
 
     def __init__(self, score: Score, broke_at: int | None) -> None:
@@ -65,23 +65,23 @@ class Logged:
 def over_time(result: JudgedRun, title: str, points: int) -> Panel:
     trend, axis, broke_at = result.measurement.trend, result.source.axis, result.judgement.broke_at
     assert trend is not None
-    main = Logged(trend.score, broke_at)
+    main = ScoreSeries(trend.score, broke_at)
     layers: list[Layer] = [*main.lines(axis, palette.VIOLET, points)]
     shown = main.range
     if trend.other is not None:
-        other = Logged(trend.other.score, broke_at)
+        other = ScoreSeries(trend.other.score, broke_at)
         lines, both = other.lines(axis, palette.OLIVE, points), np.r_[main.range, other.range]
         sizes = np.ptp([main.range, other.range], axis=1)
         if 0 < sizes.min() < LEAST_FILL * np.ptp(both):
             scale = "on its own scale, {} to {}".format(*rounded(*other.range))
             lines = [
                 replace(
-                    each,
-                    name=f"{each.name} ({scale})",
-                    y=np.interp(each.y, other.range, main.range),
-                    true_y=each.y,
+                    line,
+                    name=f"{line.name} ({scale})",
+                    y=np.interp(line.y, other.range, main.range),
+                    true_y=line.y,
                 )
-                for each in lines
+                for line in lines
             ]
         else:
             shown = float(both.min()), float(both.max())
@@ -96,7 +96,7 @@ def against_entropy(result: JudgedRun, title: str, points: int) -> Panel:
     """What the run has got for the entropy that it spent."""
     trend, trajectory = result.measurement.trend, result.measurement.trajectory
     assert trend is not None
-    score, measured = Logged(trend.score, result.judgement.broke_at), trajectory.measured
+    score, measured = ScoreSeries(trend.score, result.judgement.broke_at), trajectory.measured
     entropy = np.interp(score.steps, measured, trajectory.entropy[measured])
     low, high = entropy_range(result)
     inside = (entropy >= low) & (entropy <= high)
@@ -128,7 +128,7 @@ def against_entropy(result: JudgedRun, title: str, points: int) -> Panel:
     return Panel(title, y, layers, x=x)
 
 
-def _events(result: JudgedRun, score: Logged, x: Floats, y: Floats) -> list[Layer]:
+def _events(result: JudgedRun, score: ScoreSeries, x: Floats, y: Floats) -> list[Layer]:
     events = [
         (result.judgement.best_step, "best", palette.GREEN, "◆"),
         (result.judgement.broke_at, "break", palette.VERMILION, "▼"),

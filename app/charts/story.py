@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from collapsescope.app.charts.panels import finding_marks
 from collapsescope.app.findings import segments
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.sliders import entropy_range
@@ -28,15 +27,15 @@ from .figure import (
     off_scale,
     span,
 )
-from .panels import short, time_axis
-from .scores import Logged
+from .panels import finding_marks, short, time_axis
+from .scores import ScoreSeries
 
 # Past this, exp overflows.
 _MOST_NATS = 700
 
 
 @dataclass(frozen=True)
-class _Level(Rule):
+class _LabelledRule(Rule):
     """Its label has the value, in the reader's terms."""
 
     @property
@@ -49,9 +48,9 @@ def story(result: JudgedRun, points: int) -> Figure:
     panels = (
         [diversity] if result.measurement.trend is None else [_score(result, points), diversity]
     )
-    drawn = [each.x for each in diversity.layers if isinstance(each, Line)]
+    drawn = [layer.x for layer in diversity.layers if isinstance(layer, Line)]
     return Figure(
-        " and ".join(each.title.lower() for each in panels).capitalize() + " over time",
+        " and ".join(panel.title.lower() for panel in panels).capitalize() + " over time",
         time_axis(result.source, *drawn),
         panels,
         _marks(result),
@@ -72,7 +71,7 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
 
     def level(words: str, entropy: float, colour: str, *, shaded: bool = False) -> Rule:
         label = words if logged else f"{words}: {states_worth(entropy)}"
-        return _Level(float(scaled(entropy)), label, colour, "below" if shaded else None)
+        return _LabelledRule(float(scaled(entropy)), label, colour, "below" if shaded else None)
 
     x, signal = axis[measurement.judged], measurement.signal.entropy
     lines = [line("diversity", x, signal, palette.BLUE)]
@@ -81,9 +80,10 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
         lines.append(
             line(name, axis[part.judged], part.signal.entropy, palette.VERMILION, dashed=True)
         )
-    deciding = [(each.branch_step, each.intervention) for each in judgement.arms[:1]]
+    deciding = [(arm.branch_step, arm.intervention) for arm in judgement.arms[:1]]
     for arm in measurement.arms:
-        if (key := (arm.branch_step, arm.intervention)) in deciding:
+        key = arm.branch_step, arm.intervention
+        if key in deciding:
             known = ~np.isnan(arm.entropy).all(axis=0)
             name = f'trials of "{short(arm.intervention)}", on average'
             mean = np.nanmean(arm.entropy[:, known], axis=0)
@@ -94,14 +94,14 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
     rules = [level("reference level", measurement.baseline.entropy, palette.GREY)]
     limit = judgement.limits.contraction_level
     # Where the score decides, a run may be under the limit and still have nothing to answer for.
-    bears = not course_decides(judgement) or judgement.course == "steady"
-    if bears and np.isfinite(limit) and (limit > 0 or logged):
+    limit_applies = not course_decides(judgement) or judgement.course == "steady"
+    if limit_applies and np.isfinite(limit) and (limit > 0 or logged):
         rules.append(level("limit", limit, palette.VERMILION, shaded=True))
-    values = [each.value for each in rules]
+    values = [rule.value for rule in rules]
     reach = (
         np.r_[entropy_range(result), np.quantile(signal, [0.01, 0.99])] if logged else lines[0].y
     )
-    low, high = span(reach, *(each.y for each in lines[1:]), *values, pad=0.08)
+    low, high = span(reach, *(other.y for other in lines[1:]), *values, pad=0.08)
     y = Axis(
         "as logged" if logged else f"kinds of {TERMS[result.kind].kind_of}",
         _with_room(low if logged else 0, high),
@@ -123,7 +123,7 @@ def _with_room(low: float, high: float) -> tuple[float, float]:
 def _score(result: JudgedRun, points: int) -> Panel:
     trend, axis = result.measurement.trend, result.source.axis
     assert trend is not None
-    score = Logged(trend.score, result.judgement.broke_at)
+    score = ScoreSeries(trend.score, result.judgement.broke_at)
     better = "lower is better" if trend.score.lower_is_better else "higher is better"
     y = Axis(better, _with_room(*span(score.level, trend.now, trend.first, trend.best, pad=0.08)))
     layers: list[Layer] = [
@@ -153,10 +153,13 @@ def _marks(result: JudgedRun) -> list[Mark]:
             since = int(judged[judged > clear.max(initial=-1)][0])
         warned = None if judgement.warned_at == since else judgement.warned_at
         steps = [(warned, "first warning", palette.ORANGE), (since, word, palette.VERMILION)]
-        if (loss := result.standing_loss) and (since, warned) == (None, None):
+        loss = result.standing_loss
+        if loss and (since, warned) == (None, None):
             steps.append((loss.step, "lasting fall", palette.GREY))
-    steps += [(each.judgement.since, "segment falls", palette.GREY) for each in result.segments[:1]]
-    steps = list({each[0]: each for each in steps}.values())
+    steps += [
+        (segment.judgement.since, "segment falls", palette.GREY) for segment in result.segments[:1]
+    ]
+    steps = list({mark[0]: mark for mark in steps}.values())
     return [
         Mark(float(result.source.axis[step]), f"{words}: {short(result.at(step), 20)}", colour)
         for step, words, colour in steps

@@ -1,19 +1,35 @@
-"""The other figures of a diagnosis: the phase space, the states' shares, and runs overlaid."""
+"""The other figures: a run's phase space, states and outputs, the verdict map, runs overlaid."""
 
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import outcome_of
+from collapsescope.app.texts.text_states import TextStates
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.sliders import entropy_range
+from collapsescope.app.wording.sliders import Slider, entropy_range
+from collapsescope.app.wording.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats, Ints
 from collapsescope.core.studies.explanations import StateChanges
 
 from . import palette
-from .figure import Axis, Figure, Line, Panel, Points, Region, Style, extremes, span
+from .figure import (
+    Axis,
+    Figure,
+    Grid,
+    Layer,
+    Line,
+    Panel,
+    Points,
+    Region,
+    Rule,
+    Style,
+    extremes,
+    span,
+    tag_inside,
+)
 from .panels import Layers, highest_entropy, marks, short, time_axis
-from .scores import Logged
+from .scores import ScoreSeries
 
 MAX_STATES_DRAWN = 8
 MAX_RUNS_DRAWN = 200
@@ -30,7 +46,8 @@ def phase_space(result: JudgedRun) -> Figure | None:
     entropy, dominance, steps = signal.entropy[kept], signal.dominance[kept], judged[kept]
     layers: Layers = [Line("path", entropy, dominance, palette.GREY, "faint")]
     for verdict in Verdict:
-        if (own := judgement.verdicts[steps] == verdict).any():
+        own = judgement.verdicts[steps] == verdict
+        if own.any():
             layers.append(
                 Points(
                     str(verdict),
@@ -42,7 +59,8 @@ def phase_space(result: JudgedRun) -> Figure | None:
                     in_legend=True,
                 )
             )
-    if (tested := np.isin(judged, list(result.measurement.run.branch_steps))).any():
+    tested = np.isin(judged, list(result.measurement.run.branch_steps))
+    if tested.any():
         x, y = signal.entropy[tested], signal.dominance[tested]
         layers.append(Points("trials branch", x, y, palette.GREY, "○", in_legend=True, size=17))
     h_min, d_max = judgement.h_min, judgement.d_max
@@ -73,12 +91,16 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
 
     layers: Layers = []
     for place, state in enumerate(drawn.tolist()):
-        fate = " (took over)" if state == changes.took_over else " (lost)" * (state in lost)
-        name = short(result.states[state]) + fate
+        name = short(result.states[state])
+        if state == changes.took_over:
+            name += " (took over)"
+        elif state in lost:
+            name += " (lost)"
         layers.append(
             Line(name, x, table[kept, place], palette.series(place), "stacked", in_legend=True)
         )
-    if others := np.count_nonzero(peak) - len(drawn):
+    others = np.count_nonzero(peak) - len(drawn)
+    if others:
         rest = 1 - table[kept].sum(axis=1)
         layers.append(Line(f"{others:,} more", x, rest, palette.GREY, "stacked", in_legend=True))
     panel = Panel("", Axis("share", (0, 1), "percent"), layers)
@@ -86,16 +108,16 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
 
 
 def runs_overlaid(audit: JudgedRuns) -> Figure:
-    """Each run in the colour of its headline. Of very many, the gravest are drawn."""
+    """Each run in the colour of its headline. Of very many, the most severe are drawn."""
     results = sorted(audit.results, key=lambda run: outcome_of(run).severity, reverse=True)[
         :MAX_RUNS_DRAWN
     ]
-    axes = {each: each.source.axis for each in results}
-    longest = max((each.source for each in results), key=lambda source: len(source.steps))
+    axes = {result: result.source.axis for result in results}
+    longest = max((result.source for result in results), key=lambda source: len(source.steps))
     x_axis = time_axis(longest, *(axis[[0, -1]] for axis in axes.values()))
     if _far_apart([axis[[0, -1]] for axis in axes.values()]):
-        axes = {each: (axis - axis[0]) / np.ptp(axis) for each, axis in axes.items()}
-        x_axis = Axis("share of each run", (-0.02, 1.02), "percent")
+        axes = {result: (axis - axis[0]) / np.ptp(axis) for result, axis in axes.items()}
+        x_axis = Axis("share of judged_run run", (-0.02, 1.02), "percent")
 
     def line(result: JudgedRun, steps: Ints, values: Floats) -> Line:
         kept = extremes(values, max(100, 6000 // len(results)))
@@ -107,42 +129,44 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
     entropy: Layers = []
     dominance: Layers = []
     groups: dict[tuple[Verdict, str], list[JudgedRun]] = {}
-    for each in results:
-        signal, judged = each.measurement.signal, each.measurement.judged
-        entropy.append(line(each, judged, signal.entropy))
+    for judged_run in results:
+        signal, judged = judged_run.measurement.signal, judged_run.measurement.judged
+        entropy.append(line(judged_run, judged, signal.entropy))
         if signal.dominance is not None:
-            dominance.append(line(each, judged, signal.dominance))
-        group = outcome_of(each).tone, outcome_of(each).standing
-        groups.setdefault(group, []).append(each)
+            dominance.append(line(judged_run, judged, signal.dominance))
+        group = outcome_of(judged_run).tone, outcome_of(judged_run).standing
+        groups.setdefault(group, []).append(judged_run)
     low, high = span(
-        np.array([(entropy_range(each)[0], highest_entropy(each)) for each in results]), pad=0
+        np.array([(entropy_range(result)[0], highest_entropy(result)) for result in results]), pad=0
     )
     for (tone, word), ends in sorted(groups.items()):
-        last = np.array([each.measurement.signal.entropy[-1] for each in ends])
+        last = np.array([run.measurement.signal.entropy[-1] for run in ends])
         entropy.append(
             Points(
                 word,
-                np.array([axes[each][each.last] for each in ends]),
+                np.array([axes[run][run.last] for run in ends]),
                 last.clip(low, high),
                 palette.VERDICTS[tone],
                 wording.SHAPES[tone],
-                texts=[f"run {short(each.name)}" for each in ends],
+                texts=[f"run {short(run.name)}" for run in ends],
                 in_legend=True,
                 true_y=last,
             )
         )
     panels = [Panel("Diversity (entropy H)", Axis("nats", span(low, high)), entropy)]
     scored = {
-        each: Logged(trend.score, each.judgement.broke_at)
-        for each in results
-        if (trend := each.measurement.trend)
+        result: ScoreSeries(result.measurement.trend.score, result.judgement.broke_at)
+        for result in results
+        if result.measurement.trend
     }
     if scored:
-        levels, label = [each.level for each in scored.values()], "score"
+        levels, label = [score.level for score in scored.values()], "score"
         if _far_apart(levels):
-            levels = [(each - each.min()) / (np.ptp(each) or 1) for each in levels]
-            label = "0 to 1 within each run"
-        lines = [line(each, scored[each].steps, y) for each, y in zip(scored, levels, strict=True)]
+            levels = [(level - level.min()) / (np.ptp(level) or 1) for level in levels]
+            label = "0 to 1 within judged_run run"
+        lines = [
+            line(result, scored[result].steps, y) for result, y in zip(scored, levels, strict=True)
+        ]
         panels.append(Panel("Sustained score", Axis(label, span(*levels)), lines))
     elif dominance:
         axis = Axis("share", (0, 1.05), "percent")
@@ -152,4 +176,150 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
 
 def _far_apart(series: list[Floats]) -> bool:
     """Whether one axis for all would leave the usual one too small to read."""
-    return bool(np.median([np.ptp(each) for each in series]) < np.ptp(np.concatenate(series)) / 20)
+    return bool(
+        np.median([np.ptp(values) for values in series]) < np.ptp(np.concatenate(series)) / 20
+    )
+
+
+MAX_OUTPUTS_DRAWN = 1_000
+
+
+def beside_entropy(result: JudgedRun, text: TextStates) -> Figure:
+    steps, x = text.steps(result.name), result.source.axis
+
+    def line(name: str, values: Floats, colour: str) -> Layers:
+        if np.isnan(values).all():
+            return []
+        kept = extremes(values)
+        return [Line(name, x[kept], values[kept], colour, in_legend=True)]
+
+    entropy = line("H", result.measurement.trajectory.entropy, palette.BLUE)
+    within, equal = result.source.run.within_prompt, result.source.equal_score_groups
+    if within is None:
+        entropy += line("H within a prompt", steps.within_prompt, palette.GREEN)
+    shares = line("exact duplicates", steps.duplicates, palette.VERMILION)
+    shares += line("off the map", steps.off_map, palette.PURPLE)
+    if within is not None:
+        shares += line("alike within a prompt", 1 - within / np.log(2), palette.GREEN)
+    if equal is not None:
+        shares += line("prompts with equal scores", equal, palette.ORANGE)
+    panels = [
+        Panel("Diversity", Axis("nats", span(0, highest_entropy(result))), entropy),
+        Panel(
+            "Outputs that repeat, or are unlike the baseline's",
+            Axis("share", (-0.02, 1.05), "percent"),
+            shares,
+        ),
+    ]
+    description = "Entropy beside the shares of duplicate and off-map outputs"
+    return Figure(description, time_axis(result.source), panels, marks(result))
+
+
+def output_map(result: JudgedRun, text: TextStates, step: int) -> Figure:
+    """One step's outputs, larger where they repeat, over the baseline's in grey."""
+    table, fitted = text.raw[result.name]
+    state, _ = text.cells(table, fitted)
+    content = text.outputs.content[table.state]
+    x, y = text.rule.assignment.position[content].T
+
+    def sample(cells: Ints) -> Ints:
+        shuffled = np.random.default_rng(0).permutation(cells)
+        return shuffled[np.argsort(-table.weight[shuffled], kind="stable")[:MAX_OUTPUTS_DRAWN]]
+
+    def hover(cell: int) -> str:
+        excerpt = f": {short(text.outputs.texts[content[cell]], 80)}" if text.outputs.texts else ""
+        return f"{table.weight[cell]:g} × [{result.states[state[cell]]}]{excerpt}"
+
+    before = sample(np.flatnonzero(np.isin(table.step, fitted)))
+    now = sample(np.flatnonzero(table.step == step))
+    layers: Layers = [
+        Points("baseline", x[before], y[before], palette.GREY, in_legend=True, size=3),
+        Points(
+            result.at(step),
+            x[now],
+            y[now],
+            palette.BLUE,
+            texts=[hover(cell) for cell in now.tolist()],
+            in_legend=True,
+            size=np.maximum(7, 60 * np.sqrt(table.shares[now])),
+        ),
+    ]
+    panel = Panel("", Axis("second direction", span(y, pad=0.1)), layers)
+    return Figure(
+        "A flat map of the outputs", Axis("main direction of difference", span(x)), [panel]
+    )
+
+
+_AXES = {
+    "h_min": "H_min (nats)",
+    "d_max": "D_max",
+    "warn_loss": "loss of variety that warns",
+    "max_loss": "loss of variety that is too much",
+}
+
+
+def verdict_map(result: JudgedRun, found: LimitMap) -> Figure:
+    """The stronger a cell's colour, the earlier the step from which its verdict holds."""
+    judged = result.measurement.judged
+    across, up = found.across, found.up
+    lateness = np.searchsorted(judged, found.since) / len(judged)
+    strongest = np.where(found.verdicts <= Verdict.WARNING, 0.4, 1.1)
+    strength = (strongest * (1 - lateness / 2)).clip(0, 1).round(2)
+    colours, texts = [], []
+    for codes, steps in zip(found.verdicts.tolist(), found.since.tolist(), strict=True):
+        cells = list(zip(map(Verdict, codes), steps, strict=True))
+        colours.append([palette.VERDICTS[verdict] for verdict, _ in cells])
+        texts.append([f"{verdict!s} from {result.at(step)}" for verdict, step in cells])
+    grid = Grid(found.x, found.y, colours, strength, texts)
+
+    def point(name: str, x: float, y: float, shape: str, size: int) -> Points:
+        return Points(
+            name, np.array([x]), np.array([y]), palette.INK, shape, in_legend=True, size=size
+        )
+
+    layers: list[Layer] = [
+        grid,
+        point("default", across.default, up.default if up else 0.5, "○", 18),
+        point("in use", across.value, up.value if up else 0.5, "●", 10),
+    ]
+    tags = [
+        tag_inside(
+            found.verdicts == verdict, found.x, found.y, f"{wording.SHAPES[verdict]} {verdict!s}"
+        )
+        for verdict in map(Verdict, np.unique(found.verdicts).tolist())
+    ]
+
+    def axis(slider: Slider, values: Floats) -> Axis:
+        return Axis(_AXES[slider.name], span(values, slider.value, pad=0.5 / (len(values) - 1)))
+
+    x = axis(across, found.x)
+    y = axis(up, found.y) if up else Axis("", (0, 1), ticks=[(0, "")])
+    description = f"The verdict at judged_run {' and '.join(filter(None, [x.label, y.label]))}"
+    return Figure(description, x, [Panel("", y, layers, tags=tags)])
+
+
+def recovery_by_stress(result: JudgedRun) -> Figure | None:
+    """The branch steps that T_c rests on, and the bracket that it lies in."""
+    judgement, estimate = result.judgement, result.judgement.stress_estimate
+    if not len(estimate.steps):
+        return None
+    arms = {(recovery.branch_step, recovery.rate): recovery for recovery in judgement.recoveries}
+    best = [
+        arms.get(key) for key in zip(estimate.steps.tolist(), estimate.rates.tolist(), strict=True)
+    ]
+    low, high = np.array([arm.interval if arm else (np.nan, np.nan) for arm in best]).T
+    texts = [result.at(step) for step in estimate.steps.tolist()]
+    points = Points(
+        "P_rec", estimate.peaks, estimate.rates, palette.BLUE, low=low, high=high, texts=texts
+    )
+    regions = []
+    if estimate.value is not None:
+        regions.append(
+            Region(estimate.lower, estimate.value, None, None, "T_c lies here", palette.ORANGE)
+        )
+    rule = Rule(judgement.thresholds.epsilon, "ε", palette.VERMILION, "below")
+    panel = Panel(
+        "", Axis("trials that came back", (-0.05, 1.15), "percent"), [points], [rule], regions
+    )
+    x = Axis("peak stress in the 5 steps up to the branch (nats)", span(estimate.peaks, 0, pad=0.1))
+    return Figure("Recovery against peak stress", x, [panel])

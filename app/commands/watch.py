@@ -12,6 +12,7 @@ from pathlib import Path
 
 from collapsescope.app import tables
 from collapsescope.app.agents import display
+from collapsescope.app.agents.result import AgentAudit
 from collapsescope.app.agents.wording import gaps
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
@@ -172,7 +173,7 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
     match follower.watch:
         case AgentWatch(results=results) if results:
             emit(
-                tables.dumps(display.to_json(results, policy))
+                tables.dumps(AgentAudit.of(results, policy).to_dict())
                 if args.json
                 else display.to_text(results)
             )

@@ -1,23 +1,21 @@
 """The page's own elements. Their code is in assets/, where they can share the state of a drag."""
 
-from . import widgets
-from collapsescope.app.charts import palette
-from collapsescope.app.charts.figure import Figure
-from collapsescope.app.charts import plotly_spec
-from collapsescope.app.judged import JudgedRun
-from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.wording import advice
-from collapsescope.app.wording import conditions
-from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import findings
-from collapsescope.app.findings import foremost
-from collapsescope.core.collapse import Verdict
+import json
 from collections.abc import Callable
 from typing import Any
-import json
+
 import streamlit as st
-from collapsescope.app.result import RunAudit
-from collapsescope.app.result import outcome_of
+
+from collapsescope.app.charts import palette, plotly_spec
+from collapsescope.app.charts.figure import Figure
+from collapsescope.app.findings import foremost
+from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.result import RunAudit, outcome_of
+from collapsescope.app.wording import conditions
+from collapsescope.app.wording import verdict as wording
+from collapsescope.core.collapse import Verdict
+
+from . import widgets
 
 
 def mount(

@@ -1,20 +1,18 @@
 """A run's verdict and panels as HTML for a notebook: no script, and nothing to fetch."""
 
-from .render import filled
-from .sections.findings import POINTS_DRAWN
+from collections.abc import Sequence
+
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
-from collapsescope.app.judged import JudgedRun
-from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.wording import advice
-from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.beside.findings import findings
 from collapsescope.app.findings import foremost
-from collapsescope.app.wording.spelling import in_python
-from collections.abc import Sequence
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit
+from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.verdict import SHAPES
+
+from .render import filled
+from .sections.findings import POINTS_DRAWN
 
 
 def to_html(

@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app import tables
-from collapsescope.app.charts import outputs as figures
 from collapsescope.app.charts import panels, views
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.views import runs_overlaid
@@ -217,7 +216,7 @@ def outputs(space: Workspace, result: JudgedRun) -> None:
         with lost:
             st.subheader("What was lost", anchor=False)
             _examples(result, changes, changes.lost[:3].tolist(), 1)
-    components.chart(figures.beside_entropy(result, result.text), "beside", 280, view=result.name)
+    components.chart(views.beside_entropy(result, result.text), "beside", 280, view=result.name)
     _map(result)
 
 
@@ -247,7 +246,7 @@ def _map(result: JudgedRun) -> None:
             "differences."
         ),
     )
-    components.chart(figures.output_map(result, result.text, step), "map", 420, view=result.name)
+    components.chart(views.output_map(result, result.text, step), "map", 420, view=result.name)
 
 
 def robustness(space: Workspace, result: JudgedRun) -> None:

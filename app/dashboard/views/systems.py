@@ -1,35 +1,26 @@
 """Systems: what needs attention, and each system's history."""
 
-from collapsescope.app.charts import palette
-from collapsescope.app.charts.comparison import over_audits
-from collapsescope.app.dashboard import components
-from collapsescope.app.dashboard import identity
-from collapsescope.app.dashboard import tabs
-from collapsescope.app.dashboard import widgets
-from collapsescope.app.document import today
-from collapsescope.app.errors import InputError
-from collapsescope.app.errors import counted
-from collapsescope.app.errors import quote
-from collapsescope.app.home import home
-from collapsescope.app.portfolio import CHOICES
-from collapsescope.app.portfolio import SavedAudit
-from collapsescope.app.portfolio import System
-from collapsescope.app.portfolio import by_attention
-from collapsescope.app.records import output
-from collapsescope.app.reports import portfolio
-from collapsescope.app.reports.render import render
-from collapsescope.app.store import register as store
-from collapsescope.app.store import saving
-from collapsescope.app.store.register import LONGEST
-from collapsescope.app.store.register import Register
-from collapsescope.app.store.register import decide
-from collapsescope.app.wording import portfolio as wording
 from datetime import date
 from functools import partial
 from pathlib import PurePath
 from typing import Any
+
 import streamlit as st
+
 from collapsescope.app import tables
+from collapsescope.app.charts import palette
+from collapsescope.app.charts.comparison import over_audits
+from collapsescope.app.dashboard import components, identity, tabs, widgets
+from collapsescope.app.document import today
+from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.home import home
+from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
+from collapsescope.app.reports import portfolio
+from collapsescope.app.reports.render import render
+from collapsescope.app.store import register as store
+from collapsescope.app.store import saving
+from collapsescope.app.store.register import LONGEST, Register, decide
+from collapsescope.app.wording import portfolio as wording
 
 
 def main() -> None:

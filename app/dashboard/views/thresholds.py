@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app import pipeline, thresholds_file
-from collapsescope.app.charts import tuning
+from collapsescope.app.charts import views
 from collapsescope.app.dashboard import components, tabs, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame, trials
 from collapsescope.app.dashboard.workspace import Workspace
@@ -63,7 +63,7 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
     chart, beside = st.columns([6, 5], gap="medium")
     with chart:
         components.chart(
-            tuning.verdict_map(result, found), "verdict_map_chart", 370, on_click=choose
+            views.verdict_map(result, found), "verdict_map_chart", 370, on_click=choose
         )
         st.caption("Click the map to move the sliders. A stronger colour means an earlier step.")
     with beside:
@@ -91,7 +91,7 @@ def critical_stress(space: Workspace, result: JudgedRun) -> None:
     widgets.paragraph(
         f"{stress_wording.critical_stress(result)} {stress_wording.lead_time(result)}"
     )
-    if figure := tuning.recovery_by_stress(result):
+    if figure := views.recovery_by_stress(result):
         components.chart(figure, "stress_chart", 320, view=result.name)
 
 

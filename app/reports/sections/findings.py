@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app import findings
-from collapsescope.app.charts import tuning
+from collapsescope.app.charts import views
 from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
@@ -196,7 +196,7 @@ def how_far_to_trust(document: Document) -> Section:
         [
             *_grounds(result),
             Picture(
-                to_svg(tuning.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
+                to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
                 "The verdict on diversity under other limits. It is fragile if the point in use is "
                 "near a border.",
             ),
