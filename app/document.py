@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from collapsescope.app import pipeline
-from collapsescope.app.errors import printable
+from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs, Stages
@@ -16,6 +16,7 @@ from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.result import Audit, RunAudit, worst_run
 from collapsescope.app.texts.embedder import Embedder
+from collapsescope.core.agent.transcript import Transcript
 
 UNVERIFIED = "FROM A BUNDLE THAT DOES NOT VERIFY"
 
@@ -51,6 +52,14 @@ class ReportMetadata:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What ties a report to its bundle: the digest, and the versions that made both."""
+
+    digest: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Checked:
     """One check of one agent run. `turns`, from 1, are where it began to fire."""
 
@@ -64,13 +73,15 @@ class Checked:
 class AgentRuns:
     """All that it takes to recompute the table of agent findings.
 
-    `windows` has the context windows that the user gave, by their transcripts' names.
+    `windows` has the context windows that the user gave, by their transcripts' names. From a
+    bundle come only the turns that were `kept`, by file, and the `transcripts` have no content.
     """
 
     transcripts: tuple[Source, ...]
     policy: NamedPolicy
     windows: dict[str, int]
     findings: tuple[Checked, ...]
+    kept: tuple[tuple[str, Transcript], ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +91,7 @@ class Verification:
     digest: that of the evidence, which the report prints.
     differences: each thing that does not match; none where it verifies.
     notes: each thing that could not be checked, as a sentence.
-    today: for a bundle of another method, the recorded answer and today's, where they differ.
+    today: for a bundle of another method, what today's says, beside the record if they differ.
     signer: the fingerprint of the key that signed the manifest; None without a good signature.
     recomputed: whether every figure was worked out again. False for a bundle of another method,
         and for a saved audit of agents.
@@ -123,6 +134,7 @@ class OpenedBundle:
     source: the zip itself, from which `store.verify.reopen` makes the same document again.
     as_opened: the document before anything was changed.
     is_current: whether today's method made it. If not, `verification.today` may give two answers.
+    recorded, versions: its result, and what made it.
     results, html, pdf: its results.json and its reports, as recorded.
     """
 
@@ -130,6 +142,8 @@ class OpenedBundle:
     verification: Verification
     as_opened: "Document"
     is_current: bool
+    recorded: Audit
+    versions: dict[str, str]
     results: bytes
     html: bytes
     pdf: bytes
@@ -158,12 +172,33 @@ class Document:
     @cached_property
     def judged(self) -> JudgedRuns:
         """By today's method. Raises InputError."""
+        self._check_table()
         judged = pipeline.audit(self.inputs, self.recipe, self.embedder, self.stages)
         return self.metadata.told(judged)
 
     @cached_property
     def audit(self) -> Audit:
         return Audit.of(self.judged)
+
+    def _check_table(self) -> None:
+        if self.inputs.table is None or self.bundle is None:
+            return
+        opened = self.bundle.as_opened
+        if (self.recipe.reading, self.inputs.trials) != (
+            opened.recipe.reading,
+            opened.inputs.trials,
+        ):
+            raise InputError(
+                "A bundle holds only the table that was measured. To read the data another way, "
+                "or to add trials, upload the original files."
+            )
+
+    @property
+    def originals(self) -> list[tuple[str, str]]:
+        """The name and SHA-256 of each file that was audited."""
+        if self.inputs.table is None and self.metadata.withheld:
+            return list(self.metadata.withheld)
+        return [(file.name, file.sha256) for file in self.inputs.leaves]
 
     @property
     def as_bundled(self) -> bool:

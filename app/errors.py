@@ -33,6 +33,12 @@ class NotYet(InputError):
     """Nothing is wrong with a growing file; it is too short so far."""
 
 
+def check_format(found: int, newest: int, what: str) -> None:
+    """Every stored file's version comes through here. `what` begins the sentence."""
+    if found > newest:
+        raise InputError(f"{what} was written by a newer collapsescope. Upgrade to open it.")
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot rewrite a terminal or a line."""
     if text.isprintable():

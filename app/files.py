@@ -33,36 +33,55 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
 
     The file is its owner's alone from the start, since it may hold their data.
     """
+    with writing(path), staged(path) as partial:
+        with filling(partial) as file:
+            yield file
+        publish(partial, path)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A name beside `path`, to fill and then publish. Whatever is left under it is deleted."""
     partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.partial")
     try:
-        with writing(path):
-            with open(partial, "xb", opener=_private) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-            _sync(path.parent)
+        yield partial
     finally:
         with suppress(OSError):
             partial.unlink()
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+@contextmanager
+def filling(partial: Path) -> Iterator[IO[bytes]]:
+    with open(partial, "xb", opener=_private) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
-def _sync(folder: Path) -> None:
-    """So that a new name outlasts a power cut. Windows and some shares cannot sync a folder."""
+def publish(partial: Path, path: Path) -> None:
+    partial.replace(path)
+    # So that the new name outlasts a power cut. Windows and some shares cannot sync a folder.
     with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
 
 
+def create_private(path: Path) -> None:
+    """For a file that another library writes, such as a database, and would leave open to all."""
+    # Opening a file that exists, and closing it, would drop this process's locks on it.
+    with suppress(FileExistsError):
+        os.close(_private(str(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
 def remove_partials(folder: Path, pattern: str) -> None:
     """Delete what killed programs left of such files. Nobody may be writing one."""
-    for each in folder.glob(f".{pattern}.*.partial"):
+    for partial in folder.glob(f".{pattern}.*.partial"):
         with suppress(OSError):
-            each.unlink()
+            partial.unlink()

@@ -1,5 +1,6 @@
 """What an audit hands on to the next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,9 +79,14 @@ def shared_limits(audit: JudgedRuns) -> Thresholds:
 
 
 def previous_audit_of(
-    audit: JudgedRuns, standings: list[str], embedder: Embedder, *, digest: str, date: str
+    audit: JudgedRuns,
+    outcomes: Sequence[tuple[str, str]],
+    embedder: Embedder,
+    *,
+    digest: str,
+    date: str,
 ) -> PreviousAudit:
-    """`standings` has a word for each run. Runs that this audit lacked are remembered still."""
+    """`outcomes` has each run's verdict and standing. Absent runs are remembered still."""
     dataset, text, before = audit.dataset, audit.measured.text, audit.recipe.since
     withheld = text is not None and not text.rule.assignment.centres.size
     states = embedder.hand_on(text.sorting, text.rule) if text and not withheld else None
@@ -88,8 +94,8 @@ def previous_audit_of(
     if before and not before.afresh and (text is None or before.states):
         followed = {id(before.match(dataset, result.source)) for result in audit.results}
         runs = {name: run for name, run in before.runs.items() if id(run) not in followed}
-    for result, standing in zip(audit.results, standings, strict=True):
-        run, own = _earlier_run(audit, result, standing, date), chosen_limits(result)
+    for result, outcome in zip(audit.results, outcomes, strict=True):
+        run, own = _earlier_run(audit, result, outcome, date), chosen_limits(result)
         if (own.h_min, own.d_max) != (limits.h_min, limits.d_max):
             run = replace(run, h_min=own.h_min, d_max=own.d_max)
         runs[(before and before.lone) or lasting_name(dataset, result.source)] = run
@@ -109,16 +115,19 @@ def previous_audit_of(
     return PreviousAudit(since, departure, states, text.rule.inherited if text else None)
 
 
-def _earlier_run(audit: JudgedRuns, result: JudgedRun, standing: str, date: str) -> EarlierRun:
+def _earlier_run(
+    audit: JudgedRuns, result: JudgedRun, outcome: tuple[str, str], date: str
+) -> EarlierRun:
     measurement, text, before = result.measurement, result.text, audit.recipe.since
     baseline, within, copies = measurement.baseline, measurement.within_prompt, None
     if text is not None:
         table, fitted = text.raw[result.name]
         copies = copies_in(text.sorting.by_content(table), fitted)
+    verdict, standing = outcome
     first, last = baseline.steps[[0, -1]].tolist()
     own = EarlierRun(
         date=date,
-        verdict=str(result.judgement.verdict),  # type: ignore[arg-type]
+        verdict=verdict,  # type: ignore[arg-type]
         standing=standing,
         end=end_of(result),
         segments=len(result.segments),

@@ -30,6 +30,8 @@ class Inputs:
 
     For logs that were found in a folder or a zip, `given` is what the user named, and `notes` say
     which files were left out. Those that are `unread` seem to be runs.
+
+    With a `table`, as from a bundle, the files are not read: they only name the originals.
     """
 
     files: tuple[Source, ...]
@@ -37,6 +39,7 @@ class Inputs:
     given: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
+    table: Dataset | None = None
 
     @classmethod
     def of(cls, found: Found, trials: tuple[Source, ...] = ()) -> "Inputs":
@@ -87,6 +90,9 @@ def audit(
 ) -> JudgedRuns:
     """Read, measure and judge. With `stages`, only what has changed is done again."""
     embedder, stages = embedder or Embedder(), stages or Stages()
+    if inputs.table is not None:
+        table = inputs.table
+        return judge(stages.run("read", table, lambda: table), recipe, embedder, stages)
     guesses = recipe.guesses * len(inputs.sources) if len(recipe.guesses) == 1 else recipe.guesses
     if guesses and len(guesses) != len(inputs.sources):
         raise InputError(f"--recipe is for {len(guesses)} files. Name them all, or leave it out.")

@@ -104,15 +104,15 @@ class System:
 
     @property
     def owner(self) -> str:
-        return next((each.owner for each in reversed(self.saved) if each.owner), "")
+        return next((audit.owner for audit in reversed(self.saved) if audit.owner), "")
 
     @cached_property
     def audits(self) -> list[SavedAudit]:
-        return [each for each in self.saved if each.kind == "trajectory"]
+        return [audit for audit in self.saved if audit.kind == "trajectory"]
 
     @cached_property
     def agent_audits(self) -> list[SavedAudit]:
-        return [each for each in self.saved if each.kind == "agent"]
+        return [audit for audit in self.saved if audit.kind == "agent"]
 
     def alike(self, audit: SavedAudit) -> list[SavedAudit]:
         """The audits of its kind, of which the last supersedes the others."""
@@ -150,9 +150,12 @@ class System:
     @cached_property
     def last_decisions(self) -> list[tuple[SavedAudit, Decision]]:
         """Of each kind of audit, the latest that has been decided on."""
-        kinds = self.audits, self.agent_audits
-        found = (next((e for e in reversed(audits) if e.decisions), None) for audits in kinds)
-        return [(each, each.decisions[-1]) for each in found if each]
+        found = []
+        for audits in (self.audits, self.agent_audits):
+            decided = [audit for audit in audits if audit.decisions]
+            if decided:
+                found.append((decided[-1], decided[-1].decisions[-1]))
+        return found
 
     @property
     def due(self) -> str | None:
@@ -162,7 +165,7 @@ class System:
     def needs(self, today: str) -> list[Need]:
         agents = self.agent_audits[-1] if self.audits and self.agent_audits else None
         holds: dict[Need, bool] = {
-            "evidence": any(each.file is None for each in self.saved),
+            "evidence": any(audit.file is None for audit in self.saved),
             "undecided": _awaits_decision(self.current)
             or (self.trend == "no recovery" and not self.current.decisions),
             "agents": agents is not None and _awaits_decision(agents),
@@ -179,7 +182,7 @@ def by_attention(systems: Iterable[System], today: str) -> list[System]:
     """Those that need something first; then the gravest, the soonest due, and by name."""
 
     def place(system: System) -> tuple[object, ...]:
-        severity = [-each for each in system.current.severity]
+        severity = [-rank for rank in system.current.severity]
         return not system.needs(today), severity, system.due or "never", key_of(system.name)
 
     return sorted(systems, key=place)

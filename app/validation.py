@@ -23,7 +23,7 @@ def _adapter(kind: Any) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
     # Inside a list, the configuration reaches plain dataclasses, which `core` is limited to.
-    return TypeAdapter(list[kind], config=ConfigDict(extra="forbid"))
+    return TypeAdapter(list[kind], config=ConfigDict(extra="forbid", arbitrary_types_allowed=True))
 
 
 def validated(kind: type[T], record: object, *, strict: bool = False) -> T:

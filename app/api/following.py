@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from collapsescope.app.document import Document
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.inheritance import PreviousAudit, previous_audit_of
@@ -10,34 +11,48 @@ from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.source import Source
-from collapsescope.app.reports.comparing import standing
-from collapsescope.app.store import agent_bundle, register
+from collapsescope.app.store import bundles, migrations, register, verify
 from collapsescope.app.store.archive import open_archive
-from collapsescope.app.store.contents import Contents, contents
-from collapsescope.app.store.saving import reopened
-from collapsescope.app.store.verify import verify
 from collapsescope.app.texts.embedder import Embedder
 
 
 def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
-    """Its results are worked out again, by its own method, so nothing is taken on trust."""
+    """Any intact bundle will do.
+
+    Its levels are measured again, so that they and the new data's come from one method.
+    """
     name = printable(source.name)
-    if agent_bundle.is_one(source):
+    if open_archive(source).kind == "agent":
         raise InputError(f"{name} is an audit of agents, which has no level to hand on.")
-    archive = open_archive(source)
-    checked = verify(archive)
-    case = reopened(archive)[0] if checked else None
-    if case is None or case.metadata.unverified:
-        faults = checked.differences[:3] or ["It was made from one that did not."]
+    document = verify.reopen(source)
+    if faults := document.metadata.unverified:
         raise InputError(
-            f"{name} does not verify, so nothing is inherited from it. {' '.join(faults)} "
+            f"{name} does not verify, so nothing is inherited from it. {' '.join(faults[:3])} "
             "Get an intact copy."
         )
-    about, standings = case.metadata, [standing(each.judgement) for each in case.judged.results]
-    found = previous_audit_of(
-        case.judged, standings, embedder, digest=checked.digest, date=about.date
+    previous = _handed_on(document, embedder)
+    since = replace(previous.since, file=source.name, system=tidy(document.metadata.system))
+    return replace(previous, since=since)
+
+
+def _handed_on(document: Document, embedder: Embedder) -> PreviousAudit:
+    bundle = document.bundle
+    assert bundle is not None
+    try:
+        audit = document.audit
+    except InputError:
+        return migrations.previous_audit_from_record(document)
+    # What it said then is history, unless nothing confirms or vouches for that.
+    said = bundle.recorded if bundle.verification else audit
+    then = {run.name: run for run in said.runs}
+    runs = [then.get(run.name, run) for run in audit.runs]
+    return previous_audit_of(
+        document.judged,
+        [(run.verdict, run.standing) for run in runs],
+        embedder,
+        digest=bundle.verification.digest,
+        date=document.metadata.date,
     )
-    return replace(found, since=replace(found.since, file=source.name, system=tidy(about.system)))
 
 
 def from_register(saved: SavedAudit, embedder: Embedder) -> PreviousAudit:
@@ -47,10 +62,10 @@ def from_register(saved: SavedAudit, embedder: Embedder) -> PreviousAudit:
 
 def last_of(system: str, date: str, inputs: Inputs) -> SavedAudit | None:
     """The system's last audit up to that date. One of these very files is being done again."""
-    audits = [each for found in register.read(system).systems for each in found.audits]
-    earlier = (each for each in reversed(audits) if each.date <= date)
+    audits = [audit for found in register.read(system).systems for audit in found.audits]
+    earlier = (audit for audit in reversed(audits) if audit.date <= date)
     try:
-        return next((each for each in earlier if not _is_of(each, inputs)), None)
+        return next((audit for audit in earlier if not _is_of(audit, inputs)), None)
     except InputError as error:
         raise InputError(
             f"The audit that this one follows cannot be opened. {error.message} Or name another "
@@ -60,34 +75,27 @@ def last_of(system: str, date: str, inputs: Inputs) -> SavedAudit | None:
 
 def was_saved(audits: Sequence[SavedAudit], lock: Lock) -> bool:
     """Whether one of them was saved under this very lock, and unchanged since."""
-    found = (_contents(each).lock for each in reversed(audits) if each.file)
-    return any(each and each.intact and _signed(each) == _signed(lock) for each in found)
+    locks = (_document(audit).lock for audit in reversed(audits) if audit.file)
+    return any(saved and saved.intact and _identity(saved) == _identity(lock) for saved in locks)
 
 
-def _signed(lock: Lock) -> tuple[object, ...]:
-    """All but the data, which a confidential bundle replaces."""
+def _identity(lock: Lock) -> tuple[object, ...]:
+    """All but the data and its filters, which a confidential bundle replaces."""
     recipe = lock.locked.recipe
-    return (
-        lock.by,
-        lock.reason,
-        lock.at,
-        lock.locked.outcome.headline,
-        recipe.thresholds,
-        str(recipe.since),
-    )
+    return lock.by, lock.reason, lock.at, lock.locked.outcome, recipe.thresholds, str(recipe.since)
 
 
-def _contents(saved: SavedAudit) -> Contents:
-    return contents(open_archive(Source.from_path(register.bundle_of(saved))))
+def _document(saved: SavedAudit) -> Document:
+    return bundles.read(open_archive(Source.from_path(register.bundle_of(saved)))).document
 
 
 def _is_of(saved: SavedAudit, inputs: Inputs) -> bool:
-    stored = _contents(saved)
-    own = [each.sha256 for each in inputs.files]
-    withheld = [digest for _, digest in stored.particulars.withheld][: len(own)]
-    return own in (withheld, [each.sha256 for each in stored.inputs.files])
+    stored = _document(saved)
+    own = [source.sha256 for source in inputs.files]
+    withheld = [sha256 for _, sha256 in stored.metadata.withheld][: len(own)]
+    return own in (withheld, [source.sha256 for source in stored.inputs.files])
 
 
 def saved_as(since: Since) -> SavedAudit | None:
-    audits = (each for found in register.read(since.system).systems for each in found.audits)
-    return next((each for each in audits if each.digest == since.digest), None)
+    audits = (audit for found in register.read(since.system).systems for audit in found.audits)
+    return next((audit for audit in audits if audit.digest == since.digest), None)

@@ -213,27 +213,24 @@ class AuditResult:
     @naming_arguments()
     def save_bundle(self, path: PathLike) -> None:
         """Write the evidence bundle: a zip that `verify` can recompute."""
-        from collapsescope.app.store.archive import write
+        from collapsescope.app.store.bundles import write
 
         with files.whole(output_path(path, self._case.inputs.leaves)) as file:
             write(self._reported, file)
 
     @cached_property
     def _reported(self) -> Document:
-        from collapsescope.app.store.confidential import without_texts
-
         case = self._case
         if case.lock is not None:
             lock = track(case.lock, case.inputs, case.judged, case.metadata.date, self._embedder)
             case = replace(case, lock=lock)
-        return without_texts(case) if self._confidential else case
+        return replace(case, confidential=self._confidential)
 
     @cached_property
     def _document(self) -> "Report":
-        from collapsescope.app.reports.report import compose
-        from collapsescope.app.store.evidence import gather
+        from collapsescope.app.store.bundles import report_of
 
-        return compose(self._reported, gather(self._reported))
+        return report_of(self._reported)
 
     def _overview(self) -> list[str]:
         if len(self._audit.dataset.runs) == 1:

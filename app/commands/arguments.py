@@ -115,7 +115,18 @@ def parse(words: list[str]) -> argparse.Namespace:
         "--signed-by",
         action="append",
         metavar="FINGERPRINT",
-        help="fail unless this key signed it (may repeat)",
+        help="fail unless this key signed it (may repeat); it vouches for an older bundle",
+    )
+    verify.add_argument(
+        "--digest", help="fail unless it has this digest; it vouches for an older bundle"
+    )
+    verify.add_argument(
+        "--original",
+        action="extend",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="fail unless these are the files or folders that were audited",
     )
 
     agent = commands.add_parser("agent", help="check agent transcripts against a COLLAPSE.md")

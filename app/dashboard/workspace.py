@@ -19,7 +19,6 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock, Snapshot, digests
 from collapsescope.app.pipeline import Inputs, Stages
-from collapsescope.app.read.bundle_shape import is_bundle
 from collapsescope.app.read.counting.batches import REPEATED
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths, list_sources
@@ -27,6 +26,7 @@ from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe, RunLimits
+from collapsescope.app.store.archive import is_bundle
 from collapsescope.app.store.drafts import OWN, REPLACED, TrajectoryWork, Upload, kept_fields
 from collapsescope.app.texts.embedder import Embedder
 
@@ -341,7 +341,7 @@ class Workspace(TrajectoryWork):
             self.load_thresholds(file)
 
     def _open_bundle(self, source: Source) -> None:
-        from collapsescope.app.store.interim import reopen
+        from collapsescope.app.store.verify import reopen
 
         document = reopen(source)
         if self.confidential_files and _checksums(document.inputs) & set(self.confidential_files):

@@ -4,19 +4,26 @@ import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
 
 from collapsescope.app.errors import InputError, printable
 
 from .source import Source
 
-MANIFEST, AGENT_MANIFEST = "manifest.json", "agent-audit.json"
-KIND = "collapsescope evidence bundle"
+Kind = Literal["trajectory", "agent"]
+MANIFESTS: dict[Kind, str] = {"trajectory": "manifest.json", "agent": "agent-audit.json"}
+TITLES: dict[Kind, str] = {
+    "trajectory": "collapsescope evidence bundle",
+    "agent": "collapsescope agent audit",
+}
 ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError
 # Other methods cannot be unpacked a little at a time, so their stated size would be no bound.
 METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 
 _BESIDE = ("results.json", "report.pdf", "report.html")
 _UTF_8_FLAG = 0x800
+# Where a zip's first entry has its name.
+_NAME_AT = 30
 
 
 def name_of(entry: zipfile.ZipInfo) -> str:
@@ -34,42 +41,43 @@ def is_litter(name: str) -> bool:
     return last.startswith("._") or last in (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def folder_in(source: Source) -> str | None:
-    """Where a zip has a bundle: "" for its top, else a folder with its slash. None if nowhere."""
-    with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as archive:
-        named = {name_of(each): each for each in archive.infolist()}
-        for name in sorted(
-            (each for each in named if f"/{each}".endswith(f"/{MANIFEST}")), key=len
-        ):
-            folder = name.removesuffix(MANIFEST)
-            if all(folder + each in named for each in _BESIDE):
-                return folder
-            if named[name].compress_type in METHODS:
-                with archive.open(named[name]) as manifest:
-                    if KIND.encode() in manifest.read(4096):
-                        return folder
-    return None
+class Place(NamedTuple):
+    """`folder` is "" for the top of a zip, else a folder with its slash."""
+
+    kind: Kind
+    folder: str
 
 
-def agent_folder_in(source: Source) -> str | None:
-    """The same, for an audit of agents as the register keeps it."""
+def locate(source: Source) -> Place | None:
+    """Where a zip has an archive of ours, and of which kind. The outermost one counts."""
     with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as archive:
-        for name in map(name_of, archive.infolist()):
-            folder = name.removesuffix(AGENT_MANIFEST)
-            if name != folder and folder[-1:] in "/" and not (folder and is_bundle(source)):
-                return folder
+        entries = {name_of(entry): entry for entry in archive.infolist()}
+        for name in sorted(entries, key=lambda name: name.count("/")):
+            last = PurePosixPath(name).name
+            folder = name.removesuffix(last)
+            if last == MANIFESTS["agent"]:
+                return Place("agent", folder)
+            if last != MANIFESTS["trajectory"]:
+                continue
+            # Logs may have a manifest.json of their own.
+            if all(folder + other in entries for other in _BESIDE):
+                return Place("trajectory", folder)
+            if entries[name].compress_type in METHODS:
+                with archive.open(entries[name]) as manifest:
+                    if TITLES["trajectory"].encode() in manifest.read(4096):
+                        return Place("trajectory", folder)
     return None
 
 
 def refuse_cut_off(source: Source) -> None:
-    """For a file with no `folder_in`. A zip lists its entries last; a bundle's first is known."""
+    """For a file with no `Place`. A zip lists its entries last, but a bundle's first is known."""
+    first = tuple(name.encode() for name in MANIFESTS.values())
     with source.raw() as raw:
-        head = raw.read(30 + len(AGENT_MANIFEST))
-    first = MANIFEST.encode(), AGENT_MANIFEST.encode()
-    if head.startswith(b"PK\x03\x04") and head[30:].startswith(first):
+        head = raw.read(_NAME_AT + max(map(len, first)))
+    if head.startswith(b"PK\x03\x04") and head[_NAME_AT:].startswith(first):
         with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as archive:
             # What is left may end in an inner zip, whose list would pass for the bundle's.
-            if MANIFEST in archive.namelist():
+            if MANIFESTS["trajectory"] in archive.namelist():
                 return
         raise InputError(
             f"{printable(source.name)} begins as an evidence bundle, but is cut off. Download or "
@@ -79,18 +87,16 @@ def refuse_cut_off(source: Source) -> None:
 
 def refuse_bundle(source: Source) -> None:
     """For a zip that was given as data."""
-    if folder_in(source) is not None:
-        raise InputError(
-            f"{printable(source.name)} is an evidence bundle. Check it with collapsescope verify, "
-            "or open it alone on the dashboard."
-        )
-    if agent_folder_in(source) is not None:
+    place = locate(source)
+    if place is None:
+        refuse_cut_off(source)
+    elif place.kind == "agent":
         raise InputError(
             f"{printable(source.name)} is a saved audit of agents, and holds no transcripts. Check "
             "it with collapsescope verify, or unpack it to read its report."
         )
-    refuse_cut_off(source)
-
-
-def is_bundle(source: Source) -> bool:
-    return folder_in(source) is not None
+    else:
+        raise InputError(
+            f"{printable(source.name)} is an evidence bundle. Check it with collapsescope verify, "
+            "or open it alone on the dashboard."
+        )

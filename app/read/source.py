@@ -56,6 +56,7 @@ class Source:
     parts: a log's files, in order. Such a source has no content of its own.
     kind: the reader of those parts, such as "tensorboard".
     run: what to call its run, where the log itself does not say.
+    digest: the SHA-256 of a file that is known by that alone, as a bundle keeps its originals.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Source:
     parts: tuple["Source", ...] = ()
     kind: str = ""
     run: str = ""
+    digest: str = ""
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
@@ -95,10 +97,16 @@ class Source:
 
     @cached_property
     def sha256(self) -> str:
+        if self.digest:
+            return self.digest
         if self.parts:
             return hashlib.sha256("".join(part.sha256 for part in self.parts).encode()).hexdigest()
         with self.raw() as file:
             return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+
+    def without_content(self) -> "Source":
+        parts = tuple(part.without_content() for part in self.parts)
+        return Source(self.name, parts=parts, run=self.run, digest=self.sha256)
 
     @property
     def stem(self) -> str:

@@ -11,31 +11,31 @@ from collapsescope.app.wording import portfolio as wording
 FORMAT = 1
 
 
-def to_json(systems: Sequence[System], refused: Mapping[str, str], today: str) -> dict[str, Any]:
+def _to_json(systems: Sequence[System], refused: Mapping[str, str], today: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "systems": [
             {
-                "name": each.name,
-                "owner": each.owner,
-                "needs": each.needs(today),
-                "trend": each.trend,
-                "review_by": each.due,
-                "audits": list(map(_audit, each.audits)),
-                "agent_audits": list(map(_audit, each.agent_audits)),
+                "name": system.name,
+                "owner": system.owner,
+                "needs": system.needs(today),
+                "trend": system.trend,
+                "review_by": system.due,
+                "audits": list(map(_audit_record, system.audits)),
+                "agent_audits": list(map(_audit_record, system.agent_audits)),
             }
-            for each in systems
+            for system in systems
         ],
         "refused": [{"file": path, "reason": why} for path, why in refused.items()],
     }
 
 
-def _audit(audit: SavedAudit) -> dict[str, Any]:
+def _audit_record(audit: SavedAudit) -> dict[str, Any]:
     found: dict[str, Any] = {"triggered": audit.standing == "triggered"}
     if audit.kind == "trajectory":
         names = "verdict", "action", "firm", "run", "level", "unit"
         found = {name: getattr(audit, name) for name in names}
-    decisions = [asdict(each) for each in audit.decisions]
+    decisions = [asdict(decision) for decision in audit.decisions]
     return {
         "date": audit.date,
         "digest": audit.digest,
@@ -49,13 +49,13 @@ def _audit(audit: SavedAudit) -> dict[str, Any]:
     }
 
 
-def to_text(systems: Sequence[System], today: str) -> str:
+def _to_text(systems: Sequence[System], today: str) -> str:
     columns = wording.system_columns(systems, today)
     lines = [wording.headline(systems, today), wording.tally(systems), "", *_aligned(columns)]
     return "\n".join(map(printable, lines))
 
 
-def history_text(system: System, today: str) -> str:
+def _history_text(system: System, today: str) -> str:
     about = [
         wording.name(system),
         system.owner and f"owner: {system.owner}",
@@ -76,7 +76,7 @@ def history_text(system: System, today: str) -> str:
 def _aligned(columns: Mapping[str, Sequence[str | None]]) -> list[str]:
     """One long cell pushes its own row aside, and no other."""
     cells = [
-        [title, *(each or "-" for each in held)] for title, held in columns.items() if any(held)
+        [title, *(cell or "-" for cell in held)] for title, held in columns.items() if any(held)
     ]
-    widths = [min(max(map(len, each)), 60) for each in cells]
+    widths = [min(max(map(len, column)), 60) for column in cells]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]

@@ -1,14 +1,16 @@
-"""Documents from the register: the portfolio, and the record of a saved agent audit."""
+"""Reports from the register: the portfolio, and the records of audits that are not made again."""
 
 from collections.abc import Mapping, Sequence
 
 from collapsescope.app.charts import palette
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.portfolio import SavedAudit, System
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import SHAPES
 
 from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
+from .report import lock_marks
 
 FORMAT = 1
 
@@ -39,20 +41,24 @@ def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -
             wording.tally(systems),
         ),
     ]
-    if waiting := [each for each in systems if each.needs(today)]:
+    if waiting := [system for system in systems if system.needs(today)]:
         rows = [
-            [clipped(wording.name(each), 70), wording.account(each), wording.next_step(each, today)]
-            for each in waiting
+            [
+                clipped(wording.name(system), 70),
+                wording.account(system),
+                wording.next_step(system, today),
+            ]
+            for system in waiting
         ]
         first.append(
             TableBlock(["System", "What was found", "What to do"], rows, widths=(4, 10, 5))
         )
     decisions = [
-        Paragraph(wording.last_decision(each, *made), f"{clipped(each.name, 100)}.")
-        for each in systems
-        for made in each.last_decisions
+        Paragraph(wording.last_decision(system, *made), f"{clipped(system.name, 100)}.")
+        for system in systems
+        for made in system.last_decisions
     ]
-    audits = sum(len(each.saved) for each in systems)
+    audits = sum(len(system.saved) for system in systems)
     sections = [
         Section("What needs attention", first),
         Section("Every system", [_table(systems)], new_page=len(waiting) > 5),
@@ -60,13 +66,13 @@ def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -
         Section("How to read this", [Bullets(_HOW_TO_READ)]),
     ]
     if refused:
-        notes = [clipped(each, 400) for each in wording.refusals(refused)]
+        notes = [clipped(note, 400) for note in wording.refusals(refused)]
         sections.append(Section("Files that were left out", [Bullets(notes)]))
     return Report(
         title=f"Portfolio of {counted(len(systems), 'system')}",
         subtitle=f"{today} · from {counted(audits, 'saved audit')}",
         date=today,
-        marks=["SYNTHETIC"] * all(each.current.synthetic for each in systems),
+        marks=_marks(all(system.current.synthetic for system in systems)),
         footer=f"collapsescope portfolio, format {FORMAT}",
         sections=sections,
     )
@@ -88,6 +94,73 @@ def _table(systems: Sequence[System]) -> TableBlock:
     return TableBlock(header, list(map(row, systems)), widths=(13, 9, 9, 13, 10, 8))
 
 
+def _marks(synthetic: bool) -> list[str]:
+    return ["SYNTHETIC"] if synthetic else []
+
+
+def _decisions_on(audit: SavedAudit) -> Section:
+    decisions: list[Block] = [
+        Paragraph(f"Reason: {decision.reason}", wording.on_record(audit, decision))
+        for decision in reversed(audit.decisions)
+    ]
+    return Section("The decision", decisions or [Paragraph("None has been recorded.")])
+
+
+def earlier_record(document: Document, saved: SavedAudit) -> Report:
+    """An audit that an earlier method made: what it recorded, and today's answer beside that."""
+    bundle, lock, metadata = document.bundle, document.lock, document.metadata
+    assert bundle is not None
+    recorded = bundle.recorded
+    banner = Banner(
+        SHAPES[saved.tone],
+        palette.VERDICTS[saved.tone],
+        saved.headline,
+        f"As method {recorded.method} recorded it. The saved bundle has the full report of that "
+        "day: get it with systems --bundle, or on the system's page.",
+    )
+    runs = [
+        [clipped(run.name, 70), str(run.verdict), run.course or "–", run.action.replace("_", " ")]
+        for run in recorded.runs
+    ]
+    settings: list[Block] = [
+        Paragraph(clipped(metadata.rationale, 5000) or "None was given.", "Rationale:"),
+        TableBlock(
+            [],
+            [
+                [name, clipped(str(value), 160)]
+                for name, value in (
+                    vars(document.recipe.thresholds) | dict(document.recipe.chosen.settings)
+                ).items()
+                if value is not None
+            ],
+        ),
+    ]
+    if lock is None:
+        settings.append(Paragraph("The thresholds were not locked."))
+    else:
+        log = [
+            [entry.at, clipped(entry.what, 400), clipped(entry.effect, 400)] for entry in lock.log
+        ]
+        settings.append(TableBlock(["When", "What", "Verdict"], log))
+    files = "\n".join(f"{sha256}  {clipped(name, 120)}" for name, sha256 in document.originals)
+    return Report(
+        title=f"Collapse audit: {clipped(saved.system, 110)}",
+        subtitle=" · ".join(filter(None, [clipped(saved.owner, 80), saved.date])),
+        date=saved.date,
+        marks=[*lock_marks(lock), *_marks(saved.synthetic)],
+        footer=f"collapsescope record, format {FORMAT} · evidence {saved.digest[:16]}",
+        sections=[
+            Section(
+                "As recorded", [banner, TableBlock(["Run", "Verdict", "Course", "Action"], runs)]
+            ),
+            Section("Today", [Bullets([clipped(line, 400) for line in bundle.verification.today])]),
+            _decisions_on(saved),
+            Section("The settings and the lock", settings),
+            Section("Inputs (SHA-256) and digest", [Code(files), Code(saved.digest)]),
+        ],
+    )
+
+
 def agent_record(
     audit: SavedAudit,
     policy: str,
@@ -95,10 +168,6 @@ def agent_record(
     transcripts: Sequence[tuple[str, str]],
 ) -> Report:
     """The register has no transcripts, so this is shorter than the report in the bundle."""
-    decisions: list[Block] = [
-        Paragraph(f"Reason: {each.reason}", wording.on_record(audit, each))
-        for each in reversed(audit.decisions)
-    ]
     about = [clipped(audit.owner, 80), audit.date, f"Policy: {clipped(policy, 60)}"]
     banner = Banner(
         SHAPES[audit.tone],
@@ -111,11 +180,11 @@ def agent_record(
         title=f"Agent audit: {clipped(audit.system, 110)}",
         subtitle=" · ".join(filter(None, about)),
         date=audit.date,
-        marks=["SYNTHETIC"] * audit.synthetic,
+        marks=_marks(audit.synthetic),
         footer=f"collapsescope agent record, format {FORMAT} · evidence {audit.digest[:16]}",
         sections=[
             Section("The findings", [banner, TableBlock(table[0], table[1:])]),
-            Section("The decision", decisions or [Paragraph("None has been recorded.")]),
+            _decisions_on(audit),
             Section("Transcripts (SHA-256)", [Code(files)]),
         ],
     )

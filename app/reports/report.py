@@ -1,20 +1,25 @@
 """An audit, put together as a document."""
 
-from collapsescope.app.document import UNVERIFIED, Document
-from collapsescope.app.store.evidence import FORMAT, Evidence
+from collapsescope.app.document import UNVERIFIED, Document, Evidence
+from collapsescope.app.lock import Lock
 
 from .blocks import Report, Section, clipped
 from .sections import decision, findings, formalities
 
+FORMAT = 2
+
+
+def lock_marks(lock: Lock | None) -> list[str]:
+    if lock is None:
+        return ["DRAFT"]
+    if not lock.intact:
+        return ["DRAFT: CHANGED SINCE LOCK"]
+    return ["LOCKED AGAIN: VERDICT CHANGED"] if lock.overturned else []
+
 
 def marks(document: Document) -> list[str]:
     found = [UNVERIFIED] if document.metadata.unverified else []
-    if document.lock is None:
-        found.append("DRAFT")
-    elif not document.lock.intact:
-        found.append("DRAFT: CHANGED SINCE LOCK")
-    elif document.lock.overturned:
-        found.append("LOCKED AGAIN: VERDICT CHANGED")
+    found += lock_marks(document.lock)
     return [*found, "SYNTHETIC"] if document.judged.dataset.synthetic else found
 
 

@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app import files
+from collapsescope.app.errors import InputError, check_format, quote
 from collapsescope.app.home import home
 
 FILE = "register.sqlite"
@@ -72,12 +73,23 @@ def exists() -> bool:
         return (home() / FILE).exists()
 
 
+def has_audit(digest: str) -> bool:
+    """Asking makes no register, and one that cannot be used has none."""
+    with suppress(InputError):
+        if exists():
+            with transaction() as database:
+                query = "SELECT 1 FROM audits WHERE digest = ?"
+                return database.execute(query, (digest,)).fetchone() is not None
+    return False
+
+
 @contextmanager
 def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
     """SQLite's plain journal, not WAL: a copied file is whole, and a full disk can be read."""
     with naming_faults():
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
         path = home() / FILE
+        files.create_private(path)
         with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as database:
             database.row_factory = sqlite3.Row
             database.execute("PRAGMA foreign_keys = ON")
@@ -91,11 +103,7 @@ def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
 
 def _version(database: sqlite3.Connection, path: Path) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(MIGRATIONS):
-        raise InputError(
-            f"The register, {quote(path, 200)}, was written by a newer collapsescope. "
-            "Upgrade to open it."
-        )
+    check_format(version, len(MIGRATIONS), f"The register, {quote(path, 200)},")
     return version
 
 

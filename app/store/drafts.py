@@ -19,7 +19,7 @@ from typing import Any
 from filelock import FileLock
 
 from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app.errors import InputError, check_format, quote
 from collapsescope.app.files import whole
 from collapsescope.app.home import home
 from collapsescope.app.lock import Lock
@@ -176,7 +176,7 @@ class _StoredDocument:
 
     def document(self) -> Document:
         if self.bundle:
-            from .interim import reopen
+            from .verify import reopen
 
             base = reopen(self.bundle)
         else:
@@ -338,8 +338,7 @@ class Draft:
             return value
 
         stored = json.loads((place / _RECORD).read_bytes(), object_hook=with_files)
-        if stored["format"] > FORMAT:
-            raise InputError("A newer collapsescope wrote it. Upgrade to open it.")
+        check_format(stored["format"], FORMAT, "It")
         return migration.from_format_1(stored) if stored["format"] == 1 else dict(stored)
 
     def save(self, work: Work, writer: str, *, as_copy: bool = False) -> None:

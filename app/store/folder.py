@@ -8,17 +8,18 @@ import os
 import re
 import sqlite3
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from collapsescope.app import files
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.home import home
 from collapsescope.app.portfolio import SavedAudit, key_of
 from collapsescope.app.read.source import Source
+from collapsescope.app.versions import versions
 
 from . import database
 
@@ -44,34 +45,17 @@ def put(audit: SavedAudit, write: Callable[[IO[bytes]], None]) -> None:
     """Saving an audit again adds nothing, but gives back its bundle if that was lost."""
     # First, so that nothing is left in a register that cannot be used.
     with database.transaction():
-        bundles().mkdir(exist_ok=True)
+        bundles().mkdir(mode=0o700, exist_ok=True)
     name = re.sub("[^a-z0-9]+", "-", key_of(audit.system)).strip("-")[:40] or "system"
     path = bundles() / f"{name}-{audit.date}-{audit.digest[:16]}.zip"
-    partial = bundles() / f".{uuid.uuid4().hex}.partial"
-    with database.naming_faults():
-        try:
-            with partial.open("wb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            sha256 = Source.from_path(partial).sha256
-            with database.transaction(write=True) as held:
-                if _enter(held, audit, sha256):
-                    partial.replace(path)
-                    _sync(bundles())
-                    _note(held, Seen(f"bundles/{path.name}", _stamp(path.stat()), sha256))
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def _sync(folder: Path) -> None:
-    """So that a new name outlasts a power cut. Windows cannot open a folder."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    with database.naming_faults(), files.staged(path) as partial:
+        with files.filling(partial) as file:
+            write(file)
+        sha256 = Source.from_path(partial).sha256
+        with database.transaction(write=True) as held:
+            if _enter(held, audit, sha256):
+                files.publish(partial, path)
+                _note(held, Seen(f"bundles/{path.name}", _stamp(path.stat()), sha256))
 
 
 def take_stock() -> tuple[list[Seen], int]:
@@ -94,8 +78,8 @@ def take_stock() -> tuple[list[Seen], int]:
     seen = [looked.get(path) or known[path] for path in present]
     # What was saved can be read from a full disk, or from a copy that cannot be written to.
     with suppress(database.Unavailable), database.transaction(write=True) as held:
-        for each in looked.values():
-            _note(held, each)
+        for file in looked.values():
+            _note(held, file)
         newer = "SELECT files.* FROM files JOIN audits USING (sha256) WHERE id > ?"
         seen += [Seen(*row) for row in held.execute(newer, (last,)) if row[0] not in present]
         last = _last(held)
@@ -118,7 +102,7 @@ def _zips(folder: Path | str, prefix: str) -> Iterator[tuple[str, str]]:
 
 def _clear_if_abandoned(entry: os.DirEntry[str]) -> None:
     with suppress(OSError):
-        ours = re.fullmatch(r"\.[0-9a-f]{32}\.partial", entry.name)
+        ours = re.fullmatch(r".*\.[0-9a-f]{32}\.partial", entry.name)
         if ours and entry.stat().st_mtime < time.time() - ABANDONED_SECONDS:
             Path(entry.path).unlink()
 
@@ -133,8 +117,6 @@ def _is_stale(seen: Seen | None, stamp: str) -> bool:
 
 def _build() -> str:
     """A later release may be able to open what this one refused."""
-    from .evidence import versions
-
     return versions()["build"]
 
 
@@ -149,7 +131,7 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
     # A copied folder's files have new times, and the same bytes.
     if before and before.sha256 == seen.sha256 and not before.problem:
         return seen
-    from .saving import of_dropped
+    from .saving import row_of_dropped
 
     try:
         # As a writer, so as to wait for a save that has named its file but not yet committed.
@@ -157,7 +139,7 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
             if held.execute("SELECT 1 FROM audits WHERE sha256 = ?", (seen.sha256,)).fetchone():
                 return seen
         *folders, name = path.removeprefix("bundles/").split("/")
-        audit = of_dropped(source, unnamed=folders[0] if folders else name[:-4])
+        audit = row_of_dropped(source, unnamed=folders[0] if folders else name[:-4])
         with database.transaction(write=True) as held:
             if _enter(held, audit, seen.sha256):
                 _note(held, seen)

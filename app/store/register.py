@@ -1,4 +1,4 @@
-"""Reading the register: its systems, one system, and a saved audit's bundle."""
+"""The register: its systems, their saved audits, and the decisions on those."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
@@ -15,8 +15,10 @@ from collapsescope.core.collapse import Verdict
 
 from . import database, folder
 
-_AUDIT = [each.name for each in fields(SavedAudit) if each.name not in ("file", "decisions")]
-_DECISION = [each.name for each in fields(Decision)]
+LONGEST = {"by": 200, "reason": 2000}
+
+_AUDIT = [field.name for field in fields(SavedAudit) if field.name not in ("file", "decisions")]
+_DECISION = [field.name for field in fields(Decision)]
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class Register:
 def read(name: str | None = None) -> Register:
     """Every system, or the one so named. Bundles that were dropped into the folder join first."""
     seen, last = folder.take_stock()
-    refused = {each.path: each.problem for each in seen if each.problem}
+    refused = {file.path: file.problem for file in seen if file.problem}
     if not last:
         return Register([], refused)
-    paths = {each.sha256: each.path for each in seen if not each.problem}
+    paths = {file.sha256: file.path for file in seen if not file.problem}
     # An audit that another process has saved since then would seem to have lost its bundle.
     which = "WHERE audits.id <= :last" + ("" if name is None else " AND system_key = :key")
     given = {"last": last, "key": key_of(name or "")}
@@ -42,24 +44,25 @@ def read(name: str | None = None) -> Register:
     with database.transaction() as held:
         query = f"SELECT decisions.* FROM decisions JOIN audits USING (digest) {which} ORDER BY 1"
         for row in held.execute(query, given):
-            told = {each: row[each] for each in _DECISION}
-            told["self_declared"] = bool(told["self_declared"])
-            decisions[row["digest"]].append(Decision(**told))
+            values = {column: row[column] for column in _DECISION}
+            values["self_declared"] = bool(values["self_declared"])
+            decisions[row["digest"]].append(Decision(**values))
         query = f"SELECT {', '.join(_AUDIT)}, system_key, sha256 FROM audits {which}"
-        for *values, key, sha256 in held.execute(f"{query} ORDER BY date, id", given):
-            told = dict(zip(_AUDIT, values, strict=True))
-            told |= {"tone": Verdict(told["tone"]), "synthetic": bool(told["synthetic"])}
-            told["firm"] = None if told["firm"] is None else bool(told["firm"])
-            on_it = tuple(decisions.get(told["digest"], ()))
-            saved[key].append(SavedAudit(**told, file=paths.get(sha256), decisions=on_it))
-    return Register([System(tuple(each)) for each in saved.values()], refused)
+        for *cells, key, sha256 in held.execute(f"{query} ORDER BY date, id", given):
+            values = dict(zip(_AUDIT, cells, strict=True))
+            values["tone"] = Verdict(values["tone"])
+            values["synthetic"] = bool(values["synthetic"])
+            values["firm"] = None if values["firm"] is None else bool(values["firm"])
+            on_it = tuple(decisions.get(values["digest"], ()))
+            saved[key].append(SavedAudit(**values, file=paths.get(sha256), decisions=on_it))
+    return Register([System(tuple(audits)) for audits in saved.values()], refused)
 
 
 def system(name: str) -> System:
     if found := read(name).systems:
         return found[0]
-    names = {key_of(each.name): each.name for each in read().systems}
-    near = [names[each] for each in get_close_matches(key_of(name), names, 3)]
+    names = {key_of(known.name): known.name for known in read().systems}
+    near = [names[key] for key in get_close_matches(key_of(name), names, 3)]
     hint = f"It has {listing(near or names.values())}." if names else "It is empty."
     raise InputError(
         f"The register has no system {quote(name)}. {hint} An audit is added with --system "
@@ -71,12 +74,12 @@ def audit_of(system: System, digest: str | None) -> SavedAudit:
     """The one whose digest begins so; by default, the current one."""
     if digest is None:
         return system.current
-    found = [each for each in system.saved if each.digest.startswith(digest.strip().lower())]
+    found = [audit for audit in system.saved if audit.digest.startswith(digest.strip().lower())]
     if len(found) != 1:
         raise InputError(
             f"{quote(system.name)} has {'several audits' if found else 'no audit'} whose digest "
             f"begins {quote(digest)}. Its latest are "
-            f"{listing(each.digest[:16] for each in reversed(system.saved))}."
+            f"{listing(audit.digest[:16] for audit in reversed(system.saved))}."
         )
     return found[0]
 
@@ -100,9 +103,6 @@ def missing(audit: SavedAudit) -> str:
     )
 
 
-LONGEST = {"by": 200, "reason": 2000}
-
-
 def decide(
     audit: SavedAudit,
     choice: Choice,
@@ -112,6 +112,7 @@ def decide(
     *,
     self_declared: bool = True,
 ) -> Decision:
+    """No decision is ever changed: a later one on the same audit supersedes it."""
     for word, text in (("by", by), ("reason", reason)):
         if not tidy(text):
             raise InputError(f"A decision needs a name and a reason. Fill in --{word}.")

@@ -5,9 +5,7 @@ Ed25519 takes no random numbers to sign, so one key and one manifest give one si
 
 import hashlib
 import json
-import os
 import re
-import tempfile
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -16,6 +14,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from collapsescope.app import files
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.home import HOME_VARIABLE, home
 
@@ -90,7 +89,7 @@ def _own_key() -> Ed25519PrivateKey:
             _create(path)
         return _load(path)
     except OSError as error:
-        # A job with a read-only home has always been able to write a bundle.
+        # A job with a read-only home can still write a bundle.
         warnings.warn(
             f"Cannot keep a signing key at {quote(path, 200)}: {error.strerror}. This bundle is "
             f"signed with a key that is used once. Set {HOME_VARIABLE} to a folder of your own.",
@@ -108,12 +107,10 @@ def _create(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{KEY_FILE}.lock")):
         if not path.exists():
-            # A temporary file is its owner's alone from the start.
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
-                file.write(pem)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
+            with files.staged(path) as partial:
+                with files.filling(partial) as file:
+                    file.write(pem)
+                files.publish(partial, path)
 
 
 def _load(path: Path) -> Ed25519PrivateKey:

@@ -18,7 +18,7 @@ from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.reports.sections import agents as report
-from collapsescope.app.store.agent_runs import attached
+from collapsescope.app.store.agents import attached
 
 _SLIDERS = {
     "context_threshold": ("Fullest acceptable context", "A share of the model's window."),

@@ -13,7 +13,6 @@ from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import SavedAudit, tidy
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
-from collapsescope.app.store import interim as bundles
 from collapsescope.app.store import register, saving
 from collapsescope.app.wording import portfolio as wording
 
@@ -49,7 +48,7 @@ def show_gate() -> None:
 def offer_to_save(document: Document) -> None:
     unverified = document.metadata.unverified
     objection = "It comes from a bundle that does not verify." if unverified else ""
-    _offer(document.metadata.system, lambda: saving.save_audit(bundles.shared(document)), objection)
+    _offer(document.metadata.system, lambda: saving.save_audit(document), objection)
 
 
 def offer_to_save_agents(

@@ -11,7 +11,7 @@ from collapsescope.app.dashboard.panels.trials import admissible_ticks
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document
 from collapsescope.app.reports.render import render
-from collapsescope.app.store import interim as bundles
+from collapsescope.app.store import bundles
 
 NO_CONTROLS = """<style>
 [data-testid="stSidebar"], [data-testid="stHeader"] { display: none; }

@@ -20,7 +20,7 @@ from collapsescope.app.reports import comparing
 from collapsescope.app.reports import comparing as wording
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render import render
-from collapsescope.app.store.confidential import without_quotations
+from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import on_page
 
 
@@ -82,7 +82,7 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
 def _downloads(space: Workspace, found: Comparison) -> None:
     inputs, marks = space.inputs, [UNVERIFIED] if space.document.metadata.unverified else []
     if space.withholds:
-        found = replace(found, audit=without_quotations(found.audit))
+        found = replace(found, audit=shared(space.document).judged)
 
     def report(suffix: str) -> bytes:
         document = compose(found, inputs, today())

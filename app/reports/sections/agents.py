@@ -26,12 +26,14 @@ from collapsescope.app.reports.blocks import (
     TableBlock,
     clipped,
 )
-from collapsescope.app.store.evidence import FORMAT, versions
+from collapsescope.app.versions import versions
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.agent.policy import Policy, with_coherence
 from collapsescope.core.collapse import Verdict
 
 from .formalities import sign_off
+
+FORMAT = 2
 
 MAX_EVENTS = 12
 QUOTED = 500

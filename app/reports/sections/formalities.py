@@ -1,6 +1,6 @@
 """The blank to sign, and an audit's last part: what a second reader needs to check the first."""
 
-from collapsescope.app.document import Document
+from collapsescope.app.document import Document, Evidence
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.findings.since import reference_from
 from collapsescope.app.judged import JudgedRun
@@ -14,7 +14,6 @@ from collapsescope.app.reports.blocks import (
     TableBlock,
     clipped,
 )
-from collapsescope.app.store.evidence import Evidence
 from collapsescope.app.wording import portfolio
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.sliders import has_h_min, has_trials
@@ -78,7 +77,7 @@ def for_the_rechecker(document: Document, evidence: Evidence) -> Section:
     if particulars.withheld:
         repeat = Paragraph("Auditing it afresh takes the texts, which are withheld.")
     inputs = [(each.name, each.sha256) for each in document.inputs.sources]
-    inputs += [(f"{name} (withheld)", digest) for name, digest in particulars.withheld]
+    inputs += [original for original in particulars.withheld if original not in inputs]
     blocks: list[Block] = [
         *_decisions(document),
         Heading("How the thresholds were chosen"),

@@ -9,7 +9,7 @@ from support import RELEASED, entries_of, rezipped
 
 import collapsescope
 from collapsescope import InputError
-from collapsescope.app.store import archive
+from collapsescope.app.store import bundles, verify
 from collapsescope.app.wording.command import audit_command
 
 WIDE, NARROW = [40] * 8, [306] + [2] * 7
@@ -18,7 +18,8 @@ WIDE, NARROW = [40] * 8, [306] + [2] * 7
 @pytest.fixture(autouse=True)
 def short_reports(monkeypatch):
     """Laying out reports is most of a bundle's time, and has its own tests."""
-    monkeypatch.setattr(archive, "render", lambda document, _: repr(document).encode())
+    for module in (bundles, verify):
+        monkeypatch.setattr(module, "render", lambda report, _: repr(report).encode())
 
 
 def counts(*steps, start=0, run=None):

@@ -12,7 +12,7 @@ from support import NO_MODELS
 from collapsescope.app.agents import pipeline
 from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.read.source import Source
-from collapsescope.app.store import archive
+from collapsescope.app.store import archive, bundles
 from collapsescope.app.store.verify import verify
 
 POLICY = (
@@ -213,7 +213,7 @@ def test_added_findings_skip_a_demo_outlive_uploads_and_stay_up_to_date():
     assert page.added == {"a.json": True, "b.json": False}
 
     bundle = io.BytesIO()
-    archive.write(page.space.for_report(), bundle)
+    bundles.write(page.space.for_report(), bundle)
     assert verify(archive.open_archive(Source("audit.zip", bundle.getvalue()))).ok
     assert page.press("Leave them out").added == {}
 

@@ -10,7 +10,6 @@ from collapsescope.app import pipeline
 from collapsescope.app.dashboard import components
 from collapsescope.app.dashboard.address import Link
 from collapsescope.app.result import Audit, AuditOutcome
-from collapsescope.app.store import evidence
 
 RUNS = "run," + FALL.splitlines()[0] + "\n"
 RUNS += "".join(
@@ -85,7 +84,7 @@ def check(page):
     linked = pipeline.audit(space.inputs, Link(None, None, query).applied_to(space.default_recipe))
     expected = Audit.of(fresh).to_json()
     assert Audit.of(linked).to_json() == expected
-    assert evidence.gather(space.for_report()).files[evidence.RESULTS].decode() == expected
+    assert space.for_report().audit.to_json() == expected
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,7 @@ from support import DEMOS, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 import collapsescope
 from collapsescope.app.dashboard.live_feed import Feed
 from collapsescope.app.reports.report import marks
-from collapsescope.app.store import archive
-from collapsescope.app.store.confidential import without_texts
+from collapsescope.app.store import bundles
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_locked_confidential_bundle_reopens_locked_and_holds_no_filter(tmp_pat
     page = Page().upload(TEXTS).lock().change(where={"prompt": ["Write one sentence.", secret]})
     page.lock()
     with (tmp_path / "b.zip").open("wb") as file:
-        archive.write(without_texts(page.case), file)
+        bundles.write(replace(page.case, confidential=True), file)
     assert not any(b"scored twice" in each for each in entries_of(tmp_path / "b.zip").values())
     assert collapsescope.verify(tmp_path / "b.zip")
     assert Page().upload((tmp_path / "b.zip").read_bytes(), "b.zip").space.document.lock.intact

@@ -17,8 +17,7 @@ from collapsescope.app.portfolio import Decision
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.blocks import Paragraph
 from collapsescope.app.reports.render import to_pdf
-from collapsescope.app.reports.report import compose
-from collapsescope.app.store.evidence import gather
+from collapsescope.app.store.bundles import report_of
 
 JARGON = re.compile(
     r"[≤≥εδ→×<>]|H_min|P_rec|--|[Ee]ntropy|effective|nats|NaN|displacement|interval|(?<!\w)W\b"
@@ -166,10 +165,8 @@ def test_the_decision_in_force_is_on_page_1_however_much_else_is():
     earlier = Decision(digest="", decision="reject", by="Board", reason="No.", date="2026-01-02")
     latest = replace(earlier, decision="conditions", reason="漢字 " * 900, review_by="2026-04-01")
     about = ReportMetadata(date="2026-01-01", system="W" * 200, unverified=("W" * 300,))
-    case = Document(
-        Inputs((Source.from_path(PAPER),)), audit_of(PAPER), about, None, (earlier, latest)
-    )
-    document = compose(case, gather(case))
+    case = Document(Inputs((Source.from_path(PAPER),)), metadata=about, decisions=(earlier, latest))
+    document = report_of(case)
     first, *rest = document.sections
     crowded = replace(first, blocks=[Paragraph("More to say. " * 400), *first.blocks])
     pdf = PdfReader(io.BytesIO(to_pdf(replace(document, sections=[crowded, *rest]))))

@@ -11,9 +11,7 @@ from support import DEMOS, column, needs_models
 from collapsescope.app import pipeline
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.store.archive import open_archive
-from collapsescope.app.store.contents import contents
-from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.store.verify import reopen
 from collapsescope.app.wording import states
 
 SUBJECTS = [
@@ -146,9 +144,7 @@ def test_scores_and_rollouts_pass_through_a_confidential_bundle(cli, audit, writ
     assert cli("audit", file, "--bundle", path, "--confidential")[0] == 0
     assert cli("verify", path)[0] == 0
 
-    stored = contents(open_archive(Source.from_path(path)))
-    embedder = Embedder(stored=stored.rule, stored_only=True)
-    [result] = pipeline.audit(stored.inputs, stored.recipe, embedder).results
+    [result] = reopen(Source.from_path(path)).judged.results
     run, groups = result.source.run, table.groupby(["step", "prompt"]).reward
     assert run.within_prompt / math.log(2) == pytest.approx([1] * 5 + [0] * 3, abs=0.2)
     assert run.trajectory.score.values == pytest.approx(table.groupby("step").reward.mean())

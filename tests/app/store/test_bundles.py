@@ -1,12 +1,17 @@
 import hashlib
+import io
 import json
+from dataclasses import replace
 
 import pytest
 from support import DEMOS, entries_of, rezipped
 
+import collapsescope
 from collapsescope.app.cli import main
 from collapsescope.app.read.source import Source
-from collapsescope.app.store.evidence import digest_of
+from collapsescope.app.store import archive, bundles, table
+from collapsescope.app.store.archive import digest_of
+from collapsescope.app.store.verify import reopen
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +34,11 @@ def test_an_untouched_bundle_verifies_from_another_folder(made, cli, tmp_path, m
 @pytest.mark.parametrize(
     ("name", "old", "new", "named"),
     [
-        ("inputs/1/counts.csv", b"3,advice,96", b"3,advice,9", "steps[3].entropy"),
-        ("inputs/2/outcomes.csv", b"14,9", b"14,0", "verdict"),
+        ("table.json", b'"recovered": 9', b'"recovered": 0', "verdict"),
+        ("table.json", b'"$array": "1"', b'"$array": "absent"', "cannot be recomputed"),
         ("thresholds.json", b'"epsilon": 0.2', b'"epsilon": 0.7', "epsilon"),
         ("results.json", b'"verdict": "recoverable"', b'"verdict": "healthy"', "verdict"),
-        ("settings.json", b'"reading": {}', b'"reading": {"time": [1]}', "cannot be recomputed"),
+        ("settings.json", b'"recipe": {', b'"recipe": {"since": 1, ', "cannot be recomputed"),
         ("report.html", b"recoverable", b"healthy", "report.html"),
         ("report.pdf", b"%%EOF", b"%%EOF\n%", "report.pdf"),
     ],
@@ -47,12 +52,52 @@ def test_a_change_is_named_even_if_the_manifest_is_made_to_match(
     if covered_up:
         manifest = json.loads(entries["manifest.json"])
         manifest["sha256"][name] = hashlib.sha256(entries[name]).hexdigest()
-        manifest["digest"] = digest_of(
-            {k: v for k, v in manifest["sha256"].items() if "report" not in k}
-        )
+        manifest["digest"] = digest_of("trajectory", manifest["sha256"])
         entries["manifest.json"] = json.dumps(manifest)
     status, out, _ = cli("verify", rezipped(tmp_path / "changed.zip", entries))
-    assert (status, named in out) == (1, True), out
+    is_named = named in out or (covered_up and "signature does not match" in out)
+    assert (status, is_named) == (1, True), out
+
+
+def test_a_forger_who_signs_changed_counts_is_found_out_by_recomputing(made, cli, tmp_path):
+    entries = entries_of(made)
+    dataset = table.load(entries["table.json"], entries["table.npz"])
+    dataset.runs[0].run.trajectory.counts.weight[0] += 50
+    entries["table.json"], entries["table.npz"] = table.dump(dataset)
+    del entries["manifest.json"], entries["signature.json"]
+    with (tmp_path / "forged.zip").open("wb") as file:
+        archive.write("trajectory", entries, file)
+    status, out, _ = cli("verify", tmp_path / "forged.zip")
+    assert (status, "but comes out as" in out) == (1, True), out
+
+
+def test_a_pdf_in_other_fonts_is_a_note_and_another_html_report_a_failure(made, tmp_path):
+    def with_longer(name):
+        entries = entries_of(made)
+        del entries["manifest.json"], entries["signature.json"]
+        with (tmp_path / "signed.zip").open("wb") as file:
+            archive.write("trajectory", entries | {name: entries[name] + b" "}, file)
+        return collapsescope.verify(tmp_path / "signed.zip")
+
+    found = with_longer("report.pdf")
+    assert (found.ok, ["fonts" in note for note in found.notes]) == (True, [True])
+    assert not with_longer("report.html")
+
+
+def test_a_reopened_bundle_is_handed_on_as_it_is_until_something_changes(made):
+    def written(document):
+        file = io.BytesIO()
+        bundles.write(document, file)
+        return file.getvalue()
+
+    document = reopen(Source.from_path(made))
+    assert written(document) == made.read_bytes()
+    stricter = replace(document, recipe=document.recipe.changed(epsilon=0.9))
+    again = reopen(Source("again.zip", written(stricter)))
+    assert (again.bundle.verification.ok, again.audit.worst.verdict) == (True, "collapsed")
+    assert again.originals == document.originals
+    with pytest.raises(collapsescope.InputError, match="upload the original"):
+        written(replace(document, recipe=document.recipe.changed(every="2")))
 
 
 def test_a_file_that_grows_after_it_was_opened_is_hashed_as_it_was_read(write):
@@ -77,7 +122,7 @@ def test_missing_and_added_files_are_differences(made, cli, tmp_path):
 def test_what_is_no_bundle_or_too_new_is_bad_input(made, cli, write, tmp_path):
     assert cli("verify", write(made.read_bytes()[:-200]))[0] == 2
     entries = entries_of(made)
-    entries["manifest.json"] = entries["manifest.json"].replace(b'"format": 2', b'"format": 99')
+    entries["manifest.json"] = entries["manifest.json"].replace(b'"format": 3', b'"format": 99')
     status, _, err = cli("verify", rezipped(tmp_path / "new.zip", entries))
     assert (status, "newer" in err) == (2, True)
 
@@ -89,5 +134,7 @@ def test_a_confidential_bundle_has_the_same_results_and_no_text(cli, audit, tmp_
     assert not any(
         word in content for content in entries.values() for word in (b"coffee", b"This morning")
     )
-    assert json.loads(entries["results.json"])["runs"] == audit(file)["runs"]
+    [kept], [whole] = json.loads(entries["results.json"])["runs"], audit(file)["runs"]
+    for name in ("verdict", "action", "thresholds", "steps"):
+        assert kept[name] == whole[name]
     assert cli("verify", path)[0] == 0

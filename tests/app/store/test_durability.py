@@ -21,8 +21,8 @@ from collapsescope.app.store.register import decide
 PRELUDE = """
 import os, signal, sys
 from register_tools import *
-from collapsescope.app.register import folder, store
-from collapsescope.app.register.deciding import decide
+from collapsescope.app.store import folder, register
+from collapsescope.app.store.register import decide
 def kill(*_): os.kill(os.getpid(), signal.SIGKILL)
 """
 WRITER = """

@@ -1,4 +1,4 @@
-"""A bundle that was forged, cut off or zipped again, through the command, Python and an upload."""
+"""A bundle that was forged, cut off or zipped again."""
 
 import hashlib
 import json
@@ -10,18 +10,19 @@ from dataclasses import replace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from support import DEMOS, NO_MODELS, RELEASED, audit_of, entries_of, rezipped
+from support import DEMOS, NO_MODELS, RELEASED, entries_of, rezipped
 
 import collapsescope
 from collapsescope.app.agents import pipeline
-from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.home import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
-from collapsescope.app.read.source import Source, no_progress
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports.sections import agents
-from collapsescope.app.store import agent_runs, archive, evidence, signing
+from collapsescope.app.store import archive, bundles, signing
+from collapsescope.app.store.agents import attached
+from collapsescope.app.store.verify import reopen
 
 COUNTS = DEMOS / "templates/counts.csv"
 
@@ -31,10 +32,10 @@ def made(tmp_path_factory):
     """Someone else's bundle, from another build, and their key's fingerprint."""
     folder = tmp_path_factory.mktemp("author")
     (folder / "données.csv").write_bytes(COUNTS.read_bytes())
-    elsewhere = evidence.versions() | {"build": "another"}
+    elsewhere = bundles.versions() | {"build": "another"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(HOME_VARIABLE, str(folder))
-        patch.setattr(evidence, "versions", lambda: elsewhere)
+        patch.setattr(bundles, "versions", lambda: elsewhere)
         collapsescope.audit(folder / "données.csv").save_bundle(folder / "audit.zip")
         return folder / "audit.zip", signing.own_fingerprint()
 
@@ -72,7 +73,7 @@ def test_a_swapped_report_fails_on_another_build(made, cli, tmp_path):
     assert (status, f"must be with {made[1]}" in out) == (1, True)
 
     del entries["signature.json"]
-    older = entries["manifest.json"].replace(b'"format": 2', b'"format": 1')
+    older = entries["manifest.json"].replace(b'"format": 3', b'"format": 1')
     for manifest in (entries["manifest.json"], older):
         stripped = rezipped(tmp_path / "c.zip", entries | {"manifest.json": manifest})
         status, out, _ = cli("verify", stripped)
@@ -126,13 +127,6 @@ def test_an_entry_past_its_size_is_not_unpacked(made, cli, tmp_path, monkeypatch
     assert (cli("verify", extra)[0], "extra.bin" in opened) == (1, False)
 
 
-def uploaded(path):
-    space = Workspace()
-    space.offer((Source(path.name, path.read_bytes()),))
-    space.take_upload(no_progress)
-    return space
-
-
 @pytest.mark.parametrize("tool", ["macOS", "Windows"])
 def test_a_bundle_that_was_zipped_again_is_the_same_bundle(made, cli, refused, tmp_path, tool):
     entries = {f"my audit/{name}": each for name, each in reversed(entries_of(made[0]).items())}
@@ -146,7 +140,7 @@ def test_a_bundle_that_was_zipped_again_is_the_same_bundle(made, cli, refused, t
     assert cli("verify", path) == cli("verify", made[0])
     assert "is an evidence bundle" in refused(path)
     assert "is an evidence bundle" in refused(COUNTS, "--trials", path)
-    assert uploaded(path).own.names == ("données.csv",)
+    assert reopen(Source.from_path(path)).inputs.names == ("données.csv",)
 
 
 @pytest.mark.parametrize("kept", [60, 5_000, -10])
@@ -154,7 +148,6 @@ def test_a_bundle_that_was_cut_off_is_called_that(made, cli, write, kept):
     path = write(made[0].read_bytes()[:kept], "download")
     for status, _, err in (cli("verify", path), cli("audit", path)):
         assert (status, "evidence bundle, but is cut off" in err) == (2, True)
-    assert "evidence bundle, but is cut off" in uploaded(path).refusal
 
 
 def test_a_missing_entry_is_named(made, cli, tmp_path):
@@ -166,7 +159,7 @@ def test_a_missing_entry_is_named(made, cli, tmp_path):
 
 def test_logs_with_a_manifest_of_their_own_are_no_bundle(audit, tmp_path):
     path = rezipped(tmp_path / "a.zip", {"manifest.json": "{}", "a.csv": COUNTS.read_bytes()})
-    assert uploaded(path).own.names == ("a.zip",)
+    assert not archive.is_bundle(Source.from_path(path))
     assert audit(path)["runs"][0]["steps"] == audit(COUNTS)["runs"][0]["steps"]
 
 
@@ -176,13 +169,13 @@ def test_agent_findings_are_recomputed_from_their_transcripts(cli, tmp_path):
     def added(name):
         sources = [Source("run.json", (DEMOS / f"synthetic_agent_{name}.json").read_bytes())]
         results = [pipeline.judge(run, policy.policy) for run in pipeline.read_runs(sources)]
-        return agents.rows(results, policy), agent_runs.attached(sources, results, policy)
+        return agents.rows(results, policy), attached(sources, results, policy)
 
     def verified(table, runs):
         about = ReportMetadata(date="2026-01-01", agents=table)
         inputs = (Source.from_path(COUNTS),)
         with (tmp_path / "a.zip").open("wb") as file:
-            archive.write(Document(Inputs(inputs), audit_of(COUNTS), about, agent_runs=runs), file)
+            bundles.write(Document(Inputs(inputs), metadata=about, agent_runs=runs), file)
         return collapsescope.verify(tmp_path / "a.zip")
 
     (table, loop), (clean_table, healthy) = added("loop"), added("healthy")

@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 from pypdf import PdfReader
 from register_tools import latest_bundle, put
-from support import NO_MODELS, RELEASED, entries_of, rezipped
+from support import FORMAT_2, NO_MODELS, RELEASED, entries_of, rezipped
 
 import collapsescope
-from collapsescope.app.store import archive, register
+from collapsescope.app.store import bundles, register
 from collapsescope.app.store.saving import save_audit
 from collapsescope.demo_data import agents
 
@@ -118,13 +118,16 @@ def test_released_bundles_join_when_dropped_in(cli, listed, home, tmp_path):
     (home / "bundles/Old ranker").mkdir(parents=True)
     shutil.copy(RELEASED / "locked.zip", home / "bundles/Old ranker")
     shutil.copy(RELEASED / "locked.zip", home / "bundles/the same again.zip")
-    shutil.copy(RELEASED / "confidential.zip", home)
+    shutil.copy(FORMAT_2 / "confidential.zip", home)
     found = listed()
     assert found["refused"] == []
     digests = {each["name"]: [a["digest"] for a in each["audits"]] for each in found["systems"]}
     assert digests == {
-        name: [json.loads(entries_of(RELEASED / file)["manifest.json"])["digest"]]
-        for name, file in (("Old ranker", "locked.zip"), ("confidential", "confidential.zip"))
+        name: [json.loads(entries_of(file)["manifest.json"])["digest"]]
+        for name, file in (
+            ("Old ranker", RELEASED / "locked.zip"),
+            ("confidential", FORMAT_2 / "confidential.zip"),
+        )
     }
     assert "dropped in, not signed" in cli("systems", "old ranker")[1]
     cli("decide", "old ranker", *APPROVAL)
@@ -149,11 +152,11 @@ def test_a_tampered_bundle_is_left_out_and_a_half_copied_one_waits(cli, listed, 
 
 def test_a_bundle_made_from_one_that_failed_stays_out(write, listed, home):
     case = collapsescope.audit(write(STEADY), system="Washed")._case
-    case = replace(case, particulars=replace(case.metadata, unverified=("It was changed.",)))
+    case = replace(case, metadata=replace(case.metadata, unverified=("It was changed.",)))
     with pytest.raises(collapsescope.InputError, match="does not verify"):
         save_audit(case)
     with (home / "washed.zip").open("wb") as file:
-        archive.write(case, file)
+        bundles.write(case, file)
     assert (listed()["systems"], len(listed()["refused"])) == ([], 1)
 
 

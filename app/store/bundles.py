@@ -1,0 +1,193 @@
+"""The evidence bundle: what it holds of a document, and the document that it gives back."""
+
+import json
+import shutil
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from collapsescope.app import thresholds_file
+from collapsescope.app.document import Document, Evidence, OpenedBundle, ReportMetadata
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.reports.blocks import Report
+from collapsescope.app.reports.render import render
+from collapsescope.app.reports.report import compose
+from collapsescope.app.result import Audit
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.state_rule import StateRule
+from collapsescope.app.validation import plain, validated
+from collapsescope.app.versions import versions
+from collapsescope.core.collapse.measurement import METHOD
+
+from . import agents, archive, migrations, table
+from .archive import (
+    AGENTS,
+    ARRAYS,
+    HTML,
+    PDF,
+    RESULTS,
+    SETTINGS,
+    STATES,
+    TABLE,
+    THRESHOLDS,
+    Archive,
+    original_from,
+    original_record,
+)
+from .sharing import shared
+
+# What a record that was edited by hand can raise, as it is read or recomputed.
+DAMAGE = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+# Writing
+
+
+def report_of(document: Document) -> Report:
+    """It prints the digest of the bundle that `write` makes of the same document."""
+    copy = shared(document)
+    if bundle := unchanged_bundle(document):
+        return compose(copy, Evidence(bundle.verification.digest, bundle.versions))
+    return compose(copy, _evidence(_entries(copy)))
+
+
+def digest_of(document: Document) -> str:
+    bundle = unchanged_bundle(document)
+    return bundle.verification.digest if bundle else _evidence(_entries(shared(document))).digest
+
+
+def write(document: Document, file: IO[bytes]) -> None:
+    if bundle := unchanged_bundle(document):
+        with bundle.source.raw() as original:
+            shutil.copyfileobj(original, file)
+        return
+    copy = shared(document)
+    entries = _entries(copy)
+    report = compose(copy, _evidence(entries))
+    entries |= {HTML: render(report, ".html"), PDF: render(report, ".pdf")}
+    archive.write("trajectory", entries, file)
+
+
+def unchanged_bundle(document: Document) -> OpenedBundle | None:
+    """The bundle that this very audit came from. It is handed on as it is, and not signed again.
+
+    One of another method is not this audit, since a document is judged by today's.
+    """
+    bundle = document.bundle
+    return bundle if bundle and bundle.is_current and document.as_bundled else None
+
+
+def _evidence(entries: dict[str, bytes]) -> Evidence:
+    return Evidence(archive.digest_of("trajectory", archive.checksums(entries)), versions())
+
+
+def _entries(document: Document) -> dict[str, bytes]:
+    """All that the digest covers, for a document that has been through `shared`."""
+    judged, inputs = document.judged, document.inputs
+    settings = {
+        "format": archive.FORMAT,
+        "files": [original_record(source) for source in inputs.files],
+        "trials": [original_record(source) for source in inputs.trials],
+        "given": inputs.given,
+        "recipe": plain(judged.recipe),
+        "metadata": plain(document.metadata),
+        "versions": versions(),
+    }
+    dataset = judged.dataset
+    text, arrays = document.stages.run("store", dataset, lambda: table.dump(dataset))
+    entries = {
+        SETTINGS: json.dumps(settings, indent=2).encode(),
+        THRESHOLDS: thresholds_file.dump(judged.limits_used(), document.lock),
+        RESULTS: document.audit.to_json().encode(),
+        TABLE: text,
+        ARRAYS: arrays,
+    }
+    if judged.measured.text is not None:
+        entries[STATES] = judged.measured.text.rule.to_bytes()
+    if document.agent_runs is not None:
+        entries[AGENTS] = agents.dump_attached(document.agent_runs)
+    return entries
+
+
+# Reading
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a bundle says, in today's terms, whichever format it has. None of it is checked yet.
+
+    document: its data, settings and lock, which give today's answer.
+    results: its results.json, and `audit` the same as an object.
+    is_current: whether today's method made it.
+    """
+
+    document: Document
+    results: dict[str, Any]
+    audit: Audit
+    versions: dict[str, str]
+    is_current: bool
+
+
+def read(found: Archive) -> Record:
+    """Raises InputError."""
+    if found.kind == "agent":
+        raise InputError("It is a saved audit of agents. Unpack it to read its report.")
+    try:
+        settings = json.loads(found.entry(SETTINGS))
+        results = json.loads(found.entry(RESULTS))
+        if migrations.is_older(settings):
+            document = migrations.document_of(found, settings)
+        else:
+            document = _document_of(found, settings)
+        return Record(
+            replace(document, embedder=_embedder(found, settings, document.metadata)),
+            results,
+            Audit.from_dict(results),
+            validated(dict[str, str], settings["versions"]),
+            is_current=results.get("method") == METHOD,
+        )
+    except DAMAGE as error:
+        why = f"{quote(error.args[0])} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"The bundle's record is damaged: {why!s:.120}.") from None
+
+
+def _document_of(found: Archive, settings: dict[str, Any]) -> Document:
+    first, *others = map(original_from, settings["files"])
+    inputs = Inputs(
+        (first, *others),
+        tuple(map(original_from, settings["trials"])),
+        validated(tuple[str, ...], settings["given"]),
+        table=table.load(found.entry(TABLE), found.entry(ARRAYS)),
+    )
+    _, lock = thresholds_file.load(Source(THRESHOLDS, found.entry(THRESHOLDS)), Recipe())
+    return Document(
+        inputs,
+        validated(Recipe, settings["recipe"]),
+        validated(ReportMetadata, settings["metadata"]),
+        lock,
+        agent_runs=agents.load_attached(found.entry(AGENTS)) if AGENTS in found.entries else None,
+    )
+
+
+def _embedder(found: Archive, settings: dict[str, Any], metadata: ReportMetadata) -> Embedder:
+    rule = None
+    if STATES in found.entries and migrations.has_usable_states(settings):
+        table.check_unpacked_size(found.entry(STATES))
+        rule = StateRule.from_bytes(found.entry(STATES))
+    return Embedder(stored=rule, stored_only=bool(metadata.withheld))

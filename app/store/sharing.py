@@ -1,0 +1,135 @@
+"""What may leave: the table that was measured, and nothing that was not used.
+
+Every report, bundle and download is made from `shared(document)`. Its figures are the document's.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from collapsescope.app.document import Document
+from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.lock import Snapshot, moved_to
+from collapsescope.app.pipeline import Inputs, Stages
+from collapsescope.app.read import signals
+from collapsescope.app.read.dataset import Dataset, LabelledRun, Reading
+from collapsescope.app.read.layout import UNUSED_ROLES
+from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.texts.state_rule import StateRule
+
+WITHHELD = "The texts are withheld: each distinct one is replaced by a number."
+
+
+def shared(document: Document) -> Document:
+    """The same audit on the measured table alone; if it is confidential, on numbers alone.
+
+    The names of states and segments count as texts, since short outputs are read as such.
+    """
+    judged = document.judged
+    dataset, text = judged.dataset, judged.measured.text
+    has_texts = bool(text or dataset.states) and not document.metadata.withheld
+    withholds = document.confidential and has_texts
+
+    def prepared() -> tuple[Inputs, Stages]:
+        table = _without_texts(measured_only(dataset)) if withholds else measured_only(dataset)
+        return _on_table(document.inputs, table), Stages()
+
+    # Kept with its own stages, so that moving a limit measures neither audit again.
+    inputs, stages = document.stages.run("share", (judged.measured, withholds), prepared)
+    rule = text.rule if text else None
+    if rule and withholds:
+        rule = _without_meaning(rule)
+    result = replace(
+        document,
+        inputs=inputs,
+        agent_runs=None if document.confidential else document.agent_runs,
+        bundle=None,
+        embedder=Embedder(stored=rule, renumbered=True),
+        stages=stages,
+    )
+    return _marked_withheld(result, judged) if withholds else result
+
+
+def _on_table(inputs: Inputs, table: Dataset) -> Inputs:
+    files = tuple(source.without_content() for source in inputs.files)
+    trials = tuple(source.without_content() for source in inputs.trials)
+    return Inputs(files, trials, inputs.given, table=table)
+
+
+def measured_only(dataset: Dataset) -> Dataset:
+    """A prompt only tells groups of outputs apart, so its words were never measured."""
+    return replace(
+        dataset,
+        runs=[_measured_run(run) for run in dataset.runs],
+        states=dataset.states if dataset.outputs is None else [],
+        readings=[_used_part(reading) for reading in dataset.readings],
+        finding=(),
+    )
+
+
+def _measured_run(run: LabelledRun) -> LabelledRun:
+    metrics = {name: values for name, values in run.metrics.items() if signals.is_signal(name)}
+    unscanned = ("other columns",) if run.pooling.unscanned else ()
+    return replace(run, metrics=metrics, pooling=replace(run.pooling, unscanned=unscanned))
+
+
+def _used_part(reading: Reading) -> Reading:
+    columns = [(name, role) for name, role in reading.columns if role not in UNUSED_ROLES]
+    return replace(reading, columns=columns, sample=[], hints=[])
+
+
+def _without_texts(dataset: Dataset) -> Dataset:
+    width = len(str(len(dataset.states)))
+    return replace(
+        dataset,
+        runs=[replace(run, pooling=replace(run.pooling, segments=())) for run in dataset.runs],
+        states=[f"state {number:0{width}}" for number in range(1, len(dataset.states) + 1)],
+        readings=[_unquoted(reading) for reading in dataset.readings],
+        outputs=dataset.outputs and replace(dataset.outputs, texts=[], vectors=None),
+    )
+
+
+def _unquoted(reading: Reading) -> Reading:
+    """Notes quote cells, and a wide table's columns are named after its states."""
+    roles = reading.guesses.columns
+    named = {name for names in roles.values() for name in names}
+    return replace(
+        reading,
+        columns=[(name, role) for name, role in reading.columns if name in named],
+        dropped={},
+        notes=[
+            f"Read {reading.rows_used:,} rows as {reading.layout}.",
+            *(note for note in reading.notes if '"' not in note),
+            WITHHELD,
+        ],
+        guesses=replace(reading.guesses, total_states=None, total_rows=None),
+    )
+
+
+def _without_meaning(rule: StateRule) -> StateRule:
+    """Centres and positions come from the texts' meaning, and labels from their words."""
+    assignment = replace(
+        rule.assignment,
+        centres=np.zeros((len(rule.assignment.centres), 0)),
+        position=np.zeros_like(rule.assignment.position),
+    )
+    labels = [f"state {number}" for number in range(1, len(rule.labels) + 1)]
+    return replace(rule, assignment=assignment, labels=labels)
+
+
+def _marked_withheld(document: Document, original: JudgedRuns) -> Document:
+    metadata = replace(
+        document.metadata,
+        examples=False,
+        withheld=tuple((source.name, source.sha256) for source in document.inputs.sources),
+        withheld_segments=tuple(
+            (run.name, len(run.segments)) for run in original.results if run.segments
+        ),
+    )
+    # Filters quote cells, and the table has been through them already.
+    recipe = document.recipe.changed(where=None, exclude=None, include=None)
+    document = replace(document, recipe=recipe, metadata=metadata)
+    if document.lock is None:
+        return document
+    now = Snapshot.of(document.inputs, document.judged)
+    return replace(document, lock=moved_to(document.lock, now))
