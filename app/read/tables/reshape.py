@@ -193,13 +193,26 @@ def _is_unnumbered(table: Table, key: int) -> bool:
     return step is not None and len(rows) > len(series) and all(row[step] == "0" for row in rows)
 
 
+def _as_logged(table: Table) -> list[tuple[int, Row]]:
+    """An export may be sorted by metric or by step, which would hide a rollback."""
+    rows = list(table.rows())
+    clock = _column(table, ("timestamp", "time"))
+    if clock is None or _column(table, ("step",)) is None:
+        return rows
+    cells = [row[clock] for _, row in rows]
+    times: Sequence[object] = [loosely(cell) for cell in cells]
+    if None in times:
+        # Only dates that start with the year sort as text.
+        times = [cell if re.match(r"\d{4}-", cell) else None for cell in cells]
+    if None in times:
+        return rows
+    return [rows[at] for at in np.argsort(np.array(times), kind="stable").tolist()]
+
+
 def _numbered(table: Table, key: int) -> Table:
     """Each run's entropies are counted in time order, and its other values go with them."""
     step, run = _column(table, ("step",)), _column(table, names.RUN)
-    clock = _column(table, ("timestamp", "time"))
-    rows = [(line, list(row)) for line, row in table.rows()]
-    if clock is not None:
-        rows.sort(key=lambda entry: (loosely(entry[1][clock]) or 0, entry[1][clock]))
+    rows = [(line, list(row)) for line, row in _as_logged(table)]
     runs: dict[str, dict[str, list[int]]] = {}
     for at, (_, row) in enumerate(rows):
         runs.setdefault("" if run is None else row[run], {}).setdefault(row[key], []).append(at)
@@ -218,7 +231,7 @@ def _metric_rows(
 ) -> Table:
     """One row per metric and step, as MLflow writes: give each metric that matters a column."""
     filtered = [text for name, text in options.where if name == table.header[key]]
-    rows = [(line, row) for line, row in table.rows() if not filtered or row[key] in filtered]
+    rows = [(line, row) for line, row in _as_logged(table) if not filtered or row[key] in filtered]
     found = list(dict.fromkeys(row[key] for _, row in rows if row[key]))
     if options.entropy and names.key(options.entropy) == "value":
         if len(found) > 1:

@@ -140,3 +140,11 @@ def test_states_down_the_side(header, states):
 def test_numbers_on_both_sides(refused, write):
     assert list(series("tokens,1,2\n100,5,5\n200,9,0\n")) == [100, 200]
     assert "--time" in refused(write("sku,1,2\n4001,5,9\n4008,5,0\n"))
+
+
+@pytest.mark.parametrize("time", ["17000000000{:02}", "2026-01-01 00:00:{:02}"])
+def test_an_mlflow_export_that_is_sorted_by_step_still_shows_its_rollback(time):
+    logged = [*((step, 1) for step in range(1, 11)), (5, 3), (6, 3)]
+    rows = sorted((step, at, value) for at, (step, value) in enumerate(logged))
+    lines = [f"entropy,{value},{step},{time.format(at)}\n" for step, at, value in rows]
+    assert series("key,value,step,timestamp\n" + "".join(lines)) == {1: 1, 2: 1, 3: 1, 4: 1, 5: 3, 6: 3}
