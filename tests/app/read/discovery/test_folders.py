@@ -181,7 +181,7 @@ def test_watch_follows_a_folder_and_a_run_that_begins_later(tmp_path, monkeypatc
     assert told({"b/progress.csv": table(CRASH)}) == [("runs: b", "broken")]
     assert paused(tmp_path)
     assert told({"c/checkpoint-20/trainer_state.json": state(RISING[:20])}) == []
-    assert [each.name for each in follower.trajectory.audit.results] == ["a", "b", "c"]
+    assert [run.name for run in follower.trajectory.judged.results] == ["a", "b", "c"]
 
 
 def test_watch_once_on_a_folder_agrees_with_audit(cli, audit, runs, monkeypatch):

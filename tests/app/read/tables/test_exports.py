@@ -147,4 +147,11 @@ def test_an_mlflow_export_that_is_sorted_by_step_still_shows_its_rollback(time):
     logged = [*((step, 1) for step in range(1, 11)), (5, 3), (6, 3)]
     rows = sorted((step, at, value) for at, (step, value) in enumerate(logged))
     lines = [f"entropy,{value},{step},{time.format(at)}\n" for step, at, value in rows]
-    assert series("key,value,step,timestamp\n" + "".join(lines)) == {1: 1, 2: 1, 3: 1, 4: 1, 5: 3, 6: 3}
+    assert series("key,value,step,timestamp\n" + "".join(lines)) == {
+        1: 1,
+        2: 1,
+        3: 1,
+        4: 1,
+        5: 3,
+        6: 3,
+    }
