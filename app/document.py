@@ -196,8 +196,10 @@ class Document:
     @property
     def originals(self) -> list[tuple[str, str]]:
         """The name and SHA-256 of each file that was audited."""
-        if self.inputs.table is None and self.metadata.withheld:
-            return list(self.metadata.withheld)
+        # Counts may stand in for the files whose texts were withheld.
+        withheld = self.metadata.withheld
+        if withheld and withheld[0][1] != self.inputs.files[0].sha256:
+            return list(withheld)
         return [(file.name, file.sha256) for file in self.inputs.leaves]
 
     @property

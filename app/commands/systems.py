@@ -2,21 +2,25 @@
 
 import argparse
 import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
 
 from collapsescope.app import files, tables
 from collapsescope.app.document import today
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.home import home
-from collapsescope.app.portfolio import System, by_attention
-from collapsescope.app.records import register_output
+from collapsescope.app.portfolio import SavedAudit, System, by_attention
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import save
-from collapsescope.app.store import folder, saving
-from collapsescope.app.store import register as store
+from collapsescope.app.store import folder, register, saving
+from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.portfolio import refusals
 
 from .console import emit, tell
 from .outcomes import check_names
+
+FORMAT = 1
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,22 +29,22 @@ def run(args: argparse.Namespace) -> int:
     check_names(args.report, args.bundle, [])
     if args.bundle and args.bundle.resolve().is_relative_to(folder.bundles().resolve()):
         raise InputError("--bundle would write among the register's own. Choose another folder.")
-    register, day = store.read(), today()
+    found, day = register.read(), today()
     if args.system is None:
-        systems = by_attention(register.systems, day)
+        systems = by_attention(found.systems, day)
         for path in args.report:
-            save(portfolio.compose(systems, register.refused, day), path)
+            save(portfolio.compose(systems, found.refused, day), path)
     else:
-        systems = [store.system(args.system)]
+        systems = [register.system(args.system)]
         _hand_out(systems[0], args)
-    for note in refusals(register.refused):
+    for note in refusals(found.refused):
         tell(f"note: {note}")
     if args.json:
-        emit(tables.dumps(register_output.to_json(systems, register.refused, day)))
+        emit(tables.dumps(_to_json(systems, found.refused, day)))
     elif args.system is not None:
-        emit(register_output.history_text(systems[0], day))
+        emit(_history_text(systems[0], day))
     elif systems:
-        emit(register_output.to_text(systems, day))
+        emit(_to_text(systems, day))
     else:
         emit(
             f"The register in {quote(home(), 200)} is empty. Add an audit with: "
@@ -50,11 +54,82 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _hand_out(system: System, args: argparse.Namespace) -> None:
-    audit = store.audit_of(system, args.audit)
+    audit = register.audit_of(system, args.audit)
     if args.report:
-        document = saving.report_of(system, audit)
+        report = saving.report_of(system, audit)
         for path in args.report:
-            save(document, path)
+            save(report, path)
     if args.bundle:
-        with store.bundle_of(audit).open("rb") as saved, files.whole(args.bundle) as copy:
+        with register.bundle_of(audit).open("rb") as saved, files.whole(args.bundle) as copy:
             shutil.copyfileobj(saved, copy)
+
+
+def _to_json(systems: Sequence[System], refused: Mapping[str, str], today: str) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "systems": [
+            {
+                "name": system.name,
+                "owner": system.owner,
+                "needs": system.needs(today),
+                "trend": system.trend,
+                "review_by": system.due,
+                "audits": list(map(_audit_record, system.audits)),
+                "agent_audits": list(map(_audit_record, system.agent_audits)),
+            }
+            for system in systems
+        ],
+        "refused": [{"file": path, "reason": why} for path, why in refused.items()],
+    }
+
+
+def _audit_record(audit: SavedAudit) -> dict[str, Any]:
+    found: dict[str, Any] = {"triggered": audit.standing == "triggered"}
+    if audit.kind == "trajectory":
+        names = "verdict", "action", "firm", "run", "level", "unit"
+        found = {name: getattr(audit, name) for name in names}
+    decisions = [asdict(decision) for decision in audit.decisions]
+    return {
+        "date": audit.date,
+        "digest": audit.digest,
+        **found,
+        "headline": audit.headline,
+        "synthetic": audit.synthetic,
+        "bundle": audit.file,
+        "outside_key": audit.outside_key,
+        "decision": decisions[-1] if decisions else None,
+        "decisions": decisions,
+    }
+
+
+def _to_text(systems: Sequence[System], today: str) -> str:
+    columns = wording.system_columns(systems, today)
+    lines = [wording.headline(systems, today), wording.tally(systems), "", *_aligned(columns)]
+    return "\n".join(map(printable, lines))
+
+
+def _history_text(system: System, today: str) -> str:
+    about = [
+        wording.name(system),
+        system.owner and f"owner: {system.owner}",
+        system.due and f"review due {system.due}",
+        wording.attention(system, today),
+    ]
+    lines = [" · ".join(filter(None, about))]
+    for title, columns in (
+        ("Audits", wording.audit_columns(system.audits[::-1])),
+        ("Agent audits", wording.audit_columns(system.agent_audits[::-1])),
+        ("Decisions", wording.decision_columns(system.saved)),
+    ):
+        if columns.get("Date"):
+            lines += ["", title, *_aligned(columns)]
+    return "\n".join(map(printable, lines))
+
+
+def _aligned(columns: Mapping[str, Sequence[str | None]]) -> list[str]:
+    """One long cell pushes its own row aside, and no other."""
+    cells = [
+        [title, *(cell or "-" for cell in held)] for title, held in columns.items() if any(held)
+    ]
+    widths = [min(max(map(len, column)), 60) for column in cells]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]

@@ -103,7 +103,8 @@ def test_the_json_keeps_each_field_that_the_release_wrote(name, audit, write):
         words += ["--trials", write(entries[batch["entry"]], batch["name"])]
     printed = audit(*words, *(["--event", "30=new data"] if name == "training" else []))
     assert printed["format"] == 1
-    assert set(keys(recorded)) - set(keys(printed)) == set()
+    # The changelog has the upgrade step for this one.
+    assert set(keys(recorded)) - set(keys(printed)) <= {".runs[].forecast.score_ceiling"}
 
 
 def test_the_agents_json_keeps_each_field_that_the_release_wrote(cli, write):

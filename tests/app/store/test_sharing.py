@@ -148,7 +148,8 @@ def test_texts_leave_unless_confidential_and_unused_cells_never(
 )
 def test_the_public_logs_secrets_stay_behind(name, confidential, shared, home, tmp_path):
     log = shared / "cases/defaults" / name
-    found = everything_that_leaves(log, home, tmp_path, confidential=confidential)
+    options = {"state": "item"} if name == "users.csv" else {}
+    found = everything_that_leaves(log, home, tmp_path, confidential=confidential, **options)
     assert re.findall(r"FAKE\w*", found) == []
 
 

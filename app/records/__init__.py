@@ -1,1 +1,0 @@
-"""The formats that are stored or printed, and their migrations."""
