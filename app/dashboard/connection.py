@@ -99,8 +99,11 @@ class _Reconnection:
             self._deliver(_without_actions(request))
         else:
             # A later request repeats every value, but no click.
-            earlier = self._held.rerun_script.widget_states.widgets
-            request.rerun_script.widget_states.widgets.extend(filter(_is_click, earlier))
+            widgets = request.rerun_script.widget_states.widgets
+            named = {widget.id for widget in widgets}
+            for widget in self._held.rerun_script.widget_states.widgets:
+                if _is_click(widget) and widget.id not in named:
+                    widgets.append(widget)
         self._held = request
 
     def _deliver(self, request: BackMsg) -> None:

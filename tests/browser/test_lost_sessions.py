@@ -110,7 +110,7 @@ def test_the_first_action_takes_effect(tab, loss, write, tmp_path):
 
     with session_lost():
         page.get_by_text("are confidential").click()
-    with page.expect_download(timeout=90_000) as download, session_lost():
+    with page.expect_download(timeout=60_000) as download, session_lost():
         page.get_by_role("button", name="evidence bundle").click()
     download.value.save_as(tmp_path / "audit.zip")
     entries = entries_of(tmp_path / "audit.zip")

@@ -25,7 +25,7 @@ class Gate {
     // The session may be gone, and is rebuilt sooner if that starts before the user acts.
     const app = document.querySelector(`[${CONNECTION}]`);
     this.connection = new MutationObserver(() => {
-      if (app.getAttribute(CONNECTION) === "CONNECTED") this.send(held.at(-1)?.id ?? 0);
+      if (app.getAttribute(CONNECTION) === "CONNECTED") this.send(held.at(-1)?.id ?? Math.random());
     });
     this.connection.observe(app, { attributeFilter: [CONNECTION] });
   }
