@@ -8,6 +8,7 @@ from streamlit.testing.v1 import AppTest
 from support import DEMOS, ROOT
 
 from collapsescope.app.dashboard import components, identity
+from collapsescope.app.result import AuditOutcome
 
 FALL = "step,site,a,b,c\n" + "".join(
     f"{step},x,{top},{(100 - top) // 2},{(100 - top) // 2}\n"
@@ -59,7 +60,7 @@ class Page:
 
     @property
     def verdict(self):
-        return str(self.space.judged.worst.judgement.verdict)
+        return AuditOutcome.of(self.space.judged).worst.verdict
 
     @property
     def case(self):

@@ -74,18 +74,18 @@ class Desk(AgentWork):
         except InputError as error:
             self._refuse("The policy was not loaded.", error)
             return
-        key = next((key for key, each in self.policies.items() if each.text == new.text), None)
+        key = next((key for key, named in self.policies.items() if named.text == new.text), None)
         if key is None:
             key = _unused(OWN, self.policies)
-            name = _unused(new.name, [each.name for each in self.policies.values()])
+            name = _unused(new.name, [named.name for named in self.policies.values()])
             self.policies[key] = replace(new, name=name)
         self.choose(key)
 
     def _take_log(self, file: Source) -> None:
         try:
-            for each in _unpacked(file):
+            for log in _unpacked(file):
                 try:
-                    self.add(each)
+                    self.add(log)
                 except InputError as error:
                     self._refuse("Not added.", error)
         except InputError as error:
@@ -98,32 +98,32 @@ class Desk(AgentWork):
 
     def add(self, file: Source) -> None:
         """A log that has grown takes the place of its shorter self. Raises InputError."""
-        if twin := next((each for each in self.transcripts if each.sha256 == file.sha256), None):
+        if twin := next((log for log in self.transcripts if log.sha256 == file.sha256), None):
             self.shown = OWN
             copy = "" if twin.name == file.name else f", as {printable(twin.name)}"
             raise InputError(f"{printable(file.name)} is here already{copy}.")
-        kept = [each for each in self.transcripts if not _has_grown(each, file)]
-        file = replace(file, name=_unused(file.name, [each.name for each in kept]))
+        kept = [log for log in self.transcripts if not _has_grown(log, file)]
+        file = replace(file, name=_unused(file.name, [log.name for log in kept]))
         self._read(file)
         self._keep([*kept, file])
         self.shown = OWN
 
     def remove(self, files: Collection[Source]) -> None:
-        self._keep([each for each in self.transcripts if each not in files])
+        self._keep([log for log in self.transcripts if log not in files])
         if not self.transcripts:
             self.joined_audit = None
             self.shown = next(iter(AGENT_DEMOS)) if self.shown == OWN else self.shown
 
     def _keep(self, files: list[Source]) -> None:
-        gone = {each.name for each in self.transcripts} - {each.name for each in files}
+        gone = {log.name for log in self.transcripts} - {log.name for log in files}
         self.context_windows = {
             name: size for name, size in self.context_windows.items() if name not in gone
         }
-        self._runs = {each: self._runs[each] for each in files if each in self._runs}
+        self._runs = {log: self._runs[log] for log in files if log in self._runs}
         self.transcripts, self.details = tuple(files), replace(self.details, run=None)
 
     def set_window(self, files: Collection[str], size: int | None) -> None:
-        others = {name: each for name, each in self.context_windows.items() if name not in files}
+        others = {name: typed for name, typed in self.context_windows.items() if name not in files}
         self.context_windows = others | (dict.fromkeys(files, size) if size else {})
 
     def _read(self, source: Source) -> list[AgentRun]:
@@ -158,7 +158,11 @@ def _unused(name: str, taken: Collection[str]) -> str:
     folder, slash, file = name.rpartition("/")
     stem, dot, endings = file.partition(".")
     numbered = (f"{folder}{slash}{stem} ({number}){dot}{endings}" for number in count(2))
-    return next(each for each in numbered if each not in taken) if name in taken else name
+    return (
+        next(candidate for candidate in numbered if candidate not in taken)
+        if name in taken
+        else name
+    )
 
 
 def current() -> Desk:

@@ -77,28 +77,31 @@ def banner(verdict: Verdict, headline: str) -> dict[str, Any]:
 
 
 def run_banner(result: JudgedRun) -> dict[str, Any]:
-    return banner(outcome_of(result).tone, outcome_of(result).headline)
+    outcome = outcome_of(result)
+    return banner(outcome.tone, outcome.headline)
 
 
 def cards(result: JudgedRun) -> list[dict[str, str]]:
     return [
-        {"name": each.name, "comparison": each.comparison, "status": each.status}
-        for each in conditions.conditions(result)
+        {"name": condition.name, "comparison": condition.comparison, "status": condition.status}
+        for condition in conditions.conditions(result)
     ]
 
 
-def verdict_card(audit: JudgedRuns, result: JudgedRun, *, brief: bool = False) -> None:
-    """The verdict; unless `brief`, with its reasons, findings, next step and the conditions."""
-    data = run_banner(result) | {"synthetic": audit.dataset.synthetic}
-    if not brief:
-        run = RunAudit.of(result, audit)
-        data |= {
-            "summary": f"{run.account(quoting=True)} {run.how_sure}",
-            "findings": [
-                {"title": found.title, "text": found.sentence(quoting=True)}
-                for found in foremost(RunAudit.of(result, audit).findings)
-            ],
-            "next": outcome_of(result).next_step,
-            "conditions": cards(result),
-        }
+def brief_verdict(judged: JudgedRuns, result: JudgedRun) -> None:
+    mount("verdict", "verdict", run_banner(result) | {"synthetic": judged.dataset.synthetic})
+
+
+def verdict_card(judged: JudgedRuns, result: JudgedRun, audit: RunAudit) -> None:
+    """The verdict with its reasons, its foremost findings, the next step and the conditions."""
+    data = banner(audit.tone, audit.headline) | {
+        "synthetic": judged.dataset.synthetic,
+        "summary": f"{audit.account(quoting=True)} {audit.how_sure}",
+        "findings": [
+            {"title": finding.title, "text": finding.sentence(quoting=True)}
+            for finding in foremost(audit.findings)
+        ],
+        "next": audit.next_step,
+        "conditions": cards(result),
+    }
     mount("verdict", "verdict", data)

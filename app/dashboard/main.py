@@ -8,13 +8,7 @@ from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
     from collapsescope.app.dashboard import address, identity, tabs, widgets, workspace
-    from collapsescope.app.dashboard.panels import (
-        data_picker,
-        downloads,
-        lookahead,
-        since_panel,
-        threshold_controls,
-    )
+    from collapsescope.app.dashboard.panels import data, downloads, since_panel, threshold_controls
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -61,7 +55,7 @@ try:
             st.html(downloads.NO_TABLE_DOWNLOADS)
     if space:
         with st.sidebar:
-            data_picker.show(space)
+            data.picker(space)
             since_panel.refresh(space, widgets.progress_bar())
             threshold_controls.show(space)
     page.run()
@@ -74,4 +68,4 @@ with st.sidebar:
     tabs.show_controls()
     downloads.show_gate()
     if space and space.result is not None:
-        lookahead.send(space.result)
+        threshold_controls.look_ahead(space.result)

@@ -78,7 +78,9 @@ def test_an_open_segment_limits_for_one_run_and_a_locked_demo(opened):
     page.press("Only site x")
     assert (space.recipe.for_run("p").d_max, space.recipe.thresholds.window) == (0.7, 4)
     page.app.selectbox(key="data").set_value("untested")
-    assert (page.run().verdict, space.document.lock.intact) == ("collapsed", True)
+    # The thresholds file was loaded after the demo was locked.
+    assert (page.run().verdict, len(space.document.lock.log)) == ("collapsed", 2)
+    assert page.press("Return to the locked").space.document.lock.intact
 
 
 def test_a_links_settings_still_wait_for_their_file(opened):

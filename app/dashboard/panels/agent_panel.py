@@ -64,7 +64,7 @@ def transcripts(desk: Desk) -> None:
         return
     many = len(desk.transcripts) > _FILES_UNFOLDED
     with st.expander("Remove files") if many else st.container(), st.container(gap=None):
-        choices = [(widgets.literal(each.name), (each,)) for each in desk.transcripts]
+        choices = [(widgets.literal(log.name), (log,)) for log in desk.transcripts]
         for name, files in (
             [(f"all {len(desk.transcripts):,}", desk.transcripts), *choices] if many else choices
         ):
@@ -145,7 +145,7 @@ def _slider(desk: Desk, name: str, step: float) -> None:
 
 def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> int | None:
     """The window that was typed for the open run's file."""
-    file, files = result.run.file, {each.run.file for each in results}
+    file, files = result.run.file, {judged.run.file for judged in results}
     typed = desk.context_windows.get(file)
     widgets.bound(
         st.number_input,
@@ -161,7 +161,7 @@ def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
         help="For the open run's file alone. Needed where neither the log nor the model says.",
     )
     if len(files) > 1 and typed:
-        if all(desk.context_windows.get(each) == typed for each in files):
+        if all(desk.context_windows.get(log) == typed for log in files):
             st.caption(f"Typed for all {counted(len(files), 'file')}.")
         else:
             st.caption(f"Typed for {widgets.literal(file)}")

@@ -57,7 +57,7 @@ def offer_to_save_agents(
     policy: NamedPolicy,
     about: ReportMetadata,
 ) -> None:
-    waiting = any(each.run.pending(policy.policy) for each in results)
+    waiting = any(judged.run.pending(policy.policy) for judged in results)
     objection = "Some checks are still running." if waiting else ""
     _offer(
         about.system, lambda: saving.save_agent_audit(sources, results, policy, about), objection

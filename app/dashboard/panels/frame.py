@@ -11,7 +11,7 @@ from collapsescope.app.errors import listing, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.segments import WorseSegment, segment_limits
 
-from . import downloads, reading_panel, since_panel
+from . import data, downloads, since_panel
 
 MOST_SEGMENTS = 30
 
@@ -41,15 +41,15 @@ def show(space: Workspace) -> None:
                     _run_picker(space, space.judged)
             _segments(space)
             with st.container(key="reading_slot"):
-                reading_panel.show(space)
+                data.how_it_was_read(space)
 
 
 def _run_picker(space: Workspace, audit: JudgedRuns) -> None:
     titles = [
         f"All {len(audit.dataset.runs):,} runs",
-        *(f"Run {printable(each.name)}" for each in audit.results),
+        *(f"Run {printable(run.name)}" for run in audit.results),
     ]
-    names = [None, *(each.name for each in audit.results)]
+    names = [None, *(run.name for run in audit.results)]
     widgets.bound(
         st.selectbox,
         "Run",
@@ -138,8 +138,8 @@ def _segments(space: Workspace) -> None:
         _segment_button(space, worse[0], "open_segment", worst=True)
     if len(worse) > 1:
         with st.popover(f"{len(worse) - 1:,} more"):
-            for at, each in enumerate(worse[1:MOST_SEGMENTS]):
-                _segment_button(space, each, f"open_segment_{at}")
+            for at, segment in enumerate(worse[1:MOST_SEGMENTS]):
+                _segment_button(space, segment, f"open_segment_{at}")
 
 
 def _segment_label(column: str, value: str) -> str:
@@ -164,7 +164,10 @@ def _open_segment(space: Workspace, column: str, value: str) -> None:
     if space.result is None:
         return
     whole, limits = space.recipe, segment_limits(space.result.judgement)
-    where = (*(each for each in whole.reading.where if each[0] != column), (column, value))
+    where = (
+        *(condition for condition in whole.reading.where if condition[0] != column),
+        (column, value),
+    )
     space.edit(recipe=whole.changed(where=where, **vars(limits)))
     space.whole_recipes[repr((space.inputs.names, where))] = whole
 

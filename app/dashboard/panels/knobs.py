@@ -98,12 +98,12 @@ def sidebar() -> tuple[Preset, Loop]:
         name,
         restart,
         options=list(PRESETS),
-        format_func=lambda each: PRESETS[each].title,
+        format_func=lambda key: PRESETS[key].title,
         help="Each is a claim of the paper.",
     )
     base, more = preset.loop, list(NUMBERS)[_IN_VIEW:]
     chosen: dict[str, Any] = {
-        each: number(each, getattr(base, each), *NUMBERS[each]) for each in list(NUMBERS)[:_IN_VIEW]
+        knob: number(knob, getattr(base, knob), *NUMBERS[knob]) for knob in list(NUMBERS)[:_IN_VIEW]
     }
     with st.expander("More"):
         chosen["update"] = choice(
@@ -120,7 +120,7 @@ def sidebar() -> tuple[Preset, Loop]:
             )
             == decoding[1]
         )
-        chosen |= {each: number(each, getattr(base, each), *NUMBERS[each]) for each in more}
+        chosen |= {knob: number(knob, getattr(base, knob), *NUMBERS[knob]) for knob in more}
         chosen["source"] = choice(
             "source",
             base.source,

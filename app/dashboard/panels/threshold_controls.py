@@ -1,4 +1,4 @@
-"""The sidebar's thresholds: the sliders that have an effect, and the rest behind "More"."""
+"""The sidebar's settings: the sliders, the verdict at each of their positions, and the rest."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -7,17 +7,23 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app.charts import forecast, panels
+from collapsescope.app.charts.figure import Mark
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError
 from collapsescope.app.events import check_events
+from collapsescope.app.findings.forecast import find as find_forecast
+from collapsescope.app.findings.forecast import in_short
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.sliders import Slider, has_h_min, has_trials, sliders
+from collapsescope.app.wording.sweeps import with_value
 from collapsescope.core.collapse.limits import RULES
 
-from . import lookahead
-
+# How finely the verdict strip is drawn while a slider is dragged.
+STRIP_STRETCHES = 120
 _RULES = {
     "restoration": "Restoration: diversity returns",
     "displacement": "Displacement: any change",
@@ -48,7 +54,7 @@ def show(space: Workspace) -> None:
             help="On: H_min and D_max apply to all runs. Off: to this run alone.",
         )
     with st.expander("More"):
-        _more(space, {each.name for each in shown})
+        _more(space, {slider.name for slider in shown})
     _events(space)
     if space.dataset.outputs is not None:
         with st.expander("How outputs become states", expanded=space.judged is None):
@@ -70,10 +76,10 @@ def _offered(space: Workspace) -> list[Slider]:
     if space.judged is None or space.result is not None:
         return sliders(space.result) if space.result else []
     kinds = {
-        (has_h_min(each), each.judgement.d_max is None, has_trials(each)): each
-        for each in reversed(space.judged.results)
+        (has_h_min(run), run.judgement.d_max is None, has_trials(run)): run
+        for run in reversed(space.judged.results)
     }
-    found = {each.name: each for result in kinds.values() for each in sliders(result)}
+    found = {slider.name: slider for result in kinds.values() for slider in sliders(result)}
     helps = {
         name: "Each run has its own default; moving this sets all."
         for name in ("h_min", "d_max")
@@ -88,10 +94,12 @@ def _offered(space: Workspace) -> list[Slider]:
 
 def _sliders(space: Workspace, shown: list[Slider]) -> None:
     def moved(values: dict[str, Any]) -> None:
-        space.change(**{each.name: values[each.name] for each in shown if each.name in values})
+        space.change(
+            **{slider.name: values[slider.name] for slider in shown if slider.name in values}
+        )
 
     result = space.result
-    data = [asdict(each) | {"basis": result and lookahead.basis(result, each)} for each in shown]
+    data = [asdict(slider) | {"basis": result and _basis(result, slider)} for slider in shown]
     components.mount("sliders", "sliders", {"sliders": data}, moved)
 
 
@@ -201,3 +209,47 @@ def _mark_event(space: Workspace) -> None:
         return
     space.change(event=[*space.recipe.marking.event, event])
     state["event_step"] = state["event_name"] = ""
+
+
+def _basis(result: JudgedRun, slider: Slider) -> str:
+    """All that a slider's table depends on: a table is used only while this is the same."""
+    thresholds = vars(result.movable) | {slider.name: None}
+    return f"{result.token} {slider.name} {slider.high} {slider.step} {thresholds}"
+
+
+@st.fragment
+def look_ahead(result: JudgedRun) -> None:
+    """The browser asks for the tables that it lacks once the page is drawn, so nothing waits."""
+    asked = st.session_state.pop("lookahead_asked", None)
+    known: dict[str, list[dict[str, Any]]] = st.session_state.get("lookahead_tables", {})
+    wanted = {_basis(result, slider): slider for slider in sliders(result)}
+    tables = {key: known[key] for key in wanted if key in known}
+    for key, slider in wanted.items():
+        if key not in tables and asked == list(wanted):
+            fixed = panels.finding_marks(result)
+            tables[key] = [
+                _scene(with_value(result, **{slider.name: value}), slider.name, fixed)
+                for value in slider.positions
+            ]
+    st.session_state["lookahead_tables"] = tables
+    components.mount(
+        "lookahead",
+        "lookahead",
+        {"tables": tables, "wanted": list(wanted)},
+        lambda keys: st.session_state.update(lookahead_asked=keys),
+    )
+
+
+def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
+    scene: dict[str, Any] = {
+        "banner": components.run_banner(result),
+        "track": components.banner(result.judgement.verdict, ""),
+        "conditions": components.cards(result),
+        "marks": [asdict(mark) for mark in panels.marks(result) + fixed],
+        "strip": vars(panels.strip(result, STRIP_STRETCHES)),
+    }
+    outlook = forecast.drawn(result) if slider in ("h_min", "max_loss") else None
+    if outlook and outlook.forecast.trend == "falling":
+        finding = next(find_forecast(result))
+        scene |= {"hint": in_short(result, outlook), "findings": {finding.title: finding.text}}
+    return scene

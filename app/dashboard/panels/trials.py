@@ -34,7 +34,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     audit, tried = space.judged, sorted(result.measurement.run.interventions - {CONTROL})
     assert audit is not None
     opening, suggested = fixes.usual(audit, result)
-    offered = list(dict.fromkeys([*tried, *(each.name for each in suggested)]))
+    offered = list(dict.fromkeys([*tried, *(fix.name for fix in suggested)]))
     left, right = st.columns([1, 3])
     step = left.selectbox(
         "Branch from",
@@ -50,7 +50,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
         accept_new_options=True,
         help="Type to add one. Controls are always included.",
     )
-    if untried := [each for each in suggested if each.name not in tried]:
+    if untried := [fix for fix in suggested if fix.name not in tried]:
         widgets.paragraph(opening)
         widgets.bullets(fixes.items(untried))
     st.markdown("**Let the trials run themselves**")

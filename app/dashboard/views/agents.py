@@ -25,6 +25,8 @@ from collapsescope.core.agent import protocol
 from collapsescope.core.agent.policy import CHECKS
 
 REDRAW_SECONDS = 4
+MAX_REFUSALS = 3
+KEPT_SHOWN = 20_000
 
 
 def main() -> None:
@@ -57,7 +59,7 @@ def main() -> None:
 
     # Context and repetition are on the page by now. The checks that need a model follow, the open
     # run's first, and the page is drawn again as they come in.
-    runs = [result.run, *(each.run for each in results if each is not result)]
+    runs = [result.run, *(judged.run for judged in results if judged is not result)]
     waiting = [(run, check) for run in runs for check in run.pending(desk.policy)]
     started = time.monotonic()
     for run, check in waiting:
@@ -67,10 +69,6 @@ def main() -> None:
             break
     if waiting:
         st.rerun()
-
-
-MAX_REFUSALS = 3
-KEPT_SHOWN = 20_000
 
 
 def refusals(desk: Desk) -> None:
@@ -87,14 +85,14 @@ def refusals(desk: Desk) -> None:
 def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
     """Returns the run that is open: the worst, until another is clicked."""
     ranked = output.ranked(results)
-    opened = next((each for each in ranked if each.run.title == desk.details.run), ranked[0])
+    opened = next((judged for judged in ranked if judged.run.title == desk.details.run), ranked[0])
 
     def open_run(state: dict[str, Any]) -> None:
         if cells := state["selection"]["cells"]:
             desk.details = replace(desk.details, run=ranked[cells[0][0]].run.title)
 
     # A table keeps its widths and its selected cell for as long as it keeps its key.
-    key = f"agent_ranking_{hash(tuple(each.run.title for each in ranked))}"
+    key = f"agent_ranking_{hash(tuple(judged.run.title for judged in ranked))}"
     with st.container(key="agent_ranking"):
         if len(results) > 1:
             columns = output.columns(ranked)
@@ -103,7 +101,7 @@ def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
             tokens = st.column_config.NumberColumn(format="%,d", help=hint)
             st.markdown(f"**{tally(results)}.** Longest stuck first; click one to open it.")
             st.dataframe(
-                {"Open": ["▶" if each is opened else "" for each in ranked]} | columns,
+                {"Open": ["▶" if judged is opened else "" for judged in ranked]} | columns,
                 alt="The runs, worst first",
                 hide_index=True,
                 key=key,
@@ -120,10 +118,10 @@ def card(result: AgentResult, *, live: bool = False) -> None:
     conditions = [
         {
             "name": wording.NAMES[check],
-            "comparison": wording.comparison(each),
-            "status": wording.status(each).split(" at ")[0],
+            "comparison": wording.comparison(finding),
+            "status": wording.status(finding).split(" at ")[0],
         }
-        for check, each in result.findings.items()
+        for check, finding in result.findings.items()
     ]
     data = components.banner(wording.severity(result), wording.headline(result)) | {
         "synthetic": transcript.synthetic,
@@ -145,7 +143,7 @@ def _next_step(result: AgentResult) -> str:
         return "Click an event on a chart, and read its evidence below."
     if result.run.pending(result.policy):
         return "Wait for the checks that are still running."
-    if any(each.status == "not_measured" for each in result.findings.values()):
+    if any(finding.status == "not_measured" for finding in result.findings.values()):
         return "Read the Notes below for what could not be checked, and why."
     return "Turn a check on in the sidebar." if result.unchecked else "Nothing needs doing."
 
@@ -186,7 +184,7 @@ def prevention(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) 
             )
             widgets.highlighted(
                 f"The last {counted(len(kept.turns), 'turn')}, verbatim",
-                cut("\n\n".join(each.output for each in kept.turns), KEPT_SHOWN),
+                cut("\n\n".join(turn.output for turn in kept.turns), KEPT_SHOWN),
                 (),
             )
         with right:
@@ -204,15 +202,15 @@ def calibration(desk: Desk, result: AgentResult, results: Sequence[AgentResult])
     st.button(
         "Calibrate on these runs",
         on_click=lambda: setattr(desk, "policy", pipeline.calibrate(results, desk.policy)),
-        disabled=any(each.run.pending(desk.policy) for each in results),
+        disabled=any(judged.run.pending(desk.policy) for judged in results),
     )
 
 
 def triggers_and_events(result: AgentResult) -> None:
-    events = {
-        f"Turn {turn + 1}: {each.check}" + " (advisory)" * each.advisory: (turn, each)
-        for turn, each in result.events
-    }
+    events = {}
+    for turn, finding in result.events:
+        kind = f"{finding.check} (advisory)" if finding.advisory else finding.check
+        events[f"Turn {turn + 1}: {kind}"] = turn, finding
 
     def open_nearest(point: dict[str, Any]) -> None:
         def distance(name: str) -> tuple[bool, float]:
@@ -247,7 +245,7 @@ def triggers_and_events(result: AgentResult) -> None:
 def _named_turns(result: AgentResult, turns: Sequence[int], event: str) -> None:
     opened = st.pills(
         "Read a turn whole",
-        [each + 1 for each in turns],
+        [turn + 1 for turn in turns],
         selection_mode="multi",
         key=f"agent_named_{result.run.title}_{event}",
         help="Every turn that this evidence rests on. Choose two to see them side by side.",
@@ -282,7 +280,7 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
     _particulars(desk)
     policy, sources = desk.named_policy, desk.sources
     about = replace(desk.details, date=today(), run=result.run.title)
-    waiting = any(each.run.pending(desk.policy) for each in results)
+    waiting = any(judged.run.pending(desk.policy) for judged in results)
 
     def rendered(suffix: str) -> bytes:
         return render(report.compose(sources, results, policy, about), suffix)
@@ -312,7 +310,9 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
     agent_panel.offer(desk)
     # The sidebar's policy has the open file's typed window, which suits no other file.
     typed = desk.context_windows.get(result.run.file)
-    alike = [each for each in results if typed in (None, desk.context_windows.get(each.run.file))]
+    alike = [
+        judged for judged in results if typed in (None, desk.context_windows.get(judged.run.file))
+    ]
     which = "this" if len(alike) == len(results) else "the runs that have this context window"
     st.caption(f"To repeat {which} in a terminal, download the COLLAPSE.md from the sidebar:")
     st.code(repeat_commands(alike), language=None, wrap_lines=True)

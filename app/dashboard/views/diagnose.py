@@ -7,8 +7,6 @@ import streamlit as st
 
 from collapsescope.app import tables
 from collapsescope.app.charts import panels, views
-from collapsescope.app.charts.panels import four_panels
-from collapsescope.app.charts.views import runs_overlaid
 from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame
 from collapsescope.app.dashboard.panels.trials import admissible_ticks, runner_command
@@ -16,7 +14,6 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import template
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.findings import foremost
-from collapsescope.app.findings.cautions import cautions
 from collapsescope.app.findings.segments import in_runs
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.reports import overview
@@ -31,27 +28,43 @@ from collapsescope.app.wording.terms import percent
 from collapsescope.app.wording.trials import trial_columns
 from collapsescope.core.studies.explanations import StateChanges
 
+MAX_ROWS_SHOWN = 5_000
+
 
 def main() -> None:
     space = workspace.current()
     frame.show(space)
-    if space.judged and (result := space.result):
-        components.verdict_card(space.judged, result)
-        components.chart(four_panels(result), "panels", 500, view=result.token, follows_drag=True)
-        found = RunAudit.of(result, space.judged).findings
-        if rest := [str(each) for each in found if each not in foremost(found)]:
-            widgets.bullets(rest)
-        _evidence(space, result)
+    if space.judged and space.result:
+        _one_run(space, space.judged, space.result)
     elif space.judged:
-        show_overview(space, space.judged)
+        _overview(space, space.judged)
         widgets.bullets(in_runs(space.judged.results))
 
 
-def show_overview(space: Workspace, audit: JudgedRuns) -> None:
-    data = components.banner(AuditOutcome.of(audit).tone, AuditOutcome.of(audit).headline) | {
+def _one_run(space: Workspace, judged: JudgedRuns, result: JudgedRun) -> None:
+    audit = widgets.remembered("run_audit", result, lambda: RunAudit.of(result, judged))
+    components.verdict_card(judged, result, audit)
+    components.chart(
+        panels.four_panels(result), "panels", 500, view=result.token, follows_drag=True
+    )
+    on_the_card = foremost(audit.findings)
+    history = [f"{what.capitalize()}: {result.at(step)}." for step, what in wording.history(result)]
+    with st.container():
+        if others := [finding for finding in audit.findings if finding not in on_the_card]:
+            widgets.bullets(map(str, others))
+        if history:
+            widgets.paragraph(" ".join(history))
+        if audit.cautions:
+            widgets.bullets(caution.text for caution in audit.cautions)
+    _evidence(space, result)
+
+
+def _overview(space: Workspace, audit: JudgedRuns) -> None:
+    outcome = AuditOutcome.of(audit)
+    data = components.banner(outcome.tone, outcome.headline) | {
         "synthetic": audit.dataset.synthetic,
         "summary": "Each run is judged apart, since pooled runs hide each other's collapse.",
-        "next": f"{AuditOutcome.of(audit).actions} Click a run in the table to see why.",
+        "next": f"{outcome.actions} Click a run in the table to see why.",
     }
     components.mount("verdict", "verdict", data)
     if len(audit.results) > 1:
@@ -60,7 +73,7 @@ def show_overview(space: Workspace, audit: JudgedRuns) -> None:
             label="Which is better? Compare the runs",
             icon=":material/compare_arrows:",
         )
-    components.chart(runs_overlaid(audit), "overlaid", 300)
+    components.chart(views.runs_overlaid(audit), "overlaid", 300)
 
     def open_run(state: dict[str, Any]) -> None:
         if cells := state["selection"]["cells"]:
@@ -88,16 +101,7 @@ def show_overview(space: Workspace, audit: JudgedRuns) -> None:
     )
 
 
-MAX_ROWS_SHOWN = 5_000
-
-
 def _evidence(space: Workspace, result: JudgedRun) -> None:
-    notes = [f"{what.capitalize()}: {result.at(step)}." for step, what in wording.history(result)]
-    with st.container():
-        if notes:
-            widgets.paragraph(" ".join(notes))
-        if found := cautions(result):
-            widgets.bullets(found)
     measurement = result.measurement
     offered = [
         ("Score", _score, measurement.trend and (measurement.signal.d_max or has_trials(result))),
@@ -109,9 +113,9 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
     contents = {title: content for title, content, applies in offered if applies}
     if result.text is not None:
         contents = {
-            "Outputs": outputs,
+            "Outputs": _outputs,
             **contents,
-            "Other k and seeds": robustness,
+            "Other k and seeds": _robustness,
         }
     widgets.lazy_tabs("evidence", contents, space, result)
 
@@ -198,7 +202,7 @@ def _steps(space: Workspace, result: JudgedRun) -> None:
     widgets.table(shown, "The measurements and the verdict at each step")
 
 
-def outputs(space: Workspace, result: JudgedRun) -> None:
+def _outputs(space: Workspace, result: JudgedRun) -> None:
     assert result.text is not None
     changes = states.state_changes(result)
     assert changes is not None
@@ -220,7 +224,7 @@ def outputs(space: Workspace, result: JudgedRun) -> None:
     _map(result)
 
 
-def _examples(result: JudgedRun, changes: StateChanges, chosen: list[int], each: int) -> None:
+def _examples(result: JudgedRun, changes: StateChanges, chosen: list[int], per_state: int) -> None:
     if not chosen:
         st.markdown("No state was clearly lost.")
     for state in chosen:
@@ -228,7 +232,7 @@ def _examples(result: JudgedRun, changes: StateChanges, chosen: list[int], each:
         widgets.paragraph(
             f"State {result.states[state].removeprefix('state ')} ({before} → {after})"
         )
-        widgets.bullets(quote(text, 300) for text in states.examples(result, state, each))
+        widgets.bullets(quote(text, 300) for text in states.examples(result, state, per_state))
 
 
 @st.fragment
@@ -249,7 +253,7 @@ def _map(result: JudgedRun) -> None:
     components.chart(views.output_map(result, result.text, step), "map", 420, view=result.name)
 
 
-def robustness(space: Workspace, result: JudgedRun) -> None:
+def _robustness(space: Workspace, result: JudgedRun) -> None:
     st.markdown(
         "States come from a clustering, and another would draw other borders. This judges the run "
         "again with half and twice as many states, and three seeds each. It needs the encoder."

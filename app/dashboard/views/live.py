@@ -1,55 +1,121 @@
-"""Live: a run as it grows, with its events and its pause."""
+"""Live: a run as it grows, with its events and its pause. It follows a served file, or a demo."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import streamlit as st
 
+from collapsescope.app import demos
 from collapsescope.app.agents.display import ranked
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
-from collapsescope.app.dashboard import components, identity, live_feed, widgets
+from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.views.agents import card
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.result import worst_run
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.folder import Record
+from collapsescope.app.watch.folder import Folder, Record, load
+from collapsescope.app.watch.follower import Follower, settings_path
+from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.app.wording.spelling import on_page
 
-served = os.environ.get(FILE_VARIABLE)
-titles = ({"served": printable(Path(served).name)} if served else {}) | live_feed.REPLAYS
-with st.sidebar:
-    name = st.selectbox(
-        "Follow",
-        list(titles),
-        format_func=titles.__getitem__,
-        help="A demo, or the file that the server was started with.",
-    )
-    if name != "served" and st.button("Replay from the start"):
-        st.session_state.pop("remembered_feed", None)
-    st.caption(
-        "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
-        "also run `collapsescope watch FILE` in the same folder."
-    )
-feed = widgets.remembered(
-    "feed",
-    name,
-    lambda: (
-        live_feed.Feed(Path(served), Path.cwd())
-        if served and name == "served"
-        else live_feed.DemoFeed(name)
-    ),
-)
+REPLAYS = {
+    "trajectory": "Replay: a contraction (synthetic)",
+    "agent": "Replay: an agent's loop (synthetic)",
+}
 
 
-def approve(pause: Record) -> None:
+class Feed:
+    """Shows a file and its folder's log. Acting on it is left to `collapsescope watch`."""
+
+    def __init__(self, file: Path, folder: Path) -> None:
+        self._file, self.folder = file, Folder(folder)
+        self._settings = self._saved()
+        self.follower = Follower(file, self.folder)
+        self._seen: list[Record] = []
+
+    def _saved(self) -> Record | None:
+        return load(settings_path(self._file, self.folder.path))
+
+    def advance(self) -> None:
+        # The watcher may start after the page, or start again with other options.
+        if (saved := self._saved()) != self._settings:
+            self._settings, self.follower = saved, Follower(self._file, self.folder)
+        for events in self.follower.poll():
+            self._seen = [
+                event.entry() | {"recovery_status": "seen by this page"} for event in events[-50:]
+            ]
+        self.folder.refresh()
+
+    def run_of(self, pause: Record) -> AgentResult | JudgedRun | None:
+        """None for a pause that is not about this file: a folder has one marker for all."""
+        match self.follower.watch:
+            case AgentWatch(events=events, results=results):
+                known = (run for event, run in events.items() if pause["id"] in event.aliases)
+                named = (run for run in results if run.run.title == pause.get("session_id"))
+                return next(known, None) or next(named, None)
+            case TrajectoryWatch(judged=audit) as watch if audit:
+                sessions = {watch.session(run): run for run in audit.results}
+                return sessions.get(pause.get("session_id", ""))
+        return None
+
+    @property
+    def entries(self) -> list[Record]:
+        return self.folder.entries or self._seen
+
+
+class DemoFeed(Feed):
+    """Writes a demo a step at a time in a folder of its own, and stops while it is paused."""
+
+    def __init__(self, name: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        folder = Path(self._scratch.name)
+        self._contents = iter(demos.growing(name))
+        super().__init__(folder / "synthetic_replay", folder)
+        # A demo notifies nobody.
+        self._notifier = Notifier(self.folder.state.parent, addresses="")
+
+    def advance(self) -> None:
+        if not self.folder.pauses and (content := next(self._contents, None)):
+            self._file.write_bytes(content)
+        for events in self.follower.poll():
+            list(respond(events, self.folder, self._notifier))
+
+
+def main() -> None:
+    served = os.environ.get(FILE_VARIABLE)
+    titles = ({"served": printable(Path(served).name)} if served else {}) | REPLAYS
+    with st.sidebar:
+        name = st.selectbox(
+            "Follow",
+            list(titles),
+            format_func=titles.__getitem__,
+            help="A demo, or the file that the server was started with.",
+        )
+        if name != "served" and st.button("Replay from the start"):
+            st.session_state.pop("remembered_feed", None)
+        st.caption(
+            "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
+            "also run `collapsescope watch FILE` in the same folder."
+        )
+    feed = widgets.remembered(
+        "feed",
+        name,
+        lambda: Feed(Path(served), Path.cwd()) if served and name == "served" else DemoFeed(name),
+    )
+    live(feed)
+
+
+def approve(feed: Feed, pause: Record) -> None:
     """Of the pause that was on the page, whatever has happened since."""
     refusal = ""
-    if not (by := identity.current().name or st.session_state.get("approver", "").strip()):
+    by = identity.current().name or st.session_state.get("approver", "").strip()
+    if not by:
         refusal = "Type your name first: it goes in the log."
     else:
         try:
@@ -59,7 +125,7 @@ def approve(pause: Record) -> None:
     st.session_state["approval_refused"] = {pause["id"]: refusal}
 
 
-def pause_panel(pauses: list[Record], run: AgentResult | JudgedRun | None) -> None:
+def pause_panel(feed: Feed, pauses: list[Record], run: AgentResult | JudgedRun | None) -> None:
     pause, *later = pauses
     # A run that was alone in its file when it paused had no name yet.
     named = pause | {"session_id": run.run.title} if isinstance(run, AgentResult) else pause
@@ -78,20 +144,22 @@ def pause_panel(pauses: list[Record], run: AgentResult | JudgedRun | None) -> No
             "Approve this pause" if later else "Approve and go on",
             key=f"approve_{pause['id']}",
             on_click=approve,
-            args=[pause],
+            args=[feed, pause],
             type="primary",
         )
     if refusal := st.session_state.get("approval_refused", {}).get(pause["id"]):
         widgets.problem(refusal, "Not approved.")
     if later:
-        names = [f"{each.get('session_id')} ({each.get('collapse_type')})" for each in later[:3]]
+        names = [
+            f"{queued.get('session_id')} ({queued.get('collapse_type')})" for queued in later[:3]
+        ]
         widgets.paragraph(
             f"{counted(len(later), 'more pause')} to approve after this one: "
             f"{', '.join([*names, '…'] if later[3:] else names)}"
         )
 
 
-def run_panel(paused: AgentResult | JudgedRun | None) -> None:
+def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
     """The run that paused, or else the worst."""
 
     def introduce(name: str, runs: int) -> None:
@@ -105,7 +173,7 @@ def run_panel(paused: AgentResult | JudgedRun | None) -> None:
             run = paused if isinstance(paused, JudgedRun) else worst_run(audit)
             with st.container():
                 introduce(run.name, len(audit.results))
-            components.verdict_card(audit, run, brief=True)
+            components.brief_verdict(audit, run)
             components.chart(four_panels(run), "live_panels", 440, view=run.name)
         case AgentWatch(results=results) if results:
             result = paused if isinstance(paused, AgentResult) else ranked(results)[0]
@@ -118,20 +186,20 @@ def run_panel(paused: AgentResult | JudgedRun | None) -> None:
 
 
 @st.fragment(run_every=1)
-def live() -> None:
+def live(feed: Feed) -> None:
     feed.advance()
     pauses = feed.folder.pauses
     run = feed.run_of(pauses[0]) if pauses else None
     with st.container():
         if pauses:
-            pause_panel(pauses, run)
+            pause_panel(feed, pauses, run)
         if feed.follower.problem:
             widgets.paragraph(f"Waiting. {feed.follower.problem}")
     # Another run's verdict must not pass for that of the one that paused.
     elsewhere = pauses and run is None and not feed.follower.problem
     label = "The pause is not about the file that this page follows. Show that file"
     with st.expander(label) if elsewhere else st.container():
-        run_panel(run)
+        run_panel(feed, run)
     if entries := feed.entries[::-1]:
         fields = {
             "When": "timestamp",
@@ -142,7 +210,7 @@ def live() -> None:
         }
         widgets.table(
             {
-                title: [str(each.get(key) or "") for each in entries]
+                title: [str(entry.get(key) or "") for entry in entries]
                 for title, key in fields.items()
             },
             "The event log, newest first",
@@ -151,4 +219,5 @@ def live() -> None:
         st.caption("No events so far.")
 
 
-live()
+if __name__ == "__main__":
+    main()

@@ -66,7 +66,7 @@ MAP_STEPS = 400
 
 
 def regime_map(loop: Loop, found: Rollouts) -> None:
-    labels = {name: each[0] for name, each in knobs.NUMBERS.items()}
+    labels = {name: knob[0] for name, knob in knobs.NUMBERS.items()}
     above = st.container()
     with st.container(horizontal=True):
         x = knobs.choice(
@@ -127,7 +127,7 @@ def swarm(loop: Loop, found: Rollouts) -> None:
     alone = simulate(loop, MAP_STEPS, 50, seed=SEED).size
     thresholds = group.thresholds(loop.gamma)
     threshold = " to ".join(
-        dict.fromkeys(f"{each:.2f}" for each in (thresholds.min(), thresholds.max()))
+        dict.fromkeys(f"{end:.2f}" for end in (thresholds.min(), thresholds.max()))
     )
     st.markdown(
         f"Alone: **{wording.regime_of(alone)!s}**. In the swarm: "
@@ -239,9 +239,9 @@ def _send_to_diagnose(
     if st.button(
         label, help="It takes the place of the file that you uploaded there." if replaces else None
     ):
-        steps = [step for step, each in enumerate(outputs) for _ in each]
+        steps = [step for step, states in enumerate(outputs) for _ in states]
         table = tables.to_csv(
-            {"step": steps, "state": [state for each in outputs for state in each]},
+            {"step": steps, "state": [state for states in outputs for state in states]},
             synthetic=synthetic,
         )
         space.offer((Source(name, table),), illustration=True)
@@ -274,17 +274,17 @@ def strings(loop: Loop, found: Rollouts) -> None:
             "noise", 0.02, "Fresh noise", 0, 1, 0.01, "The share of letters drawn at random."
         )
     run = run_strings(sharpness, noise, 60, seed=0)
-    weights = np.array([name == each for each in measures.MEASURES], dtype=float)
+    weights = np.array([name == measure for measure in measures.MEASURES], dtype=float)
     if name == _MIX:
         with st.container(horizontal=True, gap="medium"):
             weights = np.array(
                 [
-                    knobs.number(f"weight{at}", 1, each, 0.01, 5, 0.01, "Its weight.")
-                    for at, each in enumerate(measures.MEASURES)
+                    knobs.number(f"weight{at}", 1, measure, 0.01, 5, 0.01, "Its weight.")
+                    for at, measure in enumerate(measures.MEASURES)
                 ]
             )
     size = run.size(weights, loop.delta)
-    letters = [[chr(97 + each) for each in row] for row in run.messages.tolist()]
+    letters = [[chr(97 + letter) for letter in row] for row in run.messages.tolist()]
     components.chart(
         figures.side_by_side(
             np.arange(1.0, len(size)),
@@ -316,7 +316,7 @@ def strings(loop: Loop, found: Rollouts) -> None:
 def language_model(loop: Loop, found: Rollouts) -> None:
     record = st.session_state.get("n2m_record") or json.loads(demos.recorded_self_feedback())
     added = {
-        mode: np.array([each["tokens"] for each in record[mode]]) for mode in self_feedback.MODES
+        mode: np.array([reply["tokens"] for reply in record[mode]]) for mode in self_feedback.MODES
     }
     st.markdown(
         "The paper reports that a model fed its own replies grows when it samples, and stalls when "
@@ -328,14 +328,14 @@ def language_model(loop: Loop, found: Rollouts) -> None:
         "Tokens added a step": ["sampled", "greedy"],
         "As the paper reports": ["21.67 ± 2.69", "1.75 ± 1.71"],
         "Here, with equal caps": [
-            f"{each.mean():.2f} ± {each.std(ddof=1):.2f}" for each in added.values()
+            f"{tokens.mean():.2f} ± {tokens.std(ddof=1):.2f}" for tokens in added.values()
         ],
         "Last reply": [record[mode][-1]["text"].strip() for mode in added],
     }
     widgets.table(table, "Growth under sampled and greedy decoding")
     components.chart(
         figures.compared(
-            {mode: np.r_[0, each.cumsum()][:, None] for mode, each in added.items()}, "tokens"
+            {mode: np.r_[0, tokens.cumsum()][:, None] for mode, tokens in added.items()}, "tokens"
         ),
         "n2m_model",
         260,
@@ -344,7 +344,7 @@ def language_model(loop: Loop, found: Rollouts) -> None:
         again = st.button(
             "Run a new one", help="About a minute on a CPU. The first run downloads the model."
         )
-        words = [re.findall(r"\w+", each["text"].lower()) for each in record["greedy"]]
+        words = [re.findall(r"\w+", reply["text"].lower()) for reply in record["greedy"]]
         _send_to_diagnose(
             "Diagnose the greedy run's words", "n2m_greedy_words.csv", words, synthetic=False
         )

@@ -92,7 +92,7 @@ def _portfolio(register: Register, today: str) -> None:
 
 def _overview(systems: list[System], register: Register, today: str) -> None:
     card = components.banner(wording.tone(systems, today), wording.headline(systems, today)) | {
-        "synthetic": all(each.current.synthetic for each in systems),
+        "synthetic": all(system.current.synthetic for system in systems),
         "summary": wording.tally(systems),
         "next": "Click a system for its history, or to record a decision.",
     }
@@ -105,7 +105,7 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.selectbox(
             "Find a system",
-            [each.name for each in systems],
+            [system.name for system in systems],
             index=None,
             key="find_system",
             on_change=widgets.on_change("find_system", open_system),
@@ -131,14 +131,14 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
     layout: dict[str, Any] = {
         title: st.column_config.TextColumn(width=width) for title, width in _WIDTHS.items()
     }
-    tones = dict(zip(columns["Verdict"], (each.current.tone for each in systems), strict=True))
+    tones = dict(zip(columns["Verdict"], (system.current.tone for system in systems), strict=True))
     layout["Verdict"] = st.column_config.MultiselectColumn(
         options=list(tones),
         color=[f"{palette.VERDICTS[tone]}55" for tone in tones.values()],
         width=_WIDTHS["Verdict"],
     )
     st.dataframe(
-        columns | {"Verdict": [[each] for each in columns["Verdict"]]},
+        columns | {"Verdict": [[verdict] for verdict in columns["Verdict"]]},
         alt="Each system's owner, verdict, trend, decision and next review",
         column_config=layout,
         hide_index=True,
@@ -188,13 +188,15 @@ def _system(system: System, today: str) -> None:
         if columns:
             st.subheader(title, anchor=False)
             widgets.table(columns, f"The system's {title.lower()}, newest first")
-    if made := [(each, one) for each in system.saved[::-1] for one in each.decisions[::-1]]:
+    decisions = [
+        f"Audit of {saved.date} ({saved.digest[:8]}). {wording.on_record(saved, decision)} "
+        f"Reason: {decision.reason}"
+        for saved in reversed(system.saved)
+        for decision in reversed(saved.decisions)
+    ]
+    if decisions:
         st.subheader("Decisions", anchor=False)
-        widgets.bullets(
-            f"Audit of {each.date} ({each.digest[:8]}). {wording.on_record(each, one)} "
-            f"Reason: {one.reason}"
-            for each, one in made
-        )
+        widgets.bullets(decisions)
 
 
 def _chosen(system: System, today: str) -> SavedAudit:
@@ -202,12 +204,12 @@ def _chosen(system: System, today: str) -> SavedAudit:
     needs = system.needs(today)
     agents_first = "agents" in needs and "undecided" not in needs
     first = system.agent_audits[-1] if agents_first else system.current
-    audits = {each.digest: each for each in (first, *system.saved[::-1])}
+    audits = {saved.digest: saved for saved in (first, *system.saved[::-1])}
 
     def title(digest: str) -> str:
-        each = audits[digest]
-        agents = "agents, " if each.kind == "agent" else ""
-        return f"{each.date} · {agents}{wording.standing(each)} · {digest[:8]}"
+        saved = audits[digest]
+        agents = "agents, " if saved.kind == "agent" else ""
+        return f"{saved.date} · {agents}{wording.standing(saved)} · {digest[:8]}"
 
     audit = audits[
         st.selectbox(

@@ -22,12 +22,15 @@ from collapsescope.core.collapse import Measurement, Thresholds, binomial, measu
 from collapsescope.core.series import Floats
 from collapsescope.core.studies.sweeps import false_alarms
 
+MAP_SIZE = 27
+_RANGE, _RUN = "A stretch of this run", "Another run"
+
 
 def main() -> None:
     space = workspace.current()
     frame.show(space)
     if space.judged and (result := space.result):
-        components.verdict_card(space.judged, result, brief=True)
+        components.brief_verdict(space.judged, result)
         verdict_map(space, result)
         contents = {
             "Critical stress": critical_stress,
@@ -43,9 +46,6 @@ def main() -> None:
         save_and_load(space)
 
 
-MAP_SIZE = 27
-
-
 def verdict_map(space: Workspace, result: JudgedRun) -> None:
     def choose(point: dict[str, Any]) -> None:
         with suppress(ValueError, TypeError, KeyError):
@@ -56,7 +56,7 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
 
     # A map holds wherever its own two sliders stand.
     across, up = sweeps.map_sliders(result)
-    own = dict.fromkeys(each.name for each in (across, up) if each)
+    own = dict.fromkeys(slider.name for slider in (across, up) if slider)
     fixed = result.measurement, across.high, vars(result.movable) | own
     found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
     found = replace(found, across=across, up=up)
@@ -126,23 +126,18 @@ def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
         widgets.problem(problem, "Not loaded.")
 
 
-_RANGE, _RUN = "A stretch of this run", "Another run"
-
-
 def _calibrate(space: Workspace, result: JudgedRun) -> None:
     if not has_h_min(result):
         _continuous(space, result)
         return
     healthy: Measurement | None = result.measurement
-    if (
-        st.radio(
-            "What is known to be healthy?",
-            [_RANGE, _RUN],
-            horizontal=True,
-            help="The limits are set relative to it.",
-        )
-        == _RANGE
-    ):
+    known = st.radio(
+        "What is known to be healthy?",
+        [_RANGE, _RUN],
+        horizontal=True,
+        help="The limits are set relative to it.",
+    )
+    if known == _RANGE:
         _baseline_range(space, result)
     else:
         healthy = _healthy_run(space, result)
@@ -201,8 +196,8 @@ def _baseline_range(space: Workspace, result: JudgedRun) -> None:
 def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
     """All of its steps are the baseline."""
     assert space.judged is not None
-    others = [each.measurement for each in space.judged.results if each is not result]
-    names = [each.name for each in space.judged.results if each is not result]
+    others = [run.measurement for run in space.judged.results if run is not result]
+    names = [run.name for run in space.judged.results if run is not result]
     chosen = None
     if others:
         at = st.selectbox(

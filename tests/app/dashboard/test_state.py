@@ -10,7 +10,7 @@ from page_tools import FALL, OUTCOMES, STEADY, TEXTS, Page
 from support import DEMOS, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 
 import collapsescope
-from collapsescope.app.dashboard.live_feed import Feed
+from collapsescope.app.dashboard.views.live import Feed
 from collapsescope.app.reports.report import marks
 from collapsescope.app.store import bundles
 
@@ -119,10 +119,10 @@ def test_live_follows_the_watchers_recipe(cli, write, monkeypatch, content, word
     feed = Feed(file, file.parent)
     if page_first:
         feed.advance()
-        assert str(feed.follower.watch.audit.worst.judgement.verdict) == "healthy"
+        assert str(feed.follower.watch.judged.results[0].judgement.verdict) == "healthy"
     assert "Paused" in cli("watch", file, "--once", *words)[2]
     feed.advance()
-    assert str(feed.follower.watch.audit.worst.judgement.verdict) == "untested"
+    assert str(feed.follower.watch.judged.results[0].judgement.verdict) == "untested"
 
 
 def test_live_follows_the_watchers_states_and_policy(cli, write, monkeypatch):
@@ -136,7 +136,7 @@ def test_live_follows_the_watchers_states_and_policy(cli, write, monkeypatch):
     assert feed.follower.watch.policy.drift_threshold == 0
     texts.write_bytes(b"")
     cli("watch", texts, "--once", "--states", 100)
-    assert Feed(texts, log.parent).follower.trajectory.orders.recipe.clustering.states == 100
+    assert Feed(texts, log.parent).follower.trajectory.recipe.clustering.states == 100
 
 
 def test_moving_h_min_leaves_the_loss_limit_on():
@@ -175,7 +175,7 @@ def test_the_page_joins_several_run_columns():
 
 
 def counts_of(page):
-    return [(arm.recovered, arm.trials) for arm in page.space.judged.worst.judgement.recoveries]
+    return [(arm.recovered, arm.trials) for arm in page.space.result.judgement.recoveries]
 
 
 def test_batches_join_are_listed_and_can_be_removed():

@@ -1,12 +1,15 @@
-"""The account of how a file was read, with a control for every guess."""
+"""Choosing the data, and the account of how it was read, with a control for every guess."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.dashboard import widgets
+from collapsescope.app.dashboard import tabs, widgets
+from collapsescope.app.dashboard.panels.threshold_controls import control
 from collapsescope.app.dashboard.workspace import Workspace
+from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.cells.dates import PERIODS
 from collapsescope.app.read.dataset import Reading
@@ -14,10 +17,93 @@ from collapsescope.app.read.options import COLUMN, ReadOptions
 from collapsescope.app.read.read import peek
 from collapsescope.app.read.tables.table import Row
 from collapsescope.app.settings import OPTIONS
+from collapsescope.app.store.drafts import OWN, REPLACED
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
 
-from .threshold_controls import control
+
+def picker(space: Workspace) -> None:
+    titles = {name: demo.title for name, demo in DEMOS.items()}
+    if OWN in space.documents:
+        first, *others = map(printable, space.documents[OWN].inputs.names)
+        titles = {OWN: f"{first} and {len(others)} more" if others else first, **titles}
+
+    def choose(name: str) -> None:
+        space.answer(take_it=False)
+        space.show(name)
+
+    widgets.bound(
+        st.selectbox,
+        "Data",
+        "data",
+        space.shown,
+        choose,
+        options=list(titles),
+        format_func=titles.__getitem__,
+        help="A demo, or the file that you uploaded.",
+    )
+
+    tabs.uploader(
+        "Upload a trajectory",
+        "upload",
+        space.offer,
+        accept_multiple_files=True,
+        help=(
+            "Trainers' logs or a zip of their folder; CSV, xlsx, Parquet or JSON; an evidence "
+            "bundle; or a thresholds file. Several files, chosen together, are several runs."
+        ),
+    )
+    with st.expander("Trials file and templates"):
+        tabs.uploader(
+            "Recovery trials, if in files of their own",
+            "trials",
+            space.add_trials,
+            accept_multiple_files=True,
+            help=(
+                "Trial rows, or outcomes as step,trials,recovered, for the data shown. Each file "
+                "joins those before it."
+            ),
+        )
+        st.caption("Templates, with synthetic numbers:")
+        for name, title in TEMPLATES.items():
+            st.download_button(
+                f"{title} ({name})",
+                partial(template, name),
+                f"template_{name}.csv",
+                "text/csv",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+    _batches(space)
+    if space.thresholds_file:
+        label = f"Stop applying {widgets.literal(space.thresholds_file.name)} to uploads"
+        _button(label, "unload", partial(setattr, space, "thresholds_file", None), "close")
+    if replaced := space.documents.get(REPLACED):
+        label = f"Back to the earlier upload, {widgets.literal(replaced.inputs.names[0])}"
+        _button(label, "go_back", space.go_back, "undo")
+
+
+def _button(label: str, key: str, act: Callable[[], None], icon: str) -> None:
+    st.button(label, key=key, on_click=act, type="tertiary", icon=f":material/{icon}:")
+
+
+def _batches(space: Workspace) -> None:
+    waiting = space.spare_trials if space.demo is None else ()
+    if not (space.inputs.trials or waiting):
+        return
+    with st.container(gap=None):
+        for at, batch in enumerate(space.inputs.trials):
+            label = f"Remove the trials {widgets.literal(batch.name)}"
+            _button(label, f"remove_trials_{at}", partial(space.remove_trials, batch), "close")
+        if space.trials_note:
+            widgets.paragraph(space.trials_note)
+        if waiting:
+            st.caption("Not counted, since they came with other data:")
+            for at, batch in enumerate(waiting):
+                label = f"Use the trials {widgets.literal(batch.name)} here"
+                _button(label, f"use_trials_{at}", partial(space.add_trials, (batch,)), "add")
+
 
 MAX_COLUMNS_SHOWN = 60
 PREVIEW_ROWS = 20
@@ -25,7 +111,7 @@ _WIDTH = 245
 _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "gbk", "shift_jis")
 
 
-def show(space: Workspace) -> None:
+def how_it_was_read(space: Workspace) -> None:
     """Open by itself where reading has failed, since that is where it is put right."""
     if space.dataset is None:
         with st.container(border=True):
@@ -33,8 +119,8 @@ def show(space: Workspace) -> None:
             _controls(space)
         return
     readings = space.dataset.readings
-    rows = counted(sum(each.rows_used for each in readings), "row")
-    dropped = sum(sum(each.dropped.values()) for each in readings)
+    rows = counted(sum(reading.rows_used for reading in readings), "row")
+    dropped = sum(sum(reading.dropped.values()) for reading in readings)
     label = f"How your file was read: {readings[0].layout} layout, {rows} used"
     if dropped:
         label += f", {dropped:,} left out"
@@ -46,7 +132,8 @@ def show(space: Workspace) -> None:
     if panel.open:
         with panel:
             text = space.judged and space.judged.measured.text
-            widgets.bullets(map(on_page, space.dataset.notes + (text.notes if text else [])))
+            notes = [*space.dataset.notes, *space.dataset.hints, *(text.notes if text else [])]
+            widgets.bullets(map(on_page, notes))
             _controls(space)
 
 
@@ -106,7 +193,7 @@ def _choose(
         chosen,
         lambda new: space.change(**{name: new or None}),
         options=list(dict.fromkeys(["", *choices, chosen])),
-        format_func=lambda each: each or guess,
+        format_func=lambda choice: choice or guess,
         help=about.help,
         width=_WIDTH,
         **options,
