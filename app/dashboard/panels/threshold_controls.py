@@ -248,7 +248,7 @@ def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
         "marks": [asdict(mark) for mark in panels.marks(result) + fixed],
         "strip": vars(panels.strip(result, STRIP_STRETCHES)),
     }
-    outlook = panels.drawn(result) if slider in ("h_min", "max_loss") else None
+    outlook = panels.forecast_to_draw(result) if slider in ("h_min", "max_loss") else None
     if outlook and outlook.forecast.trend == "falling":
         finding = next(find_forecast(result))
         scene |= {"hint": in_short(result, outlook), "findings": {finding.title: finding.text}}
