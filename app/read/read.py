@@ -11,14 +11,13 @@ from collapsescope.app.errors import InputError, counted, listing
 
 from . import signals
 from .cells.dates import PERIODS
-from .cells.numbers import Numbers, until_settled
 from .cells.timeline import Timeline, natural_key
 from .counting import outputs
 from .counting.batches import Entry, Home, Joiner, prepare_batch, refuse_unfilled, timelines_of
 from .counting.runs import Counted, Outcomes, build_runs, poolings, read_outcomes, shown_names
 from .counting.series import Series, SeriesKey, split_series
 from .counting.steps import coarser_steps, leave_out_thin_steps
-from .counting.tally import Tally, tally_rows
+from .counting.tally import Tally, tally_live_rows
 from .counting.totals import drop_non_states, false_totals
 from .dataset import Dataset, LabelledRun, Pooling, Reading, Unread
 from .guessing.columns import titles
@@ -141,10 +140,10 @@ def count(
         asked = options.layout or options.include or options.state or settled.layout
         if source.kind in trackers.KINDS and roles.layout != "metrics" and not asked:
             raise trackers.no_entropy(table)
-        tally = _tally(table, roles, options, segmented)
+        tally = tally_live_rows(table, roles, options, segmented=segmented)
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept
-            tally = _tally(table, roles, options, segmented)
+            tally = tally_live_rows(table, roles, options, segmented=segmented)
         tally.guesses = replace(
             _layout(table, roles),
             encoding=table.encoding(),
@@ -157,11 +156,6 @@ def count(
         if not tally.has_data.any():
             raise InputError("No row holds a value to measure. Check the columns and any filters.")
         return tally
-
-
-def _tally(table: Table, roles: Roles, options: ReadOptions, segmented: bool) -> Tally:
-    numbers = Numbers(options.decimal, table.separator)
-    return until_settled(lambda: tally_rows(table, roles, options, numbers, segmented=segmented))
 
 
 def assemble(

@@ -1,7 +1,6 @@
 """Steps that come again in a table with a row a step: a rollback, parts of a step, or groups."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,15 +12,11 @@ from collapsescope.app.read.guessing.columns import Profile
 from collapsescope.app.read.tables.table import Row
 from collapsescope.core.series import Bools, Floats, Ints
 
+from .rollbacks import ABANDONED_ROWS, can_roll_back, rollback_note, rollbacks
 from .tally import Tally
 
 _PAIRS_EXAMINED = 2_000
 _COUNTER = re.compile(r"(^|_)(step|epoch|\w*batch|iter(ation)?|update|index|idx)$")
-# A calendar is never rolled back: a year that comes again has been revised.
-_CALENDAR = frozenset(["year", "yr", "quarter", "month", "week", "day", "date", "hour"])
-# A table that goes back more often than once in this many moves forward is just unsorted. Where
-# no step comes again, only order can show a rollback, and so there must be more of it.
-_RISES_PER_FALL, _RISES_PER_FALL_WITHOUT_REPEATS = 2, 10
 
 
 def settle_repeats(tally: Tally, series: Ints, moment: Floats, *, numbered: bool) -> Ints:
@@ -38,20 +33,14 @@ def settle_repeats(tally: Tally, series: Ints, moment: Floats, *, numbered: bool
         _refuse_groups(tally, earlier, later, int(measured.sum()) - len(earlier), in_parts)
 
     branch = np.zeros(len(moment), np.int64)
-    clock = {word for at in tally.roles.time for word in names.words(tally.roles.name(at))}
-    if numbered and not clock & _CALENDAR:
+    if numbered and can_roll_back(tally.roles):
         by_series = np.argsort(series, kind="stable")
         for rows in np.split(by_series, np.flatnonzero(np.diff(series[by_series])) + 1):
             if series[rows[0]] >= 0 and np.any(np.diff(moment[rows]) < 0):
                 branch[rows] = _abandoned(tally, rows, moment[rows], measured[rows])
     if branch.any():
-        lost = np.flatnonzero(branch)
-        given_up = counted(len(np.unique(instant[lost])), "step")
-        tally.dropped["abandoned by a rollback"] += len(lost)
-        tally.notes.append(
-            "The log goes back to an earlier step, as when a run is resumed from a checkpoint. Not "
-            f"judged: the {given_up} that it gave up, from line {tally.line[lost[0]]} on."
-        )
+        tally.dropped[ABANDONED_ROWS] += int(np.count_nonzero(branch))
+        tally.notes.append(rollback_note(tally.line[branch > 0][0]))
     if in_parts:
         tally.notes.append("Most steps are logged in several rows, which were averaged.")
     else:
@@ -88,47 +77,6 @@ def _abandoned(tally: Tally, rows: Ints, steps: Floats, measured: Bools) -> Ints
                 before = own[:resumed]
                 branch[before[steps[before] >= steps[own[resumed]]]] = number
     return branch
-
-
-def rollbacks(steps: Floats, values: Floats) -> list[int]:
-    """The rows at which a log, in the order written, takes up again from an earlier step."""
-    moves = np.diff(steps)
-    falls = (np.flatnonzero(moves < 0) + 1).tolist()
-    rises = int(np.sum(moves > 0))
-    if not falls or rises < _RISES_PER_FALL * len(falls):
-        return []
-    orderly = rises >= _RISES_PER_FALL_WITHOUT_REPEATS * len(falls)
-    found, live = [], np.unique(steps[: falls[0]])
-    for start, end in pairwise([*falls, len(steps)]):
-        stretch = np.unique(steps[start:end])
-        alike = (steps[:start] == steps[start]) & (values[:start] == values[start])
-        is_duplicate = len(stretch) == 1 and alike.any()
-        if not is_duplicate and _resumes(live, stretch, orderly):
-            found.append(start)
-            live = live[live < stretch[0]]
-        live = np.union1d(live, stretch)
-    return found
-
-
-def _resumes(before: Floats, stretch: Floats, orderly: bool) -> bool:
-    """Whether rising steps go over the ground of those `before`, rather than fill a hole in it."""
-    if len(before) < 2 or (stretch[0] < before[0] and stretch[-1] <= before[0]):
-        return False
-    pace, gaps = np.median(np.diff(before)), np.diff(stretch)
-    own_pace = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else pace
-    # After a late or a repeated row, the log leaps to where it had been.
-    skipped = np.searchsorted(before, stretch[1:]) - np.searchsorted(before, stretch[:-1], "right")
-    if np.any((skipped > 0) & (gaps > 3 * max(pace, own_pace))):
-        return False
-    again = np.isin(stretch[stretch <= before[-1]], before)
-    if again.mean() > 0.5:
-        return True
-    # Other steps than before: it lands where the log had no hole, and goes on at the same pace.
-    landing = int(np.searchsorted(before, stretch[0]))
-    if not orderly or landing < 2 or not len(gaps):
-        return False
-    no_hole = before[landing] - before[landing - 1] <= 1.5 * pace
-    return bool(no_hole and pace / 2 <= np.median(gaps) <= 2 * pace)
 
 
 def _is_logged_in_parts(tally: Tally, measured: Bools, series: Ints, instant: Ints) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, quote
 from collapsescope.app.read import limits, signals
-from collapsescope.app.read.cells.numbers import BLANK, Numbers, is_missing
+from collapsescope.app.read.cells.numbers import BLANK, Numbers, is_missing, until_settled
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles, step_keys
 from collapsescope.app.read.layout import Layout, Role
@@ -21,6 +21,7 @@ from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Bools, Floats, Ints
 
 from . import outputs
+from .rollbacks import ABANDONED_ROWS, StepOrder, rollback_note, without_lines
 from .scores import Groups, ScoreReader, not_a_number, read_metric
 from .selection import Place, Selection
 from .sums import Cells, SegmentCounter
@@ -41,6 +42,7 @@ class Tally:
         record, state, weight: an entry per cell of the count table.
         groups: a long table's scores.
         summed_over: None unless rows of counts were summed.
+        order: in which a long table came to its steps.
         left_out: why a wide table's column turned out to be no state.
         guesses: the layout, which is filled in as each choice is made.
     """
@@ -65,6 +67,7 @@ class Tally:
     set_aside: dict[str, list[Chunk]] = field(default_factory=dict)
     segments: SegmentCounter | None = None
     summed_over: list[str] | None = None
+    order: StepOrder | None = None
     left_out: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
@@ -92,6 +95,25 @@ class Tally:
             if is_missing(self.places[at].branch):
                 steps.setdefault(self.places[at].run, []).append(at)
         return steps
+
+
+def tally_live_rows(table: Table, roles: Roles, options: ReadOptions, *, segmented: bool) -> Tally:
+    """A long table that turns out to have been rolled back is counted again, without those rows."""
+    numbers = Numbers(options.decimal, table.separator)
+
+    def attempt(rows: Table) -> Tally:
+        order = StepOrder(table, roles)
+        tally = tally_rows(order.following(rows), roles, options, numbers, segmented=segmented)
+        return replace(tally, table=table, order=order)
+
+    whole = until_settled(partial(attempt, table))
+    spans = whole.order.abandoned() if whole.order else []
+    if not spans:
+        return whole
+    live = until_settled(partial(attempt, without_lines(table, spans)))
+    live.dropped[ABANDONED_ROWS] = whole.rows - live.rows
+    live.notes.append(rollback_note(spans[0][0]))
+    return replace(live, rows=whole.rows, order=whole.order)
 
 
 def tally_rows(

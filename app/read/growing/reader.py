@@ -36,14 +36,14 @@ class GrowingReader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._parts: list[Tally] = []
-        self._places: set[Place] = set()
+        self._steps_at_start = 0
         self._header = b""
         self._lines = 0
 
     def add(self, growth: Growth) -> None:
         if growth.new == b"" and self._parts:
             return
-        settled = self._parts and len(self._places) >= SETTLED_STEPS
+        settled = self._parts and self._steps_at_start >= SETTLED_STEPS
         if growth.new and settled and (more := self._count(growth.new, growth.whole.name)):
             self._parts.append(more)
             self._lines += growth.new.count(b"\n")
@@ -85,7 +85,7 @@ class GrowingReader:
             self._header = b"".join(file.readline() for _ in range(tally.table.header_lines))
             blocks = iter(lambda: file.read(1 << 22), b"")
             self._lines = tally.table.header_lines + sum(block.count(b"\n") for block in blocks)
-        self._parts, self._places = [tally], set(tally.places)
+        self._parts, self._steps_at_start = [tally], len(tally.places)
 
     def _count(self, new: bytes, name: str) -> Tally | None:
         old = self._parts[0]
@@ -111,9 +111,13 @@ class GrowingReader:
 
             numbers = Numbers(old.guesses.decimal, table.separator)
             widened = replace(table, header=known, chunks=chunks)
-            more = tally_rows(widened, old.roles, self._options, numbers)
+            assert old.order is not None
+            abandoned = old.order.abandoned()
+            more = tally_rows(old.order.following(widened), old.roles, self._options, numbers)
         except (InputError, Reread):
             return None
+        if old.order.abandoned() != abandoned:
+            return None  # Rows that were counted long ago must go.
         if more.set_aside or (more.unread and not old.unread):
             return None  # Only the whole file tells what totals are, and how much is unreadable.
         # The first cell to tell the decimal mark may change what earlier ones mean.

@@ -141,3 +141,33 @@ def test_a_dataframe_is_rolled_back_as_its_file_is():
 def test_logs_that_were_resumed_after_a_break(shared, name):
     [run] = collapsescope.audit(shared / "cases" / name).runs
     assert (run.course in ("steady", "learning"), run.action) == (True, "continue")
+
+
+def observed(steps, states, site="x"):
+    return "".join(f"{step},{state},{site}\n" for step in steps for state in states)
+
+
+FIRST_PASS = "step,state,site\n" + observed(range(1, 21), "abcd") + observed(range(21, 31), "aaaa")
+
+
+def test_events_are_rolled_back_too():
+    found = read([Source("log", (FIRST_PASS + observed(range(16, 24), "abcd")).encode())])
+    [run] = found.runs
+    assert (run.steps, set(run.run.trajectory.dominance)) == (list(range(1, 24)), {0.25})
+    assert found.readings[0].dropped == {"abandoned by a rollback": 15 * 4}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        observed(range(1, 24), "abcd"),
+        observed(range(16, 24), "abcd", site="y"),
+        observed(range(16, 24), "eeee"),
+        observed([16], "abcd"),
+        observed([16, 17, 31, 32, 33], "abcd"),
+    ],
+    ids=["another worker", "another site", "another state", "late rows", "late rows, then more"],
+)
+def test_events_that_go_back_for_another_reason_add_up(more):
+    run = only_run(FIRST_PASS + more)
+    assert run.run.trajectory.samples.sum() == (FIRST_PASS + more).count("\n") - 1

@@ -1,6 +1,7 @@
 import pytest
 from reader_tools import content_of
 
+from collapsescope.app.read.growing import reader as growing
 from collapsescope.app.read.growing.reader import GrowingReader
 from collapsescope.app.read.growing.tail import Growth
 from collapsescope.app.read.options import ReadOptions
@@ -46,3 +47,18 @@ def test_a_restart_leaves_behind_the_steps_that_blew_up(again):
     reader, growth = followed("step,entropy,reward\n", lines)
     [run] = reader.whole(growth).runs
     assert (run.steps[-1], run.run.trajectory.not_a_number) == (again, None)
+
+
+@pytest.mark.parametrize(
+    ("header", "step"),
+    [("step,entropy\n", "{0},{1}.5\n"), ("step,state\n", "{0},a\n{0},b\n{0},{1}\n")],
+)
+def test_a_resumed_file_is_read_whole_at_most_once_more(header, step, monkeypatch):
+    counted = []
+    count = growing.count
+    monkeypatch.setattr(growing, "count", lambda *given: counted.append(given) or count(*given))
+    passes = enumerate([range(1, 31), range(11, 25)])
+    reader, growth = followed(header, [step.format(at, nth) for nth, own in passes for at in own])
+    assert content_of(reader.whole(growth)) == content_of(read([growth.whole]))
+    assert reader.whole(growth).runs[0].steps == list(range(1, 25))
+    assert len(counted) <= growing.SETTLED_STEPS + 1
