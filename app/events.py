@@ -33,15 +33,18 @@ def _places(typed: str, source: LabelledRun, order: str | None) -> list[float]:
 
 def _inside(typed: str, source: LabelledRun, order: str | None) -> list[float]:
     first, last = source.axis[[0, -1]]
-    return [each for each in _places(typed, source, order) if first <= each <= last]
+    return [place for place in _places(typed, source, order) if first <= place <= last]
 
 
 def check_events(dataset: Dataset, recipe: Recipe) -> None:
     """Each must have one place in at least one run."""
-    order, run = date_order(dataset, recipe), max(dataset.runs, key=lambda each: len(each.steps))
+    order, run = (
+        date_order(dataset, recipe),
+        max(dataset.runs, key=lambda source: len(source.steps)),
+    )
     span = f"from {quote(run.steps[0])} to {quote(run.steps[-1])}"
     for typed, _ in recipe.marking.event:
-        most = max(len(_inside(typed, each, order)) for each in dataset.runs)
+        most = max(len(_inside(typed, run, order)) for run in dataset.runs)
         if most > 1:
             raise InputError(
                 f"The event at {quote(typed)} could be on more than one date. Write the year, the "

@@ -13,7 +13,9 @@ MOST_GAPS_NAMED = 3
 
 def levels() -> tuple[str, ...]:
     """All that `--fail-on` takes: verdicts, courses, and the kinds of finding."""
-    return (*map(str, Verdict), "spent", "broken", *findings.checks())
+    # A caution is never prominent, so a gate on it would always pass.
+    kinds = (kind for kind in findings.checks() if kind != "caution")
+    return (*map(str, Verdict), "spent", "broken", *kinds)
 
 
 def trips(run: JudgedRun, judged: JudgedRuns, fail_on: Sequence[str]) -> bool:

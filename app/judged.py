@@ -205,7 +205,7 @@ class MeasuredRuns:
 
     @property
     def interventions(self) -> list[str]:
-        return sorted({name for each in self.dataset.runs for name in each.run.interventions})
+        return sorted({name for run in self.dataset.runs for name in run.run.interventions})
 
 
 @dataclass(frozen=True, eq=False)

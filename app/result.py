@@ -157,8 +157,9 @@ class RunAudit(RunOutcome):
         remarkable = tuple(finding for finding in found if finding.severity != "note")
         best_fix, tried = fixes.ranked(run)
         usual = fixes.usual(judged, run)[1] if fixes.are_due(run) else []
+        known: Record = vars(outcome) | {"findings": remarkable}
         return cls(
-            **vars(outcome) | {"findings": remarkable},
+            **known,
             summary=wording.summary(run),
             how_sure=wording.how_sure(run),
             example=wording.commonest_example(run),
@@ -350,4 +351,5 @@ class Audit(AuditOutcome):
     def from_dict(cls, record: Mapping[str, Any]) -> "Audit":
         """Also takes the results.json of a bundle of format 1 or 2."""
         known = {item.name: record[item.name] for item in fields(cls) if item.name in record}
-        return cls(**known | {"runs": [RunAudit.from_dict(run) for run in record["runs"]]})
+        known["runs"] = [RunAudit.from_dict(run) for run in record["runs"]]
+        return cls(**known)

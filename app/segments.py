@@ -45,9 +45,10 @@ def find_suspects(
         return Suspect(segment.column, segment.value, measured) if found else None
 
     segments = source.pooling.segments
-    if not (number := len(segments)):
+    number = len(segments)
+    if not number:
         return []
-    tables = [each.counts for each in segments]
+    tables = [segment.counts for segment in segments]
     if text is not None:
         tables = _in_states(tables, text, source.name)
     return list(filter(None, map(suspect, segments, tables)))
@@ -59,8 +60,8 @@ def _in_states(tables: list[CountTable], text: TextStates, run: str) -> list[Cou
     state, _ = text.cells(raw, fitted)
     keys = raw.step << 32 | raw.state
     return [
-        each.regrouped(state[keys.searchsorted(each.step << 32 | each.state)], len(text.labels))
-        for each in tables
+        table.regrouped(state[keys.searchsorted(table.step << 32 | table.state)], len(text.labels))
+        for table in tables
     ]
 
 
@@ -78,10 +79,10 @@ def segment_limits(whole: Judgement) -> Thresholds:
 def worse_segments(suspects: Sequence[Suspect], whole: Judgement) -> tuple[WorseSegment, ...]:
     """The worst first."""
     judged = (
-        WorseSegment(**vars(each), judgement=judge(each.measurement, segment_limits(whole)))
-        for each in suspects
+        WorseSegment(**vars(suspect), judgement=judge(suspect.measurement, segment_limits(whole)))
+        for suspect in suspects
     )
-    worse = (each for each in judged if study.is_worse(each.judgement, whole))
+    worse = (suspect for suspect in judged if study.is_worse(suspect.judgement, whole))
     return tuple(sorted(worse, key=severity, reverse=True))
 
 

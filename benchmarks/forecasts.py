@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from collapsescope.core.series import Floats
-from collapsescope.core.studies.ceiling import CeilingRecord, law_ceiling, score_ceiling
 from collapsescope.core.studies.forecast import LEAST_STEPS, ForecastRule, Record, forecast
 
 from .labelled_runs import Labelled, labelled_runs
@@ -100,27 +99,6 @@ def told(found: list[Outcome]) -> str:
     return f"{error:.2f}; {covered:.0%}; {steps:.0%} ({runs} runs)"
 
 
-def ceiling_misses(run: Labelled, *, tested: bool) -> tuple[float, float] | None:
-    """How far the final score is above the first half's ceiling, and above "no change".
-
-    Both are shares of the score's range. Unless `tested`, the law is taken on trust.
-    """
-    log, score = run.audited.measurement.trajectory, run.audited.measurement.trend.score.values
-    steps = np.flatnonzero(~np.isnan(score))
-    entropy, score = np.interp(steps, log.measured, log.entropy[log.measured]), score[steps]
-    cut = len(steps) // 2
-    if (top := (score_ceiling if tested else law_ceiling)(entropy[:cut], score[:cut])) is None:
-        return None
-    final = last_tenth(score).mean()
-    return (final - top) / np.ptp(score), (final - last_tenth(score[:cut]).mean()) / np.ptp(score)
-
-
-def ceiling_record(runs: list[Labelled], *, tested: bool = True) -> CeilingRecord:
-    misses = np.array([each for run in runs if (each := ceiling_misses(run, tested=tested))])
-    law, unchanged = np.abs(misses).sum(axis=0).tolist()
-    return CeilingRecord(len(misses), round(law / unchanged, 2), int((misses[:, 0] > 0).sum()))
-
-
 def false_falls(steps: int, correlation: float, shift: float = 0) -> float:
     """The share of level runs said to be falling. A `shift` comes once, at a random step."""
     rng = np.random.default_rng(0)
@@ -165,16 +143,6 @@ def run() -> Iterator[Row]:
         "; ".join(map(str, counts)),
     )
     yield Row("The constants that all projects choose", str(chosen(sound)))
-    for name, (runs, error, passed) in (
-        ("taken on trust", ceiling_record(sound, tested=False)),
-        ("where the run's own past supports it", ceiling_record(sound)),
-        ("the same, without the largest project", ceiling_record(rest)),
-    ):
-        yield Row(
-            f'Score ceiling, {name}: error against "no change"; runs that ended above it',
-            f"{error:.2f}; {passed} of {runs}",
-            "under 1, or it is not shown",
-        )
     for name, correlation, shift in (
         ("independent noise", 0, 0),
         ("noise correlated by 0.7", 0.7, 0),

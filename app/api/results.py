@@ -1,12 +1,11 @@
 """What `collapsescope.audit` returns. Steps are the data's own labels throughout."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from collapsescope.app import files, gate
+from collapsescope.app import files
 from collapsescope.app.document import Document
 from collapsescope.app.errors import printable
 from collapsescope.app.findings.cautions import all_notes
@@ -20,7 +19,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import track
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.reports import overview
-from collapsescope.app.result import Audit, AuditOutcome, RunAudit, outcome_of, worst_run
+from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of, worst_run
 from collapsescope.app.tables import step_columns
 from collapsescope.app.texts.embedder import Embedder
 
@@ -145,9 +144,9 @@ class AuditResult:
         self, case: Document, embedder: Embedder, *, confidential: bool, save: bool = False
     ) -> None:
         self._case, self._embedder, self._confidential = case, embedder, confidential
-        self._audit = audit = case.judged
-        self.runs = [RunResult(audit, each) for each in audit.results]
-        self.worst: RunResult = self.runs[audit.results.index(worst_run(audit))]
+        self._judged = judged = case.judged
+        self.runs = [RunResult(judged, run) for run in judged.results]
+        self.worst: RunResult = self.runs[judged.results.index(worst_run(judged))]
         self.verdict: str = self.worst.verdict
         self.course: str | None = self.worst.course
         self.action: str = self.worst.action
@@ -160,30 +159,26 @@ class AuditResult:
     @property
     def segments(self) -> list[dict[str, Any]]:
         """The segments that are worse than their whole, the worst first, as in the JSON."""
-        return segment_records(self._audit.results)
+        return segment_records(self._judged.results)
 
     @property
     def since(self) -> dict[str, Any] | None:
         """Each run against the earlier audit, as in the JSON; None if it follows none."""
-        return since_record(self._audit)
+        return since_record(self._judged)
 
     @property
     def policy(self) -> dict[str, Any] | None:
         """The organisation's limits and any departure from them, as in the JSON; or None."""
-        return policy_record(self._audit)
+        return policy_record(self._judged)
 
     @property
     def notes(self) -> list[str]:
         """How the data was read, and every caution."""
-        return all_notes(self._audit)
-
-    def exit_status(self, fail_on: Sequence[str]) -> int:
-        """As `--fail-on` gives it: 1 or 0. Raises InputError where a run could not be judged."""
-        return gate.exit_status(self._audit, fail_on)
+        return all_notes(self._judged)
 
     def to_json(self) -> str:
         """What `collapsescope audit --json` prints."""
-        return Audit.of(self._audit).to_json()
+        return self._case.audit.to_json()
 
     def to_dict(self) -> dict[str, Any]:
         """The same, parsed."""
@@ -191,13 +186,13 @@ class AuditResult:
 
     def to_text(self) -> str:
         """What `collapsescope audit` prints."""
-        return overview.to_text(self._audit)
+        return overview.to_text(self._judged)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each step of each run."""
         import pandas as pd
 
-        return pd.concat([each.to_frame() for each in self.runs], ignore_index=True)
+        return pd.concat([run.to_frame() for run in self.runs], ignore_index=True)
 
     def figure(self) -> "Figure":
         """The worst run's four panels, as a Plotly figure."""
@@ -233,9 +228,9 @@ class AuditResult:
         return report_of(self._reported)
 
     def _overview(self) -> list[str]:
-        if len(self._audit.dataset.runs) == 1:
+        if len(self._judged.dataset.runs) == 1:
             return []
-        return [AuditOutcome.of(self._audit).headline, overview.most_in_need(self.worst.name)]
+        return [AuditOutcome.of(self._judged).headline, overview.most_in_need(self.worst.name)]
 
     def __repr__(self) -> str:
         return "\n".join([*map(printable, self._overview()), repr(self.worst)])
@@ -243,4 +238,4 @@ class AuditResult:
     def _repr_html_(self) -> str:
         from collapsescope.app.reports.notebook import to_html
 
-        return to_html(self._audit, worst_run(self._audit), self._overview(), self.notes)
+        return to_html(self._judged, worst_run(self._judged), self._overview(), self.notes)

@@ -22,7 +22,10 @@ COMMANDS = (
     "decide",
     "policy",
 )
-FAIL_LEVELS = (*map(str, Verdict), "spent", "broken")
+_GATE_HELP = (
+    f"exit 1 if any run is this bad or worse ({' < '.join(map(str, Verdict))}, or spent < broken), "
+    "or has this kind of finding; else 2 if a run could not be judged for it; may repeat"
+)
 
 _GROUPS = {
     "reading": "reading (guessed from names and content unless given)",
@@ -70,17 +73,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         help="logs, zips or patterns; several are several runs",
     )
     audit.add_argument("--json", action="store_true", help="print every result as JSON")
-    audit.add_argument(
-        "--fail-on",
-        action="append",
-        default=[],
-        choices=FAIL_LEVELS,
-        metavar="VERDICT|COURSE",
-        help=(
-            f"exit 1 if any run is this bad or worse: {' < '.join(map(str, Verdict))}, or "
-            "spent < broken; may repeat"
-        ),
-    )
+    _add_fail_on(audit, _GATE_HELP)
     _add_earlier(audit)
     _add_recipe(audit)
     _add_report(audit)
@@ -98,6 +91,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         metavar="[NAME=]PATTERN|none",
         help="the runs that are seeds of one setting, such as 'fix*'; may repeat (by their names)",
     )
+    _add_fail_on(compare, _GATE_HELP)
     _add_recipe(compare)
 
     # Here --intervention names what to run, so it replaces the option of an audit.
@@ -147,16 +141,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     watch.add_argument("file", type=Path, metavar="FILE|FOLDER")
     watch.add_argument("--once", action="store_true", help="deal with what is new, then stop")
     watch.add_argument("--json", action="store_true", help="with --once, print the results as JSON")
-    watch.add_argument(
-        "--fail-on",
-        action="append",
-        default=[],
-        choices=FAIL_LEVELS,
-        metavar="VERDICT|COURSE",
-        help=(
-            "what pauses a trajectory, and makes --once exit 1; may repeat. Without it, broken "
-            "pauses, and collapsed too, or untested where there is no score"
-        ),
+    _add_fail_on(
+        watch,
+        "what pauses a trajectory, and makes --once exit 1; may repeat. Without it, broken "
+        "pauses, and collapsed too, or untested where there is no score",
     )
     watch.add_argument(
         "--fail-on-trigger",
@@ -175,6 +163,28 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_decide(commands.add_parser("decide", help="record a decision on a saved audit"))
     _add_organisation(commands.add_parser("policy", help="show, set or lock every audit's limits"))
     return parser.parse_args(words)
+
+
+def _add_fail_on(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument(
+        "--fail-on",
+        action="append",
+        default=[],
+        type=_fail_level,
+        metavar="VERDICT|COURSE|FINDING",
+        help=about,
+    )
+
+
+def _fail_level(word: str) -> str:
+    # Imported here, so that --help does not wait for the findings.
+    from collapsescope.app.gate import levels
+
+    if word not in levels():
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {word!r} (choose from {', '.join(levels())})"
+        )
+    return word
 
 
 def _add_earlier(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import argparse
 
 from collapsescope.app.api.auditing import audit
+from collapsescope.app.gate import exit_status
 
 from .arguments import earlier_options, recipe_options
 from .console import ProgressLines, emit, tell
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         emit(found.to_json())
     else:
-        for note in found.notes:
+        for note in [*found.notes, *found._judged.dataset.hints]:
             tell(f"note: {note}")
         emit(found.to_text())
-    return found.exit_status(args.fail_on)
+    return exit_status(found._judged, args.fail_on)

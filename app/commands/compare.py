@@ -3,6 +3,7 @@
 import argparse
 
 from collapsescope.app.api.comparing import compare
+from collapsescope.app.gate import exit_status
 
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell
@@ -29,4 +30,4 @@ def run(args: argparse.Namespace) -> int:
         for note in found.notes:
             tell(f"note: {note}")
         emit(found.to_text())
-    return 0
+    return exit_status(found._found.audit, args.fail_on)

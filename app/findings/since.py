@@ -33,7 +33,7 @@ class RunSince:
 def run_since(audit: JudgedRuns, run: JudgedRun) -> RunSince | None:
     """None unless the earlier audit had this run."""
     since, dataset = audit.recipe.since, audit.dataset
-    earlier = since and since.match(dataset, run.source)
+    earlier = since.match(dataset, run.source) if since else None
     if since is None or earlier is None:
         return None
     inherited, end = bool(run.measurement.baseline.inherited_steps), end_of(run)

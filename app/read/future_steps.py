@@ -45,8 +45,8 @@ def future_of(source: LabelledRun, steps: Ints) -> Future:
     if source.time_kind == "name":
         return Future(_names(source.steps[: steps[-1] + 1], gap * ahead), places, gap * ahead)
     if isinstance(last, int) and gap % 1 == 0:
-        return Future([last + int(each) for each in (gap * ahead).tolist()], places, gap * ahead)
-    labels: list[Label] = [float(f"{each:.12g}") for each in places.tolist()]
+        return Future([last + int(place) for place in (gap * ahead).tolist()], places, gap * ahead)
+    labels: list[Label] = [float(f"{place:.12g}") for place in places.tolist()]
     return Future(labels, places, gap * ahead)
 
 
@@ -76,8 +76,8 @@ def _dates(last: str, axis: Floats, gap: float, ahead: Floats) -> Future:
 
 def _names(known: list[Label], ahead: Floats) -> list[Label]:
     """gen_9 goes on to gen_10; any other name is followed by a count, as in "final + 2"."""
-    found = [re.fullmatch(r"(\D*)([0-9]{1,15})(\D*)", str(each)) for each in known[-3:]]
-    numbers = [int(each[2]) for each in found if each]
+    found = [re.fullmatch(r"(\D*)([0-9]{1,15})(\D*)", str(label)) for label in known[-3:]]
+    numbers = [int(match[2]) for match in found if match]
     last, counts = found[-1], ahead.astype(int).tolist()
     if (
         last is None

@@ -23,7 +23,8 @@ _LEFT_OUT = {
 
 def tone(found: Comparison) -> Verdict:
     """Green only if the best run needs nothing done: the better of two may still have collapsed."""
-    if best := found.best:
+    best = found.best
+    if best:
         return outcome_of(best.result).tone
     return Verdict.COLLAPSED if found.ranking.reason == "all failed" else Verdict.WARNING
 
@@ -85,14 +86,16 @@ def summary(found: Comparison) -> str:
         levels = _levels(found, leader, rival, other)
         said.append(f"For the same two, {_what(found, other)} ends at {levels}.")
     if not found.score and ranking.reason not in ("different scores", "sound"):
-        scored = any(each.result.measurement.trend for each in found.entrants)
+        scored = any(entrant.result.measurement.trend for entrant in found.entrants)
         said.append(
             f"The runs {'share' if scored else 'log'} no score, so this is about diversity alone, "
             "not quality."
         )
-    if ranking.reason not in ("sound", "all failed") and (failed := _failed(found)):
+    failed = _failed(found)
+    if failed and ranking.reason not in ("sound", "all failed"):
         said.append(f"{counted(len(failed), 'run')} broke: {listing(failed, 3)}.")
-    if unranked := sum(each.left_out is not None for each in found.entrants):
+    unranked = sum(entrant.left_out is not None for entrant in found.entrants)
+    if unranked:
         said.append(f"{counted(unranked, 'run')} could not be ranked.")
     return " ".join([*said, _steps(found)])
 
@@ -103,9 +106,12 @@ def next_step(found: Comparison) -> str:
     live = lone and not found.score and leader.entrants[0].result.kind == "catalogue"
     if live and found.ranking.reason == "noise":
         return "Choose on other grounds, or split each side's users into three or more groups."
-    if best := found.best:
+    best = found.best
+    if best:
         own = f"Its best run is {quote(best.name)}." if len(leader.entrants) > 1 else "On its own:"
-        confirm = " To credit the setting and not the seed, run three seeds of each." * lone
+        confirm = (
+            " To credit the setting and not the seed, run three seeds of each." if lone else ""
+        )
         if live:
             confirm = " That shows a cause only if users were assigned to the sides at random."
         return f"Prefer {_name(leader)}. {own} {outcome_of(best.result).headline}.{confirm}"
@@ -130,7 +136,9 @@ def grouping(found: Comparison) -> str:
     if not found.grouped:
         return "Each run stands alone. If some are seeds of one setting, say so with --group."
     sizes = [f"{quote(name)} ({counted(len(runs), 'run')})" for name, runs in groups.items()]
-    told = ", ".join(sizes[:6]) + f" and {len(sizes) - 6:,} more" * (len(sizes) > 6)
+    told = ", ".join(sizes[:6])
+    if len(sizes) > 6:
+        told += f" and {len(sizes) - 6:,} more"
     if by == "patterns":
         return f"Runs were grouped as you asked: {told}."
     return f"Runs that differ only in their seed were grouped: {told}. Change that with --group."
@@ -140,9 +148,11 @@ def footing(found: Comparison) -> list[str]:
     """How the runs were made comparable."""
     said = [grouping(found)]
     for why, lead in _LEFT_OUT.items():
-        if runs := [each.name for each in found.entrants if each.left_out == why]:
+        runs = [entrant.name for entrant in found.entrants if entrant.left_out == why]
+        if runs:
             said.append(f"{lead}: {listing(runs)}.")
-    scores = {t.score.name for each in found.entrants if (t := each.result.measurement.trend)}
+    trends = (entrant.result.measurement.trend for entrant in found.entrants)
+    scores = {trend.score.name for trend in trends if trend}
     if scores and not found.score:
         said.append(
             f"No score is common to most of the runs; they log {listing(sorted(scores))}. If these "
@@ -168,13 +178,13 @@ def notes(found: Comparison) -> list[str]:
 def setting_columns(found: Comparison) -> dict[str, list[Any]]:
     ranked = found.ranked
     columns: dict[str, list[Any]] = {
-        "Setting": [each.name for each in ranked],
-        "Standing": [standing(found, each) for each in ranked],
-        "Runs": [len(each.entrants) for each in ranked],
-        "Broke": [len(each.failed) for each in ranked],
+        "Setting": [setting.name for setting in ranked],
+        "Standing": [standing(found, setting) for setting in ranked],
+        "Runs": [len(setting.entrants) for setting in ranked],
+        "Broke": [len(setting.failed) for setting in ranked],
     }
     return columns | {
-        f"Mean {title.lower()}": [each.mean(measure) for each in ranked]
+        f"Mean {title.lower()}": [setting.mean(measure) for setting in ranked]
         for title, measure in _measures(found)
     }
 
@@ -182,17 +192,17 @@ def setting_columns(found: Comparison) -> dict[str, list[Any]]:
 def run_columns(found: Comparison) -> dict[str, list[Any]]:
     """The best first."""
     runs = found.in_order
-    standings = {each.name: standing(found, each) for each in found.settings}
-    columns: dict[str, list[Any]] = {"Run": [each.name for each in runs]}
+    standings = {setting.name: standing(found, setting) for setting in found.settings}
+    columns: dict[str, list[Any]] = {"Run": [entrant.name for entrant in runs]}
     if found.grouped:
-        columns["Setting"] = [each.group for each in runs]
-    if not found.grouped or any(each.left_out for each in runs):
-        columns["Standing"] = [each.left_out or standings[each.group] for each in runs]
+        columns["Setting"] = [entrant.group for entrant in runs]
+    if not found.grouped or any(entrant.left_out for entrant in runs):
+        columns["Standing"] = [entrant.left_out or standings[entrant.group] for entrant in runs]
     for title, measure in _measures(found):
-        columns[title] = [each.value(measure) for each in runs]
+        columns[title] = [entrant.value(measure) for entrant in runs]
     return columns | {
-        "State": [_state(each) for each in runs],
-        "Last step": [each.result.label(each.result.last) for each in runs],
+        "State": [_state(entrant) for entrant in runs],
+        "Last step": [entrant.result.label(entrant.result.last) for entrant in runs],
     }
 
 
@@ -215,7 +225,9 @@ def in_brief(found: Comparison) -> list[str]:
 
 
 def to_text(found: Comparison) -> str:
-    tables = [setting_columns(found)] * found.grouped + [run_columns(found)]
+    tables = [run_columns(found)]
+    if found.grouped:
+        tables.insert(0, setting_columns(found))
     return "\n\n".join("\n".join(lines) for lines in (in_brief(found), *map(_aligned, tables)))
 
 
@@ -244,20 +256,21 @@ def _name(setting: Setting) -> str:
 
 def _what(found: Comparison, measure: Measure) -> str:
     if measure == "score" and found.score:
-        return verdict.score_name(found.score) + " (lower is better)" * found.score.lower_is_better
+        name = verdict.score_name(found.score)
+        return f"{name} (lower is better)" if found.score.lower_is_better else name
     return "diversity"
 
 
 def _levels(found: Comparison, first: Setting, second: Setting, by: Measure | None = None) -> str:
     measure = by or found.ranking.gap.measure
-    ends = [each.mean(measure) or 0.0 for each in (first, second)]
+    ends = [setting.mean(measure) or 0.0 for setting in (first, second)]
     return ("{} against {}" if measure == "score" else "{} nats against {}").format(*_shown(ends))
 
 
 def _shown(ends: list[float]) -> list[str]:
     """A level far under the other keeps its own digits, and does not read as none at all."""
     both = rounded(*ends)
-    return [rounded(end)[0] if "0" in both else each for end, each in zip(ends, both, strict=True)]
+    return [rounded(end)[0] if "0" in both else text for end, text in zip(ends, both, strict=True)]
 
 
 def _lead(found: Comparison, leader: Setting, rival: Setting) -> str:
@@ -265,13 +278,13 @@ def _lead(found: Comparison, leader: Setting, rival: Setting) -> str:
     if gap.measure == "entropy" and not leader.entrants[0].result.in_nats:
         return f"which is {states_worth(gap.difference)} times the effective states"
     # With the digits of the two levels, so that the three add up.
-    ends = _shown([each.mean(gap.measure) or 0.0 for each in (leader, rival)])
-    first, second = (Decimal(each.replace(",", "")) for each in ends)
+    ends = _shown([setting.mean(gap.measure) or 0.0 for setting in (leader, rival)])
+    first, second = (Decimal(end.replace(",", "")) for end in ends)
     return f"a lead of {abs(first - second):,}"
 
 
 def _failed(found: Comparison) -> list[str]:
-    return [each.name for each in found.entrants if each.failed_at is not None]
+    return [entrant.name for entrant in found.entrants if entrant.failed_at is not None]
 
 
 def _failure(setting: Setting) -> str:
@@ -298,7 +311,7 @@ def _steps(found: Comparison) -> str:
     dense = max(found.entrants, key=lambda e: np.count_nonzero((e.x >= start) & (e.x <= end)))
     first = int(np.searchsorted(dense.x, start).clip(max=len(dense.x) - 1))
     last = max(int(np.searchsorted(dense.x, end, "right")) - 1, first)
-    cut = any(each.x[-1] > end + (end - start) / 4 for each in found.entrants)
+    cut = any(entrant.x[-1] > end + (end - start) / 4 for entrant in found.entrants)
     return f"Levels are means from {dense.result.at(first)} to {dense.result.at(last)}" + (
         ", where the shortest run ends." if cut else "."
     )
@@ -306,9 +319,9 @@ def _steps(found: Comparison) -> str:
 
 def to_json(found: Comparison) -> dict[str, Any]:
     audited, ranking = Audit.of(found.audit).to_dict(), found.ranking
-    for run, each in zip(audited["runs"], found.entrants, strict=True):
-        run["group"], run["left_out"] = each.group, each.left_out
-        run["final_score"], run["final_entropy"] = each.value("score"), each.value("entropy")
+    for run, entrant in zip(audited["runs"], found.entrants, strict=True):
+        run["group"], run["left_out"] = entrant.group, entrant.left_out
+        run["final_score"], run["final_entropy"] = entrant.value("score"), entrant.value("entropy")
     return audited | {
         "notes": notes(found),
         "best": found.best and found.best.name,
@@ -325,12 +338,12 @@ def to_json(found: Comparison) -> dict[str, Any]:
         },
         "groups": [
             {
-                "name": each.name,
-                "runs": [run.name for run in each.entrants],
-                "standing": standing(found, each),
-                "final_score": each.mean("score"),
-                "final_entropy": each.mean("entropy"),
+                "name": setting.name,
+                "runs": [run.name for run in setting.entrants],
+                "standing": standing(found, setting),
+                "final_score": setting.mean("score"),
+                "final_entropy": setting.mean("entropy"),
             }
-            for each in found.ranked
+            for setting in found.ranked
         ],
     }

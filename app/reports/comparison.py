@@ -46,12 +46,12 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
         answer.append(table_of(wording.as_text(wording.setting_columns(found))))
     notes = all_notes(found.audit)
     more = [f"The JSON has all {len(notes):,} notes."] if len(notes) > MOST_NOTES else []
-    files = [[clipped(each.name, 120), each.sha256[:16]] for each in inputs.sources]
+    files = [[clipped(source.name, 120), source.sha256[:16]] for source in inputs.sources]
     return Report(
         title=f"Comparison of {counted(len(found.entrants), 'run')}",
         subtitle=f"{clipped(', '.join(inputs.names), 110)} · {date}",
         date=date,
-        marks=["SYNTHETIC"] * found.audit.dataset.synthetic,
+        marks=["SYNTHETIC"] if found.audit.dataset.synthetic else [],
         footer=f"collapsescope comparison, format {FORMAT}",
         sections=[
             Section("Which is better", answer),
@@ -60,7 +60,7 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
                 "How they were compared",
                 [
                     Bullets(wording.footing(found)),
-                    Bullets([_brief(each) for each in notes[:MOST_NOTES]] + more),
+                    Bullets([_brief(note) for note in notes[:MOST_NOTES]] + more),
                     TableBlock(["File", "SHA-256 begins"], files),
                 ],
             ),
@@ -85,5 +85,5 @@ def to_notebook(found: Comparison) -> str:
         summary=wording.summary(found),
         next_step=in_python(wording.next_step(found)),
         svg=to_svg(overlaid(found)),
-        notes=[in_python(each) for each in wording.notes(found)],
+        notes=[in_python(note) for note in wording.notes(found)],
     )

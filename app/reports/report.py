@@ -26,7 +26,7 @@ def marks(document: Document) -> list[str]:
 def compose(document: Document, evidence: Evidence) -> Report:
     about = document.metadata
     files, runs = (
-        [each for each, _ in about.withheld] or document.inputs.names,
+        [file for file, _ in about.withheld] or document.inputs.names,
         document.judged.dataset.runs,
     )
     # Of several files, the first is seldom the one that the report follows.

@@ -29,7 +29,8 @@ def next_step(run: JudgedRun) -> str:
     if judgement.action == "continue":
         return _carry_on(run)
     if run.dropped_suddenly and judgement.action == "watch":
-        return "Wait for the next few steps, and check that the last was logged properly."
+        step = TERMS[run.kind].step
+        return f"Wait for the next few {step}s, and check that the last was logged properly."
     if run.kind == "catalogue":
         return _change_a_live_system(run)
     if course_decides(judgement):
@@ -44,7 +45,7 @@ def next_step(run: JudgedRun) -> str:
     if judgement.low_entropy or judgement.high_dominance:
         return f"A limit has been passed: read recent {terms.outputs}. {checkpoint(run)}"
     find = f"find what is narrowing the {terms.outputs}"
-    return f"Keep a {terms.saved}, {find}, and watch each new step."
+    return f"Keep a {terms.saved}, {find}, and watch each new {terms.step}."
 
 
 def _carry_on(run: JudgedRun) -> str:

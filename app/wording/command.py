@@ -20,7 +20,7 @@ ABOUT_TEMPLATE = (
 
 def audit_command(inputs: Inputs, recipe: Recipe) -> str:
     """Quoted for this system's shell. Only what differs from the defaults is spelled out."""
-    options = [*(("trials", each.name) for each in inputs.trials), *recipe.as_typed()]
+    options = [*(("trials", source.name) for source in inputs.trials), *recipe.as_typed()]
     return _command("audit", inputs.names, options)
 
 
@@ -35,17 +35,17 @@ def trials_command(
     runs, file = audit.dataset.runs, result.source.file
     reading, batches = audit.dataset.readings[file], inputs.trials if inputs else ()
     recipe = audit.recipe.shared_from(result.name).changed(intervention=None).unguessed()
-    options = [each for each in recipe.as_typed() if each[0] != "recipe" or recipe.since]
+    options = [option for option in recipe.as_typed() if option[0] != "recipe" or recipe.since]
     if len(runs) == 1:
-        options += [("trials", each.name) for each in batches]
-    elif sum(each.file == file for each in runs) > 1:
+        options += [("trials", source.name) for source in batches]
+    elif sum(run.file == file for run in runs) > 1:
         columns = reading.guesses.columns.get("run", ())
         values = result.name.rsplit("/", len(columns) - 1)
         options += [("where", f"{a}={b}") for a, b in zip(columns, values, strict=False)]
     # Beside several runs, a file that is named after one is taken to hold that one's trials.
     stem = "trials" if len(runs) == 1 else re.sub(r"[^\w.-]", "_", f"{result.name}_trials")
     outs = (f"{stem}.csv" if at == 1 else f"{stem}_{at}.csv" for at in count(1))
-    taken = {each.file for each in audit.dataset.readings}
+    taken = {reading.file for reading in audit.dataset.readings}
     own = [
         ("command", TEMPLATE),
         *(("intervention", name) for name in names),
@@ -64,7 +64,7 @@ def agent_command(files: Iterable[str], window: int | None) -> str:
 
 
 def _command(name: str, files: Iterable[str], options: Iterable[tuple[str, str]]) -> str:
-    words = ["collapsescope", name, *(f"./{each}" if each[:1] == "-" else each for each in files)]
+    words = ["collapsescope", name, *(f"./{file}" if file[:1] == "-" else file for file in files)]
     for word, value in options:
         flag = f"--{word.replace('_', '-')}"
         if word in BY_WORD and bool in BY_WORD[word].kinds:

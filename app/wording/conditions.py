@@ -58,7 +58,7 @@ def _compared(value: float, sign: str, limit: float, met: bool, doubt: str, form
     holds = value <= limit if sign == "≤" else value >= limit
     relation = sign if holds else {"≤": ">", "≥": "<"}[sign]
     least = 2 if form == "f" else 0
-    pairs = [[f"{each:.{least + more}{form}}" for each in (value, limit)] for more in range(4)]
+    pairs = [[f"{number:.{least + more}{form}}" for number in (value, limit)] for more in range(4)]
     shown = next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
     told = f"{shown[0]} {relation if holds or shown[0] != shown[1] else '≈'} {shown[1]}"
     if holds == met:
@@ -73,7 +73,8 @@ def _entropy(result: JudgedRun) -> Condition:
     words = f"Effective states: {states_worth(now)}; the limit is {states_worth(limit)}"
     if result.in_nats:
         words = "The latest entropy against its limit, in nats"
-        if (spent := judgement.entropy_spent) is not None and spent > 0:
+        spent = judgement.entropy_spent
+        if spent is not None and spent > 0:
             told += f"; {percent(spent)} spent"
     return Condition("Diversity too low (H)", told, _status(met), words)
 
@@ -96,7 +97,7 @@ def _loss(result: JudgedRun, name: str, *, warning: bool) -> Condition:
     limit = judgement.thresholds.warn_loss if warning else judgement.limits.max_loss
     met = ("under warning level" if warning else "most variety lost") in judgement.signs
     fall = max(float(signal.fall[-1]), 0)
-    lost, surely = (-math.expm1(-each) for each in (fall, fall - warning * signal.doubt[-1]))
+    lost, surely = (-math.expm1(-nats) for nats in (fall, fall - warning * signal.doubt[-1]))
     doubt = "" if signal.beyond_noise[-1] and surely >= limit else "within noise"
     told = f"{percent(lost)}; no limit"
     if limit < 1:
@@ -109,7 +110,8 @@ def _within_prompts(result: JudgedRun) -> Condition:
     assert within is not None
     # That series is ln 2 times the chance that two outputs differ.
     before, now = (
-        percent(each / math.log(2)) for each in (within.baseline.entropy, within.signal.entropy[-1])
+        percent(entropy / math.log(2))
+        for entropy in (within.baseline.entropy, within.signal.entropy[-1])
     )
     alike = "contracted within prompts" in result.judgement.signs
     return Condition(

@@ -109,7 +109,9 @@ def lines(ranking: Ranking) -> list[str]:
             row += f", in {fix.steps_taken:g} step{'' if fix.steps_taken == 1 else 's'}"
         if fix.spoiled:
             row += f"; {fix.spoiled} regained diversity but lost the score"
-        rows.append(f"{row}; score {change}" if (change := _change(fix)) else row)
+        if fix.score_change is not None:
+            row += f"; score {_change(fix)}"
+        rows.append(row)
     return rows
 
 
@@ -215,7 +217,7 @@ def usual(audit: JudgedRuns, result: JudgedRun) -> tuple[str, list[Candidate]]:
 
 
 def items(found: list[Candidate]) -> list[str]:
-    return [f"{each.name}: {each.change}" for each in found]
+    return [f"{candidate.name}: {candidate.change}" for candidate in found]
 
 
 def ranked(run: JudgedRun) -> tuple[str | None, list[dict[str, Any]]]:

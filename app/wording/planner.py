@@ -163,7 +163,7 @@ def _later_date(source: LabelledRun, ahead: int, spacing: float) -> str:
     period = "quarter" if "Q" in last else {4: "year", 7: "month", 10: "day"}.get(len(last), "")
     start = datetime(1970, 1, 1) + timedelta(milliseconds=source.axis[-1])
     moment = start + timedelta(milliseconds=ahead * spacing)
-    firsts = all(str(each)[7:] == "-01" for each in source.steps)
+    firsts = all(str(label)[7:] == "-01" for label in source.steps)
     if firsts or period in ("year", "quarter", "month"):
         # Months differ in length, so count them.
         months = start.year * 12 + start.month - 1 + ahead * max(round(spacing / _MONTH), 1)

@@ -27,7 +27,7 @@ _ARGUMENTS = {"command": "trial", "from": "from_step"} | {
     word: word for word in ("out", "jobs", "max_trials", "min_trials", "timeout")
 }
 _VALUES = "|".join(
-    {"none", *PERIODS, *(each for option in OPTIONS.values() for each in option.choices)}
+    {"none", *PERIODS, *(choice for option in OPTIONS.values() for choice in option.choices)}
 )
 # Users' text stands in quotation marks, and is passed over.
 _MENTION = re.compile(rf'"[^"]*"|(?<![\w-])--([a-z][a-z-]*)(?: ("[^"]*"|(?:\d+|{_VALUES})\b))?')

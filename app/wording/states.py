@@ -25,7 +25,8 @@ def named(result: JudgedRun, state: int, quoting: bool) -> str:
 
 def describe(result: JudgedRun, changes: StateChanges, quoting: bool = False) -> str:
     took_over = "No state has taken over."
-    if (top := changes.took_over) is not None:
+    top = changes.took_over
+    if top is not None:
         took_over = (
             f"{named(result, top, quoting)} took over: from {percent(changes.before[top])} in the "
             f"baseline to {percent(changes.after[top])} at {result.at(result.last)}."

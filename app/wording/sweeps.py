@@ -88,18 +88,18 @@ def _actions(result: JudgedRun, shown: list[Slider]) -> str:
     now = result.judgement
     if now.course is None:
         return ""
-    ends = [{each.name: end} for each in shown for end in (each.low, each.high)]
+    ends = [{slider.name: end} for slider in shown for end in (slider.low, slider.high)]
     others = {with_value(result, **end).judgement.action for end in ends} - {now.action}
     told = f" The action, to {verdict.ACTIONS[now.action]},"
     if not others:
         return f"{told} is the same at both ends of every threshold."
     named = " or ".join(words for action, words in verdict.ACTIONS.items() if action in others)
-    return f"{told} would be to {named} at a threshold's far end."
+    return f"{told} could become to {named}, if one threshold were moved all the way."
 
 
 def map_sliders(result: JudgedRun) -> tuple[Slider, Slider | None]:
     """H_min and D_max, or the relative limit that takes the place of either."""
-    named = {each.name: each for each in sliders(result)}
+    named = {slider.name: slider for slider in sliders(result)}
     return named.get("h_min") or named["max_loss"], named.get("d_max", named.get("warn_loss"))
 
 
@@ -110,8 +110,8 @@ def verdict_map(result: JudgedRun, size: int) -> LimitMap:
     size = size if paper else min(size, JUDGED_MAP_SIZE)
     size = max(size // (1 + len(result.measurement.judged) // 20_000), 8)
     x, y = (
-        each.positions[:: -(-(len(each.positions) - 1) // size)] if each else [0.0, 1.0]
-        for each in (across, up)
+        slider.positions[:: -(-(len(slider.positions) - 1) // size)] if slider else [0.0, 1.0]
+        for slider in (across, up)
     )
     if paper:
         found = sweeps.verdict_map(result.measurement, result.movable, x, y)
@@ -130,8 +130,8 @@ def epsilon_sweep(result: JudgedRun) -> dict[str, list[Any]]:
     others = {value: with_value(result, epsilon=value) for value in (0.1, 0.15, 0.2, 0.25, 0.3)}
     return {
         "ε": [f"{value:.2f}" for value in others],
-        "Verdict": [wording.badge(each.judgement) for each in others.values()],
-        "Declared": [each.label(each.judgement.declared_at) for each in others.values()],
+        "Verdict": [wording.badge(variant.judgement) for variant in others.values()],
+        "Declared": [variant.label(variant.judgement.declared_at) for variant in others.values()],
     }
 
 
@@ -208,7 +208,7 @@ def other_clusterings(
             again = pipeline.judge_runs(
                 pipeline.measure_runs(audit.dataset, recipe, embedder), recipe
             )
-            other = next(each for each in again.results if each.name == result.name)
+            other = next(variant for variant in again.results if variant.name == result.name)
             if limits.h_min is not None and result.measurement.baseline.entropy > 0:
                 scale = other.measurement.baseline.entropy / result.measurement.baseline.entropy
                 other = other.rejudged(replace(limits, h_min=limits.h_min * scale))
@@ -216,9 +216,11 @@ def other_clusterings(
     return {
         "States (k)": [states for states, _ in rows],
         "Seed": [seed for _, seed in rows],
-        "Verdict": [wording.badge(each.judgement) for each in rows.values()],
-        "Agrees": [each.judgement.verdict is result.judgement.verdict for each in rows.values()],
-        "First warning": [each.label(each.judgement.warned_at) for each in rows.values()],
-        "Baseline H": [each.measurement.baseline.entropy for each in rows.values()],
-        "Last H": [float(each.measurement.signal.entropy[-1]) for each in rows.values()],
+        "Verdict": [wording.badge(variant.judgement) for variant in rows.values()],
+        "Agrees": [
+            variant.judgement.verdict is result.judgement.verdict for variant in rows.values()
+        ],
+        "First warning": [variant.label(variant.judgement.warned_at) for variant in rows.values()],
+        "Baseline H": [variant.measurement.baseline.entropy for variant in rows.values()],
+        "Last H": [float(variant.measurement.signal.entropy[-1]) for variant in rows.values()],
     }

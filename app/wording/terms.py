@@ -11,17 +11,18 @@ WIDTH = 100
 
 @dataclass(frozen=True)
 class Terms:
-    """What a system gives, what its diversity is counted in, and what one can go back to."""
+    """What a system's steps and outputs are called, and what one can go back to."""
 
+    step: str
     outputs: str
     kind_of: str
     saved: str
 
 
 TERMS: dict[SystemKind, Terms] = {
-    "training": Terms(outputs="outputs", kind_of="output", saved="checkpoint"),
-    "outputs": Terms(outputs="answers", kind_of="output", saved="version"),
-    "catalogue": Terms(outputs="items", kind_of="item", saved="policy"),
+    "training": Terms(step="step", outputs="outputs", kind_of="output", saved="checkpoint"),
+    "outputs": Terms(step="version", outputs="answers", kind_of="output", saved="version"),
+    "catalogue": Terms(step="period", outputs="items", kind_of="item", saved="policy"),
 }
 
 

@@ -17,7 +17,8 @@ from collapsescope.core.studies.trials import StoppingRule, sensitivity
 
 def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     """For a terminal: the fixes that were tried, ranked, or else those to try."""
-    if ranking := fixes.compared(result):
+    ranking = fixes.compared(result)
+    if ranking:
         which = textwrap.wrap(f"Which fix: {fixes.which(result, ranking)}", WIDTH)
         return ["", *which, *fixes.lines(ranking)]
     if not fixes.are_due(result):
@@ -37,30 +38,31 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
 def trial_columns(result: JudgedRun) -> dict[str, list[Any]]:
     """The latest branch step first, and within a step the best intervention first."""
     judgement = result.judgement
-    arms = sorted(judgement.recoveries, key=lambda each: -each.branch_step)
+    arms = sorted(judgement.recoveries, key=lambda arm: -arm.branch_step)
     named = judgement.thresholds.interventions
     other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"
 
     def by_other_rule(index: int) -> str | None:
-        if (evidence := arms[index].evidence) is None:
+        evidence = arms[index].evidence
+        if evidence is None:
             return None
         count = evidence.displaced if other == "displacement" else evidence.restored
         return f"{count} of {arms[index].trials}"
 
     columns: dict[str, list[Any]] = {
-        "From step": [result.label(each.branch_step) for each in arms],
-        "Intervention": [each.intervention for each in arms],
-        "Admissible": [named is None or each.intervention in named for each in arms],
-        "Came back": [f"{each.recovered} of {each.trials}" for each in arms],
-        "95% interval": [" to ".join(map(percent, each.interval)) for each in arms],
+        "From step": [result.label(arm.branch_step) for arm in arms],
+        "Intervention": [arm.intervention for arm in arms],
+        "Admissible": [named is None or arm.intervention in named for arm in arms],
+        "Came back": [f"{arm.recovered} of {arm.trials}" for arm in arms],
+        "95% interval": [" to ".join(map(percent, arm.interval)) for arm in arms],
         f"By {other} rule": [by_other_rule(index) for index in range(len(arms))],
-        "Mean H": [each.evidence and each.evidence.mean_entropy for each in arms],
-        "H to beat": [each.evidence and each.evidence.level + each.evidence.bar for each in arms],
-        "Detectable rise": [each.evidence and each.evidence.noise for each in arms],
-        "Relapsed": [each.evidence and each.evidence.relapsed for each in arms],
-        "Swapped": [each.evidence and each.evidence.swapped for each in arms],
+        "Mean H": [arm.evidence and arm.evidence.mean_entropy for arm in arms],
+        "H to beat": [arm.evidence and arm.evidence.level + arm.evidence.bar for arm in arms],
+        "Detectable rise": [arm.evidence and arm.evidence.noise for arm in arms],
+        "Relapsed": [arm.evidence and arm.evidence.relapsed for arm in arms],
+        "Swapped": [arm.evidence and arm.evidence.swapped for arm in arms],
     }
-    lost = [each.evidence and each.evidence.lost_score for each in arms]
+    lost = [arm.evidence and arm.evidence.lost_score for arm in arms]
     if any(count is not None for count in lost):
         columns["Lost the score"] = lost
     return columns
@@ -109,10 +111,10 @@ def account(
     spent: bool,
 ) -> list[str]:
     """`failed` has the intervention of each trial that gave nothing to judge."""
-    trials, failures = counted(sum(each.trials for each in arms), "trial"), Counter(failed)
+    trials, failures = counted(sum(arm.trials for arm in arms), "trial"), Counter(failed)
     saved = f", saved in {quote(out, 200)}" if out else ""
     lines = [f"{trials} from {result.at(arms[0].branch_step)}{saved}."]
-    told = {each.intervention: f"{each.recovered} of {each.trials} came back" for each in arms}
+    told = {arm.intervention: f"{arm.recovered} of {arm.trials} came back" for arm in arms}
     told |= {name: "no result" for name in rule.names if name not in told}
     width = min(max(map(len, told)), 40)
     for name, text in told.items():
@@ -123,7 +125,7 @@ def account(
         remarks.append("If a fix itself makes trials fail, it is worse than its count shows.")
     if not rule.settled(arms) and spent:
         remarks.append("The limit on trials was reached. To carry on, raise --max-trials.")
-    others = [each.intervention for each in arms if each.intervention not in rule.names]
+    others = [arm.intervention for arm in arms if arm.intervention not in rule.names]
     if not rule.settled(arms) and others:
         remarks.append(f"Earlier trials of {listing(others)} count too; name them to run more.")
     return lines + textwrap.wrap(" ".join(remarks), WIDTH, break_on_hyphens=False)

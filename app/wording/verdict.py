@@ -256,11 +256,11 @@ def _logged_change(run: JudgedRun) -> str:
     # Levels that lie far apart each keep their own digits.
     if not 0.2 < abs(recent) / (abs(reference) or 1) < 5:
         [before], [now] = rounded(reference), rounded(recent)
-    change = f"(the logged entropy) went from {before} to {now}"
+    change = f"(as logged) went from {before} to {now}"
     if baseline.inherited_steps:
-        change = f"(the logged entropy) is at {now}, against a reference of {before}"
+        change = f"(as logged) is at {now}, against a reference of {before}"
     elif before == now and judgement.held:
-        return f"(the logged entropy) held at {now}"
+        return f"(as logged) held at {now}"
     if recent >= reference:
         return change
     return f"{change}: {percent(_share_lost(judgement))} of it is gone"

@@ -112,7 +112,8 @@ def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
         yield "Firm." if run.firm else "Provisional: not sure yet."
         yield run.how_sure
         return
-    yield f"It rests on {counted(len(live.measurement.judged), 'measured step')}."
+    steps = counted(len(live.measurement.judged), f"measured {TERMS[live.kind].step}")
+    yield f"It rests on {steps}."
     yield run.how_sure
     if run.course is None:
         yield _WITHOUT_SCORE[live.judgement.verdict].format(outputs=TERMS[live.kind].outputs)
@@ -121,7 +122,8 @@ def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
 
 
 def _unverified(document: Document) -> Iterator[Block]:
-    if faults := document.metadata.unverified:
+    faults = document.metadata.unverified
+    if faults:
         yield Paragraph(clipped(faults[0], 200), "This comes from a bundle that does not verify.")
 
 

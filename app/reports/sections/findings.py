@@ -56,7 +56,8 @@ def what_happened(document: Document) -> Section:
             "otherwise, and the strip is the verdict on diversity at each step.",
         )
     ]
-    if scores := score_panels(result, POINTS_DRAWN):
+    scores = score_panels(result, POINTS_DRAWN)
+    if scores:
         blocks.append(Picture(to_svg(scores), f"{scores.description}."))
     blocks += [_events(result), Paragraph(advice.checkpoint(result))]
     found, quoting = document.focus_audit.findings, document.metadata.examples
@@ -65,7 +66,8 @@ def what_happened(document: Document) -> Section:
         blocks += [
             Paragraph(finding.sentence(quoting=quoting), f"{finding.title}.") for finding in found
         ]
-    if changes := states.state_changes(result):
+    changes = states.state_changes(result)
+    if changes:
         blocks += [
             Heading("What took over, and what was lost"),
             Paragraph(states.describe(result, changes)),
@@ -77,10 +79,11 @@ def what_happened(document: Document) -> Section:
                 f"{percent(changes.before[state])} → {percent(changes.after[state])}",
                 clipped(text, 300),
             ]
-            for state in shown * document.metadata.examples
+            for state in shown
             for text in states.examples(result, state, 1)
         ]
-        blocks += [TableBlock(["State", "Share", "Example output"], rows)] * bool(rows)
+        if rows and quoting:
+            blocks.append(TableBlock(["State", "Share", "Example output"], rows))
     if len(document.judged.dataset.runs) > 1:
         blocks += [Heading("Every run"), *_every_run(document.judged)]
     return Section("What happened", blocks, new_page=True)
@@ -112,7 +115,8 @@ def _every_run(audit: JudgedRuns) -> list[Block]:
     skipped = Bullets(audit.measured.skipped_notes)
     if len(audit.results) <= MAX_TABLE_ROWS:
         names = ["Run", "Verdict", "First warning", "Contracted", "Declared", "H_min", "D_max"]
-        if "Course" in (columns := overview.run_columns(audit)):
+        columns = overview.run_columns(audit)
+        if "Course" in columns:
             names = ["Run", "Course", "Action", "Verdict", "Broke", "Best step", "H_min"]
         if "Finding" in columns:
             names[-1] = "Finding"
@@ -130,21 +134,19 @@ def can_it_be_fixed(document: Document) -> Section:
     result = document.focus
     judgement, named = result.judgement, result.judgement.thresholds.interventions
     admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
-    blocks: list[Block] = [Paragraph(f"{admissible}.", "Admissible interventions:")] * bool(
-        named or judgement.recoveries
-    )
+    blocks: list[Block] = []
+    if named or judgement.recoveries:
+        blocks.append(Paragraph(f"{admissible}.", "Admissible interventions:"))
     if judgement.recoveries:
         columns = trial_columns(result)
         table = table_of(columns, list(columns)[:6])
-        blocks += [
-            replace(table, rows=table.rows[:MAX_TABLE_ROWS]),
-            Paragraph(
-                "The true recovery rate lies in the interval, with 95% confidence. The best "
-                "admissible intervention decides; control means that nothing was done."
-                + f" The latest {MAX_TABLE_ROWS} rows are shown."
-                * (len(table.rows) > MAX_TABLE_ROWS)
-            ),
-        ]
+        legend = (
+            "The true recovery rate lies in the interval, with 95% confidence. The best "
+            "admissible intervention decides; control means that nothing was done."
+        )
+        if len(table.rows) > MAX_TABLE_ROWS:
+            legend += f" The latest {MAX_TABLE_ROWS} rows are shown."
+        blocks += [replace(table, rows=table.rows[:MAX_TABLE_ROWS]), Paragraph(legend)]
     if judgement.certainty is not None:
         bound = _BOUND if judgement.certainty.bound is not None else ""
         blocks += [
@@ -200,7 +202,9 @@ def how_far_to_trust(document: Document) -> Section:
                 "The verdict on diversity under other limits. It is fragile if the point in use is "
                 "near a border.",
             ),
-            TableBlock([], [[how, outcome_of(each).headline] for how, each in verdicts.items()]),
+            TableBlock(
+                [], [[how, outcome_of(variant).headline] for how, variant in verdicts.items()]
+            ),
             *rules,
             Heading("Samples and cautions"),
             Bullets([sizes, *cautions(result), *stress, *_not_checked(result)]),
@@ -215,7 +219,8 @@ def how_far_to_trust(document: Document) -> Section:
 
 def which_fix(document: Document) -> list[Block]:
     result = document.focus
-    if ranking := fixes.compared(result):
+    ranking = fixes.compared(result)
+    if ranking:
         columns = fixes.columns(ranking)
         return [
             Paragraph(f"{fixes.which(result, ranking)} {fixes.ORDER}", "Which fix."),
@@ -292,15 +297,19 @@ def _terms(result: JudgedRun) -> str:
 def _would_change(result: JudgedRun) -> str:
     limits = result.judgement.thresholds
     rate, window = percent(limits.epsilon), counted(limits.window, "step")
-    if (standing := wording.standing(result.judgement)) in _COURSE_CHANGES:
-        nan = (broke := result.measurement.broke) and broke.cause == "not a number"
+    standing = wording.standing(result.judgement)
+    if standing in _COURSE_CHANGES:
+        broke = result.measurement.broke
+        nan = broke and broke.cause == "not a number"
         return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
     warns = percent(limits.warn_loss)
     contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
     if not has_h_min(result):
         contracts = "Passing the limit on the loss of variety"
-    elif (most := result.judgement.limits.max_loss) < 1:
-        contracts += f", or losing {percent(most)} of the effective states,"
+    elif result.judgement.limits.max_loss < 1:
+        contracts += (
+            f", or losing {percent(result.judgement.limits.max_loss)} of the effective states,"
+        )
     return {
         Verdict.HEALTHY: (
             f"Losing {warns} of the effective states, or passing a limit, would raise a warning."

@@ -76,7 +76,7 @@ def for_the_rechecker(document: Document, evidence: Evidence) -> Section:
     repeat: Block = Code(printable(audit_command(document.inputs, document.judged.recipe)))
     if particulars.withheld:
         repeat = Paragraph("Auditing it afresh takes the texts, which are withheld.")
-    inputs = [(each.name, each.sha256) for each in document.inputs.sources]
+    inputs = [(source.name, source.sha256) for source in document.inputs.sources]
     inputs += [original for original in particulars.withheld if original not in inputs]
     blocks: list[Block] = [
         *_decisions(document),
@@ -119,10 +119,10 @@ def _decisions(document: Document) -> list[Block]:
         Heading("Decisions on this audit"),
         *(
             Paragraph(
-                clipped(each.reason, 5000),
-                ("" if each is latest else "Superseded: ") + portfolio.decided(each),
+                clipped(decision.reason, 5000),
+                ("" if decision is latest else "Superseded: ") + portfolio.decided(decision),
             )
-            for each in reversed(document.decisions)
+            for decision in reversed(document.decisions)
         ),
     ]
 
@@ -134,7 +134,9 @@ def _relevance(document: Document) -> TableBlock:
     limits = "None: the thresholds were not locked"
     if lock is not None:
         changed = not lock.intact or any(entry.is_change for entry in lock.log)
-        limits = "“How the thresholds were chosen”, above" + "; changes followed the lock" * changed
+        limits = "“How the thresholds were chosen”, above"
+        if changed:
+            limits += "; changes followed the lock"
     evidence = {
         "limits": limits,
         "records": "“Inputs”, above, and the bundle's results.json",
@@ -145,7 +147,8 @@ def _relevance(document: Document) -> TableBlock:
         else "Part 2: the course of diversity. No fix was tested",
         "monitoring": f"Part 2: {steps} judged, to {clipped(result.at(result.last), 40)}",
         "tracking": "Part 1: since last time. Part 2: the turning points",
-        "decision": "Part 1: the decision" + ", which is still open" * (not document.decisions),
+        "decision": "Part 1: the decision"
+        + ("" if document.decisions else ", which is still open"),
     }
     rows = [[clause, subject, evidence[kind]] for clause, subject, kind in _RELEVANCE]
     return TableBlock(["Clause", "Subject", "Evidence in this report"], rows)
@@ -240,7 +243,10 @@ def _settings(document: Document) -> list[list[str]]:
             f"{limits.rule} rule; ε = {limits.epsilon:g}, δ = {limits.delta:g} nats, W = "
             f"{limits.window}",
         ],
-        ["Critical stress", critical + " (set by hand)" * (limits.critical_stress is not None)],
+        [
+            "Critical stress",
+            critical if limits.critical_stress is None else f"{critical} (set by hand)",
+        ],
         [
             "Baseline",
             clipped(reference_from(document.judged, result) or own_baseline, 160),
@@ -254,7 +260,8 @@ def _settings(document: Document) -> list[list[str]]:
             loss(judgement.limits.max_loss, judgement.limits.loss_level),
         ],
     ]
-    if (trend := measurement.trend) is not None:
+    trend = measurement.trend
+    if trend is not None:
         better = "lower" if trend.score.lower_is_better else "higher"
         beside = f", beside {quote(trend.other.score.name)}" if trend.other else ""
         rows.append(["Score", f"{quote(trend.score.name)}{beside}; {better} is better"])

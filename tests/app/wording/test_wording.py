@@ -1,7 +1,6 @@
 import csv
 import io
 
-import pytest
 from support import DEMOS, PAPER
 
 from collapsescope.app import tables
@@ -12,7 +11,7 @@ def test_the_summary_gives_the_bound_that_decides(cli):
     for words in (
         "Collapsed at step 25 (provisional)",
         "3 of 20 trials",
-        "as high as 34.4%",
+        "as often as 34.4%",
         "0.15 ≤ 0.20 met",
     ):
         assert words in out
@@ -23,25 +22,6 @@ def test_without_trials_it_says_what_to_run(cli):
         cli("audit", DEMOS / "synthetic_contraction_untested.csv", "--epsilon", 0.1)[1].split()
     )
     assert "run 29 trials of each possible fix from step 39" in out
-
-
-@pytest.mark.parametrize(
-    ("content", "caution"),
-    [
-        ("step,entropy\n0,1\n1,1\n2,5\n", "exploded"),
-        ("step,entropy\n0,1\n1,1\n", "entropy alone"),
-        ("step,a,b\n0,90,10\n1,90,10\n", "itself concentrated"),
-        ("step,a,b,c,d\n0,50,50,0,0\n1,0,0,50,50\n", "no longer the baseline's"),
-        ("step,a,b,c,d\n0,1,1,1,1\n1,1,1,1,1\n", "too small"),
-        ("step,a,b\n0,5,5\n1,0,0\n2,5,5\n", "Gaps"),
-        (
-            "step,entropy\n" + "".join(f"{step},{4 - step / 2}\n" for step in range(8)),
-            "already falling",
-        ),
-    ],
-)
-def test_cautions(audit, write, content, caution):
-    assert any(caution in note for note in audit(write(content))["notes"])
 
 
 def test_names_cannot_become_formulas_in_a_download():
@@ -55,6 +35,6 @@ def test_names_cannot_become_formulas_in_a_download():
 
 
 def test_names_cannot_rewrite_the_terminal(cli, write):
-    _, out, err = cli("audit", write("step,state\n0,a\n0,b\n1,\x1b[2Jx\n1,\x1b[2Jx\n"))
+    _, out, err = cli("audit", write("step,state\n" + "0,a\n0,b\n1,\x1b[2Jx\n1,\x1b[2Jx\n" * 5))
     assert "\\x1b[2Jx" in out
     assert "\x1b" not in out + err

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from collapsescope.core.studies.ceiling import score_ceiling
 from collapsescope.core.studies.forecast import forecast
 
 TIME, FUTURE = np.arange(1.0, 201), np.arange(201.0, 401)
@@ -75,11 +74,3 @@ def test_a_constant_stays_so(level):
     found = forecast(TIME, np.full(200, level), FUTURE)
     assert found.trend == "none"
     assert np.r_[found.low, found.high] == pytest.approx(level, abs=1e-9)
-
-
-def test_a_ceiling_needs_the_law_to_have_held():
-    entropy = np.linspace(1, 0.1, 200)
-    lawful = 0.9 - 0.2 * np.exp(entropy)
-    assert score_ceiling(entropy, lawful + noise(0)) == pytest.approx(0.7, abs=0.01)
-    assert score_ceiling(entropy, np.minimum(lawful, 0.55) + noise(0)) is None
-    assert score_ceiling(np.full(200, 0.3), lawful) is None

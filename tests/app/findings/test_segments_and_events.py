@@ -15,7 +15,7 @@ from collapsescope.app.findings import foremost
 from collapsescope.app.read.counting import sums as counting
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.result import RunAudit
+from collapsescope.app.result import Audit
 
 DAYS = pd.date_range("2026-01-01", periods=70).strftime("%Y-%m-%d")
 
@@ -86,7 +86,8 @@ def test_each_run_has_its_own_segments():
 def test_ids_are_not_segments_but_their_pooling_is_a_caution():
     audit = collapsescope.audit(counted(market()).rename(columns={"country": "user_id"}))
     assert audit.segments == []
-    assert 'added up over "user_id"' in repr(audit).replace("\n", " ")
+    pooled = audit.to_dict()["runs"][0]["findings"][0]
+    assert (pooled["kind"], pooled["figures"]["unscanned"]) == ("pooled", 1)
 
 
 def test_many_small_steady_segments_are_none_worse():
@@ -160,7 +161,7 @@ def test_events_reach_the_bundle_and_its_report(audit, write, tmp_path):
     assert (start["after"], launch["regained"], fix["name"]) == (None, None, "fix")
     assert launch["change"] == pytest.approx(-math.log(8), 1e-4)
     assert collapsescope.verify(bundle)
-    assert b"33% of the lost entropy regained" in entries_of(bundle)["report.html"]
+    assert b"33% of the lost entropy was regained" in entries_of(bundle)["report.html"]
 
 
 def test_a_dated_log_is_told_to_mark_an_event_and_a_training_run_to_run_trials():
@@ -201,7 +202,7 @@ def test_grouping_steps_keeps_the_caution_for_audiences_and_not_for_kinds(by_cou
     if by_country:
         data = data.sort_values(column)
     audit = audit_of(data.to_csv(index=False), every="week")
-    first = [each.title for each in foremost(RunAudit.of(audit.worst, audit).findings)]
+    first = [each.title for each in foremost(Audit.of(audit).worst.findings)]
     assert ("Pooled rows" in first) == (column == "country")
 
 

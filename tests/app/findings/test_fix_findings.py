@@ -48,7 +48,10 @@ def test_a_run_near_its_limit_is_told_when_to_look_again():
     falling = pd.DataFrame(
         {"step": step, "entropy": 0.6 * np.exp(-step / 330), "reward": 0.3 + step / 1000}
     )
-    assert "Next: Carry on, but look again by step 2" in told(collapsescope.audit(falling))
+    run = collapsescope.audit(falling).to_dict()["runs"][0]
+    first = run["findings"][0]
+    assert (run["action"], first["kind"], first["severity"]) == ("continue", "forecast", "high")
+    assert f"Look again by step {run['forecast']['earliest']}." in first["text"]
 
 
 def test_a_live_log_is_not_lent_the_record_of_training_runs():

@@ -36,7 +36,7 @@ def test_a_change_is_dated_sized_and_explained_everywhere(write, audit, tmp_path
     result = collapsescope.audit(path, d_max=0.9)
     assert result.worst.changes[0].step == "2025-01-16"
     assert result.worst.headline == "Healthy, but less diverse since 2025-01-16"
-    told = "At 2025-01-16, diversity fell from 4 to 2.1 effective states (−47%). Gained most"
+    told = "At 2025-01-16, diversity fell from 4 to 2.1 kinds of item (down 47%). Gained most"
     assert told in result.worst.findings[0]
     result.save_report(tmp_path / "report.html")
     assert told in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -2,11 +2,11 @@ import shlex
 
 import pandas as pd
 import pytest
-from support import DEMOS, result_of
+from support import DEMOS
 
 import collapsescope
 from collapsescope.app.commands.arguments import parse
-from collapsescope.app.wording import advice, command, fixes, planner
+from collapsescope.app.wording import command, fixes, planner
 
 FALL = [3] * 5 + [2, 1, 0.5, 0.5]
 
@@ -88,7 +88,7 @@ def test_the_trials_command_is_one_that_the_runner_takes(write):
     args = parse(shlex.split(line)[1:])
     assert (args.interventions, args.from_step, args.window) == (["a; b", "-c"], "8", 4)
     assert (args.file.name, args.where) == ("data.csv", ["model=y z"])
-    assert "collapsescope trials" in advice.next_step(result_of(write(log())))
+    assert "collapsescope trials" in collapsescope.audit(write(log())).to_text()
 
 
 def test_the_quoted_cost_is_what_the_runner_spends(write):

@@ -7,7 +7,7 @@ import collapsescope
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard.panels.threshold_controls import _scene
 from collapsescope.app.wording.sweeps import with_value
-from collapsescope.core.studies import ceiling, forecast
+from collapsescope.core.studies import forecast
 
 
 def falling(labels, name="step"):
@@ -59,8 +59,8 @@ def test_a_healthy_run_near_its_limit_is_told_so_with_the_record(write, cli, aud
     found = run["forecast"]
     assert found["earliest"] <= 200 <= found["contracts_at"] <= found["latest"]
     told = " ".join(cli("audit", path, "--h-min", 1)[1].split())
-    assert f"limit of 1 nats in about {found['contracts_at'] - 180} steps" in told
-    assert "real training runs, the band held" in told
+    assert f"limit of 2.7 kinds of output in about {found['contracts_at'] - 180} steps" in told
+    assert "real training runs, such a range held" in told
     assert audit(path, "--h-min", 1.5)["runs"][0]["forecast"]["contracts_at"] is None
 
 
@@ -99,4 +99,3 @@ def test_the_printed_records_are_the_measured_ones(shared, monkeypatch):
     sound = forecasts.sound_runs()
     assert forecasts.record(forecasts.left_out(sound)) == forecast.RECORD
     assert forecasts.chosen(sound) == forecast.RULE
-    assert forecasts.ceiling_record(sound) == ceiling.RECORD

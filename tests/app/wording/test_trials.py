@@ -19,8 +19,8 @@ def result_of(entropy, score=None):
 @pytest.mark.parametrize(
     ("entropy", "doubt", "step"),
     [
-        ([1] * 10 + [4] * 20, "window of 14, it would be recoverable", "(W) to 14 steps"),
-        ([2] * 10 + [1] * 20, "window of 14, it would be collapsed", "(W) to 14 steps"),
+        ([1] * 10 + [4] * 20, "over 14 steps, it would be recoverable", "window of 14 steps"),
+        ([2] * 10 + [1] * 20, "over 14 steps, it would be collapsed", "window of 14 steps"),
         ([1] * 90 + [4] * 10, "come back near their end", "run longer trials"),
     ],
 )
@@ -33,7 +33,8 @@ def test_later_steps_are_told_with_the_window_that_would_change_the_verdict(entr
 def test_trials_that_lost_the_score_are_counted_and_named():
     result = result_of([4] * 10, [0.1] * 10)
     assert trial_columns(result)["Lost the score"] == [14]
-    assert 'lost the score, which is no fix: 14 of "fix"' in " ".join(
-        cautions._on_the_trials(result)
+    assert (
+        'lost the score, which is no fix: 14 of "fix"'
+        in dict(cautions._on_the_trials(result))["spoiled"]
     )
     assert "Lost the score" not in trial_columns(result_of([4] * 10))
