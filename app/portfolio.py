@@ -20,6 +20,9 @@ Trend = Literal["worse", "better", "same", "no recovery"]
 # A milder verdict counts as a recovery only with this much more variety. Our choice.
 REGAINED = 1.1
 
+# The standing of another's older bundle, whose answer today's method does not reach.
+UNCONFIRMED = "unconfirmed"
+
 
 def tidy(name: str) -> str:
     return printable(unicodedata.normalize("NFC", " ".join(name.split())))
@@ -48,7 +51,7 @@ class SavedAudit:
     """What the register keeps at hand of an audit's worst run. The rest is in its bundle.
 
     standing: the verdict or, where a score decides, the course; "segment" where only a part of
-        the whole is amiss; for agents, "triggered" or "ok".
+        the whole is amiss; UNCONFIRMED; for agents, "triggered" or "ok".
     tone: the verdict whose colour and shape it takes.
     run: the worst run's name, where there were several.
     level: the diversity at the end, in `unit`.
@@ -175,7 +178,8 @@ class System:
 
 
 def _awaits_decision(audit: SavedAudit) -> bool:
-    return (audit.severity[0] > 0 or audit.standing == "segment") and not audit.decisions
+    is_amiss = audit.severity[0] > 0 or audit.standing in ("segment", UNCONFIRMED)
+    return is_amiss and not audit.decisions
 
 
 def by_attention(systems: Iterable[System], today: str) -> list[System]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, check_format, quote
 from collapsescope.app.home import home
+from collapsescope.app.portfolio import UNCONFIRMED
 
 FILE = "register.sqlite"
 WAIT_SECONDS = 60
@@ -73,13 +74,13 @@ def exists() -> bool:
         return (home() / FILE).exists()
 
 
-def has_audit(digest: str) -> bool:
-    """Asking makes no register, and one that cannot be used has none."""
+def vouches_for(digest: str) -> bool:
+    """Whether it has that audit. Asking makes no register, and a damaged one has none."""
     with suppress(InputError):
         if exists():
             with transaction() as database:
-                query = "SELECT 1 FROM audits WHERE digest = ?"
-                return database.execute(query, (digest,)).fetchone() is not None
+                query = "SELECT 1 FROM audits WHERE digest = ? AND standing != ?"
+                return database.execute(query, (digest, UNCONFIRMED)).fetchone() is not None
     return False
 
 

@@ -10,7 +10,7 @@ from datetime import date
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.document import Document, Evidence, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.portfolio import SavedAudit, System, tidy
+from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System, tidy
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio
@@ -67,12 +67,8 @@ def row_of_dropped(source: Source, unnamed: str) -> SavedAudit:
     """`unnamed` is the system's name for a bundle that gives none. Raises InputError."""
     found = archive.open_archive(source)
     verification = verify.verify(found)
-    if verification.differences == [verify.NOT_VOUCHED_FOR]:
-        raise InputError(
-            f"An earlier method made it, and today's does not confirm it. "
-            f"{' '.join(verification.today[:2])} Open it on the dashboard, and save it from there."
-        )
-    if not verification:
+    unconfirmed = verification.differences == [verify.NOT_VOUCHED_FOR]
+    if not (verification or unconfirmed):
         raise InputError(f"It does not verify. {' '.join(verification.differences[:3])}")
     if found.kind == "agent":
         row = _agent_row(agents.summary_of(found), found.digest)
@@ -80,6 +76,11 @@ def row_of_dropped(source: Source, unnamed: str) -> SavedAudit:
         record = bundles.read(found)
         audit = record.document.audit if record.is_current else record.audit
         row = _row(audit, record.document.metadata, found.digest)
+    if unconfirmed:
+        # It is intact, so it is kept. But dropping it in must not make its answer count.
+        headline = f"{row.headline}. {verification.today[1].rstrip('.')}"
+        tone = max(row.tone, Verdict.WARNING)
+        row = replace(row, standing=UNCONFIRMED, headline=tidy(headline), tone=tone)
     try:
         if date.fromisoformat(row.date).isoformat() != row.date:
             raise ValueError
@@ -97,6 +98,7 @@ def _with_key(row: SavedAudit, signer: str | None) -> SavedAudit:
 def _row(audit: Audit, metadata: ReportMetadata, digest: str) -> SavedAudit:
     """Of the worst run, whichever the report follows."""
     worst, tone = audit.worst, audit.worst.tone
+    # In older records, a segment that is amiss left no trace on its run.
     if audit.segments or metadata.withheld_segments:
         tone = max(tone, Verdict.WARNING)
     several = len(audit.runs) + len(audit.skipped_runs) > 1

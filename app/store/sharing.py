@@ -3,6 +3,7 @@
 Every report, bundle and download is made from `shared(document)`. Its figures are the document's.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -29,13 +30,16 @@ def shared(document: Document) -> Document:
     dataset, text = judged.dataset, judged.measured.text
     has_texts = bool(text or dataset.states) and not document.metadata.withheld
     withholds = document.confidential and has_texts
+    reported = {(worse.column, worse.value) for run in judged.results for worse in run.segments}
 
     def prepared() -> tuple[Inputs, Stages]:
-        table = _without_texts(measured_only(dataset)) if withholds else measured_only(dataset)
+        table = measured_only(dataset, reported)
+        if withholds:
+            table = _without_texts(table)
         return _on_table(document.inputs, table), Stages()
 
     # Kept with its own stages, so that moving a limit measures neither audit again.
-    inputs, stages = document.stages.run("share", (judged.measured, withholds), prepared)
+    inputs, stages = document.stages.run("share", (judged.measured, withholds, reported), prepared)
     rule = text.rule if text else None
     if rule and withholds:
         rule = _without_meaning(rule)
@@ -56,21 +60,31 @@ def _on_table(inputs: Inputs, table: Dataset) -> Inputs:
     return Inputs(files, trials, inputs.given, table=table)
 
 
-def measured_only(dataset: Dataset) -> Dataset:
-    """A prompt only tells groups of outputs apart, so its words were never measured."""
+def measured_only(dataset: Dataset, reported: Collection[tuple[str, str]] = ()) -> Dataset:
+    """Prompts and segments only tell groups apart, and a segment may be named after a person.
+
+    So their words go, but for the segments that are `reported`, by column and value.
+    """
     return replace(
         dataset,
-        runs=[_measured_run(run) for run in dataset.runs],
+        runs=[_measured_run(run, reported) for run in dataset.runs],
         states=dataset.states if dataset.outputs is None else [],
         readings=[_used_part(reading) for reading in dataset.readings],
         finding=(),
     )
 
 
-def _measured_run(run: LabelledRun) -> LabelledRun:
+def _measured_run(run: LabelledRun, reported: Collection[tuple[str, str]]) -> LabelledRun:
     metrics = {name: values for name, values in run.metrics.items() if signals.is_signal(name)}
     unscanned = ("other columns",) if run.pooling.unscanned else ()
-    return replace(run, metrics=metrics, pooling=replace(run.pooling, unscanned=unscanned))
+    segments = tuple(
+        segment
+        if (segment.column, segment.value) in reported
+        else replace(segment, value=f"segment {number}")
+        for number, segment in enumerate(run.pooling.segments, 1)
+    )
+    pooling = replace(run.pooling, segments=segments, unscanned=unscanned)
+    return replace(run, metrics=metrics, pooling=pooling)
 
 
 def _used_part(reading: Reading) -> Reading:

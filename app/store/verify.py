@@ -313,4 +313,4 @@ def _voucher(found: Archive, expected: Expected) -> str | None:
         return "the digest that you named"
     if found.signer is not None and found.signer == signing.own_fingerprint():
         return "your own key"
-    return "your register" if database.has_audit(found.digest) else None
+    return "your register" if database.vouches_for(found.digest) else None

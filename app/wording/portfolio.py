@@ -64,7 +64,7 @@ def trend(system: System) -> str:
     """The last verdicts' shapes, oldest first, and how the last compares with the one before."""
     if system.trend is None:
         return "first audit"
-    shapes = "".join(SHAPES[each.tone] for each in system.history[-TREND_LENGTH:])
+    shapes = "".join(SHAPES[audit.tone] for audit in system.history[-TREND_LENGTH:])
     return f"{shapes} {system.trend}"
 
 
@@ -93,7 +93,7 @@ def title(system: System, today: str) -> str:
 def account(system: System) -> str:
     """The current audit, and how it compares with the one before."""
     now, before, since = system.current, system.previous, change(system)
-    told = [
+    sentences = [
         f"Audit of {now.date}: {finding(now)}",
         now.action and f"The advice is to {ACTIONS[now.action]}",
         before and since and f"Against {before.date}: {since[0].lower()}{since[1:]}",
@@ -102,7 +102,7 @@ def account(system: System) -> str:
         now.outside_key and f"Its bundle was {origin(now)}",
         system.owner and f"Owner: {system.owner}",
     ]
-    return " ".join(f"{each}." for each in told if each)
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
 def next_step(system: System, today: str) -> str:
@@ -116,7 +116,7 @@ def next_step(system: System, today: str) -> str:
         "overdue": f"Review it: that was due on {system.due}.",
     }
     if needs := system.needs(today):
-        return " ".join(steps[each] for each in needs)
+        return " ".join(steps[need] for need in needs)
     if decision := system.current.decision:
         return f"Nothing is waiting. {decided(decision)}"
     due = f" The next review is due on {system.due}." if system.due else ""
@@ -138,7 +138,8 @@ def on_record(audit: SavedAudit, decision: Decision) -> str:
 
 
 def last_decision(system: System, audit: SavedAudit, decision: Decision) -> str:
-    which = f"{'agent ' * (audit.kind == 'agent')}audit of {audit.date} ({audit.digest[:16]})"
+    kind = "agent audit" if audit.kind == "agent" else "audit"
+    which = f"{kind} of {audit.date} ({audit.digest[:16]})"
     later = "" if audit is system.alike(audit)[-1] else ", and not on the later one"
     return f"On the {which}{later}: {decided(decision)} Reason: {decision.reason}"
 
@@ -148,11 +149,11 @@ def in_force(audit: SavedAudit) -> str:
 
 
 def attention(system: System, today: str) -> str:
-    return "; ".join(NEEDS[each] for each in system.needs(today)).capitalize()
+    return "; ".join(NEEDS[need] for need in system.needs(today)).capitalize()
 
 
 def headline(systems: Sequence[System], today: str) -> str:
-    waiting = sum(bool(each.needs(today)) for each in systems)
+    waiting = sum(bool(system.needs(today)) for system in systems)
     if not waiting:
         return f"{counted(len(systems), 'system')}: no decision or review is waiting"
     verb = "needs" if waiting == 1 else "need"
@@ -161,14 +162,14 @@ def headline(systems: Sequence[System], today: str) -> str:
 
 def tone(systems: Sequence[System], today: str) -> Verdict:
     """Green only where every system is well, and nothing is waiting."""
-    least = Verdict.WARNING if any(each.needs(today) for each in systems) else Verdict.HEALTHY
-    return max(least, *(each.current.tone for each in systems))
+    least = Verdict.WARNING if any(system.needs(today) for system in systems) else Verdict.HEALTHY
+    return max(least, *(system.current.tone for system in systems))
 
 
 def tally(systems: Sequence[System]) -> str:
-    gravest_first = sorted(systems, key=lambda each: each.current.severity, reverse=True)
-    counts = Counter(standing(each.current) for each in gravest_first)
-    trends = Counter(each.trend for each in systems)
+    gravest_first = sorted(systems, key=lambda system: system.current.severity, reverse=True)
+    counts = Counter(standing(system.current) for system in gravest_first)
+    trends = Counter(system.trend for system in systems)
     told = f"At their last audit: {'; '.join(f'{n:,} {word}' for word, n in counts.items())}."
     if trends[None] == len(systems):
         return told
@@ -180,28 +181,28 @@ def tally(systems: Sequence[System]) -> str:
 
 def system_columns(systems: Sequence[System], today: str) -> dict[str, list[Any]]:
     return {
-        "System": [name(each) for each in systems],
-        "Attention": [attention(each, today) or None for each in systems],
-        "Owner": [each.owner or None for each in systems],
-        "Verdict": [badge(each.current) for each in systems],
-        "Audited": [each.current.date for each in systems],
-        "Decision": [in_force(each.current) for each in systems],
-        "Review due": [each.due for each in systems],
-        "Trend": [trend(each) for each in systems],
-        "Since last time": [change(each) for each in systems],
+        "System": [name(system) for system in systems],
+        "Attention": [attention(system, today) or None for system in systems],
+        "Owner": [system.owner or None for system in systems],
+        "Verdict": [badge(system.current) for system in systems],
+        "Audited": [system.current.date for system in systems],
+        "Decision": [in_force(system.current) for system in systems],
+        "Review due": [system.due for system in systems],
+        "Trend": [trend(system) for system in systems],
+        "Since last time": [change(system) for system in systems],
     }
 
 
 def audit_columns(audits: Sequence[SavedAudit]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {
-        "Date": [each.date for each in audits],
-        "Verdict": [badge(each) for each in audits],
-        "Finding": [finding(each) for each in audits],
-        "Diversity": [level(each) for each in audits],
-        "Advice": [each.action and ACTIONS[each.action] for each in audits],
-        "Decision": [in_force(each) for each in audits],
-        "Digest": [each.digest[:16] for each in audits],
-        "Bundle": [origin(each) if each.file else "missing or changed" for each in audits],
+        "Date": [audit.date for audit in audits],
+        "Verdict": [badge(audit) for audit in audits],
+        "Finding": [finding(audit) for audit in audits],
+        "Diversity": [level(audit) for audit in audits],
+        "Advice": [audit.action and ACTIONS[audit.action] for audit in audits],
+        "Decision": [in_force(audit) for audit in audits],
+        "Digest": [audit.digest[:16] for audit in audits],
+        "Bundle": [origin(audit) if audit.file else "missing or changed" for audit in audits],
     }
     return {title: cells for title, cells in columns.items() if any(cells)}
 
@@ -220,22 +221,24 @@ def finding(audit: SavedAudit) -> str:
 
 def decision_columns(audits: Sequence[SavedAudit]) -> dict[str, list[Any]]:
     """Newest first, with those that a later decision on the same audit has superseded."""
-    made = [(audit, each) for audit in reversed(audits) for each in reversed(audit.decisions)]
+    made = [
+        (audit, decision) for audit in reversed(audits) for decision in reversed(audit.decisions)
+    ]
     return {
-        "Date": [each.date for _, each in made],
+        "Date": [decision.date for _, decision in made],
         "Decision": [
-            CHOICES[each.decision] + ("" if each is audit.decision else " (superseded)")
-            for audit, each in made
+            CHOICES[decision.decision] + ("" if decision is audit.decision else " (superseded)")
+            for audit, decision in made
         ],
-        "By": [decider(each) for _, each in made],
-        "Reason": [each.reason for _, each in made],
-        "Next review": [each.review_by for _, each in made],
+        "By": [decider(decision) for _, decision in made],
+        "Reason": [decision.reason for _, decision in made],
+        "Next review": [decision.review_by for _, decision in made],
         "Audit": [f"{audit.date} {audit.digest[:8]}" for audit, _ in made],
     }
 
 
 def saved(system: System, digest: str) -> str:
-    [audit] = (each for each in system.saved if each.digest == digest)
+    [audit] = (audit for audit in system.saved if audit.digest == digest)
     alike = system.alike(audit)
     noun = "audit" if audit.kind == "trajectory" else "agent audit"
     told = (

@@ -81,8 +81,13 @@ def test_a_chain_keeps_the_first_reference_and_each_bundle_verifies_alone(bundle
 
 def test_a_recovery_and_a_change_of_limits_are_told(bundle):
     found = collapsescope.audit(HIGH, since=bundle(FALL, h_min=1.5), h_min=0.5)
-    assert "it is now healthy. Diversity rose from 1.3 to 8 effective states" in told(found)
-    assert "the lowest acceptable diversity is 0.5 nats, not 1.5 nats" in told(found)
+    [run] = found.since["runs"]
+    assert (run["verdict_before"], found.verdict, run["direction"]) == (
+        "untested",
+        "healthy",
+        "rose",
+    )
+    assert list(run["changed_limits"]) == ["h_min"]
 
 
 def test_a_grown_log_keeps_its_history(bundle):

@@ -81,9 +81,9 @@ def test_a_swapped_report_fails_on_another_build(made, cli, tmp_path):
 
 
 def test_a_released_bundle_verifies_unsigned_unless_a_key_is_required(made, cli):
-    status, out, _ = cli("verify", RELEASED / "metrics.zip")
+    status, out, _ = cli("verify", RELEASED / "locked.zip")
     assert (status, "Not signed." in out, "nothing shows who made it" in out) == (0, True, True)
-    assert cli("verify", RELEASED / "metrics.zip", "--signed-by", made[1])[0] == 1
+    assert cli("verify", RELEASED / "locked.zip", "--signed-by", made[1])[0] == 1
 
 
 @pytest.mark.parametrize("key", ["", [], "ab12", 7])

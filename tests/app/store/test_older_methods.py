@@ -67,7 +67,7 @@ def test_another_answer_passes_only_if_vouched_for(older, elsewhere, cli, claims
     assert cli("verify", path, "--digest", own.digest[:8])[0] == 2
 
 
-def test_a_register_vouches_for_what_it_holds_and_takes_in_no_unconfirmed_stranger(
+def test_a_register_vouches_for_what_it_holds_but_not_for_an_unconfirmed_stranger(
     older, home, elsewhere, tmp_path
 ):
     path = older(verdict="healthy", action="continue")
@@ -79,8 +79,10 @@ def test_a_register_vouches_for_what_it_holds_and_takes_in_no_unconfirmed_strang
     elsewhere()
     (tmp_path / "reviewer").mkdir()
     shutil.copy(path, tmp_path / "reviewer")
-    found = register.read()
-    assert (found.systems, list(found.refused)) == ([], ["older.zip"])
+    system = register.system("Shop")
+    assert (system.current.standing, system.needs("2026-01-01")) == ("unconfirmed", ["undecided"])
+    assert "By today's method" in system.current.headline
+    assert not collapsescope.verify(path)
 
 
 def test_the_next_audit_is_told_the_recorded_verdict_only_if_it_is_vouched_for(

@@ -153,6 +153,18 @@ def test_the_public_logs_secrets_stay_behind(name, confidential, shared, home, t
     assert re.findall(r"FAKE\w*", found) == []
 
 
+def test_only_a_segment_that_is_reported_keeps_its_name(home, tmp_path):
+    rows = [
+        {"step": step, "site": site, "state": 0 if site == TEXT and step > 7 else row % 8}
+        for step in range(16)
+        for site in (TEXT, *(f"{UNUSED} {number}" for number in range(9)))
+        for row in range(160)
+    ]
+    file = saved(pd.DataFrame(rows), tmp_path / "data.csv")
+    found = everything_that_leaves(file, home, tmp_path, state="state")
+    assert (UNUSED in found, TEXT in found) == (False, True)
+
+
 def test_attached_transcripts_keep_only_what_the_checks_read(tmp_path):
     log = json.loads((DEMOS / "synthetic_agent_loop.json").read_bytes()) | {"api_key": UNUSED}
     sources = [Source("run.json", json.dumps(log).encode())]
