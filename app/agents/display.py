@@ -7,20 +7,14 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.errors import counted, printable
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.agent.triggers import CheckResult
 
 from . import wording
 from .pipeline import AgentResult
-from .result import AgentAudit
 
 LOG_FORMAT = 1
 LOGGED_CHARACTERS = 300  # of each turn that a line quotes
-
-
-def to_json(results: Sequence[AgentResult], policy: NamedPolicy) -> dict[str, Any]:
-    return AgentAudit.of(results, policy).to_dict()
 
 
 def log_entry(result: AgentResult, turn: int, finding: CheckResult, status: str) -> dict[str, Any]:

@@ -117,7 +117,7 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
     x_axis = time_axis(longest, *(axis[[0, -1]] for axis in axes.values()))
     if _far_apart([axis[[0, -1]] for axis in axes.values()]):
         axes = {result: (axis - axis[0]) / np.ptp(axis) for result, axis in axes.items()}
-        x_axis = Axis("share of judged_run run", (-0.02, 1.02), "percent")
+        x_axis = Axis("share of each run", (-0.02, 1.02), "percent")
 
     def line(result: JudgedRun, steps: Ints, values: Floats) -> Line:
         kept = extremes(values, max(100, 6000 // len(results)))
@@ -129,13 +129,13 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
     entropy: Layers = []
     dominance: Layers = []
     groups: dict[tuple[Verdict, str], list[JudgedRun]] = {}
-    for judged_run in results:
-        signal, judged = judged_run.measurement.signal, judged_run.measurement.judged
-        entropy.append(line(judged_run, judged, signal.entropy))
+    for result in results:
+        signal, judged = result.measurement.signal, result.measurement.judged
+        entropy.append(line(result, judged, signal.entropy))
         if signal.dominance is not None:
-            dominance.append(line(judged_run, judged, signal.dominance))
-        group = outcome_of(judged_run).tone, outcome_of(judged_run).standing
-        groups.setdefault(group, []).append(judged_run)
+            dominance.append(line(result, judged, signal.dominance))
+        group = outcome_of(result).tone, outcome_of(result).standing
+        groups.setdefault(group, []).append(result)
     low, high = span(
         np.array([(entropy_range(result)[0], highest_entropy(result)) for result in results]), pad=0
     )
@@ -163,7 +163,7 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
         levels, label = [score.level for score in scored.values()], "score"
         if _far_apart(levels):
             levels = [(level - level.min()) / (np.ptp(level) or 1) for level in levels]
-            label = "0 to 1 within judged_run run"
+            label = "0 to 1 within each run"
         lines = [
             line(result, scored[result].steps, y) for result, y in zip(scored, levels, strict=True)
         ]
@@ -294,7 +294,7 @@ def verdict_map(result: JudgedRun, found: LimitMap) -> Figure:
 
     x = axis(across, found.x)
     y = axis(up, found.y) if up else Axis("", (0, 1), ticks=[(0, "")])
-    description = f"The verdict at judged_run {' and '.join(filter(None, [x.label, y.label]))}"
+    description = f"The verdict at each {' and '.join(filter(None, [x.label, y.label]))}"
     return Figure(description, x, [Panel("", y, layers, tags=tags)])
 
 
