@@ -1,5 +1,6 @@
 """`collapsescope.Monitor`."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping
@@ -7,27 +8,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from collapsescope.app import files, pipeline
+from collapsescope.app import files, gate, pipeline
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, NotYet, listing, quote
-from collapsescope.app.judged import JudgedRun
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.source import Source
-from collapsescope.app.result import worst_run
+from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch import alerts
 from collapsescope.app.watch.folder import Record, load
 from collapsescope.app.watch.notify import checked_addresses, send_in_background
 from collapsescope.app.watch.steps import Schedule, Steps
 from collapsescope.app.watch.trajectories import TrajectoryWatch, go_back_to
-from collapsescope.app.wording.verdict import headline
 from collapsescope.core.collapse import observables
-from collapsescope.core.collapse.judgement import reaches
 
 from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
 from .results import AuditResult
 
-FAIL_LEVELS = (*alerts.VERDICTS, "spent", "broken")
 FORMAT = 2
 # A trainer's first rows may lack the entropy, so fewer steps than this are never refused.
 MIN_STEPS_TO_REFUSE = 8
@@ -80,8 +78,8 @@ class Monitor:
     ) -> None:
         self._name = name
         self._fail_on = tuple([fail_on] if isinstance(fail_on, str) else fail_on or ())
-        if unknown := [level for level in self._fail_on if level not in FAIL_LEVELS]:
-            raise InputError(f"fail_on takes {', '.join(FAIL_LEVELS)}, not {listing(unknown)}.")
+        if unknown := [level for level in self._fail_on if level not in gate.levels()]:
+            raise InputError(f"fail_on takes {', '.join(gate.levels())}, not {listing(unknown)}.")
         self._recipe, self._lock = recipe_of({"time": "step"} | options, thresholds)
         reading = self._recipe.reading
         if reading.time != "step" or reading.runs or reading.every:
@@ -183,24 +181,22 @@ class Monitor:
             self._paused |= event.pauses
         self._told += entries
         assert self._watch.judged is not None
-        self.decision = self._decide(worst_run(self._watch.judged))
+        self.decision = self._decide(self._watch.judged)
         return entries
 
-    def _decide(self, run: JudgedRun) -> StepDecision:
-        def label(step: int | None) -> float | None:
-            return cast("float | None", run.label(step))
-
-        judgement, levels = run.judgement, alerts.pause_levels(run, self._fail_on)
+    def _decide(self, judged: JudgedRuns) -> StepDecision:
+        [run] = judged.results
+        outcome, levels = outcome_of(run), alerts.pause_levels(run, self._fail_on)
         return StepDecision(
-            verdict=str(judgement.verdict),
-            course=judgement.course,
-            action=judgement.action,
-            best_step=label(judgement.best_step),
-            broke_at=label(judgement.broke_at),
-            go_back_to=label(go_back_to(run)),
-            headline=headline(run),
-            should_stop=self._paused and reaches(judgement.verdict, judgement.course, levels),
-            judged_at=label(-1),
+            verdict=outcome.verdict,
+            course=outcome.course,
+            action=outcome.action,
+            best_step=cast("float | None", outcome.best_step),
+            broke_at=cast("float | None", outcome.broke_at),
+            go_back_to=cast("float | None", run.label(go_back_to(run))),
+            headline=outcome.headline,
+            should_stop=self._paused and gate.trips(run, judged, levels),
+            judged_at=self._steps.steps[-1],
         )
 
     def approve(self) -> None:
@@ -236,9 +232,10 @@ class Monitor:
         """The audit of the steps so far, with its chart, report and bundle."""
         if not len(self._steps):
             raise InputError("There are no steps yet. Call step() first.")
-        inputs = pipeline.Inputs((Source("steps.csv", self._steps.to_csv()),))
-        recipe = self._recipe.changed(layout="counts" if self._steps.is_counted else "metrics")
-        document = Document(inputs, recipe, particulars(None), self._lock)
+        digest = hashlib.sha256(json.dumps(self._steps.state()).encode()).hexdigest()
+        table = self._steps.dataset(self._recipe.reading)
+        inputs = pipeline.Inputs((Source("steps", digest=digest),), table=table)
+        document = Document(inputs, self._recipe, particulars(None), self._lock)
         return AuditResult(document, Embedder(), confidential=False)
 
     def state_dict(self) -> dict[str, Any]:
@@ -298,9 +295,7 @@ def _amounts(counts: Any) -> dict[str, float]:
         if amount is None or not 0 <= amount < math.inf:
             raise refusal
         if amount:
-            # A file's reader takes a state of several lines for a stray quotation mark.
-            name = " ".join(str(state).splitlines())
-            amounts[name] = amounts.get(name, 0) + amount
+            amounts[str(state)] = amounts.get(str(state), 0) + amount
     if not amounts:
         raise refusal
     return amounts

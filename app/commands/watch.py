@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from collapsescope.app import tables
+from collapsescope.app import gate, tables
 from collapsescope.app.agents import display
 from collapsescope.app.agents.result import AgentAudit
 from collapsescope.app.agents.wording import gaps
@@ -33,7 +33,6 @@ from collapsescope.app.watch.follower import (
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.core.agent.policy import with_coherence
-from collapsescope.core.collapse.judgement import reaches
 
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell
@@ -180,18 +179,13 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
             if not args.fail_on_trigger:
                 return 0
             return trigger_status(
-                [each.run.title for each in results if each.unchecked],
+                [result.run.title for result in results if result.unchecked],
                 gaps(results),
-                triggered=any(each.triggered for each in results),
+                triggered=any(result.triggered for result in results),
             )
         case TrajectoryWatch(judged=audit) if audit:
             emit(Audit.of(audit).to_json() if args.json else overview.to_text(audit))
-            return int(
-                any(
-                    reaches(each.judgement.verdict, each.judgement.course, args.fail_on)
-                    for each in audit.results
-                )
-            )
+            return gate.exit_status(audit, args.fail_on)
     if args.fail_on_trigger:
         raise InputError("No check could run yet, so --fail-on-trigger cannot pass.")
     if args.fail_on:

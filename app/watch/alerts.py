@@ -4,13 +4,14 @@ A growing run is judged afresh each time, so dates shift and close calls flip. O
 still be told once, and pause once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Trajectory, Verdict
 from collapsescope.core.collapse.judgement import COURSES, reaches
@@ -39,6 +40,7 @@ class Alert(NamedTuple):
     position: int
     pauses: bool
     stands: bool = True
+    finding: Finding | None = None
 
 
 @dataclass
@@ -234,6 +236,21 @@ def course_alerts(
         spent, best = history.last("spent"), run.judgement.best_step or 0
         if spent is None or (end >= 2 * _seen(spent) and best > _seen(spent)):
             yield Alert("spent", end, pauses)
+
+
+def finding_alerts(
+    run: JudgedRun, history: AlertHistory, found: Iterable[Finding], levels: Sequence[str]
+) -> Iterator[Alert]:
+    """A kind is told once, and again only if it began anew, well after that."""
+    steps = run.source.steps
+    for finding in found:
+        told = history.last(finding.kind)
+        pauses = finding.kind in levels and finding.prominent
+        is_new = told is None or (
+            history.is_old(told) and finding.since in steps[_seen(told) + MAX_DATE_SHIFT :]
+        )
+        if is_new or (pauses and not history.pauses(finding.kind)):
+            yield Alert(finding.kind, history.end, pauses, finding=finding)
 
 
 def rollback_alerts(run: JudgedRun, history: AlertHistory, undone: Record) -> Iterator[Alert]:

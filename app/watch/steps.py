@@ -105,17 +105,6 @@ class Steps:
             "counts": counts if self.is_counted else None,
         }
 
-    def to_csv(self) -> bytes:
-        """The steps as the log that a bundle names."""
-        text = io.StringIO()
-        names = ["state", "count", *self._columns] if self.is_counted else [*self._columns]
-        writer = csv.writer(text)
-        writer.writerow(["step", *names])
-        for step, (values, counts) in zip(self.steps, _rows(self.state()), strict=True):
-            for cell in counts.items() if counts else [()]:
-                writer.writerow([step, *cell, *values.values()])
-        return text.getvalue().encode(errors="backslashreplace")
-
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> "Steps":
         steps = cls()

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from collapsescope.app import pipeline, tables
+from collapsescope.app import findings, pipeline, tables
 from collapsescope.app.errors import InputError, NotYet
+from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.guessing.score_names import SCORE
@@ -56,10 +57,15 @@ class TrajectoryWatch:
         """The events that have not been logged. A `finished` log will gain no more steps."""
         baseline = self.recipe.measuring.baseline or OPENING_STEPS
         ready = [run for run in dataset.runs if _has_baseline(run.run.trajectory, baseline)]
+        too_short = f"baseline needs {baseline} complete steps (see --baseline)"
         if not ready:
-            raise NotYet(f"The baseline needs {baseline} complete steps (see --baseline).")
+            raise NotYet(f"The {too_short}.")
         self.waiting = []
-        self.judged = self._judge(replace(dataset, runs=ready))
+        judged = self._judge(replace(dataset, runs=ready))
+        # No gate may pass while a run has no verdict.
+        skipped = {run.name: f"its {too_short}" for run in dataset.runs if run not in ready}
+        measured = replace(judged.measured, skipped=judged.measured.skipped | skipped)
+        self.judged = replace(judged, measured=measured)
         as_read = {run.name: run.run.trajectory for run in ready}
         events = []
         for run in self.judged.results:
@@ -97,8 +103,19 @@ class TrajectoryWatch:
         elif self.once or is_counted or len(measurement.judged) >= MIN_STEPS_FOR_VERDICT:
             yield from alerts.verdict_alerts(run, history, levels)
         yield from alerts.course_alerts(run, history, levels, stays_spent=self._stays_spent(run))
+        yield from alerts.finding_alerts(run, history, self._findings(run), levels)
         if history.undone and len(history.entries) == told:
             yield from alerts.rollback_alerts(run, history, history.undone)
+
+    def _findings(self, run: JudgedRun) -> list[Finding]:
+        """Those that call for action, and those that were named to pause at."""
+        assert self.judged is not None
+        found = list(outcome_of(run).findings)
+        for kind in self.fail_on:
+            if kind in findings.checks():
+                named = findings.of_kind(kind, run, self.judged)
+                found += [finding for finding in named if finding.prominent]
+        return found
 
     def _may_get_score(self, run: JudgedRun, dataset: Dataset) -> bool:
         """A verdict that was named to pause at applies with a score or without."""
@@ -119,16 +136,16 @@ class TrajectoryWatch:
 
     def _event(self, alert: Alert, run: JudgedRun, history: AlertHistory, synthetic: bool) -> Event:
         """The course, the action and the headline are those of the run's end."""
-        judgement, evidence = run.judgement, _evidence(alert, run)
+        outcome, evidence = outcome_of(run), _evidence(alert, run)
         fields = {
             "session_id": self.session(run),
             "context_utilisation_pct": None,
             "step": run.label(alert.position),
             "evidence": f"Synthetic data. {evidence}" if synthetic else evidence,
-            "verdict": str(judgement.verdict),
-            "course": judgement.course,
-            "action": judgement.action,
-            "headline": outcome_of(run).headline,
+            "verdict": outcome.verdict,
+            "course": outcome.course,
+            "action": outcome.action,
+            "headline": outcome.headline,
             "go_back_to": run.label(go_back_to(run)),
         }
         if alert.kind == "broken":
@@ -153,6 +170,9 @@ def go_back_to(run: JudgedRun) -> int | None:
 def _evidence(alert: Alert, run: JudgedRun) -> str:
     trajectory, judgement, step = run.measurement.trajectory, run.judgement, alert.position
     headline = f"{outcome_of(run).headline}."
+    if alert.finding:
+        told, called_for = alert.finding.text, alert.finding.advice
+        return f"{told} {called_for.next_step}" if called_for else told
     if alert.kind not in VERDICTS:
         return headline
     values = (

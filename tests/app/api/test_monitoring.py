@@ -231,3 +231,13 @@ def test_a_long_run_is_judged_less_often_and_at_once_on_an_unusual_value():
     decisions = fed(monitor, rows[4_000:])
     assert len({decision.judged_at for decision in decisions}) < 30
     assert decisions[-1].judged_at == rows[-1]["step"]
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_its_audit_makes_a_bundle_that_verifies(cli, counted):
+    monitor = Monitor()
+    for row in BROKEN:
+        diversity = {"counts": {"a": 30, "b,\n\n": 20}} if counted else {"entropy": row["entropy"]}
+        monitor.step(row["step"], score=row["reward"], **diversity)
+    monitor.audit().bundle("run.zip")
+    assert cli("verify", "run.zip")[0] == 0

@@ -145,3 +145,11 @@ def test_a_loss_of_most_variety_pauses(shared, cli, name):
     cli("watch", name, "--once")
     assert happenings()[-1][0] == "untested"
     assert paused()
+
+
+def test_a_gate_cannot_pass_while_one_run_is_too_short(cli, write):
+    rows = [f"long,{row}" for row in BROKEN[:20]] + [f"short,{row}" for row in BROKEN[:3]]
+    status, _, err = cli(
+        "watch", write(f"run,{HEADER}" + "".join(rows)), "--once", "--fail-on", "broken"
+    )
+    assert (status, '"short"' in err) == (2, True)
