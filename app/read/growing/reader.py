@@ -80,7 +80,7 @@ class GrowingReader:
 
     def _start_afresh(self, whole: Source) -> None:
         self._parts = []
-        tally = count(whole, self._options, no_progress)
+        tally = count(whole, self._options, no_progress, segmented=True)
         with whole.raw() as file:
             self._header = b"".join(file.readline() for _ in range(tally.table.header_lines))
             blocks = iter(lambda: file.read(1 << 22), b"")
@@ -89,6 +89,8 @@ class GrowingReader:
 
     def _count(self, new: bytes, name: str) -> Tally | None:
         old = self._parts[0]
+        if old.segments is not None and old.segments.values:
+            return None  # Segments are thinned by how much the whole file holds.
         if not old.roles.time:
             return None  # Rows are numbered from the start of the file.
         if old.table.shape in _READ_WHOLE:

@@ -239,5 +239,5 @@ def test_its_audit_makes_a_bundle_that_verifies(cli, counted):
     for row in BROKEN:
         diversity = {"counts": {"a": 30, "b,\n\n": 20}} if counted else {"entropy": row["entropy"]}
         monitor.step(row["step"], score=row["reward"], **diversity)
-    monitor.audit().bundle("run.zip")
+    monitor.audit().save_bundle("run.zip")
     assert cli("verify", "run.zip")[0] == 0

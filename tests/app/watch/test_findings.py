@@ -18,7 +18,7 @@ def rows(start, end, stopped_from=30):
 @pytest.fixture(autouse=True)
 def overheating(monkeypatch):
     def find(run):
-        fan = run.source.metrics["fan_speed"]
+        fan = run.source.metrics.get("fan_speed", [1])
         if fan[-1] == 0:
             since = run.source.steps[fan.nonzero()[0][-1] + 1]
             advice = Advice("fix", "Overheating", "Mend the fan.")
@@ -52,3 +52,20 @@ def test_it_pauses_and_stops_where_it_is_named(folder):
     ]
     assert [decision.should_stop for decision in decisions] == [False] * 30 + [True] * 10
     assert (decisions[-1].action, decisions[-1].headline) == ("fix", "Overheating")
+
+
+def test_a_segment_that_collapses_is_found_as_audit_finds_it(folder, audit):
+    watcher = Watcher(folder)
+    watcher.append("step,country,state,count\n")
+    for step in range(30):
+        counts = {
+            "de": [2000] * 4,
+            "fr": [2000] * 4,
+            "nl": [100] * 4 if step < 15 else [397, 1, 1, 1],
+        }
+        for country, amounts in counts.items():
+            cells = zip("abcd", amounts, strict=True)
+            watcher.append("".join(f"{step},{country},{state},{n}\n" for state, n in cells))
+            assert step < 6 or watcher.follower.problem is None
+    [entry], [run] = logged(), audit("run")["runs"]
+    assert (entry["collapse_type"], entry["action"]) == ("segment", run["action"])

@@ -63,7 +63,8 @@ def with_trials(step, counts):
     rows = "".join(f",,,{row}\n" for row in as_counts(step, counts).split())
     if step in (120, 140):
         after = [50] * 4 if step % 40 else [197, 1, 1, 1]
-        rows += as_counts(step + 1, after, f"1,{step},reset,")
+        for later, amounts in enumerate([counts, after], step + 1):
+            rows += as_counts(later, amounts, f"1,{step},reset,")
     return rows
 
 
