@@ -5,7 +5,9 @@ import re
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from collapsescope.app.document import Verification
 from collapsescope.app.errors import InputError, quote
@@ -80,5 +82,5 @@ def _checksums(path: Path) -> set[str]:
     with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as zipped:
         for info in zipped.infolist():
             with zipped.open(info) as entry:
-                found.add(hashlib.file_digest(entry, "sha256").hexdigest())  # type: ignore[arg-type]
+                found.add(hashlib.file_digest(cast(BufferedReader, entry), "sha256").hexdigest())
     return found

@@ -99,13 +99,14 @@ def _without_texts(dataset: Dataset) -> Dataset:
         runs=[replace(run, pooling=replace(run.pooling, segments=())) for run in dataset.runs],
         states=[f"state {number:0{width}}" for number in range(1, len(dataset.states) + 1)],
         readings=[_unquoted(reading) for reading in dataset.readings],
+        unread=tuple(replace(unread, reason="the reason is withheld") for unread in dataset.unread),
         outputs=dataset.outputs and replace(dataset.outputs, texts=[], vectors=None),
     )
 
 
 def _unquoted(reading: Reading) -> Reading:
     """Notes quote cells, and a wide table's columns are named after its states."""
-    roles = reading.guesses.columns
+    roles = {role: names for role, names in reading.guesses.columns.items() if role != "excluded"}
     named = {name for names in roles.values() for name in names}
     return replace(
         reading,
@@ -116,7 +117,7 @@ def _unquoted(reading: Reading) -> Reading:
             *(note for note in reading.notes if '"' not in note),
             WITHHELD,
         ],
-        guesses=replace(reading.guesses, total_states=None, total_rows=None),
+        guesses=replace(reading.guesses, columns=roles, total_states=None, total_rows=None),
     )
 
 

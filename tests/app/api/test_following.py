@@ -87,7 +87,7 @@ def test_a_recovery_and_a_change_of_limits_are_told(bundle):
         "healthy",
         "rose",
     )
-    assert list(run["changed_limits"]) == ["h_min"]
+    assert run["changed_limits"] == [{"name": "h_min", "before": 1.5, "now": 0.5}]
 
 
 def test_a_grown_log_keeps_its_history(bundle):
