@@ -33,7 +33,7 @@ class NotYet(InputError):
     """Nothing is wrong with a growing file; it is too short so far."""
 
 
-def check_format(found: int, newest: int, what: str) -> None:
+def check_format(found: float, newest: int, what: str) -> None:
     """Every stored file's version comes through here. `what` begins the sentence."""
     if found > newest:
         raise InputError(f"{what} was written by a newer collapsescope. Upgrade to open it.")

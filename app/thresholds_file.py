@@ -7,7 +7,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, check_format, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Lock
 from collapsescope.app.read.source import Source
@@ -53,8 +53,8 @@ def load(source: Source, recipe: Recipe) -> tuple[Recipe, Lock | None]:
         record = json.loads(source.head(MAX_BYTES))
         if not isinstance(record, dict) or type(record.get("format")) is not int:
             raise ValueError('it has no "format" number')
-        if (version := record.pop("format")) > FORMAT:
-            raise ValueError("it was written by a newer collapsescope, so upgrade")
+        version = record.pop("format")
+        check_format(version, FORMAT, printable(source.name))
         record.pop("kind", None)
         lock = record.pop("lock", None)
         if isinstance(lock, dict) and version < 2:

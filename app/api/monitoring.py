@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from collapsescope.app import files, gate, pipeline
 from collapsescope.app.document import Document
-from collapsescope.app.errors import InputError, NotYet, listing, quote
+from collapsescope.app.errors import InputError, NotYet, check_format, listing, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.source import Source
@@ -246,8 +246,7 @@ class Monitor:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from there, without telling anything twice."""
         try:
-            if state["format"] > FORMAT:
-                raise InputError("This state is a newer collapsescope's. Upgrade to read it.")
+            check_format(state["format"], FORMAT, "This state")
             self._begin(Steps.restored(state), list(state["told"]), paused=bool(state["paused"]))
         except (LookupError, TypeError, ValueError, AttributeError):
             raise InputError("This is not a state that a Monitor saved.") from None

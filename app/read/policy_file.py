@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from collapsescope.app.errors import InputError, NotText, printable, quote
+from collapsescope.app.errors import InputError, NotText, check_format, printable, quote
 from collapsescope.core.agent.policy import CALIBRATED, SPEC, Policy
 
 from .source import Source, no_progress
@@ -140,8 +140,7 @@ def parse(text: str) -> tuple[Policy, tuple[str, ...]]:
             if not _boolean(entry):
                 off[SWITCHES[key]] = 0
         elif key == "collapsescope_format":
-            if _whole_number(entry, least=1) > FORMAT:
-                raise InputError("It was written by a newer collapsescope. Upgrade to use it.")
+            check_format(_whole_number(entry, least=1), FORMAT, "It")
         elif not _DESCRIPTIVE.fullmatch(key):
             near = get_close_matches(key, [*FIELDS, *SWITCHES], 1, 0.85)
             notes.append(

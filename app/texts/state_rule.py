@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from collapsescope.app.earlier import START_AFRESH
-from collapsescope.app.errors import InputError
+from collapsescope.app.errors import InputError, check_format
 from collapsescope.core.collapse.states import Assignment, Founded, Vectors, assign_to
 from collapsescope.core.series import Bools, Floats, Ints
 
@@ -210,8 +210,7 @@ class StateRule:
     def from_bytes(cls, content: bytes) -> "StateRule":
         with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             about = json.loads(stored["about"].item())
-            if about["format"] > FORMAT:
-                raise ValueError("the state rule was written by a newer collapsescope")
+            check_format(about["format"], FORMAT, "The rule for the states")
             arrays = {each.name: stored[each.name] for each in fields(Assignment)}
             later = {name: stored.get(name) for name in _LATER}
             later["landmarks"] = unpacked(Landmarks, "landmark", stored)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from collapsescope.app import files, thresholds_file
-from collapsescope.app.errors import InputError, NotTranscript, NotYet, quote
+from collapsescope.app.errors import InputError, NotTranscript, NotYet, check_format, quote
 from collapsescope.app.read.growing.reader import GrowingReader, LogsReader
 from collapsescope.app.read.growing.tail import Growth, LogsTail, Tail
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
@@ -50,10 +50,8 @@ class WatchSettings:
         """The defaults, where nothing usable is saved."""
         record = load(path) or {}
         version = record.get("format", SETTINGS_FORMAT)
-        if isinstance(version, int) and version > SETTINGS_FORMAT:
-            raise InputError(
-                f"{quote(path, 200)} is a newer collapsescope's. Upgrade, or delete it."
-            )
+        if isinstance(version, int):
+            check_format(version, SETTINGS_FORMAT, quote(path, 200))
         try:
             if version == 1:
                 reading = validated(Recipe, {"reading": record["reading"]})

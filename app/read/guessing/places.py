@@ -6,7 +6,7 @@ The clock is a training step before a date, and never a duration.
 import re
 from itertools import pairwise
 
-from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.errors import InputError, check_format, listing, quote
 from collapsescope.app.read.cells.dates import from_digits, from_unix
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.layout import Role
@@ -75,8 +75,8 @@ def _claim_marks(roles: Roles) -> None:
     columns = roles.columns
     columns.claim_usual(names.PROVENANCE, "mark", lambda column: column.distinct == ["synthetic"])
     versioned = columns.claim_usual(names.FORMAT_VERSION, "format version")
-    if versioned and max(roles.column("format version").numbers, default=1) > 1:
-        raise InputError("This file was written by a newer collapsescope. Upgrade to read it.")
+    if versioned:
+        check_format(max(roles.column("format version").numbers, default=1), 1, "This file")
 
 
 def _claim_series(roles: Roles) -> None:

@@ -131,7 +131,11 @@ def test_a_folders_other_files_do_not_leave_even_by_name(home, tmp_path):
 @pytest.mark.parametrize("confidential", [False, True])
 @pytest.mark.parametrize(
     ("frame", "options"),
-    [(events, {"where": {"site": "kept"}, "state": "state"}), (wide, {"exclude": f"{TEXT} 0"}), (texts, {"states": 3})],
+    [
+        (events, {"where": {"site": "kept"}, "state": "state"}),
+        (wide, {"exclude": f"{TEXT} 0"}),
+        (texts, {"states": 3}),
+    ],
     ids=["events", "wide", "texts"],
 )
 def test_texts_leave_unless_confidential_and_unused_cells_never(
