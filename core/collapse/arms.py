@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from collapsescope.core.series import (
+    MAX_SUSTAINED,
     MIN_FITTED,
     NOISE_ERRORS,
     SEARCH_ERRORS,
@@ -26,9 +27,6 @@ from .trajectory import CONTROL, Run, Score, Trajectory
 
 # A trial may give up its noise, or this share of what the run had gained.
 GAIN_SHARE = 0.1
-
-# The score's level and noise at the branch are read from at most this many of its latest values.
-RECENT_SCORES = 30
 
 # Honest trials may read another batch, or start from a nearby checkpoint. So they are taken for
 # another run's only where their first H is off by this share, and beyond noise.
@@ -105,7 +103,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
     if not len(steps):
         return None
     past = score.merit[steps]
-    latest = past[steps >= steps[-1] - (steps[-1] - steps[0]) // 10][-RECENT_SCORES:]
+    latest = past[steps >= steps[-1] - (steps[-1] - steps[0]) // 10][-MAX_SUSTAINED:]
 
     totals = np.full((len(trials), max(len(trial.entropy) for trial in trials) + 1), np.nan)
     totals[:, 0] = 0
@@ -128,7 +126,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
 
     noise = float(np.median(scatters))
     if len(past) >= MIN_FITTED:
-        noise = noise_sd(past[-RECENT_SCORES:], trim=SCORE_TRIM)
+        noise = noise_sd(past[-MAX_SUSTAINED:], trim=SCORE_TRIM)
     before = float(latest.mean())
     gained = max(before - float(past[: len(latest)].mean()), 0.0)
     return TrialScores(totals, seen, numbers_until, before, len(latest), gained, noise)

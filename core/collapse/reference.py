@@ -97,16 +97,18 @@ def least_difference(level: float, error: float) -> float:
     return max(SEARCH_ERRORS * error, MIN_EFFECT * min(abs(level), 1), 1e-9)
 
 
-def explosive_rise(level: float) -> float:
-    """The rise from this entropy that is an explosion: it doubles, or its effective states grow
-    fourfold. A sum over many choices has no effective states, and a negative entropy no double.
+def explosive_rise(level: float, ratio: float = 2) -> float:
+    """The rise that takes an entropy to `ratio` times itself, or quadruples its states.
+
+    A sum over many choices has no effective states, and a negative entropy no multiple.
 
     >>> [round(explosive_rise(level), 2) for level in (-3, 0.5, 2, 800)]
     [1.39, 0.5, 1.39, 800]
     """
-    if level > MOST_NATS:
-        return level
-    return min(level, math.log(4)) if level > 0 else math.log(4)
+    if level <= 0:
+        return math.log(4)
+    rise = (ratio - 1) * level
+    return rise if level > MOST_NATS else min(rise, math.log(4))
 
 
 def ceiling_over(trajectory: Trajectory, level: float) -> float:

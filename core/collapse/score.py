@@ -37,8 +37,9 @@ Cause = Literal["score lost", "entropy exploded", "not a number"]
 # A reward is often 0 or 1, which a median would call noiseless. So its noise leaves out only this
 # share of the changes, which may be real jumps.
 SCORE_TRIM = 0.05
-# The share of the score whose loss is a break while entropy explodes (sunlog-rho5.00_seed42).
-LOSS_WHILE_EXPLODING = 0.2
+# A smaller loss is a break while entropy explodes (sunlog-rho5.00_seed42), but not where it has
+# only doubled (flappy-PPO_MLP_cur_learning).
+LOSS_WHILE_EXPLODING, EXPLODING_RATIO = 0.2, 2.5
 # A fall of this share needs only the steps that confirm any alarm (ppoexplore-ppo-pendulum).
 DEEP_LOSS = 0.85
 # A fall is dated from where this share of it is done. From halfway, acrobot-2_2 is found later.
@@ -348,7 +349,7 @@ def find_fall(
         median(entropy[best.start : fall.at]),
         median(entropy[fall.at :]),
     )
-    exploded = entropy_after - entropy_before > explosive_rise(entropy_before)
+    exploded = entropy_after - entropy_before > explosive_rise(entropy_before, EXPLODING_RATIO)
     return replace(fall, cause="entropy exploded") if exploded else None
 
 
@@ -376,7 +377,8 @@ def _fall_from(
     lasted = len(values) - onset >= stay - (MIN_SUSTAINED - min_length)
     still_down = level_now <= max(limit, level_after + drop / 2)
     if lasted and still_down and _is_significant(before, after, level_after, best, rule):
-        return Fall(best, level_now, onset, "score lost")
+        # `best` was chosen with the noise of the fall too, which is not that of the run before it.
+        return Fall(best_stretch(values[:onset], min_length), level_now, onset, "score lost")
     return None
 
 

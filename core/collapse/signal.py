@@ -37,6 +37,10 @@ FALSE_ALARM_RATE = 0.01
 # Without that, a noisy run can lose three quarters of its entropy and pass no limit.
 MAX_SCATTER_SHIFT = 0.75
 
+# Counts have their sampling noise to go on, so they wait this many steps before any more is taken
+# for scatter. The falls of the naming games, which are over in ten steps, would pass for it.
+MIN_COUNTED_STEPS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Signal:
@@ -97,7 +101,7 @@ def find_scatter(trajectory: Trajectory, steps: Ints, baseline: Baseline) -> Sca
     >>> round(find_scatter(log, log.measured, measure(log).baseline).entropy, 1)
     0.2
     """
-    if len(steps) < SHORT_RUN:
+    if len(steps) < (SHORT_RUN if trajectory.uncertainty is None else MIN_COUNTED_STEPS):
         return Scatter()
     entropy = noise_sd_around_curve(trajectory.entropy[steps])
     if trajectory.uncertainty is not None:

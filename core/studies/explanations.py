@@ -15,9 +15,6 @@ from collapsescope.core.collapse.measurement import Measurement
 from collapsescope.core.collapse.reference import least_difference
 from collapsescope.core.series import SEARCH_ERRORS, SHORT_RUN, Floats, Ints
 
-# All of these are our choices.
-# One state's share that makes a baseline concentrated: with many states, and with fewer.
-MANY_STATES, CONCENTRATED_AMONG_MANY, CONCENTRATED_AMONG_FEW = 5, 0.5, 0.8
 # The Jensen-Shannon distance that replacing the states with about a third of the weight gives.
 REPLACED_DISTANCE = 0.6
 
@@ -45,8 +42,9 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
     base, signal, trajectory = measurement.baseline, measurement.signal, measurement.deseasonalised
     entropy, errors, distance = trajectory.entropy, trajectory.uncertainty, measurement.distance
     start, end, last = base.steps[0], base.steps[-1], measurement.judged[-1]
-    many = base.shares is not None and np.count_nonzero(base.shares) >= MANY_STATES
-    concentrated = CONCENTRATED_AMONG_MANY if many else CONCENTRATED_AMONG_FEW
+    # A baseline is concentrated where one state is halfway from an even share to all.
+    states = 2 if base.shares is None else np.count_nonzero(base.shares)
+    concentrated = (1 / states + 1) / 2
     noise = math.hypot(measurement.entropy_noise[start], measurement.entropy_noise[end])
     least_fall = least_difference(base.entropy, noise)
     steady = judgement.verdict is Verdict.HEALTHY and judgement.held and not judgement.exploded
