@@ -204,7 +204,7 @@ def _measure_each(
 def _check_trials(runs: list[tuple[LabelledRun, Measurement]]) -> None:
     """Another run's trials would give a firm verdict on this one, so they stop the whole audit."""
     for source, measured in runs:
-        found = find_misplaced(measured.trajectory, measured.arms, measured.entropy_noise)
+        found = find_misplaced(measured.run, measured.arms, measured.entropy_noise)
         if found is None:
             continue
         which, way_out = "control trials", "Bring trials that were started from this run there."

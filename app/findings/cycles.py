@@ -12,12 +12,10 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.cycles import DAY, EXPECTED_TURNS, Calendar, Period
+from collapsescope.core.collapse.cycles import DAY, Calendar, Period
 from collapsescope.core.series import Floats
 
 from .finding import Check, Finding, Severity
-
-WEEKEND_DAYS = 2
 
 
 @dataclass(frozen=True)
@@ -66,13 +64,9 @@ def find(run: JudgedRun) -> Iterator[Finding]:
 
 
 def may_be_weekly(run: JudgedRun) -> bool:
-    """Whether an alarm has just begun in a daily log that is too short to show a weekly cycle."""
-    axis, judgement = run.source.axis, run.judgement
-    if run.source.time_kind != "date" or judgement.verdict is Verdict.HEALTHY:
-        return False
-    young = axis[-1] - axis[0] < (7 * EXPECTED_TURNS - 1) * DAY
-    just_begun = axis[-1] - axis[judgement.since] < WEEKEND_DAYS * DAY
-    return bool(young and just_begun and np.median(np.diff(axis)) == DAY)
+    """Whether a limit is passed only on a weekend, in a log too short to show a weekly cycle."""
+    weekend = run.measurement.weekend
+    return weekend is not None and weekend[-1] > 0 and run.judgement.verdict is Verdict.WARNING
 
 
 def _title(found: list[Recurrence]) -> str:

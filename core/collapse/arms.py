@@ -219,7 +219,7 @@ class Misplaced:
     controls: bool
 
 
-def find_misplaced(run: Trajectory, arms: Iterable[Arm], noise: Floats) -> Misplaced | None:
+def find_misplaced(run: Run, arms: Iterable[Arm], noise: Floats) -> Misplaced | None:
     """The first branch step whose trials do not start where the run stood.
 
     Controls change nothing, so they decide. A fix may act at once, so without controls only trials
@@ -228,25 +228,28 @@ def find_misplaced(run: Trajectory, arms: Iterable[Arm], noise: Floats) -> Mispl
     >>> def misplaced(name, entropy):
     ...     trials = [Trial(3, name, Trajectory.from_metrics([entropy]))]
     ...     found = measure(Run(Trajectory.from_metrics([6, 2, 2, 2]), trials))
-    ...     return find_misplaced(found.trajectory, found.arms, found.entropy_noise) is not None
+    ...     return find_misplaced(found.run, found.arms, found.entropy_noise) is not None
     >>> misplaced("control", 2.1), misplaced("control", 5), misplaced("fix", 5), misplaced("fix", 1)
     (False, True, False, True)
     """
-    measured = run.measured
+    entropy, measured = run.trajectory.entropy, run.trajectory.measured
+    sequential = {trial.branch_step for trial in run.trials if trial.sequential}
     for step, group in groupby(arms, lambda arm: arm.branch_step):
         branch = list(group)
         controls = [arm for arm in branch if arm.intervention == CONTROL]
+        if not controls and step in sequential:
+            continue  # The runner has yet to start its controls.
         arm = max(controls or branch, key=lambda arm: median(arm.comparable[:, 0]))
         start = median(arm.comparable[:, 0])
 
         at = int(np.searchsorted(measured, step))
-        around = run.entropy[measured[max(at - 1, 0) : at + 2]]
+        around = entropy[measured[max(at - 1, 0) : at + 2]]
         gap = max(around.min() - start, start - around.max() if controls else 0)
         # Trials that are on the move had moved before their first step too.
         moves = np.abs(np.diff(arm.comparable[:, :2], axis=1))
         pace = median(np.nan_to_num(moves)) if moves.size else 0.0
         sd = max(float(noise[step]), float(arm.comparable[:, 0].std()), pace)
-        size = max(abs(start), abs(float(run.entropy[step])))
+        size = max(abs(start), abs(float(entropy[step])))
         if gap > max(SEARCH_ERRORS * sd, MAX_START_GAP * size, MIN_EFFECT):
-            return Misplaced(step, float(run.entropy[step]), start, bool(controls))
+            return Misplaced(step, float(entropy[step]), start, bool(controls))
     return None

@@ -88,3 +88,14 @@ def test_the_hard_cases(shared, audit, case):
             assert (run["verdict"], run["firm"]) != (fair, True)
         else:
             assert run[field] in fair
+
+
+def test_another_runs_trials_stop_the_audit(shared, refused):
+    cases = shared / "cases/defaults"
+    message = refused(cases / "runC.csv", "--trials", cases / "t2.csv")
+    assert "entropy is 2 nats, but the control trials start at 0.54" in message
+
+
+def test_a_new_logs_first_weekend_is_a_warning(shared, audit):
+    found = audit(shared / "cases/defaults/weekend4.csv", "--state", "item")
+    assert (found["verdict"], found["runs"][0]["contracted_at"]) == ("warning", None)

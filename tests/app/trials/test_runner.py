@@ -94,7 +94,11 @@ def test_it_carries_on_from_the_same_step_of_a_run_that_has_grown(tmp_path):
 
 def test_trials_from_a_healthy_step_say_first_that_they_settle_nothing():
     told = []
-    assert run(Trainer(), "good", from_step=5, tell=told.append).firm is None
+
+    def still_healthy(*, steps, **_):
+        return [{"step": at, "entropy": 3.0} for at in range(steps)]
+
+    assert run(still_healthy, "good", from_step=5, tell=told.append).firm is None
     assert "cannot give a firm verdict" in told[1]
 
 

@@ -9,7 +9,7 @@ FALL = np.repeat([6.0, 2], 10)
 
 def misplaced(run):
     measured = measure(run)
-    return find_misplaced(measured.trajectory, measured.arms, measured.entropy_noise)
+    return find_misplaced(run, measured.arms, measured.entropy_noise)
 
 
 def with_trials(entropy, arms):
@@ -45,3 +45,8 @@ def test_noisy_trials_of_the_run_itself_are_kept(trials):
 def test_controls_that_heal_quickly_are_kept():
     shares = [[0.02] * 50] * 10 + [[0.951] + [0.001] * 49] * 10
     assert misplaced(simulate(shares, 5000, [TrialPlan(19, "control", 10, 10)], seed=0)) is None
+
+
+def test_the_runner_may_try_a_harmful_fix_before_its_first_control():
+    trial = Trial(19, "greedy", Trajectory.from_metrics([0.1] * 10), sequential=True)
+    assert misplaced(Run(Trajectory.from_metrics(FALL), [trial])) is None
