@@ -59,6 +59,4 @@ def _lacking(run: JudgedRun, level: str) -> str | None:
     check = findings.checks().get(level)
     if check is None:
         return None
-    if run.kind not in check.systems:
-        return f"a log of {' or '.join(check.systems)}"
-    return check.missing(run)
+    return check.missing(run) if check.applies(run) else "another kind of log"

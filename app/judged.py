@@ -18,7 +18,6 @@ from collapsescope.app.recipe import Layer, Recipe, RunLimits
 from collapsescope.app.segments import Suspect, WorseSegment
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.core.collapse import Judgement, Measurement, Thresholds, Verdict, judge
-from collapsescope.core.collapse.judgement import ACTIONS
 from collapsescope.core.collapse.shifts import Shift
 from collapsescope.core.series import median
 
@@ -144,13 +143,6 @@ class JudgedRun:
         return bool(lost <= 0 or before - entropy[-1] >= SUDDEN_SHARE * lost)
 
     @property
-    def severity(self) -> tuple[int, int]:
-        judgement = self.judgement
-        # Without a score, this is the verdicts' own order, in which untested is over recoverable.
-        action = "test" if judgement.action == "fix" else judgement.action
-        return ACTIONS.index(action), judgement.verdict
-
-    @property
     def starts_late(self) -> bool:
         """Whether a trainer's steps begin well past the first that its spacing would have."""
         axis, words = self.source.axis, names.words(self.source.time_name)
@@ -219,11 +211,6 @@ class JudgedRuns:
     @property
     def dataset(self) -> Dataset:
         return self.measured.dataset
-
-    @property
-    def worst(self) -> JudgedRun:
-        """The first run with the gravest action and, among those, the worst verdict."""
-        return max(self.results, key=lambda each: each.severity)
 
     def limits_used(self) -> Recipe:
         """The recipe with default limits as numbers. A lone run's hold for other data too."""

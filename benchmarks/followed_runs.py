@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from collapsescope.app.result import worst_run
 from collapsescope.app.watch.folder import Folder, Record
 from collapsescope.app.watch.follower import Follower, WatchSettings
 from collapsescope.app.watch.notify import Notifier, respond
@@ -48,7 +49,7 @@ def follow(file: Path) -> Iterator[tuple[float, Record]]:
                 for events in follower.poll():
                     for entry in respond(events, folder, notifier):
                         assert follower.trajectory.judged is not None
-                        yield float(follower.trajectory.judged.worst.source.axis[-1]), entry
+                        yield float(worst_run(follower.trajectory.judged).source.axis[-1]), entry
 
 
 def follow_all() -> list[Followed]:

@@ -113,7 +113,7 @@ def _cost(runs: int, steps: int) -> str:
     )
     start = time.process_time()
     audit = collapsescope.audit(table)
-    changes = _cpu(lambda: [shifts.changes(each) for each in audit._audit.results])
+    changes = _cpu(lambda: [shifts.changes(each) for each in audit._judged.results])
     audit.to_json()
     whole = time.process_time() - start
     cycles = _cpu(lambda: [find_cycle(each) for each in entropy])

@@ -57,7 +57,7 @@ def of_kind(kind: str, run: JudgedRun, audit: JudgedRuns) -> list[Finding]:
 
 def not_checked(run: JudgedRun) -> dict[str, str]:
     """The kinds that apply to this system but that its data does not allow, and what it lacks."""
-    applying = (check for check in checks().values() if run.kind in check.systems)
+    applying = (check for check in checks().values() if check.applies(run))
     lacking = {check.kind: check.missing(run) for check in applying}
     return {kind: reason for kind, reason in lacking.items() if reason}
 
@@ -70,7 +70,7 @@ def foremost(found: Iterable[Finding]) -> list[Finding]:
 def _found(run: JudgedRun, check: Check) -> list[Finding]:
     known = _known(run)
     if check.kind not in known:
-        possible = run.kind in check.systems and not check.missing(run)
+        possible = check.applies(run) and not check.missing(run)
         known[check.kind] = list(check.find(run)) if possible else []
     return known[check.kind]
 

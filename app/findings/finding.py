@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
-from collapsescope.app.judged import JudgedRun, JudgedRuns, SystemKind
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.core.collapse.judgement import Action
 
@@ -97,7 +97,7 @@ class Check:
 
     find: the findings of one run.
     find_in_audit: the same, where that takes the recipe or the other runs.
-    systems: the kinds of system that it applies to.
+    applies: whether the question makes sense for such a run.
     missing: what the data lacks for the check, in a few words; None if it can be made.
     advises: whether `find` can call for an action. It then runs at every slider move, and at
         every look of a `Monitor`, so it has to be quick.
@@ -107,7 +107,7 @@ class Check:
     kind: str
     find: Callable[[JudgedRun], Iterable[Finding]] = lambda run: ()
     find_in_audit: Callable[[JudgedRun, JudgedRuns], Iterable[Finding]] = lambda run, audit: ()
-    systems: tuple[SystemKind, ...] = get_args(SystemKind)
+    applies: Callable[[JudgedRun], bool] = lambda run: True
     missing: Callable[[JudgedRun], str | None] = lambda run: None
     advises: bool = False
     priority: int = 0

@@ -45,6 +45,11 @@ def find_in_audit(run: JudgedRun, audit: JudgedRuns) -> Iterator[Finding]:
         yield Finding("segment", "medium", "Segment", _in_run(other), figures={"run": other.name})
 
 
+def applies(run: JudgedRun) -> bool:
+    """A logged entropy cannot be split."""
+    return run.measurement.trajectory.counts is not None or run.withheld_segments > 0
+
+
 def missing(run: JudgedRun) -> str | None:
     if run.source.pooling.segments or run.withheld_segments:
         return None
@@ -119,6 +124,7 @@ CHECK = Check(
     kind="segment",
     find=find,
     find_in_audit=find_in_audit,
+    applies=applies,
     missing=missing,
     advises=True,
     priority=3,

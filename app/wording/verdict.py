@@ -300,6 +300,8 @@ def _score(run: JudgedRun) -> str:
     highest = sign * trend.best >= max(sign * trend.first, sign * trend.now) or best in (first, now)
     peak = f", was best around {run.at(trend.best_step)} at {best}," if highest else ""
     text = f"The score, {score_name(trend.score)}, began at {first}{peak} and is now {now}."
+    if first == best == now:
+        text = f"The score, {score_name(trend.score)}, has stayed at {now}."
     if trend.overfits and trend.other is not None:
         training, held_out = trend.other.score, trend.score
         if training is run.measurement.run.held_out:

@@ -38,7 +38,7 @@ def main() -> None:
         _one_run(space, space.judged, space.result)
     elif space.judged:
         _overview(space, space.judged)
-        widgets.bullets(in_runs(space.judged.results))
+        widgets.bullets(in_runs(space.judged))
 
 
 def _one_run(space: Workspace, judged: JudgedRuns, result: JudgedRun) -> None:
@@ -56,6 +56,9 @@ def _one_run(space: Workspace, judged: JudgedRuns, result: JudgedRun) -> None:
             widgets.paragraph(" ".join(history))
         if audit.cautions:
             widgets.bullets(caution.text for caution in audit.cautions)
+        signals = panels.signal_panels(result)
+        if signals:
+            components.chart(signals, "signals", 260, view=result.token)
     _evidence(space, result)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from collapsescope.app import findings
 from collapsescope.app.charts import views
-from collapsescope.app.charts.panels import four_panels, score_panels
+from collapsescope.app.charts.panels import four_panels, score_panels, signal_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote
@@ -66,6 +66,9 @@ def what_happened(document: Document) -> Section:
         blocks += [
             Paragraph(finding.sentence(quoting=quoting), f"{finding.title}.") for finding in found
         ]
+    signals = signal_panels(result, POINTS_DRAWN)
+    if signals:
+        blocks.append(Picture(to_svg(signals), f"{signals.description}."))
     changes = states.state_changes(result)
     if changes:
         blocks += [

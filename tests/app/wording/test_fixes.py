@@ -76,7 +76,7 @@ def test_before_any_trial_the_trainers_own_settings_are_suggested(write, column,
     ],
 )
 def test_real_logs_are_known_by_their_columns(shared, name, kind):
-    found = collapsescope.audit(shared / "runs/as-written" / name)._audit
+    found = collapsescope.audit(shared / "runs/as-written" / name)._judged
     assert kind in fixes.usual(found, found.worst)[0]
 
 
