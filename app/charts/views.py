@@ -3,6 +3,7 @@
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.signals import EQUAL_SCORE_GROUPS
 from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.app.wording import verdict as wording
@@ -194,7 +195,7 @@ def beside_entropy(result: JudgedRun, text: TextStates) -> Figure:
         return [Line(name, x[kept], values[kept], colour, in_legend=True)]
 
     entropy = line("H", result.measurement.trajectory.entropy, palette.BLUE)
-    within, equal = result.source.run.within_prompt, result.source.equal_score_groups
+    within, equal = result.source.run.within_prompt, result.source.metrics.get(EQUAL_SCORE_GROUPS)
     if within is None:
         entropy += line("H within a prompt", steps.within_prompt, palette.GREEN)
     shares = line("exact duplicates", steps.duplicates, palette.VERMILION)

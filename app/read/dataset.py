@@ -79,10 +79,6 @@ class LabelledRun:
     pooling: Pooling = Pooling()
 
     @property
-    def equal_score_groups(self) -> Floats | None:
-        return self.metrics.get(signals.EQUAL_SCORE_GROUPS)
-
-    @property
     def is_thin(self) -> bool:
         """Whether its usual step has too few observations for a verdict, even after grouping."""
         trajectory = self.run.trajectory

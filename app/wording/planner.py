@@ -17,7 +17,7 @@ from collapsescope.app.read.cells import dates
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.read import guess_roles
+from collapsescope.app.read.read import guess
 from collapsescope.app.read.source import Source
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import binomial
@@ -129,15 +129,17 @@ def _can_head_columns(states: list[str], options: ReadOptions) -> bool:
     """A column named after a state such as "count" or "2024" would be taken for something else."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["step", "trial", "branch_step", "intervention", *states])
+    placing = ["step", "trial", "branch_step", "intervention"]
+    writer.writerow([*placing, *states])
     for trial, step in product((1, 2), (1, 2, 3)):
         counts = (7 + (at + 1) * step * trial % 5 for at in range(len(states)))
         writer.writerow([step, trial, 0, CONTROL, *counts])
     try:
-        _, roles = guess_roles(Source("", text.getvalue().encode()), options, trials_file=True)
+        layout = guess(Source("", text.getvalue().encode()), options, trials_file=True)
     except InputError:
         return False
-    return [roles.name(at) for at in roles.states] == states
+    # A wide layout lists every column that is not a state.
+    return layout.layout == "wide" and sum(map(len, layout.columns.values())) == len(placing)
 
 
 def following(source: LabelledRun, step: int, count: int) -> list[Label]:

@@ -13,12 +13,16 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.cells.numbers import Numbers, Reread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.core.series import Floats
 
 from .tally import Tally, tally_rows
 
 # Published totals differ from the sum of their parts by rounding and by parts not listed.
 NAMED_TOLERANCE = 0.15
 UNNAMED_TOLERANCE = 0.03
+# Many runs of neighbours are tried as a subtotal's parts, so they must fit closely, and often.
+_SUBTOTAL_TOLERANCE, _MIN_SUBTOTAL_STEPS = 0.002, 8
+_MOST_STATES_SEARCHED, _MOST_STEPS_SEARCHED = 500, 200
 
 
 def drop_non_states(tally: Tally, options: ReadOptions) -> None:
@@ -68,6 +72,41 @@ def _drop_totals(tally: Tally, suspects: list[int], included: set[str]) -> None:
             tally, largest, named=False
         ):
             _drop(tally, largest, "total")
+        while (subtotal := _find_subtotal(tally, included)) is not None:
+            _drop(tally, subtotal, "total")
+
+
+def _find_subtotal(tally: Tally, included: set[str]) -> int | None:
+    """A state that is, at every step, the sum of those just before it or just after it."""
+    states = np.flatnonzero(np.bincount(tally.state))
+    records = np.flatnonzero(tally.has_data)[:_MOST_STEPS_SEARCHED]
+    if len(states) > _MOST_STATES_SEARCHED or len(records) < _MIN_SUBTOTAL_STEPS:
+        return None
+    cells = np.isin(tally.record, records)
+    table = np.zeros((len(states), len(records)))
+    place = (
+        np.searchsorted(states, tally.state[cells]),
+        np.searchsorted(records, tally.record[cells]),
+    )
+    table[place] = tally.weight[cells]
+    sums = table.sum(axis=1)
+    for at, state in enumerate(states.tolist()):
+        for side in (np.arange(at + 1, len(states)), np.arange(at)[::-1]):
+            # Their sums over all steps show how many of the neighbours it could be.
+            fits = np.abs(np.cumsum(sums[side]) - sums[at]) <= _SUBTOTAL_TOLERANCE * sums[at]
+            found = fits.any() and _is_sum_of(table[at], table[side[: fits.argmax() + 1]])
+            if found and names.key(tally.states[state]) not in included:
+                return int(state)
+    return None
+
+
+def _is_sum_of(total: Floats, parts: Floats) -> bool:
+    """It must move, and so must its make-up: fixed shares may add up by chance."""
+    held = total > 0
+    if held.sum() < _MIN_SUBTOTAL_STEPS or np.ptp(total) < 0.05 * total.max():
+        return False
+    adds_up = np.all(np.abs(parts.sum(axis=0) - total) <= _SUBTOTAL_TOLERANCE * total)
+    return bool(adds_up and np.ptp(parts[:, held] / total[held], axis=1).max() > 0.05)
 
 
 def _is_named_total(tally: Tally, name: str) -> bool:
@@ -136,7 +175,7 @@ def _drop(tally: Tally, state: int, why: Literal["excluded", "total"]) -> None:
         totals = (*(tally.guesses.total_states or ()), tally.states[state])
         tally.guesses = replace(tally.guesses, total_states=totals)
         tally.notes.append(
-            f"{quote(tally.states[state])} is the total of the other states, and was left out. "
+            f"{quote(tally.states[state])} is a total of other states, and was left out. "
             "If it is a state, keep it with --include."
         )
     tally.keep_cells(tally.state != state)

@@ -15,7 +15,7 @@ from collapsescope.core.series import Floats
 
 from . import names, score_names
 from .columns import Profile, sampled_values, titles
-from .logged import claim_likeliest_scores
+from .logged import claim_likeliest_scores, is_trainers_log
 from .roles import Roles, free_quantities
 
 LAYOUTS_HINT = (
@@ -177,6 +177,8 @@ def _sum_to_100(columns: list[Profile]) -> bool:
 
 
 def is_state_named_like_entropy(roles: Roles, column: Profile) -> bool:
+    if not names.is_letter(column.name) and is_trainers_log(roles.columns.free):
+        return False
     peers = [
         other
         for other in free_quantities(roles)

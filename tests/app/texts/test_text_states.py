@@ -149,5 +149,5 @@ def test_scores_and_rollouts_pass_through_a_confidential_bundle(cli, audit, writ
     assert run.within_prompt / math.log(2) == pytest.approx([1] * 5 + [0] * 3, abs=0.2)
     assert run.trajectory.score.values == pytest.approx(table.groupby("step").reward.mean())
     equal = (groups.nunique() == 1).groupby("step").mean()
-    assert result.source.equal_score_groups == pytest.approx(equal)
+    assert result.source.signal("equal_rewards").values == pytest.approx(equal)
     assert json.loads(zipfile.ZipFile(path).read("results.json"))["runs"] == audit(file)["runs"]

@@ -1,6 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import column
+
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 
 STEADY = np.array([[50, 50], [48, 52], [51, 49], [50, 50]])
 FALLING = np.array([[50, 50], [60, 40], [80, 20], [99, 1]])
@@ -60,3 +65,26 @@ def test_a_closing_total_goes_and_a_run_named_sum_stays(audit, write):
 def test_a_state_named_sum_may_take_every_sample(audit, write):
     [run] = audit(write("step,state,count\n0,a,5\n0,b,5\n1,a,5\n1,b,5\n2,sum,10\n"))["runs"]
     assert column(run, "dominance") == [0.5, 0.5, 1]
+
+
+def energy(step):
+    coal, gas, wind, solar = 90 - 4 * step, 30 + step, 5 + 2 * step, 1 + step**2
+    return {"fossil": coal + gas, "coal": coal, "gas": gas, "nuclear": 20 + step % 3} | {
+        "wind": wind,
+        "solar": solar,
+        "green": wind + solar,
+    }
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_a_subtotal_is_found_beside_its_parts(long):
+    frame = pd.DataFrame([{"step": step, **energy(step)} for step in range(10)])
+    frame = frame.melt("step", var_name="state", value_name="count") if long else frame
+    source = Source("a.csv", frame.to_csv(index=False).encode())
+    assert read([source]).states == ["coal", "gas", "nuclear", "solar", "wind"]
+    assert "green" in read([source], ReadOptions(include=("green",))).states
+
+
+def test_fixed_shares_that_add_up_are_no_subtotal():
+    rows = "".join(f"{at},{9 * at},{2 * at},{at},{at}\n" for at in range(1, 12))
+    assert read([Source("a.csv", f"step,a,b,c,d\n{rows}".encode())]).states == list("abcd")
