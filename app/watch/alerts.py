@@ -125,7 +125,7 @@ class AlertHistory:
 
 
 def _seen(entry: Record) -> int:
-    return int(entry.get("seen", entry["position"]))
+    return int(entry["seen" if "seen" in entry else "position"])
 
 
 def _format_1_entries(logged: Sequence[Record], series: str, run: JudgedRun) -> list[Record]:

@@ -154,7 +154,7 @@ def test_a_run_that_goes_back_to_a_checkpoint_is_followed_from_there(folder):
     watcher = Watcher(folder)
     log = "".join(f"{step},{2 * (step < 20)}\n" for step in range(24))
     assert watcher.append(f"step,entropy\n{log}") == [("untested", 20)]
-    assert watcher.append("12,2\n") == [("healthy", 12)]
+    assert watcher.append("12,2.01\n") == [("healthy", 12)]
     assert watcher.append("13,2\n14,0\n15,0\n16,0\n") == [("untested", 14)]
     assert watcher.append("17,0\n") == []
 
