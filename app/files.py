@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Where the user's own records are kept, and writing a file whole or not at all."""
 
 import errno
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+from platformdirs import user_data_path
 
 from collapsescope.app.errors import InputError, quote
 
@@ -85,3 +87,13 @@ def remove_partials(folder: Path, pattern: str) -> None:
     for partial in folder.glob(f".{pattern}.*.partial"):
         with suppress(OSError):
             partial.unlink()
+
+
+HOME_VARIABLE = "COLLAPSESCOPE_HOME"
+
+
+def home() -> Path:
+    """It may not exist yet. Whoever writes there first makes it, for its user alone."""
+    chosen = os.environ.get(HOME_VARIABLE)
+    folder = Path(chosen) if chosen else user_data_path("collapsescope", appauthor=False)
+    return folder.expanduser().absolute()

@@ -9,9 +9,8 @@ from typing import Any
 from collapsescope.app import lock as locks
 from collapsescope.app import thresholds_file
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.files import whole
+from collapsescope.app.files import home, whole
 from collapsescope.app.findings.policy import departures
-from collapsescope.app.home import home
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Entry, Lock, Snapshot
 from collapsescope.app.pipeline import Inputs

@@ -70,13 +70,14 @@ def migrating(migration: Callable[[Any], Any]) -> Callable[[type[T]], type[T]]:
 def plain(value: Any) -> Any:
     """Fields that are None or empty by default and left so are omitted; `validated` undoes it."""
     if is_dataclass(value):
-        return {
-            each.name: plain(held)
-            for each in fields(value)
-            if (held := getattr(value, each.name))
-            or each.default is MISSING
-            or held != each.default
-        }
+        record = {}
+        for field in fields(value):
+            held = getattr(value, field.name)
+            if held or field.default is MISSING or held != field.default:
+                record[field.name] = plain(held)
+        return record
     if isinstance(value, Mapping):
-        return {name: plain(each) for name, each in value.items()}
-    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
+        return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    return value

@@ -16,7 +16,7 @@ from unittest.mock import patch
 from browser_tools import chromium, dashboard
 from register_tools import ACTIONS, entry
 
-from collapsescope.app.home import HOME_VARIABLE
+from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.store import database, folder, register
 
 from .tools import COMMAND, Row, process_cost

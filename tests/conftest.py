@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import SHARED
 
 from collapsescope.app.cli import DEBUG_VARIABLE, main
-from collapsescope.app.home import HOME_VARIABLE
+from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.models import cache
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -123,6 +123,14 @@ class AgentResult:
         return sorted(found, key=lambda finding: finding.events[0])
 
     @property
+    def main_event(self) -> tuple[int, CheckResult] | None:
+        """The latest of several loops, which is the one to act on; otherwise the first trigger."""
+        loops = self.findings["repetition"]
+        if len(loops.events) > 1:
+            return loops.events[-1], loops
+        return min(self.events, key=lambda event: event[1].advisory, default=None)
+
+    @property
     def window_given(self) -> int | None:
         """The window, if it is the user's word: the transcript alone would not give it."""
         logged = self.window == self.run.readings.transcript.context_window

@@ -37,20 +37,18 @@ def severity(result: AgentResult) -> Verdict:
     return Verdict.WARNING if result.events or result.unchecked else Verdict.HEALTHY
 
 
-def happened(check: Check, turn: int) -> str:
+def _happened(check: Check, turn: int) -> str:
     return f"{_HAPPENED[check]} at turn {turn + 1}"
 
 
 def headline(result: AgentResult) -> str:
-    """Of several loops it names the latest, which is the one to act on."""
-    loops = result.findings["repetition"].events
-    if len(loops) > 1:
-        return f"{happened('repetition', loops[-1])}, the latest of {len(loops):,} loops"
-    if result.triggered:
-        first = result.triggered[0]
-        return happened(first.check, first.events[0])
-    if result.events:
-        return f"No trigger fired, but turn {result.events[0][0] + 1} may break a constraint"
+    if result.main_event:
+        turn, finding = result.main_event
+        if finding.advisory:
+            return f"No trigger fired, but turn {turn + 1} may break a constraint"
+        if finding.check == "repetition" and len(finding.events) > 1:
+            return f"{_happened(finding.check, turn)}, the latest of {len(finding.events):,} loops"
+        return _happened(finding.check, turn)
     if result.unchecked:
         return "No check could run"
     missing = [NAMES[check].lower() for check in _not_measured(result)]

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         emit(tables.dumps(found))
     else:
-        for note in dict.fromkeys(note for each in found["transcripts"] for note in each["notes"]):
+        for note in dict.fromkeys(note for run in found["transcripts"] for note in run["notes"]):
             tell(f"note: {note}")
         emit(str(checks))
     if not args.fail_on_trigger:

@@ -313,14 +313,14 @@ def _add_recipe(parser: argparse.ArgumentParser) -> None:
     groups = {name: parser.add_argument_group(title) for name, title in _GROUPS.items()}
     for option in OPTIONS.values():
         about = option.about
-        told = f"{about.title}: {about.help[0].lower()}{about.help[1:]}"
+        help_text = f"{about.title}: {about.help[0].lower()}{about.help[1:]}"
         if option.repeats:
-            told += " May repeat."
+            help_text += " May repeat."
         elif option.default is not None and bool not in option.kinds:
-            told += f" Default: {option.default}."
+            help_text += f" Default: {option.default}."
         add = groups[option.group].add_argument
         if bool in option.kinds:
-            add(option.flag, action="store_true", default=None, help=told)
+            add(option.flag, action="store_true", default=None, help=help_text)
             continue
         add(
             option.flag,
@@ -328,7 +328,7 @@ def _add_recipe(parser: argparse.ArgumentParser) -> None:
             type=next((kind for kind in option.kinds if kind in (int, float)), str),
             dest=option.name,
             metavar=about.form or "|".join(option.choices),
-            help=told.replace("%", "%%"),
+            help=help_text.replace("%", "%%"),
         )
 
 

@@ -24,9 +24,10 @@ def run(args: argparse.Namespace) -> int:
         options = {name: getattr(recipe.thresholds, name) for name in RELATIVE}
         if own := organisation.own_to_a_system(recipe):
             tell(f"note: Left out, as they cannot hold for every system: {', '.join(own)}.")
-    options |= {name: value for name in RELATIVE if (value := getattr(args, name)) is not None}
-    if (signed := _signature(args)) or options:
-        organisation.change(options, signed)
+    options |= {name: getattr(args, name) for name in RELATIVE if getattr(args, name) is not None}
+    signature = _signature(args)
+    if signature or options:
+        organisation.change(options, signature)
     policy, found = organisation.current(), organisation.stored()
     log = found[1].log if found and found[1] else ()
     if args.json:
@@ -39,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         lines = [f"These limits apply to every audit. {wording.lock_of(policy)}", ""]
         lines += [f"  {name:<40}{value}" for name, value in wording.policy_limits(policy.limits)]
-        lines += ["", *(f"{each.at}  {each.what}" for each in log), f"File: {organisation.path()}"]
+        lines += ["", *(f"{entry.at}  {entry.what}" for entry in log)]
+        lines.append(f"File: {organisation.path()}")
         emit("\n".join(map(printable, lines)))
     return 0
 

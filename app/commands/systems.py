@@ -9,7 +9,7 @@ from typing import Any
 from collapsescope.app import files, tables
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, printable, quote
-from collapsescope.app.home import home
+from collapsescope.app.files import home
 from collapsescope.app.portfolio import SavedAudit, System, by_attention
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import save

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, check_format, quote
-from collapsescope.app.home import home
+from collapsescope.app.files import home
 from collapsescope.app.portfolio import UNCONFIRMED
 
 FILE = "register.sqlite"

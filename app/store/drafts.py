@@ -20,8 +20,7 @@ from filelock import FileLock
 
 from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification
 from collapsescope.app.errors import InputError, check_format, quote
-from collapsescope.app.files import whole
-from collapsescope.app.home import home
+from collapsescope.app.files import home, whole
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy

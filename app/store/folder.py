@@ -16,7 +16,7 @@ from typing import IO, NamedTuple
 
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.home import home
+from collapsescope.app.files import home
 from collapsescope.app.portfolio import SavedAudit, key_of
 from collapsescope.app.read.source import Source
 from collapsescope.app.versions import versions

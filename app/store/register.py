@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.home import home
+from collapsescope.app.files import home
 from collapsescope.app.portfolio import Choice, Decision, SavedAudit, System, key_of, tidy
 from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Verdict

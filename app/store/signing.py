@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.home import HOME_VARIABLE, home
+from collapsescope.app.files import HOME_VARIABLE, home
 
 FORMAT = 1
 KEY_FILE = "signing-key.pem"

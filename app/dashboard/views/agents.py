@@ -226,7 +226,9 @@ def triggers_and_events(result: AgentResult) -> None:
         if not events:
             return
         if st.session_state.get("agent_event") not in events:
-            st.session_state["agent_event"] = min(events, key=lambda e: events[e][1].advisory)
+            st.session_state["agent_event"] = next(
+                name for name, event in events.items() if event == result.main_event
+            )
         chosen = st.selectbox(
             "Event", events, key="agent_event", label_visibility="collapsed", width=320
         )

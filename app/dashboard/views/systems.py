@@ -13,7 +13,7 @@ from collapsescope.app.charts.comparison import over_audits
 from collapsescope.app.dashboard import components, identity, tabs, widgets
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.home import home
+from collapsescope.app.files import home
 from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import render

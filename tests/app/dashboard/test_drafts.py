@@ -13,7 +13,7 @@ from support import DEMOS, NO_MODELS
 from collapsescope.app.dashboard import identity
 from collapsescope.app.dashboard.server import ACCESS_VARIABLE, FILE_VARIABLE
 from collapsescope.app.dashboard.workspace import Workspace
-from collapsescope.app.home import HOME_VARIABLE
+from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.store.drafts import AgentWork
 from collapsescope.core.agent.policy import Policy
 

@@ -15,7 +15,7 @@ from support import DEMOS, NO_MODELS, RELEASED, entries_of, rezipped
 import collapsescope
 from collapsescope.app.agents import pipeline
 from collapsescope.app.document import Document, ReportMetadata
-from collapsescope.app.home import HOME_VARIABLE
+from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source

@@ -7,7 +7,7 @@ import pytest
 from support import DEMOS, entries_of
 
 import collapsescope
-from collapsescope.app.home import HOME_VARIABLE
+from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.store import archive, register
 from collapsescope.app.store.verify import NOT_VOUCHED_FOR
 
