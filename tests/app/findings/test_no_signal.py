@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import entries_of, result_of
+
+import collapsescope
+from collapsescope.app.charts.panels import four_panels, signal_panels
+
+STEPS = np.arange(1, 101)
+
+
+def log(**signals):
+    """A synthetic run whose entropy and reward give no cause to stop."""
+    return pd.DataFrame({"step": STEPS, "entropy": 1.0, "reward": 0.3, **signals})
+
+
+def run_of(data):
+    return collapsescope.audit(data).to_dict()["runs"][0]
+
+
+def no_signal(run):
+    return [finding for finding in run["findings"] if finding["kind"] == "no_signal"]
+
+
+@pytest.mark.parametrize(
+    ("column", "alive", "dead", "signal", "share_of_run"),
+    [
+        ("grad_norm", 0.7, 0, "grad_norm", 0.4),
+        ("frac_reward_zero_std", 0.5, 1, "equal_rewards", 0.6 * 0.5 + 0.4),
+    ],
+)
+def test_it_gives_its_start_its_size_and_its_cost(column, alive, dead, signal, share_of_run):
+    run = run_of(log(**{column: np.where(STEPS > 60, dead, alive)}))
+    [found] = no_signal(run)
+    assert (found["since"], run["action"], run["decided_by"]) == (61, "test", "no_signal")
+    assert found["figures"] == pytest.approx(
+        {"signal": signal, "share": 1, "logged_steps": 40, "share_of_run": share_of_run}
+    )
+
+
+@pytest.mark.parametrize(
+    "signals",
+    [
+        {"grad_norm": np.where(STEPS > 95, 0, 0.7)},
+        {"grad_norm": np.where(STEPS < 50, 0, 0.7)},
+        {"grad_norm": np.where(STEPS % 3, 0, 0.7)},
+        {"frac_reward_zero_std": 0.9},
+    ],
+    ids=["brief", "over", "now and then", "mostly solved"],
+)
+def test_a_run_that_still_has_something_to_learn_from_carries_on(signals):
+    run = run_of(log(**signals))
+    assert (no_signal(run), run["action"]) == ([], "continue")
+    assert "no_signal" not in run["not_checked"]
+
+
+def test_a_log_without_the_signals_is_not_checked_and_cannot_pass_the_gate(cli, write):
+    assert "no_signal" in run_of(log())["not_checked"]
+    assert cli("audit", write(log().to_csv(index=False)), "--fail-on", "no_signal")[0] == 2
+
+
+def test_it_shows_in_the_command_the_report_the_chart_and_the_gate(cli, write, tmp_path):
+    path, report = write(log(grad_norm=0.0).to_csv(index=False)), tmp_path / "report.html"
+    status, out, _ = cli("audit", path, "--fail-on", "no_signal", "--report", report)
+    headline = "No learning signal since step 1: the gradient is zero at 100% of the steps"
+    assert (status, out.startswith(headline)) == (1, True)
+    assert headline in report.read_text(encoding="utf-8")
+    run = result_of(path)
+    assert "no signal" in [mark.label for mark in four_panels(run).marks]
+    assert [panel.title for panel in signal_panels(run).panels] == ["grad_norm"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "training/agentgym-alfworld-zero.csv.gz",
+        "training/agentgym-smoke-zero.csv.gz",
+        "cases/training/r_trl_no_gradient_state.json",
+        "cases/training/reward_always_zero.json",
+    ],
+)
+def test_real_dead_runs_are_not_told_to_carry_on(shared, name):
+    run = run_of(shared / name)
+    assert (len(no_signal(run)), run["action"]) == (1, "test")
+
+
+def test_a_bundle_keeps_the_signal_that_it_rests_on(tmp_path):
+    collapsescope.audit(log(grad_norm=0.0)).save_bundle(tmp_path / "audit.zip")
+    assert collapsescope.verify(tmp_path / "audit.zip").ok
+    assert b'"decided_by": "no_signal"' in entries_of(tmp_path / "audit.zip")["results.json"]
