@@ -1,16 +1,18 @@
 """Reports from the register: the portfolio, and the records of audits that are not made again."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from collapsescope.app.charts import palette
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, counted
-from collapsescope.app.portfolio import SavedAudit, System
+from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System
 from collapsescope.app.wording import portfolio as wording
-from collapsescope.app.wording.verdict import SHAPES
+from collapsescope.app.wording.verdict import ACTIONS, SHAPES
 
 from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
 from .report import lock_marks
+from .sections import findings
 
 FORMAT = 1
 
@@ -108,57 +110,63 @@ def _decisions_on(audit: SavedAudit) -> Section:
 
 def earlier_record(document: Document, saved: SavedAudit) -> Report:
     """An audit that an earlier method made: what it recorded, and today's answer beside that."""
-    bundle, lock, metadata = document.bundle, document.lock, document.metadata
+    bundle = document.bundle
     assert bundle is not None
     recorded = bundle.recorded
     banner = Banner(
         SHAPES[saved.tone],
         palette.VERDICTS[saved.tone],
-        saved.headline,
-        f"As method {recorded.method} recorded it. The saved bundle has the full report of that "
-        "day: get it with systems --bundle, or on the system's page.",
+        recorded.headline if saved.standing == UNCONFIRMED else saved.headline,
+        f"As method {recorded.method} recorded it. The saved bundle has the report of that day.",
     )
     runs = [
-        [clipped(run.name, 70), str(run.verdict), run.course or "–", run.action.replace("_", " ")]
+        [clipped(run.name, 70), run.verdict, run.course or "–", ACTIONS[run.action]]
         for run in recorded.runs
     ]
-    settings: list[Block] = [
-        Paragraph(clipped(metadata.rationale, 5000) or "None was given.", "Rationale:"),
-        TableBlock(
-            [],
-            [
-                [name, clipped(str(value), 160)]
-                for name, value in (
-                    vars(document.recipe.thresholds) | dict(document.recipe.chosen.settings)
-                ).items()
-                if value is not None
-            ],
-        ),
-    ]
-    if lock is None:
-        settings.append(Paragraph("The thresholds were not locked."))
-    else:
-        log = [
-            [entry.at, clipped(entry.what, 400), clipped(entry.effect, 400)] for entry in lock.log
-        ]
-        settings.append(TableBlock(["When", "What", "Verdict"], log))
+    today = [clipped(line, 400) for line in bundle.verification.today]
     files = "\n".join(f"{sha256}  {clipped(name, 120)}" for name, sha256 in document.originals)
+    marks = [*lock_marks(document.lock), *_marks(saved.synthetic)]
     return Report(
         title=f"Collapse audit: {clipped(saved.system, 110)}",
         subtitle=" · ".join(filter(None, [clipped(saved.owner, 80), saved.date])),
         date=saved.date,
-        marks=[*lock_marks(lock), *_marks(saved.synthetic)],
+        marks=["UNCONFIRMED", *marks] if saved.standing == UNCONFIRMED else marks,
         footer=f"collapsescope record, format {FORMAT} · evidence {saved.digest[:16]}",
         sections=[
             Section(
                 "As recorded", [banner, TableBlock(["Run", "Verdict", "Course", "Action"], runs)]
             ),
-            Section("Today", [Bullets([clipped(line, 400) for line in bundle.verification.today])]),
+            Section("By today's method", [Bullets(today)]),
             _decisions_on(saved),
-            Section("The settings and the lock", settings),
-            Section("Inputs (SHA-256) and digest", [Code(files), Code(saved.digest)]),
+            Section("The settings and the lock", _settings_and_lock(document)),
+            Section("Inputs (SHA-256)", [Code(files), Paragraph(saved.digest, "Digest:")]),
+            *_evidence_today(document),
         ],
     )
+
+
+def _settings_and_lock(document: Document) -> list[Block]:
+    recipe, lock = document.recipe, document.lock
+    settings = [
+        [name, f"{value:.4g}" if isinstance(value, float) else clipped(str(value), 160)]
+        for name, value in {**vars(recipe.thresholds), **recipe.chosen.settings}.items()
+        if value is not None
+    ]
+    rationale = clipped(document.metadata.rationale, 5000) or "None was given."
+    blocks: list[Block] = [Paragraph(rationale, "Rationale:"), TableBlock([], settings)]
+    if lock is None:
+        return [*blocks, Paragraph("The thresholds were not locked.")]
+    log = [[entry.at, clipped(entry.what, 400), clipped(entry.effect, 400)] for entry in lock.log]
+    return [*blocks, TableBlock(["When", "What", "Verdict"], log)]
+
+
+def _evidence_today(document: Document) -> list[Section]:
+    """The charts and trials, where today's method can judge the data."""
+    try:
+        sections = [findings.what_happened(document), findings.can_it_be_fixed(document)]
+    except InputError:
+        return []
+    return [replace(section, title=f"By today's method: {section.title}") for section in sections]
 
 
 def agent_record(

@@ -43,7 +43,7 @@ _MOST_RUNS_NAMED = 5
 
 NOT_VOUCHED_FOR = (
     "An earlier method made it, today's does not confirm its answer, and nothing vouches for it. "
-    "Get its author's fingerprint or its digest by another route, and verify it with that."
+    "Get its author's fingerprint or its digest by another route: --signed-by, --digest."
 )
 _UNSIGNED = (
     "It was made before bundles were signed, so nothing shows who made it, or that its reports "
