@@ -91,7 +91,7 @@ class Verification:
     digest: that of the evidence, which the report prints.
     differences: each thing that does not match; none where it verifies.
     notes: each thing that could not be checked, as a sentence.
-    today: for a bundle of another method, what today's says, beside the record if they differ.
+    today: for a bundle of another method, the recorded answer and today's, where they differ.
     signer: the fingerprint of the key that signed the manifest; None without a good signature.
     recomputed: whether every figure was worked out again. False for a bundle of another method,
         and for a saved audit of agents.

@@ -136,7 +136,10 @@ def earlier_record(document: Document, saved: SavedAudit) -> Report:
             Section(
                 "As recorded", [banner, TableBlock(["Run", "Verdict", "Course", "Action"], runs)]
             ),
-            Section("By today's method", [Bullets(today)]),
+            Section(
+                "By today's method",
+                [Bullets(today or ["It gives the same verdict, course and action."])],
+            ),
             _decisions_on(saved),
             Section("The settings and the lock", _settings_and_lock(document)),
             Section("Inputs (SHA-256)", [Code(files), Paragraph(saved.digest, "Digest:")]),

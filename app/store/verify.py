@@ -43,7 +43,7 @@ _MOST_RUNS_NAMED = 5
 
 NOT_VOUCHED_FOR = (
     "An earlier method made it, today's does not confirm its answer, and nothing vouches for it. "
-    "Get its author's fingerprint or its digest by another route: --signed-by, --digest."
+    "Get its author's fingerprint or its digest by another route, for the verify command."
 )
 _UNSIGNED = (
     "It was made before bundles were signed, so nothing shows who made it, or that its reports "
@@ -253,14 +253,11 @@ def _confirm(
             verification.notes.extend(again.notes)
     except (InputError, *DAMAGE) as error:
         today = [f"Today's method ({METHOD}) gives no answer from what it holds: {error}"]
-    verification.notes.append(
-        f"Method {recorded.method} made it, so its figures and reports were not made again."
-    )
+    note = f"Method {recorded.method} made it, so its figures and reports were not made again."
     if not today:
-        verification.today.append(
-            f"Today's method ({METHOD}) gives the same verdict, course and action."
-        )
+        verification.notes.append(f"{note} Today's gives the same verdict, course and action.")
         return
+    verification.notes.append(note)
     verification.today.append(f"As recorded, by method {recorded.method}: {recorded.headline}.")
     verification.today.extend(today)
     if verification.ok:

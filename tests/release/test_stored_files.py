@@ -10,9 +10,11 @@ import pytest
 from support import FORMAT_2, RELEASED, entries_of, rezipped
 
 import collapsescope
+from collapsescope.app.api.following import from_bundle
 from collapsescope.app.read.source import Source
 from collapsescope.app.store import bundles
 from collapsescope.app.store.verify import NOT_VOUCHED_FOR, reopen
+from collapsescope.app.texts.embedder import Embedder
 
 AGENT_AUDIT = FORMAT_2 / "agent_audit.zip"
 BUNDLES = sorted({*RELEASED.glob("*.zip"), *FORMAT_2.glob("*.zip")} - {AGENT_AUDIT})
@@ -53,7 +55,7 @@ def test_a_bundle_opens_with_its_results_reports_settings_and_lock(bundle):
     assert document.recipe.thresholds.epsilon == limits["epsilon"]
     assert (document.lock and document.lock.by) == (limits.get("lock") or {}).get("by")
     assert (document.metadata.unverified, opened.is_current) == ((), False)
-    assert opened.verification.today
+    assert bool(opened.verification.today) != opened.verification.ok
 
 
 @pytest.mark.parametrize("bundle", sorted(set(FORMAT_2.glob("*.zip"))), ids=lambda path: path.stem)
@@ -69,14 +71,20 @@ def test_texts_that_cannot_be_judged_again_need_someone_to_vouch():
 
 @every_bundle
 def test_any_bundle_hands_on_its_recorded_verdict_and_reference(bundle):
-    from collapsescope.app.api.following import from_bundle
-    from collapsescope.app.texts.embedder import Embedder
-
     since = from_bundle(Source.from_path(bundle), Embedder()).since
     assert since.digest == record(bundle, "manifest")["digest"]
     if collapsescope.verify(bundle) or bundle.stem == "confidential":
         recorded = record(bundle, "results")["runs"]
         assert [run.verdict for run in since.runs.values()] == [run["verdict"] for run in recorded]
+
+
+def test_a_reference_that_cannot_be_measured_again_is_the_recorded_baselines_mean():
+    bundle = RELEASED / "confidential.zip"
+    [recorded] = record(bundle, "results")["runs"]
+    first, last = recorded["thresholds"]["baseline"]
+    baseline = [step["entropy"] for step in recorded["steps"] if first <= step["step"] <= last]
+    [run] = from_bundle(Source.from_path(bundle), Embedder()).since.runs.values()
+    assert run.level.entropy == pytest.approx(sum(baseline) / len(baseline))
 
 
 def test_a_confidential_audit_of_format_1_can_be_followed_from_its_record(write):
