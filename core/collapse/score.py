@@ -373,9 +373,11 @@ def _fall_from(
     shallowness = min((DEEP_LOSS - depth) / (DEEP_LOSS - rule.loss), 1)
     stay = max(min(rule.stay * shallowness * onset, MAX_STAY), confirming_steps(onset))
     level_now = float(after[-max(min_length, len(after) // 4) :].mean())
+    halfway = (best.mean + level_after) / 2
 
-    lasted = len(values) - onset >= stay - (MIN_SUSTAINED - min_length)
-    still_down = level_now <= max(limit, level_after + drop / 2)
+    low_values = np.count_nonzero(after < halfway)
+    lasted = low_values >= min_length and len(values) - onset >= stay - (MIN_SUSTAINED - min_length)
+    still_down = level_now <= max(limit, halfway)
     if lasted and still_down and _is_significant(before, after, level_after, best, rule):
         # `best` was chosen with the noise of the fall too, which is not that of the run before it.
         return Fall(best_stretch(values[:onset], min_length), level_now, onset, "score lost")

@@ -97,5 +97,5 @@ def test_another_runs_trials_stop_the_audit(shared, refused):
 
 
 def test_a_new_logs_first_weekend_is_a_warning(shared, audit):
-    found = audit(shared / "cases/defaults/weekend4.csv", "--state", "item")
-    assert (found["verdict"], found["runs"][0]["contracted_at"]) == ("warning", None)
+    [run] = audit(shared / "cases/defaults/weekend4.csv", "--state", "item")["runs"]
+    assert (run["verdict"], run["contracted_at"]) == ("warning", None)

@@ -88,6 +88,12 @@ def test_one_odd_score_breaks_nothing(step, value):
     assert judged(HELD, np.where(step == STEPS, value, LEVEL)).course == "steady"
 
 
+@pytest.mark.parametrize(("low", "broke_at"), [(2, None), (3, 25)])
+def test_a_break_takes_three_low_scores(low, broke_at):
+    score = np.append(path((0, 0.8), noise=0.02)[:25], [0.05] * low)
+    assert judged(HELD[: 25 + low], score).broke_at == broke_at
+
+
 def test_a_run_that_breaks_in_its_first_steps():
     assert judged(HELD[:40], [0.4, 0.3, 0.12] + [0] * 37).broke_at == 3
 
