@@ -33,6 +33,11 @@ from collapsescope.app.texts.embedder import Embedder
 from . import address, tabs
 from .server import FILE_VARIABLE
 
+TABLE_ONLY = (
+    "A bundle holds only the table that was measured. To read the data another way, or to add "
+    "runs or trials, upload the original files."
+)
+
 
 @dataclass(frozen=True)
 class Objection:
@@ -164,9 +169,16 @@ class Workspace(TrajectoryWork):
             if limits and run and one_of_several and not self.shared_limits:
                 recipe = recipe.changed_for_run(run.name, **limits)
                 options = {name: options[name] for name in options.keys() - limits}
-            self.edit(recipe=recipe.changed(**options))
+            recipe = recipe.changed(**options)
+            if recipe.reading != self.recipe.reading:
+                self._require_files()
+            self.edit(recipe=recipe)
         except InputError as error:
             self.refusal = str(error)
+
+    def _require_files(self) -> None:
+        if self.inputs.table is not None:
+            raise InputError(TABLE_ONLY)
 
     def use_recipe(self, recipe: Recipe) -> None:
         """One that comes whole, and so says whether runs share their limits."""
@@ -245,6 +257,7 @@ class Workspace(TrajectoryWork):
 
     def _try_trials(self, batch: Source) -> list[str]:
         """The notes on trials that it repeats. Raises InputError."""
+        self._require_files()
         inputs = self.inputs
         for twin in inputs.trials:
             if twin.sha256 == batch.sha256:
@@ -334,6 +347,7 @@ class Workspace(TrajectoryWork):
             self._open_bundle(files[0])
         elif files:
             if upload.joining:
+                self._require_files()
                 files = (*(leaf for file in self.inputs.files for leaf in file.leaves), *files)
             self._open_files(Inputs.of(Finder().find(list_sources(files))), joining=upload.joining)
             self.illustration = upload.illustration
@@ -382,7 +396,7 @@ class Workspace(TrajectoryWork):
     def _trials_at_hand(self) -> tuple[Source, ...]:
         """Those that came before any run of the user's own may have been meant for the first."""
         document = self.documents.get(OWN) or self.documents.get(self.shown)
-        return document.inputs.trials if document else ()
+        return document.inputs.trials if document and document.inputs.table is None else ()
 
     def _set_aside(self, trials: tuple[Source, ...]) -> None:
         self.spare_trials = tuple(dict.fromkeys((*self.spare_trials, *trials)))
@@ -439,7 +453,7 @@ def _is_thresholds(source: Source) -> bool:
 def _has_grown(earlier: Document, later: Inputs) -> bool:
     """Whether the trials still apply. A name may be shared by any two logs, so it cannot tell."""
     files, trials, reading = earlier.inputs.files, earlier.inputs.trials, earlier.recipe.reading
-    if not trials:
+    if not trials or earlier.inputs.table is not None:
         return False
     try:
         old_runs, new_runs = read(files, reading).runs, read(later.files, reading, trials).runs

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from collapsescope.app.read.source import Progress
+from collapsescope.app.store.agents import runs_of
 
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
@@ -183,9 +185,9 @@ def _is_joined(desk: Desk, space: Workspace) -> bool:
 
 
 def _join(desk: Desk, space: Workspace) -> None:
-    """Runs that a reopened bundle holds come to the desk, so that they stay in its audit."""
+    """Logs that a reopened bundle holds come to the desk, so that they stay in its audit."""
     desk.joined_audit, runs = _digest(space), space.document.agent_runs
-    if desk.joined_audit and runs:
+    if desk.joined_audit and runs and not runs.kept:
         for transcript in runs.transcripts:
             with suppress(InputError):
                 desk.add(transcript)
@@ -217,7 +219,7 @@ def offer(desk: Desk) -> None:
                 on_click=_join,
                 args=[desk, space],
                 disabled=desk.shown != OWN,
-                help="Its bundle then holds the transcripts, unless texts are confidential.",
+                help="Its bundle then holds their turns, unless texts are confidential.",
             )
             told = "If you audit a trajectory too, its report can hold the table of your own runs."
             if _digest(space) and space.document.metadata.agents and not space.document.agent_runs:
@@ -234,21 +236,39 @@ def bring_in(space: Workspace) -> None:
         return
     if _is_joined(desk, space):
         try:
-            for result in desk.results(desk.transcripts):
-                for check in result.run.pending(desk.policy):
-                    pipeline.measure(result.run, check, desk.policy, progress)
+            _attach_desk(desk, space, progress)
         except InputError as error:
             widgets.problem(str(error), "The agent findings were not brought up to date.")
             return
-        progress(1, "")
-        results, policy = desk.results(desk.transcripts), desk.named_policy
-        _attach(space, report.rows(results, policy), attached(desk.transcripts, results, policy))
     elif not _digest(space):
         _attach(space, (), None)
     if rows := space.document.metadata.agents:
         with st.container(horizontal=True, vertical_alignment="center"):
             told = f"The report holds {counted(len(rows) - 1, 'agent run')} too."
             if space.document.agent_runs and not space.document.confidential:
-                told += " The bundle holds the transcripts, unless you mark texts as confidential."
+                told += " The bundle holds their turns, unless you mark texts as confidential."
             widgets.paragraph(told)
             st.button("Leave them out", on_click=_leave, args=[desk, space], type="tertiary")
+
+
+def _attach_desk(desk: Desk, space: Workspace, progress: Progress) -> None:
+    """After the runs of a bundle that holds their turns but not their logs. Raises InputError."""
+    bundle = space.document.bundle
+    held = bundle.as_opened.agent_runs if bundle else None
+    runs = [(result.run, result.window_given) for result in desk.results(desk.transcripts)]
+    logs = desk.transcripts
+    if held and held.kept:
+        names = {log.name for log in logs}
+        earlier = widgets.remembered("bundled_runs", held, lambda: runs_of(held))
+        runs[:0] = [(run, held.windows.get(run.file)) for run in earlier if run.file not in names]
+        logs = (*(log for log in held.transcripts if log.name not in names), *logs)
+    for run, _ in runs:
+        for check in run.pending(desk.policy):
+            pipeline.measure(run, check, desk.policy, progress)
+    progress(1, "")
+    results = [pipeline.judge(run, desk.policy, window) for run, window in runs]
+    together = attached(logs, results, desk.named_policy)
+    if held and held.kept:
+        turns = tuple((run.file, run.readings.transcript) for run, _ in runs)
+        together = replace(together, kept=turns)
+    _attach(space, report.rows(results, desk.named_policy), together)

@@ -8,7 +8,7 @@ import streamlit as st
 
 from collapsescope.app.dashboard import tabs, widgets
 from collapsescope.app.dashboard.panels.threshold_controls import control
-from collapsescope.app.dashboard.workspace import Workspace
+from collapsescope.app.dashboard.workspace import TABLE_ONLY, Workspace
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.cells.dates import PERIODS
@@ -75,7 +75,8 @@ def picker(space: Workspace) -> None:
                 type="tertiary",
                 icon=":material/download:",
             )
-    _batches(space)
+    if space.inputs.table is None:
+        _batches(space)
     if space.thresholds_file:
         label = f"Stop applying {widgets.literal(space.thresholds_file.name)} to uploads"
         _button(label, "unload", partial(setattr, space, "thresholds_file", None), "close")
@@ -114,6 +115,8 @@ _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "gbk", "shift_jis")
 def how_it_was_read(space: Workspace) -> None:
     """Open by itself where reading has failed, since that is where it is put right."""
     if space.dataset is None:
+        if space.inputs.table is not None:
+            return
         with st.container(border=True):
             st.markdown("**How to read your file**")
             _controls(space)
@@ -134,7 +137,10 @@ def how_it_was_read(space: Workspace) -> None:
             text = space.judged and space.judged.measured.text
             notes = [*space.dataset.notes, *space.dataset.hints, *(text.notes if text else [])]
             widgets.bullets(map(on_page, notes))
-            _controls(space)
+            if space.inputs.table is None:
+                _controls(space)
+            else:
+                widgets.paragraph(TABLE_ONLY)
 
 
 def _controls(space: Workspace) -> None:

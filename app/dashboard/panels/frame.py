@@ -39,7 +39,8 @@ def show(space: Workspace) -> None:
             if space.judged and len(space.judged.dataset.runs) > 1:
                 with st.container(width=200):
                     _run_picker(space, space.judged)
-            _segments(space)
+            if space.inputs.table is None:
+                _segments(space)
             with st.container(key="reading_slot"):
                 data.how_it_was_read(space)
 

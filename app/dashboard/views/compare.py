@@ -30,7 +30,7 @@ def main() -> None:
     if space.judged and len(space.judged.results) > 1:
         _comparison(space, space.judged)
     elif space.judged:
-        show_lone_run(space, space.judged)
+        _lone_run(space, space.judged)
 
 
 def _comparison(space: Workspace, audit: JudgedRuns) -> None:
@@ -81,17 +81,19 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
 
 def _downloads(space: Workspace, found: Comparison) -> None:
     inputs, marks = space.inputs, [UNVERIFIED] if space.document.metadata.unverified else []
-    if space.withholds:
-        found = replace(found, audit=shared(space.document).judged)
+    document = space.document
+
+    def to_share() -> Comparison:
+        return replace(found, audit=shared(document).judged)
 
     def report(suffix: str) -> bytes:
-        document = compose(found, inputs, today())
-        return render(replace(document, marks=[*marks, *document.marks]), suffix)
+        composed = compose(to_share(), inputs, today())
+        return render(replace(composed, marks=[*marks, *composed.marks]), suffix)
 
     files: dict[str, Callable[[], bytes | str]] = {
         "pdf": partial(report, ".pdf"),
         "html": partial(report, ".html"),
-        "json": lambda: tables.dumps(comparing.to_json(found)),
+        "json": lambda: tables.dumps(comparing.to_json(to_share())),
     }
     with st.container(horizontal=True):
         for kind, make in files.items():
@@ -99,7 +101,7 @@ def _downloads(space: Workspace, found: Comparison) -> None:
             downloads.button(space, label, make, f"comparison.{kind}")
 
 
-def show_lone_run(space: Workspace, audit: JudgedRuns) -> None:
+def _lone_run(space: Workspace, audit: JudgedRuns) -> None:
     st.subheader("Which run is better?")
     whose = quote(space.inputs.names[0]) if space.demo is None else "This demo"
     widgets.paragraph(
