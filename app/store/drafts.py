@@ -146,10 +146,7 @@ class Work:
 
 @dataclass(frozen=True)
 class _StoredDocument:
-    """`inputs` and `states` are None where they are the `bundle`'s own.
-
-    `agent_turns` stands for `agent_runs` where those came from a bundle, without their logs.
-    """
+    """`inputs` is None where they are the `bundle`'s own, and `states` likewise."""
 
     inputs: Inputs | None = None
     recipe: Recipe = field(default_factory=Recipe)
@@ -157,27 +154,20 @@ class _StoredDocument:
     lock: Lock | None = None
     confidential: bool = False
     agent_runs: AgentRuns | None = None
-    agent_turns: bytes | None = None
     bundle: Source | None = None
     states: bytes | None = None
     earlier_states: bytes | None = None
 
     @classmethod
     def of(cls, document: Document) -> "_StoredDocument":
-        bundle, embedder, runs = document.bundle, document.embedder, document.agent_runs
-        turns = None
-        if runs and runs.kept:
-            from .agents import dump_attached
-
-            runs, turns = None, dump_attached(runs)
+        bundle, embedder = document.bundle, document.embedder
         return cls(
             None if bundle and document.inputs == bundle.as_opened.inputs else document.inputs,
             document.recipe,
             document.metadata,
             document.lock,
             document.confidential,
-            runs,
-            turns,
+            document.agent_runs,
             bundle.source if bundle else None,
             embedder.stored.to_bytes() if embedder.stored and not bundle else None,
             embedder.inherited.to_bytes() if embedder.inherited else None,
@@ -192,11 +182,6 @@ class _StoredDocument:
             rule = StateRule.from_bytes(self.states) if self.states else None
             embedder = Embedder(stored=rule, stored_only=bool(self.details.withheld))
             base = Document(Inputs(()), embedder=embedder)
-        runs = self.agent_runs
-        if self.agent_turns:
-            from .agents import load_attached
-
-            runs = load_attached(self.agent_turns)
         inherited = StateMap.from_bytes(self.earlier_states) if self.earlier_states else None
         return replace(
             base,
@@ -205,7 +190,7 @@ class _StoredDocument:
             metadata=self.details,
             lock=self.lock,
             confidential=self.confidential,
-            agent_runs=runs,
+            agent_runs=self.agent_runs,
             embedder=replace(base.embedder, inherited=inherited),
         )
 

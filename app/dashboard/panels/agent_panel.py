@@ -7,8 +7,6 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
-from collapsescope.app.read.source import Progress
-from collapsescope.app.store.agents import runs_of
 
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
@@ -19,8 +17,9 @@ from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy
+from collapsescope.app.read.source import Progress
 from collapsescope.app.reports.sections import agents as report
-from collapsescope.app.store.agents import attached
+from collapsescope.app.store.agents import attached, runs_of
 
 _SLIDERS = {
     "context_threshold": ("Fullest acceptable context", "A share of the model's window."),

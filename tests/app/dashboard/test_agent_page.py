@@ -221,3 +221,4 @@ def test_added_findings_skip_a_demo_outlive_uploads_and_stay_up_to_date():
     assert set(other.added) == {"a.json", "b.json"}
     other.open("agents").upload(HEALTHY, "c.json").at("Export").press("Add to the audit")
     assert other.added == {"a.json": True, "b.json": False, "c.json": False}
+    assert other.reloaded().added == other.added

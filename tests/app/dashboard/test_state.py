@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from page_tools import FALL, OUTCOMES, STEADY, TEXTS, Page
-from support import DEMOS, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
+from support import DEMOS, FORMAT_2, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 
 import collapsescope
 from collapsescope.app.dashboard.views.live import Feed
@@ -62,21 +62,45 @@ def test_a_locked_confidential_bundle_reopens_locked_and_holds_no_filter(tmp_pat
     assert Page().upload((tmp_path / "b.zip").read_bytes(), "b.zip").space.document.lock.intact
 
 
-@pytest.mark.parametrize("bundle", sorted(RELEASED.glob("*.zip")), ids=lambda path: path.stem)
-def test_a_released_bundle_opens_as_it_was(bundle):
-    page = Page().upload(bundle.read_bytes(), bundle.name)
-    assert page.space.document.bundle.verification.ok
-    assert "a bundle that verifies" in page.text
-    assert "Another build made this bundle" in page.text
+@pytest.mark.parametrize(
+    "bundle",
+    [*sorted(RELEASED.glob("*.zip")), FORMAT_2 / "confidential.zip"],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_an_older_bundle_opens_with_its_record_also_after_a_reload(bundle):
+    page, entries = Page().upload(bundle.read_bytes(), bundle.name).reloaded(), entries_of(bundle)
+    document = page.space.document
+    assert (document.as_bundled, document.metadata.unverified) == (True, ())
+    assert page.downloads("recorded.pdf") == {"recorded.pdf": entries["report.pdf"]}
+    assert page.downloads("recorded.json") == {"recorded.json": entries["results.json"]}
     if bundle.stem == "locked":
-        assert (page.space.document.lock.intact, len(page.space.document.lock.log)) == (True, 1)
+        assert (document.lock.intact, len(document.lock.log)) == (True, 1)
 
 
 def test_where_todays_method_differs_the_page_shows_both():
     page = Page().upload((RELEASED / "column_h.zip").read_bytes(), "old.zip")
-    assert "As recorded, by method 1: Healthy" in page.text.replace("No collapse", "Healthy")
-    assert "method (2): Contracted since" in page.text
-    assert (page.verdict, page.press("Use today").verdict) == ("healthy", "untested")
+    assert "The bundle records: Healthy" in page.text
+    assert "method says something else" in page.text
+    assert page.verdict == "untested"
+
+
+def test_a_bundle_of_a_table_takes_new_limits_but_no_other_reading_or_trials():
+    bundle = Page().upload(FALL).open("audit").downloads("zip")["audit.zip"]
+    page = Page().upload(bundle, "audit.zip").reloaded()
+    assert page.space.document.as_bundled
+    assert "upload the original files" in page.change(exclude="a").text
+    assert "upload the original files" in page.upload(OUTCOMES, "trials.csv", into=1).text
+    assert page.space.document.as_bundled
+    assert page.change(h_min=0.001).reloaded().verdict == "warning"
+    page.upload(FALL).upload(OUTCOMES, "trials.csv", into=1)
+    assert (page.space.document.bundle, page.space.recipe.thresholds.h_min) == (None, 0.001)
+    assert counts_of(page) == [(0, 14)]
+
+
+def test_the_reading_panel_names_the_columns_that_were_not_used():
+    page = Page().upload(FALL)
+    page.app.session_state["reading"] = True
+    assert "Columns not used: &quot;site&quot;" in page.run().text
 
 
 def test_the_address_holds_the_whole_recipe():
