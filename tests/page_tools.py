@@ -34,7 +34,7 @@ class Page:
             patch.object(components, "mount", wraps=components.mount) as mount,
         ):
             self.app.run()
-        assert not self.app.exception
+        assert not self.app.exception, [fault.message for fault in self.app.exception]
         self.mounted = {each.args[1]: each.args[2] for each in mount.call_args_list}
         return self
 
