@@ -5,8 +5,11 @@ import { component } from "./dom.js";
 
 const BUTTONS = '[data-testid="stDownloadButton"] button';
 const CONNECTION = "data-test-connection-state";
+const SCRIPT = "data-test-script-state";
+const IDLE_MS = 1000;
 // These outlive the gate, which may be built anew in the very run that a click waits for.
 let held = [];
+let asked = null;
 let passing = false;
 
 class Gate {
@@ -15,37 +18,49 @@ class Gate {
       const button = event.target.closest?.(BUTTONS);
       if (!button || passing) return;
       event.stopPropagation();
-      const click = { id: Math.random(), button, label: button.textContent };
-      held = [...held.filter((each) => each.label !== click.label), click];
-      // The field that this click has left sends its value first.
-      setTimeout(() => this.send(click.id));
+      const click = { button, label: button.textContent };
+      held = [...held.filter((earlier) => earlier.label !== click.label), click];
+      this.ask();
     };
     document.addEventListener("click", this.hold, true);
 
-    // The session may be gone, and is rebuilt sooner if that starts before the user acts.
     const app = document.querySelector(`[${CONNECTION}]`);
-    this.connection = new MutationObserver(() => {
-      if (app.getAttribute(CONNECTION) === "CONNECTED") this.send(held.at(-1)?.id ?? Math.random());
+    this.observer = new MutationObserver((changes) => {
+      clearTimeout(this.timer);
+      if (app.getAttribute(CONNECTION) !== "CONNECTED") return;
+      // The session may be gone, and is rebuilt sooner if that starts before the user acts.
+      if (changes.some((change) => change.attributeName === CONNECTION)) this.ask();
+      // The run that carried a click may have been cut short by a later one.
+      else if (app.getAttribute(SCRIPT) === "notRunning") {
+        this.timer = setTimeout(() => held.length && this.ask(), IDLE_MS);
+      }
     });
-    this.connection.observe(app, { attributeFilter: [CONNECTION] });
+    this.observer.observe(app, { attributeFilter: [CONNECTION, SCRIPT] });
+  }
+
+  // Each run voids the downloads of the one before, so only the last that was asked for counts.
+  ask() {
+    asked = Math.random();
+    // The field that a click has left sends its value first.
+    setTimeout(() => this.send(asked));
   }
 
   update({ seen }) {
-    const due = held.splice(0, held.findIndex(({ id }) => id === seen) + 1);
+    if (seen !== asked) return;
+    const due = held.splice(0);
     setTimeout(() => {
       passing = true;
       for (const { button, label } of due) {
-        const namesake = [...document.querySelectorAll(BUTTONS)].find((each) => each.textContent === label);
+        const namesake = [...document.querySelectorAll(BUTTONS)].find((other) => other.textContent === label);
         (button.isConnected ? button : namesake)?.click();
       }
       passing = false;
-      // The run that carried a click may have been cut short by a later one.
-      if (held.length) this.send(held.at(-1).id);
     });
   }
 
   remove() {
-    this.connection.disconnect();
+    clearTimeout(this.timer);
+    this.observer.disconnect();
     document.removeEventListener("click", this.hold, true);
   }
 }

@@ -37,7 +37,7 @@ def bundle(tmp_path_factory):
 
 def test_a_bundle_that_fails_is_marked_wherever_it_goes(bundle, tmp_path):
     entries = entries_of(bundle)
-    entries["inputs/1/runs.csv"] = entries["inputs/1/runs.csv"].replace(b"98,1,1", b"34,33,33")
+    entries["results.json"] = entries["results.json"].replace(b'"untested"', b'"healthy"')
     page = Page().upload(rezipped(io.BytesIO(), entries).getvalue(), "a.zip").reloaded()
     assert "This bundle does not verify" in page.text
     assert list(page.downloads()) == ["UNVERIFIED-runs.csv"]
@@ -63,7 +63,7 @@ def test_a_bundle_that_fails_is_marked_wherever_it_goes(bundle, tmp_path):
     "act",
     [
         lambda page: page.change(h_min=0.01),
-        lambda page: page.upload("run,step,trials,recovered\np,7,14,0\n", "trials.csv", into=1),
+        lambda page: page.app.checkbox(key="audit_confidential").check(),
         lambda page: page.app.text_input(key="audit_owner").set_value("Risk team"),
     ],
 )

@@ -41,7 +41,7 @@ def test_an_uploaded_bundle_and_the_policy(write, cli, tmp_path):
     )
     typed(page.change(epsilon=0.3), "Why these limits depart", "a pilot")
     assert (
-        'is 30%, not 10%. The reason given: "a pilot"' in page.space.for_report().findings[1].text
+        'is 30%, not 10%. The reason given: "a pilot"' in page.space.for_report().focus_audit.findings[1].text
     )
     assert page.press("Remove this bundle").verdict == "healthy"
 
