@@ -128,7 +128,7 @@ class _Reconnection:
 
 
 def _run_request(message: Message) -> BackMsg | None:
-    request = BackMsg.FromString(message.get("bytes") or b"")
+    request: BackMsg = BackMsg.FromString(message.get("bytes") or b"")
     return request if request.HasField("rerun_script") else None
 
 
@@ -138,7 +138,8 @@ def _is_click(widget: WidgetState) -> bool:
 
 def _without_actions(request: BackMsg) -> BackMsg:
     """The other values stay, since they say which tabs and panels are open."""
-    passive = BackMsg.FromString(request.SerializeToString())
+    passive = BackMsg()
+    passive.CopyFrom(request)
     widgets = passive.rerun_script.widget_states.widgets
     del widgets[:]
     for widget in request.rerun_script.widget_states.widgets:

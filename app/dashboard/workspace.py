@@ -25,7 +25,8 @@ from collapsescope.app.read.discovery.files import list_paths, list_sources
 from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
-from collapsescope.app.recipe import Recipe, RunLimits
+from collapsescope.app.recipe import Recipe
+from collapsescope.app.settings import RunLimits
 from collapsescope.app.store.archive import is_bundle
 from collapsescope.app.store.drafts import OWN, REPLACED, TrajectoryWork, Upload, kept_fields
 from collapsescope.app.texts.embedder import Embedder

@@ -11,7 +11,7 @@ import streamlit as st
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.dashboard import agent_desk, tabs, widgets, workspace
-from collapsescope.app.dashboard.agent_desk import OWN, Desk
+from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.document import AgentRuns
@@ -20,6 +20,7 @@ from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.read.source import Progress
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.store.agents import attached, runs_of
+from collapsescope.app.store.drafts import OWN
 
 _SLIDERS = {
     "context_threshold": ("Fullest acceptable context", "A share of the model's window."),

@@ -5,11 +5,12 @@ from functools import partial
 import streamlit as st
 
 from collapsescope.app.dashboard import widgets
-from collapsescope.app.dashboard.workspace import Objection, Upload, Workspace
+from collapsescope.app.dashboard.workspace import Objection, Workspace
 from collapsescope.app.document import OpenedBundle, Verification
 from collapsescope.app.errors import listing, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.segments import WorseSegment, segment_limits
+from collapsescope.app.store.drafts import Upload
 
 from . import data, downloads, since_panel
 

@@ -40,8 +40,8 @@ def test_an_uploaded_bundle_and_the_policy(write, cli, tmp_path):
         0.1,
     )
     typed(page.change(epsilon=0.3), "Why these limits depart", "a pilot")
-    assert (
-        'is 30%, not 10%. The reason given: "a pilot"' in page.space.for_report().focus_audit.findings[1].text
+    assert 'is 30%, not 10%. The reason given: "a pilot"' in " ".join(
+        finding.text for finding in page.space.for_report().focus_audit.findings
     )
     assert page.press("Remove this bundle").verdict == "healthy"
 

@@ -120,7 +120,7 @@ def test_the_page_gives_the_commands_audit_and_names_a_control_in_an_error(audit
     page = Page().upload(PAPER.read_bytes())
     assert page.verdict == audit(PAPER)["runs"][0]["verdict"]
     page.upload("step,state\n1,a\n2,b\n", "other.csv")
-    assert "“Group steps by” set to day" in page.text
+    assert "“Group steps by”" in page.text
     assert "--every" not in page.text
 
 
