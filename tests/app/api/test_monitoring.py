@@ -83,12 +83,13 @@ def test_it_stops_the_real_runs_that_the_watcher_pauses(shared, tmp_path, name, 
 
 
 @pytest.mark.parametrize("ending", ["reward", "nan"])
-def test_a_long_calm_run_is_stopped_as_soon_as_the_watcher_would(ending):
+def test_a_long_calm_run_is_stopped_as_soon_as_an_audit_finds_it_broken(ending):
     rows = steps((0.8, 603), (0.0, 15))
     if ending == "nan":
         rows = rows[:603] + [row | {"entropy": math.nan, "reward": 0.8} for row in rows[603:]]
-    # docs/method.md: the deepest fall must last a hundredth of the run, and NaN two steps.
-    assert first_stop(rows) == 603 + (1 if ending == "nan" else 6)
+    stop = first_stop(rows)
+    frames = (pd.DataFrame(rows[:end]).astype(str) for end in (stop, stop + 1))
+    assert [collapsescope.audit(frame).course for frame in frames] == ["steady", "broken"]
 
 
 def test_a_roll_back_is_followed_and_a_second_break_stops_again():

@@ -29,6 +29,10 @@ def test_a_disk_that_fills_at_any_write_costs_no_event(cli, write, monkeypatch, 
         sync(descriptor)
 
     def sleep(seconds):
+        # Messages go out on other threads.
+        patience = time.monotonic() + 10
+        while len(sent) < 2 and time.monotonic() < patience:
+            time.sleep(0.01)
         rests.append((paused(), len(sent)))
         if len(rests) > 3:
             raise KeyboardInterrupt
