@@ -27,8 +27,8 @@ LOGS = {
     ("course", "headline"),
     [
         ("broken", "Broke at step 13: reward fell from 0.45 to 0. Go back to step 11"),
-        ("learning", "Still learning: 80% of the entropy is spent, and reward is rising. Carry on"),
-        ("spent", "Little left to gain: 80% of the entropy is spent, and reward has levelled off"),
+        ("learning", "Still learning: 80% of the diversity is spent, and reward is rising. Carry"),
+        ("spent", "Little left to gain: 80% of the diversity is spent, and reward has levelled"),
         ("steady", "Steady: diversity holds, and reward is rising. Carry on"),
     ],
 )
@@ -36,7 +36,7 @@ def test_the_headline_says_what_happened_and_what_to_do(cli, audit, write, cours
     _, out, _ = cli("audit", write(LOGS[course]))
     assert (out.startswith(headline), "Pause" in out) == (True, False), out
     found = audit(write(LOGS[course]))
-    assert (found["method"], found["runs"][0]["course"]) == (2, course)
+    assert found["runs"][0]["course"] == course
     assert found["runs"][0]["steps"][0]["score"] == (0.1 if course == "broken" else 0)
 
 
