@@ -245,6 +245,8 @@ def _confirm(
     verification: Verification, found: Archive, record: Record, expected: Expected
 ) -> None:
     recorded, document = record.audit, _without_foreign_models(record.document)
+    # Checking someone's texts must leave nothing of them on disk.
+    document = replace(document, embedder=replace(document.embedder, use_cache=False))
     try:
         today = _other_answers(recorded, document.audit)
         if document.agent_runs is not None:

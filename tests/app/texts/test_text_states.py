@@ -150,4 +150,7 @@ def test_scores_and_rollouts_pass_through_a_confidential_bundle(cli, audit, writ
     assert run.trajectory.score.values == pytest.approx(table.groupby("step").reward.mean())
     equal = (groups.nunique() == 1).groupby("step").mean()
     assert result.source.signal("equal_rewards").values == pytest.approx(equal)
-    assert json.loads(zipfile.ZipFile(path).read("results.json"))["runs"] == audit(file)["runs"]
+    [kept] = json.loads(zipfile.ZipFile(path).read("results.json"))["runs"]
+    [whole] = audit(file)["runs"]
+    # The summary names a state by its words.
+    assert kept | {"summary": ""} == whole | {"summary": ""}
