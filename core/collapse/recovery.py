@@ -221,13 +221,21 @@ class _Branch:
     def step(self) -> int:
         return self.arms[0].branch_step
 
-    @property
+    @cached_property
     def entropy(self) -> float:
         return float(self.measurement.trajectory.entropy[self.step])
 
     @cached_property
     def control(self) -> Arm | None:
         return next((arm for arm in self.arms if arm.intervention == CONTROL), None)
+
+    @cached_property
+    def control_summary(self) -> tuple[int, Floats, Floats]:
+        """The number of controls, and the mean and SD of their mean H."""
+        assert self.control is not None
+        means = self.spans(self.control).mean
+        mean = means.sum(axis=0) / len(means)
+        return len(means), mean, np.sqrt(((means - mean) ** 2).sum(axis=0) / max(len(means) - 1, 1))
 
     @cached_property
     def longest_trial(self) -> int:
@@ -247,10 +255,8 @@ class _Branch:
 
         level, control_noise = np.array([self.entropy]), np.zeros(1)
         if self.control is not None:
-            controls = self.spans(self.control).mean
-            n, mean = len(controls), controls.mean(axis=0)
+            n, mean, sd = self.control_summary
             if n > 1:
-                sd = controls.std(axis=0, ddof=1)
                 mean = mean + control_shift_se * sd / math.sqrt(n)
                 sd = sd * max(1 + control_shift_se / math.sqrt(2 * (n - 1)), 0)
                 control_noise = NOISE_ERRORS * sd * math.sqrt(1 + 1 / n)
@@ -266,7 +272,8 @@ class _Branch:
 
     def restored(self, arm: Arm, control_shift_se: float = 0) -> Bools:
         level, bar, _ = self.target(arm, control_shift_se)
-        return (self.spans(arm).mean > level + bar) & ~self.spans(arm).lost_score
+        spans = self.spans(arm)
+        return (spans.mean > level + bar) & ~spans.lost_score
 
     def displaced(self, arm: Arm) -> Bools:
         return self.spans(arm).largest_move > self.thresholds.delta
@@ -276,8 +283,8 @@ class _Branch:
         recovered = most = fewest = evidence.restored if restoring else evidence.displaced
         if restoring and self.control is not None:
             shift = SEQUENTIAL_BAR_ERRORS if sequential else BAR_ERRORS
-            most = int(self.restored(arm, -shift).sum())
-            fewest = int(self.restored(arm, shift).sum())
+            most = int(np.count_nonzero(self.restored(arm, -shift)))
+            fewest = int(np.count_nonzero(self.restored(arm, shift)))
         goes_on = self.longest_trial > self.thresholds.window
         return Recovery(
             branch_step=self.step,
