@@ -122,7 +122,7 @@ def noise_sd(series: Floats, lag: int = 1, trim: float | None = None) -> float:
     changes = values[lag:] - values[:-lag]
     if not len(changes):
         return 0.0
-    slope = median(changes) if len(values) >= MIN_FITTED else 0.0
+    slope = median(changes) if len(changes) >= 3 else 0.0
     return robust_sd(changes - slope, trim) / math.sqrt(2)
 
 
