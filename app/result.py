@@ -80,6 +80,15 @@ class RunOutcome:
         return ACTIONS.index(action), Verdict[self.verdict.upper()]
 
 
+def tone_and_headline(run: JudgedRun) -> tuple[Verdict, str]:
+    """Without the next step, which ranks the fixes and is too slow for every slider position."""
+    alerts = findings.alerts(run)
+    called_for = alerts[0].advice if alerts else None
+    if called_for and ACTIONS.index(called_for.action) > ACTIONS.index(run.judgement.action):
+        return wording.TONES[called_for.action], called_for.headline
+    return wording.tone(run.judgement), wording.headline(run)
+
+
 @once_each
 def outcome_of(run: JudgedRun) -> RunOutcome:
     """A finding that calls for a graver action than the judgement's speaks for the run.
@@ -87,14 +96,13 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
     One that calls for the same action gives the next step alone, since it knows more of the cause.
     """
     judgement, alerts = run.judgement, findings.alerts(run)
-    action, tone, decided_by = judgement.action, wording.tone(judgement), None
-    headline, next_step = wording.headline(run), advice.next_step(run)
+    action, next_step, decided_by = judgement.action, advice.next_step(run), None
     called_for = alerts[0].advice if alerts else None
     if called_for and ACTIONS.index(called_for.action) >= ACTIONS.index(action):
         next_step = called_for.next_step
         if called_for.action != action:
-            action, headline, decided_by = called_for.action, called_for.headline, alerts[0].kind
-            tone = wording.TONES[action]
+            action, decided_by = called_for.action, alerts[0].kind
+    tone, headline = tone_and_headline(run)
     last_entropy = run.measurement.signal.entropy[-1]
     return RunOutcome(
         name=run.name,

@@ -10,7 +10,7 @@ from collapsescope.app.charts import palette, plotly_spec
 from collapsescope.app.charts.figure import Figure
 from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.result import RunAudit, outcome_of
+from collapsescope.app.result import RunAudit, tone_and_headline
 from collapsescope.app.wording import conditions
 from collapsescope.app.wording import verdict as wording
 from collapsescope.core.collapse import Verdict
@@ -77,8 +77,7 @@ def banner(verdict: Verdict, headline: str) -> dict[str, Any]:
 
 
 def run_banner(result: JudgedRun) -> dict[str, Any]:
-    outcome = outcome_of(result)
-    return banner(outcome.tone, outcome.headline)
+    return banner(*tone_and_headline(result))
 
 
 def cards(result: JudgedRun) -> list[dict[str, str]]:

@@ -49,7 +49,7 @@ try:
         tabs.keep()
     with st.container():
         tabs.show_notices()
-        if space:
+        if space and not st.session_state.get("presenting"):
             tabs.show_recent()
         if tab.work.is_confidential:
             st.html(downloads.NO_TABLE_DOWNLOADS)

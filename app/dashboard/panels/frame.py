@@ -94,11 +94,14 @@ def _bundle_notice(space: Workspace, checked: Verification) -> None:
 
 def _as_recorded(space: Workspace, bundle: OpenedBundle) -> None:
     """The record of a bundle that today's method may judge otherwise, or not at all."""
-    if answers := bundle.verification.today:
+    answers = bundle.verification.today
+    if answers:
         widgets.problem(" ".join(answers), "Today's method says something else.")
+    told = [] if answers else [f"The bundle records: {bundle.recorded.headline}."]
+    if space.judged:
+        told.append("The page below is by today's method.")
     with st.container(horizontal=True, vertical_alignment="center"):
-        below = " The page below is by today's method." if space.judged else ""
-        widgets.paragraph(f"The bundle records: {bundle.recorded.headline}.{below}")
+        widgets.paragraph(" ".join(told))
         if space.withholds:
             return
         for label, content, name in (

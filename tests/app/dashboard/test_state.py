@@ -79,7 +79,7 @@ def test_an_older_bundle_opens_with_its_record_also_after_a_reload(bundle):
 
 def test_where_todays_method_differs_the_page_shows_both():
     page = Page().upload((RELEASED / "column_h.zip").read_bytes(), "old.zip")
-    assert "The bundle records: Healthy" in page.text
+    assert "As recorded, by method 1: Healthy" in page.text
     assert "method says something else" in page.text
     assert page.verdict == "untested"
 
