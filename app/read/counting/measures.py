@@ -157,7 +157,8 @@ def _masked_zeros(entropy: Floats, cut_off: Floats) -> Bools:
     real = np.isfinite(entropy) & ~zeros
     known = np.append(0, entropy[real])
     latest = np.cumsum(real)
-    return zeros & (known[latest] >= _FALLEN * np.maximum.accumulate(known)[latest])
+    has_fallen = known[latest] < _FALLEN * np.maximum.accumulate(known)[latest]
+    return np.asarray(zeros & ~has_fallen)
 
 
 def note_masked(tally: Tally, steps: int) -> None:

@@ -58,10 +58,12 @@ def _measured(tally: Tally) -> Bools:
 def _abandoned(tally: Tally, rows: Ints, steps: Floats, measured: Bools) -> Ints:
     """For each of one series' rows, the number of the rollback that gave it up; else 0."""
     branch, moves = np.zeros(len(rows), np.int64), np.diff(steps[measured])
-    if np.sum(moves < 0) > 2 * max(np.sum(moves > 0), 1):
+    if np.sum(moves < 0) > 2 * max(int(np.sum(moves > 0)), 1):
         return _abandoned(tally, rows[::-1], steps[::-1], measured[::-1])[::-1]  # Newest first.
     if tally.roles.states:
-        values = np.bincount(tally.record, tally.weight * (tally.state + 1), len(tally.place))
+        # One number for each row, by which to tell a duplicate.
+        weighted = tally.weight * (tally.state + 1)
+        values = np.bincount(tally.record, weighted, len(tally.place)).astype(float)
     else:
         values = tally.values("entropy")
     own = np.flatnonzero(measured)

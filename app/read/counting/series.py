@@ -114,22 +114,23 @@ def _placed(
 ) -> tuple[list[SeriesKey], Ints, Ints]:
     """The series; and each record's series and position on the timeline, or -1 for none."""
     keys: dict[SeriesKey, int] = {}
-    placed = np.full((len(tally.places), 2), -1)
+    numbers, positions = [-1] * len(tally.places), [-1] * len(tally.places)
     for at, key in enumerate(_series_keys(tally, timeline, options)):
         if key is not None:
-            placed[at] = keys.setdefault(key, len(keys)), timeline.position[tally.places[at].time]
+            numbers[at] = keys.setdefault(key, len(keys))
+            positions[at] = timeline.position[tally.places[at].time]
     limits.check(
         len(keys), limits.TRIALS + limits.RUNS, "runs and trials", "Narrow it with --where."
     )
-    series_of, position = placed[tally.place].T
+    series_of, position = np.array([numbers, positions])[:, tally.place]
     if tally.roles.is_long:
         return list(keys), series_of, position
 
     numbered = timeline.kind == "number"
     moments = [timeline.moment.get(place.time, 0) for place in tally.places]
     if not numbered:
-        numbers: dict[object, int] = {}
-        moments = [numbers.setdefault(moment, len(numbers)) for moment in moments]
+        instants: dict[object, int] = {}
+        moments = [instants.setdefault(moment, len(instants)) for moment in moments]
     branch = settle_repeats(
         tally, series_of, np.array(moments, float)[tally.place], numbered=numbered
     )
@@ -163,12 +164,15 @@ def _series_keys(tally: Tally, timeline: Timeline, options: ReadOptions) -> list
     lines = np.zeros(len(tally.places), np.int64)
     lines[tally.place[::-1]] = tally.line[::-1]
     main_marks: dict[str, tuple[str, str]] = {}
+    mains: dict[tuple[str, ...], SeriesKey] = {}
     keys: list[SeriesKey | None] = []
     copies = set()
     branches: dict[SeriesKey, dict[object, str]] = {}
     for place, line in zip(tally.places, lines.tolist(), strict=True):
         if place.time not in timeline.position:
             keys.append(None)
+        elif place[:-1] in mains:
+            keys.append(mains[place[:-1]])
         elif is_missing(place.branch):
             marks = place.trial, place.intervention
             if main_marks.setdefault(place.run, marks) != marks and not all(map(is_missing, marks)):
@@ -176,7 +180,8 @@ def _series_keys(tally: Tally, timeline: Timeline, options: ReadOptions) -> list
                     f"Line {line} belongs to a trial but has no branch_step. Fill in trial, "
                     "branch_step and intervention on a trial's rows, and none on the main run's."
                 )
-            keys.append(SeriesKey(place.run, MAIN, "", ""))
+            mains[place[:-1]] = SeriesKey(place.run, MAIN, "", "")
+            keys.append(mains[place[:-1]])
         else:
             key = _trial_key(place, line, timeline)
             branches.setdefault(key, {})[timeline.moment[place.branch]] = place.branch

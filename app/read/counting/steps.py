@@ -37,7 +37,7 @@ def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
                 lines.setdefault(place.time, line)
             else:
                 optional.append(place.time)
-            if not is_missing(place.branch):
+            if place.branch and not is_missing(place.branch):
                 optional.append(place.branch)
     unseen = [label for label in dict.fromkeys(optional) if label not in lines]
     main = tallies[0]
@@ -91,7 +91,7 @@ def coarser_steps(tally: Tally, timeline: Timeline, options: ReadOptions) -> str
 def leave_out_thin_steps(tally: Tally, timeline: Timeline, every: str) -> None:
     """After grouping, make gaps of the steps that are thin even so, and say what was done."""
     places, runs, axis = _main_places(tally, timeline)
-    sizes = np.bincount(tally.record, tally.weight, len(tally.places))
+    sizes = np.bincount(tally.record, tally.weight, len(tally.places)).astype(float)
     step_of, totals = _by_step(axis, runs, sizes[places])
     thin = totals <= THIN_STEP
     grouped = f"by {every}" if every in PERIODS else f"in blocks of {int(every):,}"

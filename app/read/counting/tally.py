@@ -254,8 +254,9 @@ def _collect_rows(
         rows += len(place)
         limits.check(rows, limits.STEPS, "rows of steps", "Keep fewer with --where.")
 
-    tally.place, tally.line, tally.has_data = map(np.concatenate, (places, lines, filled))
-    tally.record, tally.state, tally.weight = map(np.concatenate, (records, states, weights))
+    tally.place, tally.line = np.concatenate(places), np.concatenate(lines)
+    tally.record, tally.state = np.concatenate(records), np.concatenate(states)
+    tally.has_data, tally.weight = np.concatenate(filled), np.concatenate(weights)
     tally.states = [roles.name(at) for at in roles.states]
     tally.logged = {at: np.concatenate(parts) for at, parts in logged.items()}
     empty = ~tally.has_data

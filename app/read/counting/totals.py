@@ -4,6 +4,7 @@ The name raises the suspicion, and the values decide.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -13,14 +14,14 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.cells.numbers import Numbers, Reread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.core.series import Floats
+from collapsescope.core.series import Floats, Ints
 
 from .tally import Tally, tally_rows
 
 # Published totals differ from the sum of their parts by rounding and by parts not listed.
 NAMED_TOLERANCE = 0.15
 UNNAMED_TOLERANCE = 0.03
-# Many runs of neighbours are tried as a subtotal's parts, so they must fit closely, and often.
+# Many sets of states are tried as a subtotal's parts, so they must fit closely, and often.
 _SUBTOTAL_TOLERANCE, _MIN_SUBTOTAL_STEPS = 0.002, 8
 _MOST_STATES_SEARCHED, _MOST_STEPS_SEARCHED = 500, 200
 
@@ -77,10 +78,10 @@ def _drop_totals(tally: Tally, suspects: list[int], included: set[str]) -> None:
 
 
 def _find_subtotal(tally: Tally, included: set[str]) -> int | None:
-    """A state that is, at every step, the sum of those just before it or just after it."""
+    """A state that is, at every step, the sum of some others."""
     states = np.flatnonzero(np.bincount(tally.state))
     records = np.flatnonzero(tally.has_data)[:_MOST_STEPS_SEARCHED]
-    if len(states) > _MOST_STATES_SEARCHED or len(records) < _MIN_SUBTOTAL_STEPS:
+    if not 2 < len(states) <= _MOST_STATES_SEARCHED or len(records) < _MIN_SUBTOTAL_STEPS:
         return None
     cells = np.isin(tally.record, records)
     table = np.zeros((len(states), len(records)))
@@ -89,15 +90,33 @@ def _find_subtotal(tally: Tally, included: set[str]) -> int | None:
         np.searchsorted(records, tally.record[cells]),
     )
     table[place] = tally.weight[cells]
-    sums = table.sum(axis=1)
-    for at, state in enumerate(states.tolist()):
-        for side in (np.arange(at + 1, len(states)), np.arange(at)[::-1]):
-            # Their sums over all steps show how many of the neighbours it could be.
-            fits = np.abs(np.cumsum(sums[side]) - sums[at]) <= _SUBTOTAL_TOLERANCE * sums[at]
-            found = fits.any() and _is_sum_of(table[at], table[side[: fits.argmax() + 1]])
-            if found and names.key(tally.states[state]) not in included:
-                return int(state)
+    for at, parts in _possible_sums(table):
+        if names.key(tally.states[states[at]]) not in included and _is_sum_of(
+            table[at], table[parts]
+        ):
+            return int(states[at])
     return None
+
+
+def _possible_sums(table: Floats) -> Iterator[tuple[int, Ints]]:
+    """Rows of a states-by-steps table, each with other rows that it may be the sum of."""
+    states, steps = table.shape
+    sums = table.sum(axis=1)
+    for at in range(states):
+        # Parts usually stand just after it or just before, and the sums show how many they are.
+        for side in (np.arange(at + 1, states), np.arange(at)[::-1]):
+            fits = np.abs(np.cumsum(sums[side]) - sums[at]) <= _SUBTOTAL_TOLERANCE * sums[at]
+            if fits.any():
+                yield at, side[: fits.argmax() + 1]
+    if steps >= 2 * states:
+        # With enough steps, regressing each state on the others finds its parts anywhere. One
+        # inverse gives all those regressions; the ridge is for sums that are exact.
+        scaled = table / table.max()
+        inverse = np.linalg.inv(scaled @ scaled.T + 1e-9 * np.eye(states))
+        for at in range(states):
+            parts = np.flatnonzero(-inverse[at] / inverse[at, at] > 0.5)
+            if len(parts) > 1:
+                yield at, parts
 
 
 def _is_sum_of(total: Floats, parts: Floats) -> bool:

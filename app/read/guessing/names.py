@@ -41,7 +41,8 @@ PROMPT = _words("prompt prompt_id task task_id question instruction input query"
 METRIC_KEY = _words("metric key tag metric_name variable")
 IDENTIFIER = _words("id index idx row record_id row_id unnamed_0 rank")
 # Whose ids say who acted or was asked, rather than what came of it.
-ACTOR = frozenset(_words("user customer agent session request prompt task question sample episode"))
+PERSON = frozenset(_words("user customer"))
+ACTOR = PERSON | frozenset(_words("agent session request prompt task question sample episode"))
 # Names that are a step's or an id's only if the content fits: power is generated, too.
 ALSO_AMOUNTS = _words("generation gen")
 ALSO_STATES = ("No", "NO", "no", "ID")

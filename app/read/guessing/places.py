@@ -229,9 +229,12 @@ def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
         if logged and not free:
             return None
         raise InputError(f"The first row holds values, not column names. Add a header. {EXAMPLE}")
+    by_someone = any(names.words(column.name) & names.PERSON for column in free)
     plain = {word for word in names.TIME if len(word) > 1} - {"time", "steps"}
 
     def fits(column: Profile) -> bool:
+        if by_someone and names.is_id(column.name):
+            return False  # Ratings are often sorted by user and by item.
         timed = names.is_duration(column.name) or "time" in names.words(column.name)
         shares = column.is_named(names.DOMINANCE + names.P_REC)
         if logged and column.content == "number" and (timed or shares or _is_measured(column)):

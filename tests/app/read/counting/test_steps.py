@@ -64,3 +64,8 @@ def test_real_ratings_and_feedback(audit, shared):
     assert audit(cases / "ratings_unix_time.csv")["runs"][0]["verdict"] in ("healthy", "warning")
     feedback = audit(cases / "r_gorse_feedback.csv", "--state", "item_id", "--every", "day")
     assert feedback["runs"][0]["verdict"] == "untested"
+
+
+def test_ratings_without_a_time_are_not_ordered_by_user(refused, write):
+    rows = "".join(f"{at // 9},{at % 13},4.5\n" for at in range(90))
+    assert "--time" in refused(write("userId,movieId,rating\n" + rows))

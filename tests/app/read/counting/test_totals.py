@@ -88,3 +88,8 @@ def test_a_subtotal_is_found_beside_its_parts(long):
 def test_fixed_shares_that_add_up_are_no_subtotal():
     rows = "".join(f"{at},{9 * at},{2 * at},{at},{at}\n" for at in range(1, 12))
     assert read([Source("a.csv", f"step,a,b,c,d\n{rows}".encode())]).states == list("abcd")
+
+
+def test_a_subtotal_is_found_apart_from_its_parts(shared):
+    found = read([Source.from_path(shared / "trajectories/browser_share_w3schools.csv")])
+    assert found.guesses[0].total_states == ("Moz-All",)
