@@ -47,9 +47,9 @@ def _updates_ms(header: str, step: Callable[[int], str], steps: int) -> Iterator
             for number in range(steps, steps + UPDATES):
                 log.write(step(number))
                 log.flush()
-                start = time.perf_counter()
+                start = time.process_time()
                 list(follower.poll())
-                yield (time.perf_counter() - start) * 1000
+                yield (time.process_time() - start) * 1000
                 assert follower.problem is None
 
 
@@ -64,7 +64,9 @@ def run() -> Iterator[Row]:
         # In turns, so that a busy moment on the machine slows both alike.
         pairs = zip(*(_updates_ms(header, step, steps) for steps in (few, many)), strict=True)
         short, long = map(statistics.median, zip(*pairs, strict=True))
-        yield Row(f"Watch: an update after {few} / {many:,} {what}", f"{short:.0f} / {long:.0f} ms")
+        yield Row(
+            f"Watch: an update after {few} / {many:,} {what}", f"{short:.0f} / {long:.0f} ms of CPU"
+        )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = folder / "run.csv"

@@ -88,8 +88,9 @@ def test_a_long_calm_run_is_stopped_as_soon_as_an_audit_finds_it_broken(ending):
     if ending == "nan":
         rows = rows[:603] + [row | {"entropy": math.nan, "reward": 0.8} for row in rows[603:]]
     stop = first_stop(rows)
-    frames = (pd.DataFrame(rows[:end]).astype(str) for end in (stop, stop + 1))
-    assert [collapsescope.audit(frame).course for frame in frames] == ["steady", "broken"]
+    for end, course in ((stop, "steady"), (stop + 1, "broken")):
+        pd.DataFrame(rows[:end]).to_csv("run.csv", index=False, na_rep="nan")
+        assert collapsescope.audit("run.csv").course == course
 
 
 def test_a_roll_back_is_followed_and_a_second_break_stops_again():
