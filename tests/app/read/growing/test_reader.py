@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 from reader_tools import content_of
 
@@ -54,11 +56,10 @@ def test_a_restart_leaves_behind_the_steps_that_blew_up(again):
     [("step,entropy\n", "{0},{1}.5\n"), ("step,state\n", "{0},a\n{0},b\n{0},{1}\n")],
 )
 def test_a_resumed_file_is_read_whole_at_most_once_more(header, step, monkeypatch):
-    counted = []
-    count = growing.count
-    monkeypatch.setattr(growing, "count", lambda *given: counted.append(given) or count(*given))
+    count = Mock(wraps=growing.count)
+    monkeypatch.setattr(growing, "count", count)
     passes = enumerate([range(1, 31), range(11, 25)])
     reader, growth = followed(header, [step.format(at, nth) for nth, own in passes for at in own])
     assert content_of(reader.whole(growth)) == content_of(read([growth.whole]))
     assert reader.whole(growth).runs[0].steps == list(range(1, 25))
-    assert len(counted) <= growing.SETTLED_STEPS + 1
+    assert count.call_count <= growing.SETTLED_STEPS + 1
