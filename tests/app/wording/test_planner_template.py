@@ -177,7 +177,7 @@ def test_every_template_filled_in_is_accepted_beside_its_run(clock, layout):
 def test_an_unfilled_template_says_to_fill_it_in(layout):
     files, recipe, _ = made("3/1/2024", layout, random.Random(0))
     found = pipeline.audit(pipeline.Inputs(files), recipe)
-    blank = Source("t.csv", tables.to_csv(planner.template(found, found.worst, 7, 2, ["fix"])))
+    blank = Source("t.csv", tables.to_csv(planner.template(found, found.results[0], 7, 2, ["fix"])))
     for inputs in (pipeline.Inputs(files, (blank,)), pipeline.Inputs((blank,))):
         with pytest.raises(InputError, match=r"^t\.csv: .* Fill it in"):
             pipeline.audit(inputs, recipe)

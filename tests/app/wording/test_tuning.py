@@ -80,7 +80,7 @@ def test_the_detectable_rise_is_twice_the_spread_of_a_frozen_systems_rise():
 def test_a_filled_in_template_settles_the_verdict(write, audit, steps, following):
     main = write("step,a,b\n{},500,500\n{},1000,0\n".format(*steps))
     found = pipeline.audit(pipeline.Inputs((Source.from_path(main),)), Recipe.of(window=2))
-    blank = planner.template(found, found.worst, 1, 14, ["fix"])
+    blank = planner.template(found, found.results[0], 1, 14, ["fix"])
     assert blank["step"][:2] == following
     filled = pd.read_csv(io.BytesIO(tables.to_csv(blank))).assign(a=1000, b=0)
     [run] = audit(main, "--trials", write(filled.to_csv(index=False), "trials.csv"))["runs"]
