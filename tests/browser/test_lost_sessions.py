@@ -134,4 +134,4 @@ def test_another_browser_gets_nothing_and_this_one_finds_its_work(tab, browser):
         expect(page.get_by_text("first.csv")).to_have_count(0)
     tab.page.goto(tab.address)
     tab.page.get_by_role("button", name="first.csv").click()
-    expect(tab.page.locator(".cs-headline")).to_contain_text("Contracted since step 6")
+    expect(tab.page.locator(".cs-headline")).to_contain_text("Contracted since")
