@@ -47,11 +47,11 @@ class Inputs:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.given or tuple(each.name for each in self.files)
+        return self.given or tuple(source.name for source in self.files)
 
     @property
     def leaves(self) -> list[Source]:
-        return [leaf for each in self.sources for leaf in each.leaves]
+        return [leaf for source in self.sources for leaf in source.leaves]
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -74,7 +74,8 @@ class Stages:
                 if stage == "read":
                     self._latest[stage] = given, error
                 raise
-        if isinstance(outcome := self._latest[stage][1], InputError):
+        _, outcome = self._latest[stage]
+        if isinstance(outcome, InputError):
             raise InputError(outcome.message)
         return cast(T, outcome)
 
@@ -121,7 +122,8 @@ def judge(
 
 def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> MeasuredRuns:
     """Texts and vectors are first sorted into states, by a rule fitted on every run's baseline."""
-    if since := recipe.since:
+    since = recipe.since
+    if since:
         since.check(dataset)
     if dataset.outputs is None:
         runs, skipped = _measure_each(dataset, dataset.runs, recipe)
@@ -132,8 +134,8 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
     openings = [(source, found.opening) for source, found in runs]
     text = find_states(dataset.outputs, openings, recipe, embedder)
     sources = [
-        text.clustered(each, since.previous_run(dataset, each) if since else None)
-        for each, _ in runs
+        text.clustered(source, since.previous_run(dataset, source) if since else None)
+        for source, _ in runs
     ]
     if since:
         since.check_states(dataset, sources)
@@ -157,11 +159,14 @@ def _with_suspects(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
 
 
 def _with_events(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
-    if not (marked := recipe.marking.event):
+    marked = recipe.marking.event
+    if not marked:
         return measured
     check_events(measured.dataset, recipe)
     order = date_order(measured.dataset, recipe)
-    events = {each.name: compare_events(each, own, marked, order) for each, own in measured.runs}
+    events = {
+        source.name: compare_events(source, own, marked, order) for source, own in measured.runs
+    }
     return replace(measured, events=events)
 
 
@@ -232,23 +237,26 @@ def _find_step(source: LabelledRun, label: str | None) -> int | None:
 def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
     tried = measured.interventions
     named = recipe.thresholds.interventions or ()
-    if tried and (unknown := [name for name in named if name not in tried]):
+    unknown = [name for name in named if name not in tried]
+    if tried and unknown:
         raise InputError(
             f"No trial used the intervention {listing(unknown)}. The trials have {listing(tried)}: "
             "choose among them with --intervention."
         )
     states = measured.text.labels if measured.text else measured.dataset.states
-    results = [
-        JudgedRun(
-            source,
-            states,
-            measurement,
-            judgement := collapse.judge(measurement, recipe.for_run(source.name)),
-            measured.text,
-            f"{measured.token}/{position}",
-            segments=worse_segments(measured.suspects.get(source.name, ()), judgement),
-            events=measured.events.get(source.name, ()),
+    results = []
+    for position, (source, measurement) in enumerate(measured.runs):
+        judgement = collapse.judge(measurement, recipe.for_run(source.name))
+        results.append(
+            JudgedRun(
+                source,
+                states,
+                measurement,
+                judgement,
+                measured.text,
+                token=f"{measured.token}/{position}",
+                segments=worse_segments(measured.suspects.get(source.name, ()), judgement),
+                events=measured.events.get(source.name, ()),
+            )
         )
-        for position, (source, measurement) in enumerate(measured.runs)
-    ]
     return JudgedRuns(measured, replace(recipe, guesses=measured.dataset.guesses), results)

@@ -73,5 +73,5 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 def output_path(value: object, inputs: Iterable[Source]) -> Path:
     path = path_of(value, "The output")
-    check_outputs([path], [each.content for each in inputs if isinstance(each.content, Path)])
+    check_outputs([path], [source.content for source in inputs if isinstance(source.content, Path)])
     return path

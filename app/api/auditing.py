@@ -82,20 +82,20 @@ def audit(
         return from_dataframe(given, name, made.reading)
 
     def logs(items: Sequence[object], name: str = "dataframe") -> Found:
-        paths = [path_of(each, "The data") for each in items if isinstance(each, str | os.PathLike)]
+        paths = [path_of(item, "The data") for item in items if isinstance(item, str | os.PathLike)]
         found = Finder(made.reading, progress).find(list_paths(paths)) if paths else Found((), ())
         frames = [
-            source(each, f"{name} {at}" if len(items) > 1 else name)
-            for at, each in enumerate(items, 1)
-            if not isinstance(each, str | os.PathLike)
+            source(item, f"{name} {at}" if len(items) > 1 else name)
+            for at, item in enumerate(items, 1)
+            if not isinstance(item, str | os.PathLike)
         ]
-        given = (*found.given, *(each.name for each in frames))
+        given = (*found.given, *(frame.name for frame in frames))
         return replace(found, logs=(*found.logs, *frames), given=given)
 
     if isinstance(data, Mapping):
         every = Found((), ())
-        for name, each in data.items():
-            own = logs([each], str(name))
+        for name, item in data.items():
+            own = logs([item], str(name))
             called = [
                 replace(log, run=f"{name}/{log.stem}" if len(own.logs) > 1 else str(name))
                 for log in own.logs
@@ -107,8 +107,8 @@ def audit(
         raise InputError("There is no data. Pass a path or a DataFrame.")
     batches = trials if isinstance(trials, list | tuple) else [] if trials is None else [trials]
     extra = tuple(
-        source(each, f"trials {at}" if len(batches) > 1 else "trials", trials_file=True)
-        for at, each in enumerate(batches, 1)
+        source(batch, f"trials {at}" if len(batches) > 1 else "trials", trials_file=True)
+        for at, batch in enumerate(batches, 1)
     )
     inputs = pipeline.Inputs.of(every, extra)
     embedder = Embedder(progress, use_cache=not no_cache)

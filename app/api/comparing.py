@@ -38,7 +38,7 @@ class ComparisonResult:
         self.best: str | None = found.best.name if found.best else None
         self.best_group: str | None = found.winner.name if found.winner else None
         self.groups: dict[str, list[str]] = found.grouping.groups
-        self.runs = [RunResult(found.audit, each) for each in found.audit.results]
+        self.runs = [RunResult(found.audit, run) for run in found.audit.results]
         self.headline: str = wording.headline(found)
 
     @property
@@ -111,14 +111,14 @@ def compare(
     given = data[0] if len(data) == 1 else data
     if isinstance(given, Mapping):
         given = {
-            f"{name}/seed{at}" if isinstance(held, list | tuple) else name: each
+            f"{name}/seed{at}" if isinstance(held, list | tuple) else name: seed
             for name, held in given.items()
-            for at, each in enumerate(_several(held), 1)
+            for at, seed in enumerate(_several(held), 1)
         }
     if isinstance(group, Mapping):
-        group = [f"{name}={each}" for name, held in group.items() for each in _several(held)]
+        group = [f"{name}={pattern}" for name, held in group.items() for pattern in _several(held)]
     case = audit(given, date=date, **options)._case
-    patterns = [str(each) for each in _several(group or ())]
+    patterns = [str(pattern) for pattern in _several(group or ())]
     return ComparisonResult(ranking.compare(case.inputs, case.judged, patterns), case)
 
 

@@ -84,9 +84,9 @@ class Embedder:
         return rule.map(Landmarks.of(vectors, rows, weight, rule.assignment))
 
     def _states(self, digest: str) -> StateMap:
-        for each in (self.inherited, self.stored and self.stored.inherited):
-            if each and each.digest == digest:
-                return each
+        for states in (self.inherited, self.stored and self.stored.inherited):
+            if states and states.digest == digest:
+                return states
         raise InputError(
             "These settings sort outputs into an earlier audit's states, which only a bundle "
             "holds. Give that audit's bundle, or this one's, as --since."
@@ -97,6 +97,6 @@ class Embedder:
 def _shipped() -> list[StateRule]:
     """The rules of the demos, which let them open without a model."""
     stored = (
-        each for each in files("collapsescope.demo_data").iterdir() if each.name.endswith(".npz")
+        file for file in files("collapsescope.demo_data").iterdir() if file.name.endswith(".npz")
     )
-    return [StateRule.from_bytes(each.read_bytes()) for each in stored]
+    return [StateRule.from_bytes(file.read_bytes()) for file in stored]

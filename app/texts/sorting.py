@@ -112,7 +112,7 @@ class Sorting:
         founded = newcomers.follow(tables[: len(self.runs)], after)
         forerunners = newcomers.forerunners()
         founded += newcomers.follow(tables[len(self.runs) :], [-1] * len(self.trials))
-        state, content = np.concatenate(founded), np.concatenate([each.state for each in tables])
+        state, content = np.concatenate(founded), np.concatenate([table.state for table in tables])
         old, new = np.flatnonzero(self.fitted), state >= 0
         labels = label_founded_states(
             self.outputs.texts,

@@ -45,12 +45,12 @@ Arrays = TypeVar("Arrays", Landmarks, Founded)
 
 
 def packed(**groups: Landmarks | Founded | None) -> dict[str, Any]:
-    held = ((group, vars(each)) for group, each in groups.items() if each)
+    held = ((group, vars(arrays)) for group, arrays in groups.items() if arrays)
     return {f"{group}_{name}": array for group, own in held for name, array in own.items()}
 
 
 def unpacked(kind: type[Arrays], group: str, stored: Mapping[str, Any]) -> Arrays | None:
-    names = [f"{group}_{each.name}" for each in fields(kind)]
+    names = [f"{group}_{item.name}" for item in fields(kind)]
     return kind(*(stored[name] for name in names)) if names[0] in stored else None
 
 
@@ -58,10 +58,10 @@ def landmark_rows(fitted: Floats) -> tuple[Ints, Floats]:
     """Which outputs to keep, drawn by how often the baseline has them, and what each stands for."""
     if np.count_nonzero(fitted) <= MOST_LANDMARKS:
         return np.flatnonzero(fitted), fitted[fitted > 0]
-    each = fitted.sum() / MOST_LANDMARKS
-    marks = (np.arange(MOST_LANDMARKS) + 0.5) * each
+    share = fitted.sum() / MOST_LANDMARKS
+    marks = (np.arange(MOST_LANDMARKS) + 0.5) * share
     rows, times = np.unique(np.searchsorted(np.cumsum(fitted), marks), return_counts=True)
-    return rows, times * each
+    return rows, times * share
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class StateMap:
     @cached_property
     def digest(self) -> str:
         arrays = self.centres, *packed(later=self.later).values()
-        content = b"".join(each.astype("<f8").tobytes() for each in arrays)
+        content = b"".join(array.astype("<f8").tobytes() for array in arrays)
         return hashlib.sha256(content).hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
@@ -132,7 +132,7 @@ class StateMap:
 
 
 def first_of(known: Assignment, outputs: int) -> Assignment:
-    names = (each.name for each in fields(known) if each.name not in ("centres", "radius"))
+    names = (item.name for item in fields(known) if item.name not in ("centres", "radius"))
     return replace(known, **{name: getattr(known, name)[:outputs] for name in names})
 
 
@@ -184,7 +184,7 @@ class StateRule:
             "labels": self.labels,
             "origin": self.origin,
         }
-        arrays = {each.name: getattr(self.assignment, each.name) for each in fields(Assignment)}
+        arrays = {item.name: getattr(self.assignment, item.name) for item in fields(Assignment)}
         if self.founded is not None:
             arrays |= {name: getattr(self, name) for name in _LATER}
         # Where the centres are withheld, so is all else that comes from the texts' meaning.
@@ -211,7 +211,7 @@ class StateRule:
         with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             about = json.loads(stored["about"].item())
             check_format(about["format"], FORMAT, "The rule for the states")
-            arrays = {each.name: stored[each.name] for each in fields(Assignment)}
+            arrays = {item.name: stored[item.name] for item in fields(Assignment)}
             later = {name: stored.get(name) for name in _LATER}
             later["landmarks"] = unpacked(Landmarks, "landmark", stored)
             later |= {name: unpacked(Founded, name, stored) for name in ("given", "later")}

@@ -87,7 +87,7 @@ class TextStates:
             source.run,
             trajectory=convert(source.run.trajectory, fitted),
             trials=[
-                replace(each, trajectory=convert(each.trajectory)) for each in source.run.trials
+                replace(trial, trajectory=convert(trial.trajectory)) for trial in source.run.trials
             ],
             repeating=repeating(
                 self.sorting.by_content(table), fitted, earlier.copies if earlier else None

@@ -48,14 +48,14 @@ def rows(results: Sequence[AgentResult], policy: NamedPolicy) -> tuple[tuple[str
 def _row(result: AgentResult) -> tuple[str, ...]:
     transcript, stuck = result.run.readings.transcript, result.stuck
     found = [
-        f"{wording.NAMES[each.check]} {wording.status(each)}."
-        for each in sorted(result.findings.values(), key=lambda each: not each.events)
-        if each.events or each.status == "not_measured"
+        f"{wording.NAMES[finding.check]} {wording.status(finding)}."
+        for finding in sorted(result.findings.values(), key=lambda finding: not finding.events)
+        if finding.events or finding.status == "not_measured"
     ]
     if not result.triggered:
         found.insert(0, "No check could run." if result.unchecked else "No trigger fired.")
     return (
-        clipped(result.run.title, 160) + " (synthetic)" * transcript.synthetic,
+        clipped(result.run.title, 160) + (" (synthetic)" if transcript.synthetic else ""),
         f"{len(stuck.turns):,} of {len(transcript.turns):,}",
         f"about {stuck.tokens:,}" if stuck.estimated and stuck.tokens else f"{stuck.tokens:,}",
         " ".join(found),
@@ -77,8 +77,8 @@ def appended(table: Sequence[Sequence[str]], *, with_transcripts: bool) -> Secti
 
 def as_applied(policy: NamedPolicy, results: Sequence[AgentResult]) -> Policy:
     """With the context window that the user gave, if it was one for all the runs."""
-    given = {each.window_given for each in results if each.window_given}
-    if len(given) == 1 and {each.window for each in results} == given:
+    given = {checked.window_given for checked in results if checked.window_given}
+    if len(given) == 1 and {checked.window for checked in results} == given:
         return replace(policy.policy, context_window=given.pop())
     return policy.policy
 
@@ -94,14 +94,14 @@ def compose(
     A policy cannot be locked, so all but a built-in one is a draft.
     """
     ranked = output.ranked(results)
-    focus = next((each for each in ranked if each.run.title == about.run), ranked[0])
+    focus = next((checked for checked in ranked if checked.run.title == about.run), ranked[0])
     detail = _detail(focus, policy, quoting=about.examples)
     sections = [Section("The findings", detail)]
     if len(results) > 1:
         sections = [_overview(ranked, policy), Section("One run in detail", detail)]
     recheck: list[Block] = [
         Paragraph(clipped(about.rationale, 5000) or "None was given.", "Rationale for the policy:"),
-        Code("\n".join(f"{each.sha256}  {clipped(each.name, 120)}" for each in sources)),
+        Code("\n".join(f"{source.sha256}  {clipped(source.name, 120)}" for source in sources)),
         Paragraph(", ".join(f"{name} {version}" for name, version in versions().items())),
         Paragraph("To repeat it, save the policy below as COLLAPSE.md, and run:"),
         Code(repeat_commands(results)),
@@ -109,7 +109,7 @@ def compose(
     ]
     built_in = BUILT_IN.get(policy.name)
     standard = built_in and policy.policy in (built_in.policy, with_coherence(built_in.policy))
-    synthetic = any(each.run.readings.transcript.synthetic for each in results)
+    synthetic = any(checked.run.readings.transcript.synthetic for checked in results)
     return Report(
         title=f"Agent audit: {clipped(about.system or subject(results), 110)}",
         subtitle=" · ".join(
@@ -129,13 +129,13 @@ def compose(
 def _overview(ranked: Sequence[AgentResult], policy: NamedPolicy) -> Section:
     """It comes first, so that a healthy run in detail hides no other's trigger."""
     worst, table = ranked[0], rows(ranked, policy)
-    tones = [wording.severity(each) for each in ranked]
-    tone = next((each for each in tones if each != Verdict.HEALTHY), Verdict.HEALTHY)
+    tones = [wording.severity(checked) for checked in ranked]
+    tone = next((tone for tone in tones if tone != Verdict.HEALTHY), Verdict.HEALTHY)
     told = ""
     if worst.events:
         told = f"The worst is {clipped(worst.run.title, 200)}. {wording.headline(worst)}. "
         told += wording.time_stuck(worst) if worst.stuck.turns else ""
-    if unchecked := sum(each.unchecked for each in ranked):
+    if unchecked := sum(checked.unchecked for checked in ranked):
         told += f" No check could run on {counted(unchecked, 'run')}."
     banner = Banner(SHAPES[tone], palette.VERDICTS[tone], tally(ranked), told.strip())
     return Section("Every run", [banner, _table(table)])
@@ -154,8 +154,8 @@ def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[
         TableBlock(
             [],
             [
-                [wording.NAMES[check], wording.status(each), wording.comparison(each)]
-                for check, each in result.findings.items()
+                [wording.NAMES[check], wording.status(finding), wording.comparison(finding)]
+                for check, finding in result.findings.items()
             ],
         ),
         Picture(to_svg(agents.triggers(result)), "Shaded areas are past a limit; dots are events."),
@@ -166,8 +166,8 @@ def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[
         told, exhibits = wording.evidence(result, turn, finding, QUOTED, quoting=quoting)
         blocks += [Heading(f"Turn {turn + 1}: {finding.check}"), Paragraph(told)]
         blocks += [
-            Paragraph(clipped(each.text, 3 * QUOTED), f"{each.title}:")
-            for each in exhibits
+            Paragraph(clipped(exhibit.text, 3 * QUOTED), f"{exhibit.title}:")
+            for exhibit in exhibits
             if quoting
         ]
     if rest := result.events[MAX_EVENTS:]:
