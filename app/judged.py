@@ -14,8 +14,9 @@ from collapsescope.app.events import Event
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
-from collapsescope.app.recipe import Layer, Recipe, RunLimits
+from collapsescope.app.recipe import Layer, Recipe
 from collapsescope.app.segments import Suspect, WorseSegment
+from collapsescope.app.settings import RunLimits
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.core.collapse import Judgement, Measurement, Thresholds, Verdict, judge
 from collapsescope.core.collapse.shifts import Shift

@@ -13,8 +13,9 @@ from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import MeasureOptions, Recipe
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.segments import find_suspects, worse_segments
+from collapsescope.app.settings import MeasureOptions
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse

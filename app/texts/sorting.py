@@ -10,7 +10,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.counting.outputs import Outputs
-from collapsescope.app.recipe import ClusterOptions
+from collapsescope.app.settings import ClusterOptions
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.outputs import pair_entropy
 from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, assign_states

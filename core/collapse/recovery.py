@@ -239,7 +239,7 @@ class _Branch:
 
     @cached_property
     def longest_trial(self) -> int:
-        return max(arm.entropy.shape[1] for arm in self.arms)
+        return int(max(arm.entropy.shape[1] for arm in self.arms))
 
     def spans(self, arm: Arm) -> _Spans:
         return _spans(arm, self.entropy, self.thresholds.window, self.longer)

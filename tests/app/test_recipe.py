@@ -14,9 +14,9 @@ from collapsescope.app import pipeline
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Layer, Policy, Recipe, RunLimits
+from collapsescope.app.recipe import Layer, Policy, Recipe
 from collapsescope.app.result import Audit
-from collapsescope.app.settings import OPTIONS
+from collapsescope.app.settings import OPTIONS, RunLimits
 from collapsescope.app.validation import plain, validated
 from collapsescope.app.wording.command import audit_command
 from collapsescope.core.collapse import Thresholds
