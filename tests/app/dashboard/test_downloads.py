@@ -125,3 +125,13 @@ def test_a_confidential_text_is_in_no_download_of_any_page(texts):
     runs = json.loads(entries_of(io.BytesIO(bundle))["results.json"])["runs"]
     assert [each["verdict"] for each in runs] == verdicts
     assert Page().upload(bundle, "a.zip").space.document.bundle.verification.ok
+
+
+def test_no_page_lets_an_unused_column_leave_by_its_name_or_its_cells():
+    header, *rows = TWO_RUNS.splitlines()
+    noted = [f"{header},{MARKER}_note", *(f"{row},{MARKER} {at}" for at, row in enumerate(rows))]
+    page, made = Page().upload("\n".join(noted), "runs.csv"), {}
+    for name in ("diagnose", "thresholds", "compare", "audit"):
+        made |= page.open(name).downloads()
+    assert {name.rpartition(".")[2] for name in made} >= {"csv", "pdf", "html", "zip"}
+    assert [name for name, content in made.items() if MARKER in readable(name, content)] == []
