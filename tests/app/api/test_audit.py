@@ -91,7 +91,8 @@ def test_a_dataframes_bundle_verifies(tmp_path):
 
 def test_where_todays_method_differs_verify_gives_both():
     checked = collapsescope.verify(RELEASED / "run_named_sum.zip")
-    assert checked.ok
+    assert not checked.ok
+    assert collapsescope.verify(RELEASED / "run_named_sum.zip", digest=checked.digest).ok
     assert "2 runs: 2 healthy" in checked.today[0]
     assert "3 runs: 1 contracted" in checked.today[1]
     assert collapsescope.verify(RELEASED / "counts_with_trials.zip").today == []
@@ -106,7 +107,7 @@ def test_where_todays_method_differs_verify_gives_both():
         (PAPER, {"time": "--day"}, 'time= names the column "--day"'),
         (PAPER, {"hmin": 1}, "Did you mean h_min?"),
         (PAPER, {"where": "step"}, "where= takes COLUMN=VALUE"),
-        (pd.DataFrame({"step": [1, 2], "state": list("ab")}), {}, 'every="day", or every=100'),
+        (pd.DataFrame({"step": [1, 2], "state": list("ab")}), {}, "(time=, run=)"),
         (np.eye(3), {}, "A ndarray cannot be audited"),
         ([], {}, "There is no data"),
     ],

@@ -1,10 +1,8 @@
 """Synthetic tables, counted by real engines, give what their files give."""
 
-import io
 import os
 import shutil
 import sys
-import zipfile
 from datetime import datetime, timedelta
 
 import duckdb
@@ -21,6 +19,7 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read import engines, limits
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
+from collapsescope.app.recipe import Recipe
 
 ROWS = 6_000
 STATES = ["1.1", "1.10", "NA", None, "\u00e9", "e\u0301", " x", "x", "X"]
@@ -123,9 +122,8 @@ def test_an_engine_gives_the_files_result_and_a_bundle_that_verifies(scan, case,
     assert found.notes == expected.notes
     found.save_bundle(bundle := tmp_path / "bundle.zip")
     assert cli.main(["verify", str(bundle)]) == 0
-    with zipfile.ZipFile(bundle) as archive:
-        [name] = [each for each in archive.namelist() if each.endswith(".parquet")]
-        held = parquet.read_metadata(io.BytesIO(archive.read(name))).num_rows
+    fetched = engines.from_engine(scan(path), "events", Recipe.of(**options).reading)
+    held = parquet.read_metadata(fetched.raw()).num_rows
     assert held < ROWS / 5 or case in ("named steps", "zoned days")
 
 

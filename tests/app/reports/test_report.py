@@ -62,7 +62,7 @@ def test_each_verdict_has_its_decision_page_and_every_page_its_marks(report, hea
 
 
 def test_names_stay_text_and_missing_glyphs_show_their_code(report, write):
-    name = '#panic("x") <script>1</script> $a$ 漢\U00012000\x07' + "W" * 300
+    name = '#panic("x") <script>1</script> $a$ 漢\U00030000\x07' + "W" * 300
     rows = [
         f'{step},"{state}",{n}'
         for step, state, n in [(0, "b", 50), (0, "<i>😀", 50), (1, "<i>😀", 99)]

@@ -73,16 +73,16 @@ def test_vectors_in_each_form_and_entropy_within_prompts(audit, write, form):
     ("content", "options", "cause"),
     [
         ("step,e0,e1\n0,0.1,0.2\n0,0.3,\n1,0.1,0.2\n1,0.3,0.1\n", [], "Line 3"),
-        ("step,e0,e1\n0,0.1,0.2\n0,0.1,0.2\n1,0.1,0.2\n1,0.1,0.2\n", [], "2 different outputs"),
-        ("step,text\n0,a b\n0,c d\n1,a b\n1,c d\n", ["--states", "1"], "--states"),
+        ("step,e0,e1\n" + "0,0.1,0.2\n" * 3 + "1,0.1,0.2\n" * 3, [], "2 different outputs"),
+        ("step,text\n0,a b\n0,c d\n0,e f\n1,a b\n1,c d\n1,e f\n", ["--states", "1"], "--states"),
         pytest.param(
-            "step,text\n0,a b\n0,c d\n1,a b\n1,c d\n",
+            "step,text\n0,a b\n0,c d\n0,e f\n1,a b\n1,c d\n1,e f\n",
             ["--encoder", "."],
             "config.json",
             marks=needs_models,
         ),
         (
-            "step,text\n0,a b\n0,c d\n1,a b\n1,c d\n",
+            "step,text\n0,a b\n0,c d\n0,e f\n1,a b\n1,c d\n1,e f\n",
             ["--encoder", "x/y", "--backend", "fast"],
             "--backend",
         ),
@@ -126,7 +126,7 @@ def test_refusals_are_named_with_their_true_share(first):
     top = changes.took_over
     assert (changes.before[top], changes.after[top]) == pytest.approx((first / 100, 0.94), abs=0.02)
     assert "cannot" in states.named(result, top, quoting=False)
-    assert "I cannot" in states.named(result, top)
+    assert "I cannot" in states.named(result, top, quoting=True)
     if not first:
         assert sum("sorry" in label for label in result.states) == 1
 
