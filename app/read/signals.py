@@ -10,19 +10,56 @@ import numpy as np
 from collapsescope.core.series import Bools, Floats
 
 from .guessing import names
-from .guessing.score_names import is_held_out
+from .guessing.score_names import is_held_out, rank
 
 # Worked out by the reader, where outputs come with their prompts and scores.
 EQUAL_SCORE_GROUPS = "equal_score_groups"
 
+_REPLY = "(response|completion|gen)s?"
+
 # A pattern matches the end of a name as `names.key` spells it, so "grad_norm" is also
 # "train/grad_norm" and "actor/gradNorm". A signal's likeliest pattern comes first.
 SIGNALS: dict[str, tuple[str, ...]] = {
-    # The policy's gradient norm, and not that of its critic.
-    "grad_norm": (r"(?<!critic_)(?<!value_)(?<!max_)(?<!clip_)grad(ient)?_norm",),
-    "loss": ("^(train_)?loss", "pg_loss", "policy(_gradient)?_loss"),
+    # The policy's gradient norm, and not that of its critic. The second is RLlib's.
+    "grad_norm": (
+        r"(?<!critic_)(?<!value_)(?<!max_)(?<!clip_)grad(ient)?_g?norm",
+        "gradients_default_optimizer_global_norm",
+    ),
+    "loss": ("^(train_)?loss", "pg_loss", "policy(_gradient)?_loss", "^loss_surrogate"),
+    # How far the policy is from its reference model or, failing that, how far one update moved it.
+    "kl": (
+        "(^|^train_|critic_|objective_|policy_|stats_|ref_|reference_)kl(_div(ergence)?)?",
+        "kl_loss|reward_kl_penalty",
+        "^(train_|losses_|policy_)?approx_?kl(_avg)?",
+        "^(actor_|train_)?ppo_kl",
+    ),
+    # The mean length of a reply; and of an episode, which has no limit that cuts an answer short.
+    "length": (
+        "completions_mean_length",
+        f"{_REPLY}(_token)?_len(gth)?(_mean)?",
+        "ac_tokens_per_turn",
+        "^length",
+    ),
+    "episode_length": ("(ep|episode|episodic)_len(gth)?(_mean)?",),
+    # The share of replies that end at the length limit. verl's "prompt_length/clip_ratio" is of
+    # prompts, and its "actor/pg_clipfrac" is `clipping`.
+    "cut_off": (
+        f"{_REPLY}(_length)?_clip(ped)?_ratio",
+        "truncat(ed|ion)(_rate|_ratio|_frac(tion)?)|^(train_)?truncated",
+    ),
     # The share of prompts whose replies all got the same reward, from 0 to 1.
     "equal_rewards": ("frac_reward_zero_std", "^zero_std", EQUAL_SCORE_GROUPS),
+    # One minus that share, as tinker-cookbook logs it.
+    "mixed_rewards": ("by_group_frac_mixed",),
+    # The share of tokens or actions whose update PPO's clip held back.
+    "clipping": (
+        "clip_ratio_region_mean|^(train_)?(ppo_)?clip_ratio",
+        "^(actor_pg_|losses_|policy_)clipfrac(_avg)?|clip_fraction",
+    ),
+    "value_loss": ("(value|vf|critic)_loss", "^loss_value(_function|_avg)?"),
+    # A run has any number of the last two. TRL and ms-swift name a part after its function.
+    "reward_part": (r"^(train_)?rewards_(?!.*_(std|min|max)$)(?!(mean|std|min|max)$).+",),
+    "held_out": (),
 }
 
 
@@ -44,13 +81,19 @@ class Signal:
 @lru_cache(maxsize=1 << 14)
 def _match(name: str) -> tuple[str, int] | None:
     """The signal that a name stands for, and the place of the pattern that says so."""
-    if is_held_out(name):
-        return None
+    if name.startswith("timing"):
+        return None  # verl repeats the length of its slowest reply among its timings.
+    score = rank(name)
+    # A reward function may be called "unit_test".
+    if is_held_out(name) and not name.startswith(("rewards/", "train/rewards/")):
+        return ("held_out", score[0]) if score else None
     for signal, patterns in SIGNALS.items():
         for place, pattern in enumerate(patterns):
             if re.search(rf"(^|_)(?:{pattern})$", names.key(name)):
                 return signal, place
-    return None
+    # Such as "format_reward_avg" or "train_answer_accuracy".
+    is_part = score and score[1] and "group" not in names.words(name)
+    return ("reward_part", 1) if is_part else None
 
 
 def is_signal(name: str) -> bool:
@@ -69,10 +112,19 @@ def names_of(signal: str, logged: Iterable[str]) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def find(signal: str, metrics: Mapping[str, Floats]) -> Signal | None:
+def find_all(signal: str, metrics: Mapping[str, Floats]) -> list[Signal]:
+    """Every logged series that stands for a signal, the likeliest first."""
+    found = []
     for name in names_of(signal, metrics):
         values = metrics[name]
         if not np.isnan(values).all():
             marks = np.isinf(values)
-            return Signal(name, np.where(marks, np.nan, values), marks)
-    return None
+            found.append(Signal(name, np.where(marks, np.nan, values), marks))
+    return found
+
+
+def find(signal: str, metrics: Mapping[str, Floats]) -> Signal | None:
+    """The likeliest that is in use: a term that is switched off is logged as 0."""
+    found = find_all(signal, metrics)
+    in_use = (series for series in found if np.nan_to_num(series.values).any())
+    return next(in_use, found[0] if found else None)

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from collapsescope.app.read import signals
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
+from collapsescope.app.read.trainer_settings import trainer_of
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,19 @@ from collapsescope.app.read.source import Source
             ["eval_frac_reward_zero_std", "reward_std"],
         ),
         ("loss", "actor/pg_loss", ["critic/vf_loss", "eval_loss"]),
+        ("kl", "actor/kl_loss", ["actor/kl_coef", "vllm_kl", "target_kl"]),
+        ("kl", "losses/approx_kl", ["losses/old_approx_kl"]),
+        ("kl", "learners/default_policy/mean_kl_loss", ["learners/default_policy/curr_kl_coeff"]),
+        ("length", "response_length/mean", ["response_length/max", "prompt_length/mean"]),
+        ("length", "completions/mean_length", ["completions/mean_terminated_length"]),
+        ("episode_length", "rollout/ep_len_mean", ["eval/mean_ep_length"]),
+        ("cut_off", "response_length/clip_ratio", ["prompt_length/clip_ratio", "ppo_clip_ratio"]),
+        ("cut_off", "completions/clipped_ratio", ["clip_ratio/region_mean", "actor/pg_clipfrac"]),
+        ("clipping", "actor/pg_clipfrac", ["response_length/clip_ratio", "critic/vf_clipfrac"]),
+        ("clipping", "ppo_clip_ratio", ["response_clip_ratio", "train/clip_range"]),
+        ("value_loss", "Loss/value", ["Loss/surrogate"]),
+        ("reward_part", "rewards/unit_test/mean", ["rewards/unit_test/std", "critic/rewards/mean"]),
+        ("held_out", "val-core/gsm8k/acc/mean@1", ["val-aux/num_turns/mean", "eval_loss"]),
     ],
 )
 def test_a_signal_goes_by_its_trainers_name(signal, chosen, others):
@@ -47,3 +61,26 @@ def test_a_very_long_log_keeps_its_signals():
 def test_an_unknown_signal_is_a_mistake():
     with pytest.raises(ValueError, match="grad_norm"):
         signals.find("gradient", {"gradient": np.ones(2)})
+
+
+def test_a_term_that_is_switched_off_gives_way_to_one_in_use():
+    metrics = {"kl_loss": np.zeros(2), "approx_kl": np.array([0.0, 0.1])}
+    assert signals.find("kl", metrics).name == "approx_kl"
+
+
+@pytest.mark.parametrize(
+    ("titles", "trainer"),
+    [
+        (["completions/mean_length", "train_speed(s/it)"], "ms-swift"),
+        (["train/completions/mean_length"], "TRL"),
+        (["actor/lr", "critic/score/mean"], "verl"),
+        (["train/actor_lr"], "OpenRLHF"),
+        (["rollout/ep_rew_mean"], "Stable-Baselines3"),
+        (["charts/episodic_return"], "CleanRL"),
+        (["info/learner/default_policy/vf_loss"], "RLlib"),
+        (["Loss/surrogate"], "rsl_rl"),
+    ],
+)
+def test_a_trainer_is_known_by_the_names_that_it_logs(titles, trainer):
+    assert trainer_of(["step", *titles]).name == trainer
+    assert trainer_of(["step", "entropy", "reward"]) is None
