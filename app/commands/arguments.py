@@ -13,6 +13,7 @@ COMMANDS = (
     "serve",
     "audit",
     "compare",
+    "probe",
     "trials",
     "verify",
     "agent",
@@ -94,6 +95,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_fail_on(compare, _GATE_HELP)
     _add_recipe(compare)
 
+    _add_probe(commands.add_parser("probe", help="sample fixed prompts from versions of a model"))
+
     # Here --intervention names what to run, so it replaces the option of an audit.
     trials = commands.add_parser(
         "trials",
@@ -163,6 +166,25 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_decide(commands.add_parser("decide", help="record a decision on a saved audit"))
     _add_organisation(commands.add_parser("policy", help="show, set or lock every audit's limits"))
     return parser.parse_args(words)
+
+
+def _add_probe(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="oldest first: a Hugging Face name or folder, a run's folder of checkpoints, or a "
+        "name that the server knows",
+    )
+    add("--out", required=True, type=Path, metavar="FILE", help="the CSV file for audit to read")
+    add("--prompts", type=Path, metavar="FILE", help="a .txt with one a line, or a table (our 40)")
+    add("--samples", type=int, metavar="N", help="answers to each prompt (5)")
+    add("--max-tokens", type=int, metavar="N", help="the longest answer (128)")
+    add("--seed", type=int, metavar="N", help="where the sampling starts (0)")
+    add("--endpoint", metavar="URL", help="an OpenAI-compatible server; its key is OPENAI_API_KEY")
+    add("--jobs", type=int, metavar="N", help="requests to the server at once (4)")
+    add("--timeout", type=float, metavar="SECONDS", help="for each request (120)")
 
 
 def _add_fail_on(parser: argparse.ArgumentParser, about: str) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collapsescope.app.api.auditing import audit
     from collapsescope.app.api.comparing import ComparisonResult, compare
     from collapsescope.app.api.monitoring import Monitor, StepDecision
+    from collapsescope.app.api.probing import ProbeResult, probe
     from collapsescope.app.api.results import AuditResult, RunResult
     from collapsescope.app.api.trials import TrialsResult, run_trials
     from collapsescope.app.api.verifying import Verification, verify
@@ -25,6 +26,7 @@ __all__ = [
     "ComparisonResult",
     "InputError",
     "Monitor",
+    "ProbeResult",
     "RunResult",
     "StepDecision",
     "TrialsResult",
@@ -32,6 +34,7 @@ __all__ = [
     "audit",
     "check_agent",
     "compare",
+    "probe",
     "run_trials",
     "verify",
 ]
@@ -43,6 +46,7 @@ _MODULES = {
     "ComparisonResult": "api.comparing",
     "InputError": "errors",
     "Monitor": "api.monitoring",
+    "ProbeResult": "api.probing",
     "RunResult": "api.results",
     "StepDecision": "api.monitoring",
     "TrialsResult": "api.trials",
@@ -50,6 +54,7 @@ _MODULES = {
     "audit": "api.auditing",
     "check_agent": "api.agents",
     "compare": "api.comparing",
+    "probe": "api.probing",
     "run_trials": "api.trials",
     "verify": "api.verifying",
 }
