@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from typing import Literal, TypeVar
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +14,7 @@ from collapsescope.app.events import Event
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.options import SystemKind
 from collapsescope.app.recipe import Layer, Recipe
 from collapsescope.app.segments import Suspect, WorseSegment
 from collapsescope.app.settings import RunLimits
@@ -22,7 +23,6 @@ from collapsescope.core.collapse import Judgement, Measurement, Thresholds, Verd
 from collapsescope.core.collapse.shifts import Shift
 from collapsescope.core.series import median
 
-SystemKind = Literal["training", "outputs", "catalogue"]
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -33,9 +33,7 @@ MAX_TOKEN_ENTROPY = 1.5
 # A drop is sudden if it makes up this share of all that has been lost. Our choice.
 SUDDEN_SHARE = 0.25
 
-_HOUR_MS = 3_600_000
 _TRAINING_STEPS = {"step", "steps", "timesteps", "iteration", "iterations", "epoch", "update"}
-_CALENDAR_UNITS = {"day", "week", "month", "quarter", "year", "yr"}
 _SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", "year", "week", "day"}
 
 
@@ -68,6 +66,7 @@ class JudgedRun:
     segments: tuple[WorseSegment, ...] = ()
     events: tuple[Event, ...] = ()
     withheld_segments: int = 0
+    kind: SystemKind = "training"
 
     @property
     def worse_segments(self) -> int:
@@ -81,20 +80,6 @@ class JudgedRun:
     def last(self) -> int:
         """The step whose verdict is the run's."""
         return int(self.measurement.judged[-1])
-
-    @cached_property
-    def kind(self) -> SystemKind:
-        """A live system runs by the calendar, and cannot be restarted from a saved step."""
-        source = self.source
-        if source.time_kind == "date":
-            by_calendar = median(np.diff(source.axis)) >= _HOUR_MS
-        else:
-            by_calendar = names.key(source.time_name) in _CALENDAR_UNITS
-        restarted = source.run.branch_steps or source.run.logged_recovery is not None
-        if by_calendar and not restarted:
-            return "catalogue"
-        # Outputs with a reward each are a policy's rollouts.
-        return "outputs" if self.text is not None and self.measurement.trend is None else "training"
 
     @property
     def in_nats(self) -> bool:
@@ -212,6 +197,10 @@ class JudgedRuns:
     @property
     def dataset(self) -> Dataset:
         return self.measured.dataset
+
+    @property
+    def kind(self) -> SystemKind:
+        return self.results[0].kind
 
     def limits_used(self) -> Recipe:
         """The recipe with default limits as numbers. A lone run's hold for other data too."""

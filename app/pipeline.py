@@ -9,6 +9,7 @@ import numpy as np
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.events import check_events, compare_events, date_order
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
+from collapsescope.app.kinds import guess_kind
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
@@ -245,7 +246,7 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
             "choose among them with --intervention."
         )
     states = measured.text.labels if measured.text else measured.dataset.states
-    results = []
+    kind, results = recipe.reading.kind or guess_kind(measured.dataset), []
     for position, (source, measurement) in enumerate(measured.runs):
         judgement = collapse.judge(measurement, recipe.for_run(source.name))
         results.append(
@@ -258,6 +259,7 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
                 token=f"{measured.token}/{position}",
                 segments=worse_segments(measured.suspects.get(source.name, ()), judgement),
                 events=measured.events.get(source.name, ()),
+                kind=kind,
             )
         )
     return JudgedRuns(measured, replace(recipe, guesses=measured.dataset.guesses), results)

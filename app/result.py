@@ -322,6 +322,7 @@ class Audit(AuditOutcome):
 
     runs: Sequence[RunAudit]
     method: int = 1
+    kind: str | None = None
     synthetic: bool = False
     notes: Sequence[str] = ()
     since: Record | None = None
@@ -336,6 +337,7 @@ class Audit(AuditOutcome):
             runs=[RunAudit.of(run, judged) for run in judged.results],
             skipped_runs=list(judged.measured.skipped),
             method=METHOD,
+            kind=judged.kind,
             synthetic=judged.dataset.synthetic,
             notes=all_notes(judged),
             since=since_record(judged),

@@ -27,6 +27,7 @@ Role = Literal[
     "intervention",
     "state",
     "count",
+    "user",
     "text",
     "prompt",
     "vector",

@@ -6,6 +6,7 @@ from typing import Literal
 from collapsescope.core.setting import setting
 
 RowKind = Literal["events", "counts", "wide", "metrics", "text", "vectors"]
+SystemKind = Literal["training", "outputs", "catalogue"]
 
 # The form of the options that name one column.
 COLUMN = "C"
@@ -15,6 +16,11 @@ COLUMN = "C"
 class ReadOptions:
     """None leaves a choice to the reader."""
 
+    kind: SystemKind | None = setting(
+        None,
+        "Kind of system",
+        "A trainer's log, what versions of a model wrote, or what a recommender or market showed.",
+    )
     layout: RowKind | None = setting(
         None, "Layout", "What one row is: an observation, a count, or a step."
     )
@@ -26,6 +32,9 @@ class ReadOptions:
     )
     count: str | None = setting(
         None, "Count or amount", "How much of the state there was; else a row counts once.", COLUMN
+    )
+    user: str | None = setting(
+        None, "User", "Who saw the item; finds filter bubbles. 'none' for none.", COLUMN
     )
     text: str | None = setting(
         None, "Generated text", "Outputs that are to be sorted into states.", COLUMN

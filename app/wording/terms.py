@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from collapsescope.app.judged import JudgedRun, SystemKind
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.options import SystemKind
 
 # Of a line in a terminal.
 WIDTH = 100

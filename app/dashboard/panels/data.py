@@ -11,6 +11,7 @@ from collapsescope.app.dashboard.panels.threshold_controls import control
 from collapsescope.app.dashboard.workspace import TABLE_ONLY, Workspace
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
 from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.kinds import guess_kind
 from collapsescope.app.read.cells.dates import PERIODS
 from collapsescope.app.read.dataset import Reading
 from collapsescope.app.read.options import COLUMN, ReadOptions
@@ -124,7 +125,8 @@ def how_it_was_read(space: Workspace) -> None:
     readings = space.dataset.readings
     rows = counted(sum(reading.rows_used for reading in readings), "row")
     dropped = sum(sum(reading.dropped.values()) for reading in readings)
-    label = f"How your file was read: {readings[0].layout} layout, {rows} used"
+    kind = f"{space.judged.kind}, " if space.judged else ""
+    label = f"How your file was read: {kind}{readings[0].layout} layout, {rows} used"
     if dropped:
         label += f", {dropped:,} left out"
     if space.dataset.finding:
@@ -166,7 +168,10 @@ def _controls(space: Workspace) -> None:
     with st.container(horizontal=True):
         for name, option in OPTIONS.items():
             if option.group == "reading" and (choices := typed_in.get(name, option.choices)):
-                _choose(space, name, choices, "automatic", accept_new_options=name in typed_in)
+                guess = "automatic"
+                if name == "kind" and space.dataset:
+                    guess += f": {guess_kind(space.dataset)}"
+                _choose(space, name, choices, guess, accept_new_options=name in typed_in)
         name = space.inputs.files[0].name.lower()
         if chosen.sheet or name.endswith((".xlsx", ".xlsm", ".xls", ".ods")):
             control(space, st.text_input, "sheet", value=None, width=_WIDTH)
@@ -225,7 +230,7 @@ def _column_controls(
             if option.about.form == COLUMN:
                 guess = printable(guessed.get(name, "none"))
                 guess = f"automatic: {guess}" if reading else "automatic"
-                choices = ["none", *names] if name == "score" else names
+                choices = ["none", *names] if name in ("score", "user") else names
                 if name == "run":
                     known = list(dict.fromkeys([*names, *chosen.runs]))
                     shown = {"placeholder": guess, "width": _WIDTH}

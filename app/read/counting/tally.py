@@ -202,10 +202,12 @@ def _count_states(
 def _note_sums(tally: Tally, rows: int, *, grouped: bool) -> None:
     """Find the columns that differ between rows of one step and state."""
     roles = tally.roles
-    keys = list(zip(step_keys(roles), roles.column("state").cells, strict=True))
+    keys: list[object] = list(zip(step_keys(roles), roles.column("state").cells, strict=True))
+    if roles.has("user"):
+        keys = list(zip(keys, roles.column("user").cells, strict=True))
     distinct = len(set(keys))
     # Adding up a period's rows was asked for; adding up those of one moment was not.
-    if grouped and distinct == len(keys):
+    if (grouped or roles.has("user")) and distinct == len(keys):
         return
     others = [column for column in roles.columns.free if not column.is_identifier]
     differing = [

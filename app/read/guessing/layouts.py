@@ -70,7 +70,7 @@ def _guess(roles: Roles, options: ReadOptions, table: Table, trials_file: bool) 
 
 def _find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
     asked = options.layout
-    long = asked in ("events", "counts") or roles.has("state", "count")
+    long = asked in ("events", "counts") or roles.has("state", "count", "user")
     if roles.has("entropy") and long:
         raise InputError("Pass either --entropy, or --state and --count, not both.")
     if not roles.time:
@@ -116,10 +116,22 @@ def _find_states(roles: Roles, options: ReadOptions, table: Table, long: bool) -
             return
         if not long and not is_weighted(roles) and is_trainers_log(columns.free):
             raise no_entropy(columns.free)
+        _claim_user(roles, options)
         columns.claim(_choose_state(roles), "state")
+    _claim_user(roles, options)
     if options.layout != "events" and not columns.claim_usual(names.COUNT, "count"):
         _claim_count(roles, required=options.layout == "counts")
     roles.layout = "counts" if roles.has("count") else "events"
+
+
+def _claim_user(roles: Roles, options: ReadOptions) -> None:
+    """With nothing else to be the state, customers are: their shares of the sales, say."""
+    if roles.has("user") or not roles.settled.seeks("user", options.user):
+        return
+    users = [column for column in roles.columns.free[:50] if names.is_user(column.name)]
+    others = [column for column in (*free_labels(roles), *free_ids(roles)) if column not in users]
+    if users and (others or roles.has("state")):
+        roles.columns.claim(users[0], "user")
 
 
 def _claim_numbered_rows(roles: Roles, options: ReadOptions) -> None:
@@ -205,7 +217,10 @@ def _claim_count(roles: Roles, *, required: bool) -> None:
             if (names.is_amount(column.name) or column in weights)
             and not names.is_probability(column.name)
         ]
-    if not required and not (numbers and one_row_each(roles, [state, *free_labels(roles)])):
+    labels = [state, *free_labels(roles)]
+    if roles.has("user"):
+        labels.append(roles.column("user"))
+    if not required and not (numbers and one_row_each(roles, labels)):
         if weights:
             roles.notes.append("Each row counts once.")
             roles.hints.append(f"To weigh the rows by {titles(weights)}, pass --count.")
@@ -229,7 +244,7 @@ def _rows_are_events(roles: Roles) -> bool:
         return False
     free = roles.columns.free[:50]
     rated = any(names.is_rating(column.name) for column in free)
-    by_someone = any(names.words(column.name) & names.ACTOR for column in free)
+    by_someone = roles.has("user") or any(names.words(column.name) & names.ACTOR for column in free)
     timed = roles.columns.all[roles.time[0]].is_unix_time
     return rows_per_step(roles) < 1.1 or (rated and (by_someone or timed))
 

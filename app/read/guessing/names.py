@@ -43,6 +43,19 @@ IDENTIFIER = _words("id index idx row record_id row_id unnamed_0 rank")
 # Whose ids say who acted or was asked, rather than what came of it.
 PERSON = frozenset(_words("user customer"))
 ACTOR = PERSON | frozenset(_words("agent session request prompt task question sample episode"))
+_PEOPLE = PERSON | frozenset(
+    _words(
+        "client visitor member account subscriber listener viewer reader reviewer buyer shopper "
+        "player patron person student patient guest"
+    )
+)
+# What a recommender, a market or an ecosystem is made of.
+GOODS = frozenset(
+    _words(
+        "item itemid product sku asin brand genre movie film video song track artist album book "
+        "article title listing seller vendor supplier merchant company firm ticker species"
+    )
+)
 # Names that are a step's or an id's only if the content fits: power is generated, too.
 ALSO_AMOUNTS = _words("generation gen")
 ALSO_STATES = ("No", "NO", "no", "ID")
@@ -156,6 +169,23 @@ def is_derived(name: str) -> bool:
 
 def is_id(name: str) -> bool:
     return key(name).endswith(("_id", "_idx", "_uuid")) or key(name) in ("userid", "itemid", "uid")
+
+
+def is_user(name: str) -> bool:
+    """Such as "userId", "customer" or "email", but not "user_country"."""
+    who = re.sub(r"(_?(id|uuid|name|key|hash|hashed|no|number))+$", "", key(name))
+    last = who.rpartition("_")[2]
+    is_person = last in _PEOPLE and not words(name) & {"is", "new", "per"}
+    return is_person or last == "email" or key(name) == "uid"
+
+
+def is_clicks(name: str) -> bool:
+    return key(name) in ("click", "clicks", "clicked", "is_click", "n_clicks", "num_clicks")
+
+
+def is_response(name: str) -> bool:
+    """Whether a score is what an audience did with what it was shown."""
+    return is_clicks(name) or bool(words(name) & {"ctr", "click", "clickthrough", "conversion"})
 
 
 def is_probability(name: str) -> bool:

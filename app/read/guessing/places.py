@@ -58,6 +58,8 @@ def claim_given(roles: Roles, options: ReadOptions, *, trials_file: bool) -> Non
     given += [("run", name) for name in options.runs]
     if (options.score or "").strip().lower() != "none":
         given.append(("score", options.score))
+    if (options.user or "").strip().lower() != "none":
+        given.append(("user", options.user))
     for role, name in given:
         column = given_column(columns, name, role, trials_file)
         if column is None:

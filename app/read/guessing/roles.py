@@ -288,6 +288,7 @@ def _may_be_segment(column: Profile) -> bool:
 
 
 def _names_things(column: Profile) -> bool:
-    actor = names.key(column.name) in names.ACTOR
+    actor = names.key(column.name) in names.ACTOR or names.is_user(column.name)
+    addresses = any("@" in cell for cell in column.distinct[:5])
     unique = len(column.distinct) * MIN_ROWS_PER_SEGMENT > len(column.cells)
-    return column.is_identifier or names.is_id(column.name) or actor or unique
+    return column.is_identifier or names.is_id(column.name) or actor or addresses or unique
