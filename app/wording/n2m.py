@@ -11,10 +11,14 @@ from collapsescope.core.n2m.regime import HORIZON, Fate, Regime, classify
 
 from .terms import percent
 
+# A size under this is shown as 0, and sizes that differ by under this share are one level.
+NEGLIGIBLE, LEVEL_SPREAD = 0.005, 0.3
+
 HEADLINES = {
     Regime.FIXED: "Fixed: the loop stands still",
     Regime.BOUNDED: "Bounded: the loop stops growing",
     Regime.BURSTING: "Bursting: it fills up, is cut back, and fills up again",
+    Regime.SLOWER_THAN_LINEAR: "Slower than linear: it keeps growing, ever more slowly",
     Regime.LINEAR: "Linear: it runs away at a steady pace",
     Regime.FASTER_THAN_LINEAR: "Faster than linear: it runs away, and speeds up",
 }
@@ -24,6 +28,7 @@ LOOKS = {
     Regime.FIXED: Verdict.HEALTHY,
     Regime.BOUNDED: Verdict.RECOVERABLE,
     Regime.BURSTING: Verdict.WARNING,
+    Regime.SLOWER_THAN_LINEAR: Verdict.WARNING,
     Regime.LINEAR: Verdict.UNTESTED,
     Regime.FASTER_THAN_LINEAR: Verdict.COLLAPSED,
 }
@@ -39,6 +44,8 @@ def regime_of_log(log: GrowthLog) -> Regime:
 
 
 def amount(value: float) -> str:
+    if value < NEGLIGIBLE:
+        return "0"
     if 1e6 <= value < 1e9:
         return f"{value / 1e6:.3g} million"
     return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
@@ -58,10 +65,12 @@ def summary(size: Floats, fate: Fate) -> str:
     """`size` has the steps that are drawn."""
     start, end = amount(size[0, 0]), amount(float(np.median(size[-1])))
     sentences = f"Its memory goes from {start} to about {end} in the {len(size) - 1} steps shown."
+    if fate.regime is Regime.BOUNDED and fate.low <= size[0, 0] <= fate.high and _swings(fate):
+        sentences = f"Its memory starts at {start}."
     if np.ptp(size) == 0:
         sentences = f"Its memory stays at {start}."
     if fate.regime is Regime.BOUNDED:
-        sentences += f" Left running, it levels off near {amount(round(fate.size, 2))}."
+        sentences += f" Left running, it {_settling(fate)}."
     if fate.crossed_at is None:
         return f"{sentences} It does not pass the threshold in {HORIZON:,} steps."
     if fate.crossed_at == 0:
@@ -70,6 +79,24 @@ def summary(size: Floats, fate: Fate) -> str:
         f"{sentences} {percent(fate.crossed)} of the runs pass the threshold, at about step "
         f"{fate.crossed_at:,}."
     )
+
+
+def _swings(fate: Fate) -> bool:
+    return fate.high - fate.low > max(LEVEL_SPREAD * fate.high, NEGLIGIBLE)
+
+
+def _settling(fate: Fate) -> str:
+    if _swings(fate):
+        return f"never settles, but moves between about {amount(fate.low)} and {amount(fate.high)}"
+    if fate.high < NEGLIGIBLE:
+        return "fades to nothing"
+    return f"levels off near {amount(fate.size)}"
+
+
+def masking(share: float) -> str:
+    if share >= 1:
+        return "Token masking: spoil every message. That stops the growth, and all use of the loop."
+    return f"Token masking: spoil {percent(share)} of the messages. That only slows the growth."
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def regime_map(
 
     >>> across = {"gamma": np.array([10, 20]), "delta": np.array([1])}
     >>> regime_map(Loop(start=12), across, 100, seed=0).tolist()  # linear above Γ, fixed below
-    [[3, 0]]
+    [[4, 0]]
     """
     varied = dict(zip(across, np.meshgrid(*across.values()), strict=True))
     return classify(simulate(loop, steps, 8, seed=seed, varied=varied).size)

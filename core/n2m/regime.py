@@ -12,8 +12,8 @@ from .loop import CEILING, Floats, Loop, crossing_steps, simulate
 MIN_STEPS = 8
 # Bursts (Lemma 8): this many falls, each by this share of the peak, and more steps up than down.
 BURST_FALLS, BURST_DEPTH, RISES_PER_FALL = 2, 0.1, 1.5
-# The later rise over the earlier one: growth keeps up above the first, and quickens above the last.
-MIN_GROWTH_RATIO, SUPERLINEAR_RATIO = 0.6, 1.15
+# The later rise over the earlier one. It is 0.66 for ln t, 0.81 for √t, 1 for t and 1.5 for t².
+MIN_GROWTH_RATIO, SUBLINEAR_RATIO, SUPERLINEAR_RATIO = 0.6, 0.9, 1.15
 # A rise must exceed the wobble about a straight line, and the error over the rollouts.
 NOISE_DEVIATIONS, STANDARD_ERRORS = 2, 3
 
@@ -22,8 +22,9 @@ class Regime(IntEnum):
     FIXED = 0
     BOUNDED = 1
     BURSTING = 2
-    LINEAR = 3
-    FASTER_THAN_LINEAR = 4
+    SLOWER_THAN_LINEAR = 3
+    LINEAR = 4
+    FASTER_THAN_LINEAR = 5
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
@@ -61,10 +62,17 @@ def classify(size: Floats) -> NDArray[np.int64]:
         later + change_error > MIN_GROWTH_RATIO * earlier
     )
     quickening = later > SUPERLINEAR_RATIO * earlier + noise / 2 + change_error
+    slower = growing & (later < SUBLINEAR_RATIO * earlier - noise / 2 - change_error)
     faster = (growing & quickening) | np.any(size[-1] >= CEILING, axis=-1)
     return np.select(
-        [still, bursting, faster, growing],
-        [Regime.FIXED, Regime.BURSTING, Regime.FASTER_THAN_LINEAR, Regime.LINEAR],
+        [still, bursting, faster, slower, growing],
+        [
+            Regime.FIXED,
+            Regime.BURSTING,
+            Regime.FASTER_THAN_LINEAR,
+            Regime.SLOWER_THAN_LINEAR,
+            Regime.LINEAR,
+        ],
         Regime.BOUNDED,
     )
 
@@ -78,19 +86,22 @@ class Fate:
     """A loop after `HORIZON` steps.
 
     size: the median of the rollouts' sizes over the last tenth of the steps.
+    low, high: what nine in ten of those sizes lie between.
     crossed: the share of the rollouts that have been above Γ.
     crossed_at: their median first step there; 0 if they start there, and None if none has been.
     """
 
     regime: Regime
     size: float
+    low: float
+    high: float
     crossed: float
     crossed_at: int | None
 
     @property
     def creeping(self) -> bool:
         """Whether it grows, and is still under Γ."""
-        return self.regime >= Regime.LINEAR and self.crossed_at is None
+        return self.regime >= Regime.SLOWER_THAN_LINEAR and self.crossed_at is None
 
 
 def fate(loop: Loop, *, seed: int) -> Fate:
@@ -103,9 +114,12 @@ def fate(loop: Loop, *, seed: int) -> Fate:
     size = simulate(loop, HORIZON, ROLLOUTS, seed=seed).size
     steps = crossing_steps(size, loop.gamma)
     steps = steps[np.isfinite(steps)]
+    low, middle, high = np.quantile(size[-HORIZON // 10 :], [0.05, 0.5, 0.95]).tolist()
     return Fate(
         Regime(int(classify(size))),
-        float(np.median(size[-HORIZON // 10 :])),
+        middle,
+        low,
+        high,
         len(steps) / ROLLOUTS,
         round(float(np.median(steps))) if len(steps) else None,
     )

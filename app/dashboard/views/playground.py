@@ -170,10 +170,7 @@ def valves(loop: Loop, found: Rollouts) -> None:
         sizes[name] = simulate(held, STEPS, 60, seed=SEED).size
         lines.append(
             {
-                "masking": (
-                    f"Token masking: spoil {held.masking:.0%} of the messages. That only delays "
-                    "the growth."
-                ),
+                "masking": wording.masking(held.masking),
                 "window": (
                     f"Window cap: hold the context at {wording.amount(held.window)}. The loop "
                     "runs on."

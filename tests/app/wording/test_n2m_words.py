@@ -36,3 +36,22 @@ def test_the_sentence_agrees_with_a_longer_run_over_the_grid(start, delta):
         assert ("runs away" in words or "Creeping" in words) == grows, (settings, words)
         assert not ("runs away" in words and "does not pass" in words)
         assert ("stays at" in words) == (np.ptp(size) == 0)
+
+
+def test_a_loop_that_flips_or_fades_is_not_said_to_level_off():
+    flipping = told(**vars(n2m.PRESETS["bit"].loop))
+    assert "never settles, but moves between about 0 and 1" in flipping
+    fading = told(start=8, leak=0.5)
+    assert ("to about 0 in" in fading, "fades to nothing" in fading) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("power", "regime"), [(0.5, "slower than linear"), (1, "linear"), (2, "faster than linear")]
+)
+def test_growth_is_named_by_its_power(power, regime):
+    assert str(n2m.regime_of(np.arange(200.0)[:, None] ** power)) == regime
+
+
+def test_spoiling_every_message_stops_the_growth():
+    assert np.ptp(simulate(Loop(masking=1), 50, 5, seed=0).size) == 0
+    assert ("stops" in n2m.masking(1), "only slows" in n2m.masking(0.996)) == (True, True)

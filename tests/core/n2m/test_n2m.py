@@ -72,7 +72,9 @@ def test_regimes(loop, regime):
 def test_no_setting_overflows(loop):
     found = simulate(loop, 60, 4, seed=0)
     assert np.isfinite([found.size.sum(), found.omega.sum(), found.spent.sum()]).all()
-    assert "nan" not in wording.summary(found.size, Fate(Regime.BOUNDED, found.size.max(), 0, None))
+    assert "nan" not in wording.summary(
+        found.size, Fate(Regime.BOUNDED, found.size.max(), 0, found.size.max(), 0, None)
+    )
 
 
 def test_a_uniform_swarm():
