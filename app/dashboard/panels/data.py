@@ -65,6 +65,8 @@ def picker(space: Workspace) -> None:
                 "joins those before it."
             ),
         )
+        st.caption("Only have the models? Sample their answers in a terminal, and upload the file:")
+        st.code("collapsescope probe OLD_MODEL NEW_MODEL --out answers.csv", None, wrap_lines=True)
         st.caption("Templates, with synthetic numbers:")
         for name, title in TEMPLATES.items():
             st.download_button(
