@@ -45,6 +45,7 @@ class EarlierRun:
     span: tuple[str, str]
     mark: float
     within_prompt: Level | None = None
+    form: Mapping[str, Level] = field(default_factory=dict)
     copies: Level | None = None
     restart: str = ""
     h_min: float | None = None
@@ -116,6 +117,11 @@ class Since:
         if self.withheld and at is None:
             return None
         return Inheritance(earlier.level, earlier.within_prompt, at)
+
+    def form_levels(self, dataset: Dataset, source: LabelledRun) -> Mapping[str, Level]:
+        """Form needs no states, so a confidential audit hands it on too."""
+        earlier = self.previous_run(dataset, source)
+        return earlier.form if earlier else {}
 
     def check(self, dataset: Dataset) -> None:
         """Going on with no reference would be starting afresh without saying so."""

@@ -136,13 +136,14 @@ def _earlier_run(
         span=(str(result.label(first)), str(result.label(last))),
         mark=float(measurement.trajectory.entropy[first]),
         within_prompt=Level.of(within.baseline) if within else None,
+        form={aspect: Level.of(series.baseline) for aspect, series in measurement.form.items()},
         copies=copies,
         restart=before.afresh if before else "",
     )
     old = before and before.previous_run(audit.dataset, result.source)
     if not old:
         return own
-    own = replace(own, copies=old.copies or copies)
+    own = replace(own, copies=old.copies or copies, form=old.form or own.form)
     if not baseline.inherited_steps:
         return own
     kept = {name: getattr(old, name) for name in ("level", "set_on", "span", "mark", "restart")}

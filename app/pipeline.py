@@ -193,6 +193,7 @@ def _measure_each(
                 axis=source.axis,
                 dated=source.time_kind == "date",
                 inherited=recipe.since.inheritance(dataset, source) if recipe.since else None,
+                inherited_form=recipe.since.form_levels(dataset, source) if recipe.since else None,
             )
             runs.append((source, measurement))
         except ValueError as error:

@@ -188,6 +188,7 @@ class Judgement:
     arms: the admissible interventions there, best first.
     certainty: the deciding bound and any doubts; None unless the verdict rests on trials.
     signs: each reason to warn that holds at the last step, the most severe first.
+    form_lost: the aspects of form that are past a limit there, the most lost first.
     contracted: whether the last step is. A collapse can outlast its contraction.
     since: the step from which the verdict has been what it is.
     last_safe_step: the last step before any warning; None if none warned, or the first did.
@@ -223,6 +224,7 @@ class Judgement:
     arms: tuple[Recovery, ...]
     certainty: Certainty | None
     signs: tuple[Sign, ...] = ()
+    form_lost: tuple[str, ...] = ()
     contracted: bool = False
     since: int = 0
     last_safe_step: int | None = None
@@ -266,12 +268,12 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     thresholds = thresholds or Thresholds()
     signal, steps, broke = measurement.signal, measurement.judged, measurement.broke
     limits = limits_in_force(measurement, thresholds)
-    signs = _signs(measurement, thresholds, limits)
+    signs, form_lost = _signs(measurement, thresholds, limits)
     contracted = is_contracted(signs)
 
     # The trials: which recovered, which apply at each step, and the stress at which they failed.
     recoveries = judge_trials(measurement, thresholds, limits.contraction_level, limits.d_max)
-    arms = _admissible(recoveries, thresholds, _contracted_only_within_prompts(measurement, signs))
+    arms = _admissible(recoveries, thresholds, _contracted_only_beside(measurement, signs))
     rates, trial_counts = _best_rates(measurement, arms)
     in_force = follow_trials(contracted, rates[steps], thresholds.epsilon, thresholds.window)
     stress_estimate = estimate_critical_stress(
@@ -340,6 +342,7 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
         arms=deciding_arms,
         certainty=certainty,
         signs=tuple(sign for sign in get_args(Sign) if sign in final_signs),
+        form_lost=form_lost,
         contracted=bool(contracted[-1]),
         since=since,
         last_safe_step=last_safe_step,
@@ -357,31 +360,49 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     )
 
 
-def _signs(measurement: Measurement, thresholds: Thresholds, limits: Limits) -> dict[Sign, Bools]:
-    """Those that need no trials. Within prompts, the worse of the two series decides."""
+def _signs(
+    measurement: Measurement, thresholds: Thresholds, limits: Limits
+) -> tuple[dict[Sign, Bools], tuple[str, ...]]:
+    """Those that need no trials, and the aspects of form that are lost, the most lost first.
+
+    Of the content, the diversity within prompts and each aspect of form, the worst decides.
+    """
     signs, steps = limits_passed(measurement, limits), measurement.judged
-    within = measurement.within_prompt
-    if within is not None:
-        relative = Thresholds(warn_loss=thresholds.warn_loss, max_loss=limits.max_loss)
-        own = limits_passed(within, limits_in_force(within, relative))
+    relative = Thresholds(warn_loss=thresholds.warn_loss, max_loss=limits.max_loss)
+
+    def passed_by(series: Measurement) -> dict[Sign, Bools]:
+        own = limits_passed(series, limits_in_force(series, relative))
         own.pop("exploded", None)
-        # A step whose prompts do not repeat keeps the state of the one before.
-        place = np.searchsorted(within.judged, steps, "right") - 1
-        signs["contracted within prompts"] = is_contracted(own)[place] & (place >= 0)
-        signs["narrower within prompts"] = np.any([*own.values()], axis=0)[place] & (place >= 0)
+        # A step at which the series was not measured keeps the state of the one before.
+        place = np.searchsorted(series.judged, steps, "right") - 1
+        return {sign: holds[place] & (place >= 0) for sign, holds in own.items()}
+
+    if measurement.within_prompt is not None:
+        within = passed_by(measurement.within_prompt)
+        signs["contracted within prompts"] = is_contracted(within)
+        signs["narrower within prompts"] = np.any([*within.values()], axis=0)
+    falls = {}
+    for aspect, series in measurement.form.items():
+        # Only the relative limits apply: an opening can triple its 2% and be no loss of range.
+        own = passed_by(series)
+        narrower = own["under warning level"] | own["most variety lost"]
+        signs["narrower in form"] = narrower | signs.get("narrower in form", False)
+        contracted = own["most variety lost"] | signs.get("contracted in form", False)
+        signs["contracted in form"] = contracted
+        if narrower[-1]:
+            falls[aspect] = series.signal.fall[-1]
     if measurement.run.repeating is not None:
         signs["repeating"] = measurement.run.repeating[steps]
     if measurement.broke is not None:
         signs["broken"] = steps >= measurement.broke.step
-    return signs
+    return signs, tuple(sorted(falls, key=lambda aspect: -falls[aspect]))
 
 
-def _contracted_only_within_prompts(measurement: Measurement, signs: dict[Sign, Bools]) -> set[int]:
+def _contracted_only_beside(measurement: Measurement, signs: dict[Sign, Bools]) -> set[int]:
     """Trials are judged on the overall entropy, so at these steps they would show nothing."""
-    if "contracted within prompts" not in signs:
-        return set()
+    beside = signs.get("contracted within prompts", False) | signs.get("contracted in form", False)
     overall = (measurement.signal.fall >= WARNING_FALL) | signs["low entropy"]
-    return set(measurement.judged[signs["contracted within prompts"] & ~overall].tolist())
+    return set(measurement.judged[beside & ~overall].tolist())
 
 
 def _admissible(

@@ -180,8 +180,10 @@ Sign = Literal[
     "high dominance",
     "most variety lost",
     "contracted within prompts",
+    "contracted in form",
     "under warning level",
     "narrower within prompts",
+    "narrower in form",
     "repeating",
     "stress",
     "one step",
@@ -310,7 +312,7 @@ def is_contracted(signs: dict[Sign, Bools]) -> Bools:
     """
     both = signs["low entropy"] & signs.get("high dominance", True)
     alone = signs.get("most variety lost", False) | signs.get("contracted within prompts", False)
-    return both | alone
+    return both | alone | signs.get("contracted in form", False)
 
 
 def _ignoring_unsure(met: Bools, unsure: Bools) -> Bools:

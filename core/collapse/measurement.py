@@ -1,7 +1,8 @@
 """Measuring: all that can be worked out before the thresholds are known."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,7 @@ from .reference import (
     MIN_SAMPLE_SHARE,
     Baseline,
     Inheritance,
+    Level,
     Reference,
     ceiling_over,
     choose_baseline,
@@ -58,6 +60,7 @@ class Measurement:
     trend: what the score has done; None without one.
     broke: the break that the run is still in, by its score or because its log turned to NaN.
     within_prompt: the entropy within prompts, measured as a series of its own.
+    form: each aspect of the outputs' form, likewise. None is measured beside a score.
     cycle: what repeats in the entropy, such as a dip at weekends.
     weekend: the days, at judged steps, of a weekend that a young log cannot yet tell from a fall.
     """
@@ -81,6 +84,7 @@ class Measurement:
     trend: ScoreTrend | None = None
     broke: Break | None = None
     within_prompt: "Measurement | None" = None
+    form: Mapping[str, "Measurement"] = field(default_factory=dict)
     cycle: Cycle | None = None
     weekend: Ints | None = None
 
@@ -157,6 +161,7 @@ def measure(
     axis: Floats | None = None,
     dated: bool = False,
     inherited: Inheritance | None = None,
+    inherited_form: Mapping[str, Level] | None = None,
 ) -> Measurement:
     """Find the baseline, the noise and the default thresholds (docs/method.md).
 
@@ -167,6 +172,7 @@ def measure(
     every_step: whether the log skips no steps, so that a lone first value can only be a glitch.
     axis, dated: each step's number or, if dated, its milliseconds since 1970, for finding cycles.
     inherited: an earlier audit's reference, which overrules any baseline of this log's own.
+    inherited_form: the same, for each aspect of form.
 
     >>> measure(Trajectory.from_counts([[25, 25, 25, 25], [50, 50, 0, 0]]))  # ln 4, then ln 2
     Measurement(2 steps judged, H from 1.39 to 0.693 nats, smoothing=1, arms=0)
@@ -235,6 +241,8 @@ def measure(
         trend=trend,
         broke=broke,
         within_prompt=_measure_within_prompts(run, judged, axis, dated, inherited),
+        # A reward teaches a format on purpose, and the score then says whether that does harm.
+        form={} if trend else _measure_form(run, first.steps, axis, dated, inherited_form or {}),
         cycle=cycle,
         weekend=weekend,
     )
@@ -254,9 +262,25 @@ def _measure_within_prompts(
     return measure(Trajectory.from_metrics(series), axis=axis, dated=dated, inherited=own)
 
 
+def _measure_form(
+    run: Run, opening: Ints, axis: Floats | None, dated: bool, inherited: Mapping[str, Level]
+) -> dict[str, Measurement]:
+    return {
+        aspect: measure(
+            Run(trajectory, finished=True),
+            baseline=len(opening),
+            baseline_start=int(opening[0]),
+            axis=axis,
+            dated=dated,
+            inherited=Inheritance(inherited[aspect]) if aspect in inherited else None,
+        )
+        for aspect, trajectory in run.form.items()
+    }
+
+
 def _cut_short(run: Run, cycle: Cycle | None) -> int | None:
     samples, measured = run.trajectory.samples, run.trajectory.measured
-    if samples is None or not len(measured) or measured[-1] in run.branch_steps:
+    if run.finished or samples is None or not len(measured) or measured[-1] in run.branch_steps:
         return None
     last = int(measured[-1])
     if cycle is not None:

@@ -3,8 +3,8 @@
 Steps are positions, from 0. Their labels (dates, names) stay with the caller.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -170,6 +170,8 @@ class Run:
     `repeating` marks the steps whose raw outputs repeat far more than the baseline's.
     `held_out` is a score on data that was not trained on, where the trajectory has another.
     `within_prompt` is each step's entropy among the outputs for one prompt; NaN where unknown.
+    `form` counts the same outputs by each aspect of their form, such as how they open.
+    `finished` says that the last step is whole, however few samples it has.
     """
 
     trajectory: Trajectory
@@ -179,6 +181,8 @@ class Run:
     repeating: Bools | None = None
     held_out: Score | None = None
     within_prompt: Floats | None = None
+    form: Mapping[str, Trajectory] = field(default_factory=dict)
+    finished: bool = False
 
     def __repr__(self) -> str:
         return f"Run({self.trajectory}, trials={len(self.trials)}, outcomes={len(self.outcomes)})"
