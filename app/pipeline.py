@@ -13,6 +13,7 @@ from collapsescope.app.kinds import guess_kind
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.read import read
+from collapsescope.app.read.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.segments import find_suspects, worse_segments
@@ -102,6 +103,7 @@ def audit(
 
     def read_inputs() -> Dataset:
         found = read(inputs.files, recipe.reading, inputs.trials, embedder.progress, guesses)
+        found = with_run_folders(found, inputs.files)
         return replace(found, finding=inputs.notes, unread=(*inputs.unread, *found.unread))
 
     dataset = stages.run("read", (inputs, recipe.reading, guesses), read_inputs)

@@ -41,6 +41,7 @@ class RunOutcome:
     tone: the verdict whose colour and shape the headline takes.
     decided_by: the kind of the finding that gave the action, if it was not the judgement.
     findings: the worst first. An outcome has only those that call for an action.
+    checkpoint: the path of the one on disk to go back to, or to keep.
     level: the diversity at the end, in `unit`.
     """
 
@@ -56,6 +57,7 @@ class RunOutcome:
     findings: tuple[Finding, ...] = ()
     broke_at: Label | None = None
     best_step: Label | None = None
+    checkpoint: str | None = None
     warned_at: Label | None = None
     contracted_at: Label | None = None
     declared_at: Label | None = None
@@ -103,6 +105,7 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
         if called_for.action != action:
             action, decided_by = called_for.action, alerts[0].kind
     tone, headline = tone_and_headline(run)
+    saved = wording.checkpoint_to_go_back_to(run)
     last_entropy = run.measurement.signal.entropy[-1]
     return RunOutcome(
         name=run.name,
@@ -117,6 +120,7 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
         findings=tuple(alerts),
         broke_at=run.label(judgement.broke_at),
         best_step=run.label(judgement.best_step),
+        checkpoint=saved.path if saved else None,
         warned_at=run.label(judgement.warned_at),
         contracted_at=run.label(judgement.contracted_at),
         declared_at=run.label(judgement.declared_at),

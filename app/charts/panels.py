@@ -15,15 +15,17 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import LabelledRun
 from collapsescope.app.wording import advice
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import entropy_range, has_h_min, has_trials
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Verdict, binomial
 from collapsescope.core.collapse.arms import Arm
 from collapsescope.core.collapse.judgement import NOT_JUDGED
+from collapsescope.core.collapse.recovery import trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats
 
-from . import palette, scores
+from . import abandoned, palette, scores
 from .figure import (
     MAX_POINTS,
     Axis,
@@ -112,8 +114,9 @@ def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
 def _with_hint(result: JudgedRun, panel: Panel) -> Panel:
     """The way to run trials, in a margin above the data."""
     limits, (low, high) = result.judgement.thresholds, panel.y.span
-    trials, steps = binomial.trials_to_rule_out(limits.epsilon), counted(limits.window, "step")
-    start = result.at(advice.branch_step(result))
+    trials, branch = binomial.trials_to_rule_out(limits.epsilon), branch_step(result)
+    steps = counted(trial_length(result.measurement, branch, limits.window), "step")
+    start = result.at(branch)
     hint = f"To test a fix: {trials} trials of {steps} from {short(start, 20)}"
     return replace(panel, hint=hint, y=replace(panel.y, span=(low, high + 0.12 * (high - low))))
 
@@ -123,9 +126,8 @@ def time_axis(source: LabelledRun, *more: Floats) -> Axis:
     if source.time_kind == "name":
         shown = range(0, len(source.steps), len(source.steps) // 5 + 1)
         ticks = [(float(source.axis[at]), short(str(source.steps[at]), 14)) for at in shown]
-    return Axis(
-        short(source.time_name), span(source.axis, *more, pad=0.02), source.time_kind, ticks
-    )
+    reach = span(source.axis, *more, *(branch.axis for branch in source.abandoned), pad=0.02)
+    return Axis(short(source.time_name), reach, source.time_kind, ticks)
 
 
 def short(name: str, limit: int = 28) -> str:
@@ -229,7 +231,7 @@ class _PanelBuilder:
         return [replace(around, name=line.name), line]
 
     def entropy(self) -> Panel:
-        layers: Layers = []
+        layers: Layers = [*abandoned.lines(self.result, self.points)]
         for arm in self.arms:
             layers += self._trials(arm, arm.entropy)
         if errors := self.trajectory.uncertainty:

@@ -11,7 +11,7 @@ from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.collapse import Score
 from collapsescope.core.series import Floats, Ints
 
-from . import palette
+from . import abandoned, palette
 from .figure import Axis, Layer, Line, Panel, Points, extremes, off_scale, span
 
 # The sustained level is a mean over this share of the values.
@@ -86,6 +86,10 @@ def over_time(result: JudgedRun, title: str, points: int) -> Panel:
         else:
             shown = float(both.min()), float(both.max())
         layers += lines
+    lost = abandoned.lines(result, points, trend.score)
+    # The run may have fallen far below anything that it has kept.
+    levels = np.concatenate([shown, *(sustained(line.y) for line in lost)])
+    shown, layers = (float(levels.min()), float(levels.max())), [*lost, *layers]
     y = Axis("lower is better" if trend.score.lower_is_better else "score", span(*shown, pad=0.08))
     layers += off_scale(axis[main.steps], main.values, y, palette.VIOLET)
     layers += _events(result, main, axis[main.steps], main.level)

@@ -18,6 +18,7 @@ COMMANDS = (
     "verify",
     "agent",
     "watch",
+    "supervise",
     "approve",
     "systems",
     "decide",
@@ -157,6 +158,15 @@ def parse(words: list[str]) -> argparse.Namespace:
     _add_recipe(watch)
     _add_policy(watch)
 
+    supervise = commands.add_parser(
+        "supervise",
+        help="start a trainer, and roll it back to a checkpoint when it breaks",
+        usage="%(prog)s FOLDER --command TEMPLATE [--intervention NAME...] [--retries N] [options]",
+        epilog="Exit status: 0 it ended sound; 1 the retries ran out; 2 a crash, or bad input.",
+        conflict_handler="resolve",
+    )
+    _add_supervise(supervise)
+
     approve = commands.add_parser("approve", help="show a pause's checkpoint, and clear it")
     approve.add_argument("pause", nargs="*", metavar="ID", help="which pause (the oldest)")
     approve.add_argument("--list", action="store_true", help="show the pauses, and clear none")
@@ -292,11 +302,41 @@ def _add_trials(parser: argparse.ArgumentParser) -> None:
         help="the fixes to try; control, which changes nothing, is always run too",
     )
     add("--out", required=True, type=Path, metavar="TRIALS.csv", help="saved to and resumed from")
-    add("--from", dest="from_step", metavar="STEP", help="default: the last; if broken, the best")
+    add(
+        "--from",
+        dest="from_step",
+        metavar="STEP",
+        help="default: the last; if broken, the checkpoint to go back to",
+    )
     add("--jobs", type=int, default=1, metavar="N", help="trials at a time (1)")
     add("--max-trials", type=int, metavar="N", help="in all (45 an intervention, at ε = 0.2)")
     add("--min-trials", type=int, metavar="N", help="of each; raise it to compare fixes (2)")
     add("--timeout", type=float, metavar="SECONDS", help="for each trial (no limit)")
+
+
+def _add_supervise(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="where the command trains")
+    add = parser.add_argument_group("attempts").add_argument
+    _add_recipe(parser, trials=False)
+    add(
+        "--command",
+        required=True,
+        dest="template",
+        metavar="TEMPLATE",
+        help=(
+            "trains into FOLDER, with no shell: it goes on from {checkpoint} (empty at first), "
+            "saved at {step}, under {intervention} (control at first) with {seed}"
+        ),
+    )
+    add(
+        "--intervention",
+        action="extend",
+        nargs="+",
+        dest="interventions",
+        metavar="NAME",
+        help="the fixes to try, one for each rollback, in turn (none: only the seed changes)",
+    )
+    add("--retries", type=int, metavar="N", help="rollbacks at most (3, or one for each fix)")
 
 
 def _add_policy(parser: argparse.ArgumentParser) -> None:
@@ -320,16 +360,17 @@ def _add_policy(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_recipe(parser: argparse.ArgumentParser) -> None:
+def _add_recipe(parser: argparse.ArgumentParser, *, trials: bool = True) -> None:
     add = parser.add_argument
-    add(
-        "--trials",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="recovery trials, or their outcomes; may repeat, and the batches join",
-    )
+    if trials:
+        add(
+            "--trials",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="recovery trials, or their outcomes; may repeat, and the batches join",
+        )
     add("--thresholds", type=Path, metavar="FILE", help="saved thresholds; options below win")
     add("--no-cache", action="store_true", help="neither read nor keep vectors on disk")
     groups = {name: parser.add_argument_group(title) for name, title in _GROUPS.items()}

@@ -11,7 +11,9 @@ from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import Floats
 
 from . import signals
+from .attempts import Attempt
 from .cells.timeline import Kind, Label
+from .checkpoints import Checkpoint
 from .counting.outputs import Outputs
 from .layout import Layout
 from .tables.table import Row
@@ -48,11 +50,15 @@ class Pooling:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """Steps that a run took, and gave up when it was rolled back and resumed."""
+    """Steps that a run took, and gave up when it was rolled back and resumed.
+
+    Their `intervention` is known where the run was supervised.
+    """
 
     steps: list[Label]
     axis: Floats
     trajectory: Trajectory
+    intervention: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,8 @@ class LabelledRun:
     abandoned: tuple[Branch, ...] = ()
     file: int = 0
     pooling: Pooling = Pooling()
+    checkpoints: tuple[Checkpoint, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
 
     @property
     def is_thin(self) -> bool:

@@ -84,7 +84,8 @@ def _measured_run(run: LabelledRun, reported: Collection[tuple[str, str]]) -> La
         for number, segment in enumerate(run.pooling.segments, 1)
     )
     pooling = replace(run.pooling, segments=segments, unscanned=unscanned)
-    return replace(run, metrics=metrics, pooling=pooling)
+    checkpoints = tuple(replace(saved, path=saved.name) for saved in run.checkpoints)
+    return replace(run, metrics=metrics, pooling=pooling, checkpoints=checkpoints)
 
 
 def _used_part(reading: Reading) -> Reading:

@@ -15,7 +15,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.counting.series import intervention_name
 from collapsescope.app.result import worst_run
-from collapsescope.app.wording.advice import branch_step
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import StoppingRule

@@ -10,6 +10,7 @@ from collapsescope.app.errors import InputError, NotTranscript, NotYet, check_fo
 from collapsescope.app.read.growing.reader import GrowingReader, LogsReader
 from collapsescope.app.read.growing.tail import Growth, LogsTail, Tail
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
+from collapsescope.app.read.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers import trackers
 from collapsescope.app.read.transcripts.read import read_transcripts
@@ -196,7 +197,8 @@ class Follower:
 
     def _judge(self, reader: GrowingReader | LogsReader, growth: Growth) -> list[Event]:
         trials = [Source.from_path(path) for path in self._trials if path.exists()]
-        dataset = reader.whole(growth, trials)
+        logs = [log.whole for log in growth.logs or [growth]]
+        dataset = with_run_folders(reader.whole(growth, trials), logs)
         self._folder.refresh()
         return self.trajectory.update(dataset, finished=growth.finished)
 

@@ -3,11 +3,12 @@
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict, binomial
-from collapsescope.core.collapse.recovery import Certainty
+from collapsescope.core.collapse.recovery import Certainty, trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 
 from . import fixes
+from .checkpoints import branch_step, on_disk, way_back
 from .terms import TERMS, percent
 from .verdict import course_decides, go_back
 
@@ -23,7 +24,7 @@ def next_step(run: JudgedRun) -> str:
         return _after_trials(run, judgement.certainty)
     if judgement.course == "broken":
         stop = "Stop training. " if run.kind == "training" else ""
-        return f"{stop}{go_back(run)}, and find the cause before going on from there."
+        return stop + way_back(run)
     if judgement.exploded and judgement.action in ("continue", "watch"):
         return "Check whether the run has diverged: outputs this varied are often nonsense."
     if judgement.action == "continue":
@@ -140,17 +141,12 @@ def _remedy(run: JudgedRun, certainty: Certainty) -> str | None:
     return None
 
 
-def branch_step(run: JudgedRun) -> int:
-    """A broken run is tested from where it is to go back to."""
-    best = run.judgement.best_step
-    return best if run.judgement.course == "broken" and best is not None else run.last
-
-
 def trials_to_run(run: JudgedRun) -> str:
-    limits = run.judgement.thresholds
+    limits, start = run.judgement.thresholds, branch_step(run)
+    steps = counted(trial_length(run.measurement, start, limits.window), "step")
     return (
         f"run {binomial.trials_to_rule_out(limits.epsilon)} trials of each possible fix from "
-        f"{run.at(branch_step(run))}, {counted(limits.window, 'step')} each, and as many "
+        f"{run.at(start)}, {steps} each, and as many "
         "that change nothing"
     )
 
@@ -163,9 +159,10 @@ def checkpoint(run: JudgedRun) -> str:
     if run.kind == "catalogue":
         which += " that of"
     if judgement.best_step is not None:
-        return f"{which} {run.at(judgement.best_step)}, which has the best sustained score."
+        best = f"{run.at(judgement.best_step)}, which has the best sustained score"
+        return f"{which} {best}.{on_disk(run)}"
     if judgement.warned_at is None:
         return "No step has warned, so there is no need to go back."
     if judgement.last_safe_step is None:
         return f"The very first step warned, so there is no {saved} to go back to."
-    return f"{which} {run.at(judgement.last_safe_step)}, the last before any warning."
+    return f"{which} {run.at(judgement.last_safe_step)}, the last before any warning.{on_disk(run)}"

@@ -8,7 +8,8 @@ from typing import Any
 
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.wording import advice, command, fixes
+from collapsescope.app.wording import command, fixes
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.terms import WIDTH, percent
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.recovery import Recovery
@@ -30,7 +31,7 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     return [
         *listed,
         "To test one, this runs the trials, and stops as soon as it is sure:",
-        f"  {command.trials_command(audit, result, advice.branch_step(result), [usual[0].name])}",
+        f"  {command.trials_command(audit, result, branch_step(result), [usual[0].name])}",
         *textwrap.wrap(command.ABOUT_TEMPLATE, WIDTH),
     ]
 

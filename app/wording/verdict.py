@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.checkpoints import Checkpoint, nearest
 from collapsescope.core.collapse import Judgement, Score, Verdict
 from collapsescope.core.collapse.judgement import Action
 from collapsescope.core.collapse.limits import Sign
@@ -110,8 +111,22 @@ def step_to_go_back_to(run: JudgedRun) -> int | None:
     return judgement.last_safe_step if judgement.best_step is None else judgement.best_step
 
 
+def checkpoint_to_go_back_to(run: JudgedRun) -> Checkpoint | None:
+    """Of those on disk, and from before any break."""
+    step, broke_at, axis = step_to_go_back_to(run), run.judgement.broke_at, run.source.axis
+    if broke_at is not None:
+        return nearest(
+            run.source.checkpoints, axis[broke_at if step is None else step], before=axis[broke_at]
+        )
+    return None if step is None else nearest(run.source.checkpoints, axis[step])
+
+
 def go_back(run: JudgedRun) -> str:
     step, saved = step_to_go_back_to(run), terms.TERMS[run.kind].saved
+    if on_disk := checkpoint_to_go_back_to(run):
+        return f"Go back to the checkpoint of {run.step_word} {on_disk.step}"
+    if run.source.checkpoints and run.judgement.broke_at is not None:
+        return "No earlier checkpoint is left"
     if step is None:
         return f"Go back to an earlier {saved}"
     if run.kind == "catalogue":

@@ -412,7 +412,8 @@ def _admissible(
     arms, named = defaultdict(list), thresholds.interventions
     for arm in recoveries:
         heals = arm.intervention == CONTROL and arm.rate > thresholds.epsilon
-        blind = arm.branch_step in blind_at and arm.evidence is not None
+        # Trials that ask whether the score survives say nothing of a contraction.
+        blind = arm.on_score or (arm.branch_step in blind_at and arm.evidence is not None)
         if (named is None or arm.intervention in named or heals) and not blind:
             arms[arm.branch_step].append(arm)
     return arms

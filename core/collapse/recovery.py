@@ -74,7 +74,8 @@ class Recovery:
     `beyond` judges the steps after the window, where any trial of this branch step has some. Only
     the trials that decide the verdict need that, so it waits to be called. Where the number of
     trials was not fixed in advance, they are `sequential`, and their bounds are wider.
-    Any bound counts the borderline trials against what is to be shown.
+    Any bound counts the borderline trials against what is to be shown. Trials from before a break
+    are judged `on_score`: they recovered if it survived to their end, whatever their entropy did.
     """
 
     branch_step: int
@@ -86,6 +87,7 @@ class Recovery:
     sequential: bool = False
     borderline_failures: int = 0
     borderline_successes: int = 0
+    on_score: bool = False
 
     @property
     def rate(self) -> float:
@@ -150,6 +152,20 @@ def judge_trials(
     return tuple(sorted(results, key=rank))
 
 
+def precedes_break(measurement: Measurement, step: int) -> bool:
+    """Whether trials from this step ask if the score survives, and not if entropy comes back."""
+    broke, score = measurement.broke, measurement.trajectory.score
+    return broke is not None and score is not None and step < broke.step
+
+
+def trial_length(measurement: Measurement, step: int, window: int) -> int:
+    """In measured steps. From before a break, a trial must go on for the window past it."""
+    if measurement.broke is None or not precedes_break(measurement, step):
+        return window
+    measured = measurement.trajectory.measured
+    return window + int(np.count_nonzero((measured > step) & (measured < measurement.broke.step)))
+
+
 def steps_to_recover(
     measurement: Measurement, arm: Arm, h_min: float, thresholds: Thresholds
 ) -> Floats:
@@ -162,6 +178,8 @@ def steps_to_recover(
     """
     arms = tuple(other for other in measurement.arms if other.branch_step == arm.branch_step)
     branch, window = _Branch(measurement, thresholds, h_min, arms), thresholds.window
+    if branch.is_on_score(arm):
+        return np.zeros(0)
     if thresholds.rule == "displacement":
         moves = np.diff(arm.entropy[:, :window], axis=1, prepend=branch.entropy)
         passed = np.abs(moves) > thresholds.delta
@@ -278,7 +296,29 @@ class _Branch:
     def displaced(self, arm: Arm) -> Bools:
         return self.spans(arm).largest_move > self.thresholds.delta
 
+    def is_on_score(self, arm: Arm) -> bool:
+        return arm.scores is not None and precedes_break(self.measurement, self.step)
+
+    def survival(self, arm: Arm, d_max: float | None, sequential: bool) -> Recovery:
+        """By each trial's last W steps. One that logs no score has not shown that it survives."""
+        assert arm.scores is not None
+        ends, window = arm.lengths[:, None], self.thresholds.window
+        lost = arm.scores.lost(np.maximum(ends - window, 0), ends)[:, 0]
+        survived = int(np.count_nonzero(~lost & arm.scores.seen.any(axis=1)))
+        until_break = trial_length(self.measurement, self.step, 0)
+        evidence = replace(
+            self.evidence(arm, d_max),
+            restored=survived,
+            short=int(np.count_nonzero(arm.lengths <= until_break)),
+            lost_score=int(np.count_nonzero(lost)),
+            spoiled=0,
+        )
+        counts = self.step, arm.intervention, len(lost), survived
+        return Recovery(*counts, evidence, sequential=sequential, on_score=True)
+
     def recovery(self, arm: Arm, d_max: float | None, sequential: bool) -> Recovery:
+        if self.is_on_score(arm):
+            return self.survival(arm, d_max, sequential)
         evidence, restoring = self.evidence(arm, d_max), self.thresholds.rule == "restoration"
         recovered = most = fewest = evidence.restored if restoring else evidence.displaced
         if restoring and self.control is not None:

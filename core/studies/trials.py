@@ -277,8 +277,8 @@ def _fix(measurement: Measurement, judgement: Judgement, found: Recovery, alpha:
         if (arm.branch_step, arm.intervention) == (found.branch_step, found.intervention):
             steps = steps_to_recover(measurement, arm, judgement.limits.contraction_level, limits)
             if arm.scores:
-                lengths = np.minimum(arm.lengths, limits.window)[:, None]
-                gains = arm.scores.gains(lengths)
+                lengths = arm.lengths if found.on_score else np.minimum(arm.lengths, limits.window)
+                gains = arm.scores.gains(lengths[:, None])
     change, score = _median(gains), measurement.trajectory.score
     if change is not None:
         sign = -1 if score and score.lower_is_better else 1

@@ -12,8 +12,9 @@ from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.result import outcome_of
-from collapsescope.app.wording import advice, command, fixes, planner
+from collapsescope.app.wording import command, fixes, planner
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.core.collapse import binomial
 from collapsescope.core.collapse.trajectory import CONTROL
 
@@ -26,11 +27,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
         )
     steps = result.measurement.judged[::-1][:2000].tolist()
     settle = judgement.certainty and judgement.certainty.doubts == ("few trials",)
-    usual = (
-        judgement.tested_at
-        if settle and judgement.tested_at in steps
-        else advice.branch_step(result)
-    )
+    usual = judgement.tested_at if settle and judgement.tested_at in steps else branch_step(result)
     audit, tried = space.judged, sorted(result.measurement.run.interventions - {CONTROL})
     assert audit is not None
     opening, suggested = fixes.usual(audit, result)

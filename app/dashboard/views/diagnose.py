@@ -21,6 +21,7 @@ from collapsescope.app.result import AuditOutcome, RunAudit
 from collapsescope.app.wording import advice, fixes, states
 from collapsescope.app.wording import sweeps as stress_wording
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.sweeps import other_clusterings
@@ -162,7 +163,7 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
         opening, usual = fixes.usual(space.judged, result)
         widgets.paragraph(opening)
         widgets.bullets(fixes.items(usual))
-        runner_command(space, result, advice.branch_step(result), [usual[0].name])
+        runner_command(space, result, branch_step(result), [usual[0].name])
         widgets.paragraph(f"Or by hand: {advice.trials_to_run(result)}.")
         st.download_button(
             "Download a trials template",

@@ -20,7 +20,10 @@ _NEVER_LOGS = re.compile(
     r"\.(bin|ckpt|distcp|gguf|h5|model|npy|npz|onnx|pkl|pt|pth|safetensors"
     r"|py|pyc|sh|ipynb|md|html|pdf|png|jpg|gif|svg|mp4|toml|yml|jinja|lock|zip|tar)"
 )
-_NOT_ENTERED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
+# The last two hold what `supervise` and our callback set aside at a rollback.
+_NOT_ENTERED = re.compile(
+    r"__MACOSX|__pycache__|node_modules|site-packages|_supervised|earlier_\d+"
+)
 _NOT_ARCHIVES = frozenset({"[Content_Types].xml", "mimetype"})
 _NARROW = "Name a folder further in, or the logs themselves."
 
@@ -67,7 +70,7 @@ def list_sources(sources: Sequence[Source]) -> Listing:
 
 def could_be_log(name: str) -> bool:
     path = PurePosixPath(name)
-    hidden = any(part.startswith(".") or part in _NOT_ENTERED for part in path.parts)
+    hidden = any(part.startswith(".") or _NOT_ENTERED.fullmatch(part) for part in path.parts)
     return not hidden and not _NEVER_LOGS.fullmatch(path.suffix.lower())
 
 

@@ -28,6 +28,7 @@ from collapsescope.app.reports.blocks import (
 from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import has_h_min, has_trials
 from collapsescope.app.wording.terms import percent, states_worth
 from collapsescope.app.wording.trials import trial_columns
@@ -235,7 +236,7 @@ def which_fix(document: Document) -> list[Block]:
     opening, usual = fixes.usual(document.judged, result)
     if result.kind == "catalogue":
         return [Paragraph(opening), Bullets(fixes.items(usual))]
-    step, names = advice.branch_step(result), [usual[0].name]
+    step, names = branch_step(result), [usual[0].name]
     return [
         Paragraph(opening),
         Bullets(fixes.items(usual)),

@@ -1,0 +1,112 @@
+"""The checkpoints that lie beside a run's log, known by their names alone. None is opened."""
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+# `supervise` keeps its record, its links and the abandoned checkpoints in this folder of a run.
+SUPERVISED = "_supervised"
+KEPT = f"{SUPERVISED}/kept"
+CALLBACK_KEPT = "_collapsescope"
+
+
+class Naming(NamedTuple):
+    """The pattern's group is the step. `resume` is the trainer's way to go on from `{path}`."""
+
+    pattern: str
+    resume: str = ""
+
+
+_WEIGHTS = r"\.(?:pt|pth|ckpt|safetensors|zip|pkl)"
+NAMINGS = {
+    "transformers": Naming(r"checkpoint-(\d+)/", "resume_from_checkpoint={path}"),
+    "verl": Naming(
+        r"global_step_(\d+)/", "trainer.resume_mode=resume_path trainer.resume_from_path={path}"
+    ),
+    "stable-baselines3": Naming(
+        r"(?:step_|.*_(?=\d+_steps))(\d+)(?:_steps)?\.zip",
+        "load({path}, env) and learn(…, reset_num_timesteps=False)",
+    ),
+    "lightning": Naming(r"epoch=\d+-step=(\d+)\.ckpt", "fit(…, ckpt_path={path})"),
+    "weights": Naming(rf"(?:model|policy|agent|(?:global_)?step|iter)[-_]?(\d+){_WEIGHTS}"),
+    "folder": Naming(r"(?:global_step|step[-_]?|iter[-_]?)(\d+)/"),
+    # RLlib's checkpoint_000003 is the fourth that it saved, at whatever step.
+    "other": Naming(
+        r"(?!checkpoint_0\d{5}/)(?:checkpoint|ckpt)[-_]?(?:step[-_]?)?(\d+)(?:/|\.\w+)"
+    ),
+}
+
+_HOLDER = re.compile(rf"(?i).*(checkpoints?|ckpts?)|models?|saves?|weights|{CALLBACK_KEPT}")
+# As in verl's checkpoints/PROJECT/EXPERIMENT.
+_LEVELS_IN_HOLDER = 2
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`name` is its path from the run's folder. `path` is for this machine, and is never shared."""
+
+    step: int
+    naming: str
+    name: str
+    path: str
+
+    @property
+    def usual_name(self) -> str:
+        """Where the trainer wrote it, if this is a copy that was kept from rotation."""
+        return self.name.removeprefix(f"{KEPT}/").replace(f"{CALLBACK_KEPT}/", "")
+
+
+def recognise(name: str, *, is_folder: bool) -> tuple[str, int] | None:
+    """The naming that a file or folder follows, and its step."""
+    for naming, (pattern, _) in NAMINGS.items():
+        if match := re.fullmatch(pattern, f"{name}/" if is_folder else name):
+            return naming, int(match[1])
+    return None
+
+
+def find(folder: Path, levels: int = 0) -> list[Checkpoint]:
+    """Those in a folder, `levels` further in, or in one that is named for holding them; by step.
+
+    Of one step, the trainer's own comes before a kept copy.
+    """
+    found = [*_search(folder, folder, levels), *_search(folder, folder / KEPT, levels)]
+    return sorted(found, key=lambda saved: (saved.step, saved.name != saved.usual_name, saved.name))
+
+
+def _search(root: Path, folder: Path, levels: int) -> Iterator[Checkpoint]:
+    try:
+        with os.scandir(folder) as entries:
+            listed = [(entry.name, entry.is_dir()) for entry in entries]
+    except OSError:  # It has been rotated away, or is someone else's.
+        return
+    for name, is_folder in listed:
+        path = folder / name
+        if known := recognise(name, is_folder=is_folder):
+            yield Checkpoint(known[1], known[0], path.relative_to(root).as_posix(), str(path))
+        elif is_folder and not re.fullmatch(rf"\..*|{SUPERVISED}|earlier_\d+", name):
+            if _HOLDER.fullmatch(name) and folder == root:
+                yield from _search(root, path, max(levels - 1, _LEVELS_IN_HOLDER))
+            elif levels:
+                yield from _search(root, path, levels - 1)
+
+
+def of_one_run(found: Iterable[Checkpoint]) -> list[Checkpoint]:
+    """Two series of one naming are two runs' or two models', and a wrong one is worse than none."""
+    found, series = list(found), defaultdict(set)
+    for saved in found:
+        place = Path(saved.usual_name)
+        series[saved.naming].add((place.parent, re.sub(r"\d+", "", place.name)))
+    return [saved for saved in found if len(series[saved.naming]) == 1]
+
+
+def nearest(
+    found: Iterable[Checkpoint], best: float, before: float = math.inf
+) -> Checkpoint | None:
+    """The earlier of two that are as near: what follows a best step may be a break."""
+    sound = (saved for saved in found if saved.step < before)
+    return min(sound, key=lambda saved: (abs(saved.step - best), saved.step), default=None)

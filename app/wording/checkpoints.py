@@ -1,0 +1,65 @@
+"""The way back from a break: the checkpoint that is on disk, and what trials from there showed."""
+
+import numpy as np
+
+from collapsescope.app.errors import quote
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.checkpoints import NAMINGS
+from collapsescope.core.collapse.trajectory import CONTROL
+from collapsescope.core.studies.trials import rank_fixes
+
+from .verdict import checkpoint_to_go_back_to, go_back
+
+
+def way_back(run: JudgedRun) -> str:
+    """What a broken run is to do, once it has been stopped."""
+    saved, tested = checkpoint_to_go_back_to(run), _after_trials(run)
+    if saved is None and run.source.checkpoints:
+        return (
+            "No checkpoint from before the break is left: find the cause, then start again, and "
+            "keep more of them."
+        )
+    if saved is None and tested:
+        return f"{go_back(run)}. {tested}"
+    if saved is None:
+        return f"{go_back(run)}, and find the cause before going on from there."
+    path, resume = quote(saved.path, 500), NAMINGS[saved.naming].resume
+    how = f"with {resume.format(path=path)}" if resume else f"from {path}"
+    if tested:
+        return f"Resume {how}. {tested}"
+    return f"Find the cause, then resume {how}."
+
+
+def on_disk(run: JudgedRun) -> str:
+    """Follows a sentence that names the step to keep or to go back to."""
+    saved = checkpoint_to_go_back_to(run)
+    return f" The nearest on disk is {quote(saved.path, 500)}." if saved else ""
+
+
+def branch_step(run: JudgedRun) -> int:
+    """A broken run is tested from where it is to go back to."""
+    judgement, measured = run.judgement, run.measurement.trajectory.measured
+    if judgement.course != "broken":
+        return run.last
+    if saved := checkpoint_to_go_back_to(run):
+        return int(measured[np.abs(run.source.axis[measured] - saved.step).argmin()])
+    return run.last if judgement.best_step is None else judgement.best_step
+
+
+def _after_trials(run: JudgedRun) -> str:
+    ranking = rank_fixes(run.measurement, run.judgement)
+    arms = [arm for arm in run.judgement.recoveries if arm.on_score]
+    arms = [arm for arm in arms if ranking and arm.branch_step == ranking.step]
+    if not (ranking and arms):
+        return ""
+    start, fix = run.at(ranking.step), ranking.fixes[0]
+    if not ranking.leaders:
+        return f"No fix kept the score in the trials from {start}: test a stronger one first."
+    kept = f"the score survived in {fix.recovered} of {fix.trials} trials from {start}"
+    if all(arm.evidence and arm.evidence.short == arm.trials for arm in arms):
+        kept += ", though none ran past the step of the break"
+    if not fix.works:
+        kept += ", which is too few to be sure"
+    if fix.intervention == CONTROL:
+        return f"Take a new seed: with nothing else changed, {kept}."
+    return f"Apply {quote(fix.intervention, 40)}: {kept}."
