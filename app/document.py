@@ -23,7 +23,7 @@ UNVERIFIED = "FROM A BUNDLE THAT DOES NOT VERIFY"
 
 @dataclass(frozen=True, kw_only=True)
 class ReportMetadata:
-    """What the user says about an audit. `run` is the one to report in full; by default, the worst.
+    """What the user says about an audit. `run` is the one that was open on the page.
 
     Where texts were withheld, `withheld` has each original file's name and SHA-256, and
     `reading` says how they were read, and `withheld_segments` how many of each run's were worse
@@ -209,9 +209,8 @@ class Document:
 
     @property
     def focus(self) -> JudgedRun:
-        """The run that a report follows."""
-        named = (run for run in self.judged.results if run.name == self.metadata.run)
-        return next(named, worst_run(self.judged))
+        """The run that a report follows: the worst, as the register does."""
+        return worst_run(self.judged)
 
     @cached_property
     def focus_audit(self) -> RunAudit:

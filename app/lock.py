@@ -114,6 +114,7 @@ class Lock:
     """The audit as it was `locked`, and as it was last logged.
 
     first: the outcome at the very first lock, which outlives locking again, as the log does.
+    limits_only: nobody locked this data. Its limits are a policy's, or an earlier period's.
     """
 
     by: str
@@ -123,6 +124,7 @@ class Lock:
     latest: Snapshot
     log: tuple[Entry, ...]
     first: Outcome
+    limits_only: bool = False
 
     @property
     def intact(self) -> bool:

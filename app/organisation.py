@@ -109,4 +109,5 @@ def lock_for(inputs: Inputs, audit: JudgedRuns) -> Lock | None:
         return None
     signed = policy.locked
     reason = f"{signed.reason} (the organisation's policy)"
-    return locks.lock(Snapshot.of(inputs, audit), signed.by, reason, signed.at)
+    held = locks.lock(Snapshot.of(inputs, audit), signed.by, reason, signed.at)
+    return replace(held, limits_only=True)

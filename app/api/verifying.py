@@ -67,7 +67,7 @@ def _as_digest(typed: object) -> str:
     digits = "".join(str(typed).split()).lower()
     if not re.fullmatch("[0-9a-f]{64}", digits):
         raise InputError(
-            "--digest takes a whole digest, 64 hexadecimal digits as a report's last part prints "
+            "--digest takes a whole digest, 64 hexadecimal digits as a report's last page prints "
             f"them, not {quote(typed, 80)}."
         )
     return digits

@@ -60,12 +60,13 @@ Block = Banner | Heading | Paragraph | Bullets | TableBlock | Picture | Code
 
 @dataclass(frozen=True)
 class Section:
-    """A first section that is `one_page` shares it with the title, in smaller type if need be."""
+    """One that is `one_page` is set in smaller type if need be. The first has the title too."""
 
     title: str
     blocks: Sequence[Block]
     new_page: bool = False
     one_page: bool = False
+    numbered: bool = True
 
 
 @dataclass(frozen=True)

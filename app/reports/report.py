@@ -1,4 +1,7 @@
-"""An audit, put together as a document."""
+"""An audit, put together as a document: two pages for the board, then the annex."""
+
+from dataclasses import replace
+from string import ascii_uppercase
 
 from collapsescope.app.document import UNVERIFIED, Document, Evidence
 from collapsescope.app.lock import Lock
@@ -6,7 +9,7 @@ from collapsescope.app.lock import Lock
 from .blocks import Report, Section, clipped
 from .sections import decision, findings, formalities
 
-FORMAT = 2
+FORMAT = 3
 
 
 def lock_marks(lock: Lock | None) -> list[str]:
@@ -35,10 +38,17 @@ def compose(document: Document, evidence: Evidence) -> Report:
         f"{document.focus.name}, one of {len(runs):,} runs" if several else files[0]
     )
     locked = (
-        "Thresholds not locked"
+        "Limits not locked"
         if document.lock is None
-        else f"Thresholds locked by {clipped(document.lock.by, 60)}"
+        else f"Limits locked by {clipped(document.lock.by, 60)}"
     )
+    annex = [
+        findings.what_happened(document),
+        findings.can_it_be_fixed(document),
+        findings.how_far_to_trust(document),
+        *([_agent_findings(document)] if about.agents else []),
+        formalities.for_the_rechecker(document, evidence),
+    ]
     return Report(
         title=f"Collapse audit: {clipped(name, 110)}",
         subtitle=" · ".join(
@@ -48,12 +58,12 @@ def compose(document: Document, evidence: Evidence) -> Report:
         marks=marks(document),
         footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",
         sections=[
-            decision.decision(document),
-            findings.what_happened(document),
-            findings.can_it_be_fixed(document),
-            findings.how_far_to_trust(document),
-            *([_agent_findings(document)] if about.agents else []),
-            formalities.for_the_rechecker(document, evidence),
+            decision.in_short(document),
+            decision.before_deciding(document),
+            *(
+                replace(section, title=f"Annex {letter}. {section.title}", numbered=False)
+                for letter, section in zip(ascii_uppercase, annex, strict=False)
+            ),
         ],
     )
 

@@ -23,19 +23,25 @@ def named(result: JudgedRun, state: int, quoting: bool) -> str:
     return f"{label} (such as {quote(' '.join(said[0].split()), 80)})" if said else label
 
 
+def _at_first(result: JudgedRun) -> str:
+    """An earlier audit hands on its level and not its shares, so these are this data's own."""
+    inherited = result.measurement.baseline.inherited_steps
+    return "at the start of this data" if inherited else "in the baseline"
+
+
 def describe(result: JudgedRun, changes: StateChanges, quoting: bool = False) -> str:
     took_over = "No state has taken over."
     top = changes.took_over
     if top is not None:
         took_over = (
-            f"{named(result, top, quoting)} took over: from {percent(changes.before[top])} in the "
-            f"baseline to {percent(changes.after[top])} at {result.at(result.last)}."
+            f"{named(result, top, quoting)} took over: from {percent(changes.before[top])} "
+            f"{_at_first(result)} to {percent(changes.after[top])} at {result.at(result.last)}."
         )
     if not len(changes.lost):
         return f"{took_over} None was clearly lost."
     return (
         f"{took_over} Lost, or down to a tenth: {counted(len(changes.lost), 'state')} that held "
-        f"{percent(changes.before[changes.lost].sum())} of the baseline "
+        f"{percent(changes.before[changes.lost].sum())} {_at_first(result)} "
         f"({listing((result.states[state] for state in changes.lost), 5)})."
     )
 
@@ -50,7 +56,7 @@ def state_columns(
     fates = dict.fromkeys(changes.lost.tolist(), "lost") | {changes.took_over: "took over"}
     columns: dict[str, list[str | float]] = {
         "State": [result.states[state] for state in order],
-        "Share in the baseline": changes.before[order].tolist(),
+        f"Share {_at_first(result)}": changes.before[order].tolist(),
         "Share at the last step": changes.after[order].tolist(),
         "Fate": [fates.get(state, "") for state in order],
     }

@@ -90,11 +90,13 @@ def _actions(result: JudgedRun, shown: list[Slider]) -> str:
         return ""
     ends = [{slider.name: end} for slider in shown for end in (slider.low, slider.high)]
     others = {with_value(result, **end).judgement.action for end in ends} - {now.action}
-    told = f" The action, to {verdict.ACTIONS[now.action]},"
+    advice = f"“{verdict.ACTIONS[now.action]}”"
     if not others:
-        return f"{told} is the same at both ends of every threshold."
-    named = " or ".join(words for action, words in verdict.ACTIONS.items() if action in others)
-    return f"{told} could become to {named}, if one threshold were moved all the way."
+        return f" No one limit, wherever it is set, changes the advice from {advice}."
+    named = " or ".join(
+        f"“{verdict.ACTIONS[action]}”" for action in verdict.ACTIONS if action in others
+    )
+    return f" A very different limit would change the advice from {advice} to {named}."
 
 
 def map_sliders(result: JudgedRun) -> tuple[Slider, Slider | None]:

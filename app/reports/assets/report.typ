@@ -45,7 +45,7 @@
     set text(size: 0.91em)
     block(breakable: item.rows.len() > 8, table(
       columns: if item.widths.len() > 0 { item.widths.map(share => share * 1fr) } else if item.roomy { (auto, 3fr, auto, 2fr) } else { range(count).map(at => if at == widest or longest.at(at) > 45 { 1fr } else { auto }) },
-      inset: (left: 0pt, right: 10pt, y: if item.roomy { 10pt } else { 4.5pt }),
+      inset: (left: 0pt, right: 10pt, y: if item.roomy { 14pt } else { 4.5pt }),
       stroke: (_, _) => (bottom: 0.4pt + rgb("#b4b9c1")),
       ..if not named { (table.header(..item.header.map(strong)),) },
       ..item.rows.map(row => row.enumerate().map(((at, cell)) => wrapped(longest: 18, if named and (at == 0 or item.roomy) { strong(cell) } else { cell }))).flatten(),
@@ -79,7 +79,7 @@
       block(below: 9pt, text(size: 1.73em, weight: "bold", wrapped(report.title)))
       text(fill: grey, wrapped(report.subtitle))
     }
-    heading[#(at + 1). #section.title]
+    heading(if section.numbered [#(at + 1). #section.title] else { section.title })
     section.blocks.map(shown).join()
   }
   // A form to sign is not split.

@@ -1,4 +1,4 @@
-"""An audit's first page: all that a reader with no statistics needs to decide, and the decision."""
+"""The board's two pages: all that a reader with no statistics needs, and the decision."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.findings import foremost
 from collapsescope.app.findings.cautions import doubts_about_data
+from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.reports.blocks import (
     Banner,
@@ -29,7 +30,11 @@ from collapsescope.core.collapse.judgement import Action
 from .formalities import to_sign
 
 POINTS_DRAWN = 400
+MOST_FURTHER_FINDINGS = 6
 
+# A board weighs these even where they raise no concern.
+_ALSO_FOR_THE_BOARD = ("coverage", "events")
+_ALONE = "No earlier audit was compared with this, so a loss from before this data would not show."
 
 _QUESTIONS: dict[Action, str] = {
     "continue": "Whether the system may go on as it is.",
@@ -47,9 +52,8 @@ _WITHOUT_SCORE = {
 }
 
 
-def decision(document: Document) -> Section:
+def in_short(document: Document) -> Section:
     live, run = document.focus, document.focus_audit
-    quoting = document.metadata.examples
     blocks: list[Block] = [
         *_unverified(document),
         *_among_runs(document),
@@ -57,23 +61,44 @@ def decision(document: Document) -> Section:
             wording.SHAPES[run.tone],
             palette.VERDICTS[run.tone],
             run.headline,
-            run.account(quoting=quoting),
+            run.account(quoting=document.metadata.examples),
         ),
         *_overturned(document),
         Paragraph(_question(run), "What to decide."),
         Paragraph(run.next_step, "Recommended action."),
-        Picture(to_svg(story(live, POINTS_DRAWN), 205, 570), _glossary(live)),
+        Picture(to_svg(story(live, POINTS_DRAWN), 230, 570), _glossary(live)),
+        *_told(document, foremost(run.findings)),
     ]
-    for finding in foremost(run.findings):
-        text = clipped(finding.sentence(quoting=quoting), 1000)
-        blocks.append(Paragraph(text, f"{finding.title}."))
+    return Section("In short", blocks, one_page=True)
+
+
+def before_deciding(document: Document) -> Section:
+    live, run = document.focus, document.focus_audit
+    first = foremost(run.findings)
+    others = [
+        finding
+        for finding in run.findings
+        if finding not in first and (finding.prominent or finding.kind in _ALSO_FOR_THE_BOARD)
+    ]
+    blocks = _told(document, others[:MOST_FURTHER_FINDINGS])
     if document.recipe.since is None:
-        blocks.append(Paragraph("No earlier audit was compared with this.", "Since last time."))
-    sure = [*_how_sure(live, run), *doubts_about_data(live), *_on_the_limits(document)]
-    blocks.append(Paragraph(" ".join(filter(None, sure)), "How sure this is."))
-    return Section(
-        "In short", [*blocks, Heading("The decision"), *_decided(document)], one_page=True
-    )
+        blocks.append(Paragraph(_ALONE, "Since last time."))
+    sure = [*_how_sure(live, run), *doubts_about_data(live)]
+    blocks += [
+        Paragraph(" ".join(filter(None, sure)), "How sure this is."),
+        Paragraph(" ".join(_on_the_limits(document)), "Who set the limits."),
+        Heading("The decision"),
+        *_decided(document),
+    ]
+    return Section("Before you decide", blocks, new_page=True, one_page=True)
+
+
+def _told(document: Document, found: list[Finding]) -> list[Block]:
+    quoting = document.metadata.examples
+    return [
+        Paragraph(clipped(finding.sentence(quoting=quoting), 1000), f"{finding.title}.")
+        for finding in found
+    ]
 
 
 def _question(run: RunAudit) -> str:
@@ -129,10 +154,9 @@ def _unverified(document: Document) -> Iterator[Block]:
 
 def _among_runs(document: Document) -> Iterator[Block]:
     if len(document.judged.dataset.runs) > 1:
-        worst = document.focus_audit.severity == AuditOutcome.of(document.judged).worst.severity
-        which = "which most needs attention" if worst else "although others are worse"
         told = (
-            f"This report follows run {quote(document.focus.name)}, {which}. Part 2 lists them all."
+            f"This report follows run {quote(document.focus.name)}, which most needs attention. "
+            "Annex A lists them all."
         )
         yield Paragraph(told, f"{AuditOutcome.of(document.judged).headline}.")
 
@@ -145,20 +169,23 @@ def _overturned(document: Document) -> Iterator[Block]:
         )
         yield Paragraph(
             f"When first locked, it was “{first}”. The settings or the data were then "
-            f"changed{again}: it is now “{now}”. The last part logs each change.",
+            f"changed{again}: it is now “{now}”. The last annex logs each change.",
             "The verdict changed after the lock.",
         )
 
 
 def _on_the_limits(document: Document) -> Iterator[str]:
-    result = document.focus
+    result, lock = document.focus, document.lock
+    if lock is None:
+        yield "This is a draft: its limits are not locked, and may have been fitted to the data."
+    elif not lock.intact:
+        yield "This is a draft: the settings or the data are not those that were locked."
+    else:
+        what = "the limits, but not the data," if lock.limits_only else "the limits and the data"
+        yield f"{clipped(lock.by, 60)} locked {what} on {clipped(lock.at, 30)}."
     usual = result.rejudged(Thresholds())
     if outcome_of(usual).standing != outcome_of(result).standing:
         yield f"With the usual limits, the answer would be “{outcome_of(usual).headline}”."
-    if document.lock is None:
-        yield "This is a draft: its limits are not locked, and may have been fitted to the data."
-    elif not document.lock.intact:
-        yield "This is a draft: the settings or the data are not those that were locked."
 
 
 def _decided(document: Document) -> list[Block]:
@@ -170,5 +197,5 @@ def _decided(document: Document) -> list[Block]:
         Paragraph(clipped(latest.reason, 500), "Reason:"),
     ]
     if earlier:
-        blocks.append(Paragraph("It replaces an earlier decision. The last part lists them all."))
+        blocks.append(Paragraph("It replaces an earlier decision. The last annex lists them all."))
     return blocks

@@ -1,4 +1,4 @@
-"""The blank to sign, and an audit's last part: what a second reader needs to check the first."""
+"""The blank to sign, and an audit's last annex: what a second reader needs to check the first."""
 
 from collapsescope.app.document import Document, Evidence
 from collapsescope.app.errors import counted, printable, quote
@@ -59,11 +59,14 @@ _RELEVANCE = [
 
 
 def to_sign() -> list[Block]:
+    rows = [
+        ["Reason", "", "Next review", ""],
+        ["Conditions", "", "Owner, date", ""],
+        ["Name", "", "Date, signature", ""],
+    ]
     return [
         Paragraph("○ Approve · ○ Approve with conditions · ○ Reject"),
-        TableBlock(
-            [], [["Reason", "", "Next review", ""], ["Name", "", "Date, signature", ""]], roomy=True
-        ),
+        TableBlock([], rows, roomy=True),
     ]
 
 
@@ -140,14 +143,14 @@ def _relevance(document: Document) -> TableBlock:
     evidence = {
         "limits": limits,
         "records": "“Inputs”, above, and the bundle's results.json",
-        "fixes": "Part 3: the trials"
+        "fixes": "Annex B: the trials"
         if has_trials(result)
-        else "Part 2: the events that were marked"
+        else "Annex A: the events that were marked"
         if result.events
-        else "Part 2: the course of diversity. No fix was tested",
-        "monitoring": f"Part 2: {steps} judged, to {clipped(result.at(result.last), 40)}",
-        "tracking": "Part 1: since last time. Part 2: the turning points",
-        "decision": "Part 1: the decision"
+        else "Annex A: the course of diversity. No fix was tested",
+        "monitoring": f"Annex A: {steps} judged, to {clipped(result.at(result.last), 40)}",
+        "tracking": "Pages 1 and 2: since last time. Annex A: the turning points",
+        "decision": "Page 2: the decision"
         + ("" if document.decisions else ", which is still open"),
     }
     rows = [[clause, subject, evidence[kind]] for clause, subject, kind in _RELEVANCE]
@@ -193,25 +196,23 @@ def _lock(document: Document) -> list[Block]:
             )
         ]
     log = document.lock.log
-    state = (
-        "These are the settings and the data that were locked."
-        if document.lock.intact
-        else "The settings or the data are not those that were locked."
-    )
+    state = "These are the settings and the data that were locked."
+    if not document.lock.intact:
+        state = "The settings or the data are not those that were locked."
+    elif document.lock.limits_only:
+        state = "These are the limits that were locked. Nobody locked this data."
     rows = [
         [clipped(text, 400) for text in (entry.at, entry.what, entry.effect)]
         for entry in log[-MAX_LOG_ENTRIES:]
     ]
+    left_out = len(log) - len(rows)
     return [
         Paragraph(
             f"{state} A lock does not show that the data had not been seen before it. Names and "
             "times are as entered, and are not authenticated."
         ),
         TableBlock(["When", "What", "Verdict"], rows),
-        Bullets(
-            [f"{len(log) - len(rows):,} earlier entries are in the bundle."]
-            * (len(log) > len(rows))
-        ),
+        Bullets([f"{left_out:,} earlier entries are in the bundle."] if left_out else []),
     ]
 
 

@@ -21,6 +21,7 @@ from collapsescope.app.store.bundles import report_of
 
 JARGON = re.compile(
     r"[≤≥εδ→×<>]|H_min|P_rec|--|[Ee]ntropy|effective|nats|NaN|displacement|interval|(?<!\w)W\b"
+    "|[Ss]tress|recipe"
 )
 CASES = {
     "Healthy: no sign of collapse": [DEMOS / "synthetic_healthy.csv"],
@@ -52,10 +53,10 @@ def report(cli, tmp_path):
 def test_each_verdict_has_its_decision_page_and_every_page_its_marks(report, headline):
     pages, html = report(*CASES[headline])
     for words in (headline, "What to decide", "Since last time", "How sure", "Date, signature"):
-        assert words in pages[0]
+        assert words in pages[0] + pages[1]
         assert words in html
-    assert not JARGON.search(pages[0].split("1. In short")[1])
-    assert "2. What happened" in pages[1]
+    assert not JARGON.search(pages[0].split("1. In short")[1] + pages[1])
+    assert "Annex A. What happened" in pages[2]
     assert all("DRAFT·SYNTHETIC" in page.replace(" ", "") for page in pages)
     assert hashlib.sha256(CASES[headline][0].read_bytes()).hexdigest() in html
     assert not re.search(r"<script|src=|href=|url\(", html)
@@ -73,7 +74,7 @@ def test_names_stay_text_and_missing_glyphs_show_their_code(report, write):
     assert "\\x07" in pages[0].replace(" ", "")
     assert "<i>😀" in pages[0].replace(" ", "")
     assert "shown by their code" in pages[0]
-    assert "2. What happened" in pages[1]
+    assert "Annex A. What happened" in pages[2]
     assert "<script" not in html
     assert "<script>1</script> $a$ 漢" in unescape(html)
 
@@ -161,7 +162,7 @@ def test_page_1_gives_no_start_to_what_holds_from_the_first_step(report, write):
     assert "Contracted throughout: recovery untested" in pages[0]
 
 
-def test_the_decision_in_force_is_on_page_1_however_much_else_is():
+def test_the_decision_in_force_is_on_page_2_however_much_else_is():
     earlier = Decision(digest="", decision="reject", by="Board", reason="No.", date="2026-01-02")
     latest = replace(earlier, decision="conditions", reason="漢字 " * 900, review_by="2026-04-01")
     about = ReportMetadata(date="2026-01-01", system="W" * 200, unverified=("W" * 300,))
@@ -171,8 +172,8 @@ def test_the_decision_in_force_is_on_page_1_however_much_else_is():
     crowded = replace(first, blocks=[Paragraph("More to say. " * 400), *first.blocks])
     pdf = PdfReader(io.BytesIO(to_pdf(replace(document, sections=[crowded, *rest]))))
     pages = [" ".join(page.extract_text().split()) for page in pdf.pages]
-    assert "with conditions by Board (self-declared) on 2026-01-02. Next review by" in pages[0]
-    assert ("signature" in pages[0], "2. What happened" in pages[1]) == (False, True)
+    assert "with conditions by Board (self-declared) on 2026-01-02. Next review by" in pages[1]
+    assert ("signature" in pages[1], "Annex A. What happened" in pages[2]) == (False, True)
     assert "Superseded: Rejected by Board" in " ".join(pages[1:])
 
 
@@ -186,7 +187,7 @@ def test_each_framework_row_names_its_evidence_or_the_lack_of_it(report):
     rows = dict(re.findall(r"<tr><td>((?:EU|NIST|ISO).*?)</td><td>.*?</td><td>(.+?)</td>", html))
     assert len(rows) == 10
     assert rows["EU AI Act, article 9(8)"] == "None: the thresholds were not locked"
-    assert rows["EU AI Act, article 15(4)"] == "Part 3: the trials"
+    assert rows["EU AI Act, article 15(4)"] == "Annex B: the trials"
 
 
 def test_example_outputs_appear_only_when_allowed(report):
@@ -215,8 +216,8 @@ def test_a_report_never_replaces_an_input_or_leaves_half_a_file(refused, write, 
 def test_a_scored_run_is_reported_by_its_course(report, write, course, headline, colour):
     pages, html = report(write(trainer_log(course)))
     assert headline in pages[0]
-    assert not JARGON.search(pages[0])
-    assert "2. What happened" in pages[1]
+    assert not JARGON.search(pages[0] + pages[1])
+    assert "Annex A. What happened" in pages[2]
     assert re.search("#[0-9A-F]{6}", html.split("<main>")[1]).group() == colour
     assert "Pause" not in html
     for words in ("The course follows the score", "max_loss", "higher is better"):
