@@ -96,6 +96,8 @@ class Since:
 
     def match(self, dataset: Dataset, source: LabelledRun) -> EarlierRun | None:
         """Runs are matched by name. One run follows one run, whatever they are called."""
+        if not source.run.trajectory.has_entropy:
+            return None
         if len(self.runs) == 1 == len(dataset.runs):
             return next(iter(self.runs.values()))
         return self.runs.get(self.lone or lasting_name(dataset, source))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from collapsescope.app import findings
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.result import course_of
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judgement import COURSES, reaches
 
@@ -15,14 +16,14 @@ def levels() -> tuple[str, ...]:
     """All that `--fail-on` takes: verdicts, courses, and the kinds of finding."""
     # A caution is never prominent, so a gate on it would always pass.
     kinds = (kind for kind in findings.checks() if kind != "caution")
-    return (*map(str, Verdict), "spent", "broken", *kinds)
+    return (*map(str, Verdict), "spent", "stalled", "broken", *kinds)
 
 
 def trips(run: JudgedRun, judged: JudgedRuns, fail_on: Sequence[str]) -> bool:
     """Whether a run is as bad as any of these verdicts or courses, or has any of these findings."""
     kinds = [level for level in fail_on if level in findings.checks()]
     others = [level for level in fail_on if level not in kinds]
-    if reaches(run.judgement.verdict, run.judgement.course, others):
+    if reaches(run.verdict, course_of(run), others):
         return True
     found = (finding for kind in kinds for finding in findings.of_kind(kind, run, judged))
     return any(finding.prominent for finding in found)
@@ -54,9 +55,11 @@ def _gaps(judged: JudgedRuns, fail_on: Sequence[str]) -> Iterator[str]:
 
 
 def _lacking(run: JudgedRun, level: str) -> str | None:
-    if level in COURSES and run.judgement.course is None:
+    if level in COURSES and course_of(run) is None:
         return "a score, such as a reward"
-    check = findings.checks().get(level)
+    if level in map(str, Verdict) and run.verdict is None:
+        return "an entropy"
+    check = findings.checks().get("not_learning" if level == "stalled" else level)
     if check is None:
         return None
     return check.missing(run) if check.applies(run) else "another kind of log"

@@ -80,7 +80,7 @@ def shared_limits(audit: JudgedRuns) -> Thresholds:
 
 def previous_audit_of(
     audit: JudgedRuns,
-    outcomes: Sequence[tuple[str, str]],
+    outcomes: Sequence[tuple[str | None, str]],
     embedder: Embedder,
     *,
     digest: str,
@@ -94,8 +94,10 @@ def previous_audit_of(
     if before and not before.afresh and (text is None or before.states):
         followed = {id(before.match(dataset, result.source)) for result in audit.results}
         runs = {name: run for name, run in before.runs.items() if id(run) not in followed}
-    for result, outcome in zip(audit.results, outcomes, strict=True):
-        run, own = _earlier_run(audit, result, outcome, date), chosen_limits(result)
+    for result, (verdict, standing) in zip(audit.results, outcomes, strict=True):
+        if verdict is None:
+            continue  # With no entropy, it has no reference to hand on.
+        run, own = _earlier_run(audit, result, (verdict, standing), date), chosen_limits(result)
         if (own.h_min, own.d_max) != (limits.h_min, limits.d_max):
             run = replace(run, h_min=own.h_min, d_max=own.d_max)
         runs[(before and before.lone) or lasting_name(dataset, result.source)] = run

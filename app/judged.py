@@ -77,6 +77,15 @@ class JudgedRun:
         return self.source.name
 
     @property
+    def has_entropy(self) -> bool:
+        return self.measurement.has_entropy
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """A verdict is about diversity, so a score alone gives none."""
+        return self.judgement.verdict if self.has_entropy else None
+
+    @property
     def last(self) -> int:
         """The step whose verdict is the run's."""
         return int(self.measurement.judged[-1])
@@ -144,8 +153,9 @@ class JudgedRun:
     @property
     def limits_used(self) -> RunLimits:
         """A continuous entropy has no default H_min."""
-        found, continuous = self.judgement, self.measurement.trajectory.continuous
-        return RunLimits(found.thresholds.h_min if continuous else found.h_min, found.d_max)
+        found = self.judgement
+        has_default = self.has_entropy and not self.measurement.trajectory.continuous
+        return RunLimits(found.h_min if has_default else found.thresholds.h_min, found.d_max)
 
     def label(self, step: int | None) -> Label | None:
         return None if step is None else self.source.steps[step]

@@ -29,7 +29,7 @@ def _kind_of(source: LabelledRun, dataset: Dataset) -> SystemKind:
         return "training" if rewarded else "outputs"
     # A live system cannot be restarted from a saved step, and has no gradient.
     restarted = run.branch_steps or run.logged_recovery is not None
-    if restarted or any(map(signals.is_signal, source.metrics)):
+    if restarted or not run.trajectory.has_entropy or any(map(signals.is_signal, source.metrics)):
         return "training"
 
     days = 0.0

@@ -26,7 +26,7 @@ from collapsescope.app.wording import advice, fixes
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import effective
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judgement import ACTIONS, Action, action_for
+from collapsescope.core.collapse.judgement import ACTIONS, Action, Course, action_for
 from collapsescope.core.collapse.measurement import METHOD
 
 Record = dict[str, Any]
@@ -46,7 +46,7 @@ class RunOutcome:
     """
 
     name: str
-    verdict: str
+    verdict: str | None
     firm: bool | None = None
     course: str | None = None
     action: Action
@@ -65,7 +65,7 @@ class RunOutcome:
     unit: Literal["nats", "states"] = "states"
 
     @property
-    def answer(self) -> tuple[str, str | None, str]:
+    def answer(self) -> tuple[str | None, str | None, str]:
         """What two audits must share to agree."""
         return self.verdict, self.course, self.action
 
@@ -73,20 +73,29 @@ class RunOutcome:
     def standing(self) -> str:
         """In a word: whichever of a finding, the course and the verdict gave the action."""
         by_course = self.course if self.action not in ("fix", "stop") else None
-        return self.decided_by or by_course or self.verdict
+        return self.decided_by or by_course or self.verdict or self.action
 
     @property
     def severity(self) -> tuple[int, int]:
         # Without a score, this is the verdicts' own order, in which untested is over recoverable.
         action = "test" if self.action == "fix" else self.action
-        return ACTIONS.index(action), Verdict[self.verdict.upper()]
+        return ACTIONS.index(action), Verdict[self.verdict.upper()] if self.verdict else self.tone
+
+
+def course_of(run: JudgedRun) -> Course | None:
+    """The judgement's, unless a finding shows that a run which has not broken is not learning."""
+    advised = (finding.advice for finding in findings.alerts(run))
+    stalls = any(called_for and called_for.stalls for called_for in advised)
+    overruled = ACTIONS.index(run.judgement.action) > ACTIONS.index("test")
+    return "stalled" if stalls and not overruled else run.judgement.course
 
 
 def tone_and_headline(run: JudgedRun) -> tuple[Verdict, str]:
     """Without the next step, which ranks the fixes and is too slow for every slider position."""
     alerts = findings.alerts(run)
     called_for = alerts[0].advice if alerts else None
-    if called_for and ACTIONS.index(called_for.action) > ACTIONS.index(run.judgement.action):
+    graver = called_for and ACTIONS.index(called_for.action) > ACTIONS.index(run.judgement.action)
+    if called_for and (graver or course_of(run) == "stalled"):
         return wording.TONES[called_for.action], called_for.headline
     return wording.tone(run.judgement), wording.headline(run)
 
@@ -102,16 +111,18 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
     called_for = alerts[0].advice if alerts else None
     if called_for and ACTIONS.index(called_for.action) >= ACTIONS.index(action):
         next_step = called_for.next_step
-        if called_for.action != action:
-            action, decided_by = called_for.action, alerts[0].kind
+        if called_for.action != action and not called_for.stalls:
+            decided_by = alerts[0].kind
+        action = called_for.action
     tone, headline = tone_and_headline(run)
     saved = wording.checkpoint_to_go_back_to(run)
     last_entropy = run.measurement.signal.entropy[-1]
+    level = float(judgement.recent_entropy) if run.in_nats else effective(last_entropy)
     return RunOutcome(
         name=run.name,
-        verdict=str(judgement.verdict),
+        verdict=None if run.verdict is None else str(run.verdict),
         firm=judgement.firm,
-        course=judgement.course,
+        course=course_of(run),
         action=action,
         decided_by=decided_by,
         tone=tone,
@@ -121,10 +132,10 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
         broke_at=run.label(judgement.broke_at),
         best_step=run.label(judgement.best_step),
         checkpoint=saved.path if saved else None,
-        warned_at=run.label(judgement.warned_at),
+        warned_at=run.label(judgement.warned_at) if run.has_entropy else None,
         contracted_at=run.label(judgement.contracted_at),
         declared_at=run.label(judgement.declared_at),
-        level=float(judgement.recent_entropy) if run.in_nats else effective(last_entropy),
+        level=level if run.has_entropy else None,
         unit="nats" if run.in_nats else "states",
     )
 
@@ -282,7 +293,7 @@ class AuditOutcome:
         return max(self.runs, key=lambda run: run.severity)
 
     @property
-    def answers(self) -> dict[str, tuple[str, str | None, str]]:
+    def answers(self) -> dict[str, tuple[str | None, str | None, str]]:
         """Each run's verdict, course and action: what two audits must share to agree."""
         return {run.name: run.answer for run in self.runs}
 

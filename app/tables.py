@@ -55,7 +55,7 @@ def step_columns(run: JudgedRun) -> Columns:
 
     columns: dict[str, Any] = {
         "step": run.source.steps,
-        "verdict": _VERDICT_NAMES[run.judgement.verdicts],
+        "verdict": _VERDICT_NAMES[run.judgement.verdicts] if run.has_entropy else None,
         "samples": samples,
         "entropy": trajectory.entropy,
         "entropy_low": errors and errors.entropy_low,
@@ -92,8 +92,9 @@ def step_columns(run: JudgedRun) -> Columns:
 
 def thresholds_record(run: JudgedRun) -> dict[str, Any]:
     judgement, measurement, limits = run.judgement, run.measurement, run.judgement.thresholds
+    baseline = [run.label(int(step)) for step in measurement.baseline.steps[[0, -1]]]
     return {
-        "h_min": judgement.h_min,
+        "h_min": judgement.h_min if run.has_entropy else None,
         "d_max": judgement.d_max,
         "warn_loss": limits.warn_loss,
         "max_loss": judgement.limits.max_loss,
@@ -103,7 +104,7 @@ def thresholds_record(run: JudgedRun) -> dict[str, Any]:
         "rule": limits.rule,
         "interventions": None if limits.interventions is None else list(limits.interventions),
         "smoothing": measurement.signal.smoothing,
-        "baseline": [run.label(int(step)) for step in measurement.baseline.steps[[0, -1]]],
+        "baseline": baseline if run.has_entropy else None,
     }
 
 

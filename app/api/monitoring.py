@@ -27,7 +27,7 @@ from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_
 from .results import AuditResult
 
 FORMAT = 2
-# A trainer's first rows may lack the entropy, so fewer steps than this are never refused.
+# A trainer's first rows may lack what it is judged by, so fewer steps than this are never refused.
 MIN_STEPS_TO_REFUSE = 8
 
 
@@ -36,7 +36,7 @@ class StepDecision:
     """Where a run stands, on its steps up to `judged_at`.
 
     verdict, course, action, best_step, broke_at, headline: as in `RunResult`. The verdict is None
-        while the run is too short to have one.
+        while the run is too short to have one, and without an entropy.
     go_back_to: the best step or, without a score, the last that was safe.
     should_stop: whether `watch` would have paused the run, for a reason that still stands and has
         not been approved.

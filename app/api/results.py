@@ -36,8 +36,8 @@ class RunResult:
     """One run, judged.
 
     name: the run column's value; "main" without one; the file's name for several files.
-    verdict: "healthy", "warning", "recoverable", "untested" or "collapsed".
-    course: "steady", "learning", "spent" or "broken"; None without a score, but for NaN.
+    verdict: "healthy", "warning", "recoverable", "untested" or "collapsed"; None with no entropy.
+    course: "steady", "learning", "spent", "stalled" or "broken"; None without a score.
     action: "continue", "watch", "test", "fix", "roll_back" or "stop".
     headline: what happened and what to do, in plain words.
     broke_at: the first step of the break that the run is still in, or None.
@@ -51,7 +51,7 @@ class RunResult:
     def __init__(self, judged: JudgedRuns, run: JudgedRun) -> None:
         self._judged, self._run, outcome = judged, run, outcome_of(run)
         self.name: str = outcome.name
-        self.verdict: str = outcome.verdict
+        self.verdict: str | None = outcome.verdict
         self.course: str | None = outcome.course
         self.action: str = outcome.action
         self.headline: str = outcome.headline
@@ -147,7 +147,7 @@ class AuditResult:
         self._judged = judged = case.judged
         self.runs = [RunResult(judged, run) for run in judged.results]
         self.worst: RunResult = self.runs[judged.results.index(worst_run(judged))]
-        self.verdict: str = self.worst.verdict
+        self.verdict: str | None = self.worst.verdict
         self.course: str | None = self.worst.course
         self.action: str = self.worst.action
         self.saved_as: str | None = None

@@ -12,7 +12,7 @@ from .lookout import Lookout, logger
 
 
 class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
-    """Judges a run by what its trainer logs, which must include an entropy.
+    """Judges a run by what its trainer logs, which must include a score or an entropy.
 
     stop: end training where `watch` would pause it. Without it, the run is only reported on.
     approved: the step of a stop that a person has overruled. A resumed run that is still broken
@@ -82,7 +82,7 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             self._keep(args, state, ended=True)
-            if self.monitor.decision.verdict:
+            if self.monitor.decision.judged_at is not None:
                 logger.warning("collapsescope: %s.", self.monitor.decision.headline)
                 self._name_checkpoint()
 

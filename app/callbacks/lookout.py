@@ -9,9 +9,11 @@ from typing import Any
 from collapsescope.app.api.monitoring import Monitor, StepDecision
 from collapsescope.app.errors import InputError, quote
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judgement import ACTIONS, COURSES
+from collapsescope.core.collapse.judgement import ACTIONS
 
 PREFIX = "collapsescope/"
+# A course is logged as its place here. Users' dashboards rely on these numbers.
+COURSE_CODES = ("steady", "learning", "spent", "broken", "stalled")
 
 logger = logging.getLogger("collapsescope")
 
@@ -59,13 +61,13 @@ class Lookout:
         )
 
     def scalars(self) -> dict[str, float]:
-        """For a trainer's logger, which takes only numbers: each counts up from 0, the mildest."""
+        """For a trainer's logger, which takes only numbers (docs/interface.md has their codes)."""
         decision = self.monitor.decision
-        if decision.verdict is None:
+        if decision.judged_at is None:
             return {}
         found = {
-            "verdict": int(Verdict[decision.verdict.upper()]),
-            "course": None if decision.course is None else COURSES.index(decision.course),
+            "verdict": int(Verdict[decision.verdict.upper()]) if decision.verdict else None,
+            "course": None if decision.course is None else COURSE_CODES.index(decision.course),
             "action": ACTIONS.index(decision.action),
             "go_back_to": decision.go_back_to,
         }

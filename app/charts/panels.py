@@ -52,6 +52,8 @@ Layers = list[Layer]
 def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
     """`points` is the most that one line may have."""
     source = result.source
+    if not result.has_entropy:
+        return _score_alone(result, points)
     draw = _PanelBuilder(result, points)
     a, future = draw.entropy(), []
     outlook = forecast_to_draw(result)
@@ -83,11 +85,16 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
     )
 
 
+def _score_alone(result: JudgedRun, points: int) -> Figure:
+    x = time_axis(result.source, *result.source.trial_axes.values())
+    panel = replace(_PanelBuilder(result, points).score(), title="Score")
+    return Figure("The score over time", x, [panel], marks(result) + finding_marks(result))
+
+
 def score_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
     """For a run whose dominance or trials leave the four panels too little room for its score."""
-    if result.measurement.trend is None or (
-        result.judgement.d_max is None and not has_trials(result)
-    ):
+    crowded = result.judgement.d_max is not None or has_trials(result)
+    if result.measurement.trend is None or not (crowded and result.has_entropy):
         return None
     panels = [
         scores.over_time(result, "Score", points),

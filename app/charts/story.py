@@ -44,11 +44,10 @@ class _LabelledRule(Rule):
 
 
 def story(result: JudgedRun, points: int) -> Figure:
-    diversity = _diversity(result, points)
-    panels = (
-        [diversity] if result.measurement.trend is None else [_score(result, points), diversity]
-    )
-    drawn = [layer.x for layer in diversity.layers if isinstance(layer, Line)]
+    panels = [_score(result, points)] if result.measurement.trend else []
+    if result.has_entropy:
+        panels.append(_diversity(result, points))
+    drawn = [layer.x for layer in panels[-1].layers if isinstance(layer, Line)]
     return Figure(
         " and ".join(panel.title.lower() for panel in panels).capitalize() + " over time",
         time_axis(result.source, *drawn),

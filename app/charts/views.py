@@ -130,7 +130,8 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
     entropy: Layers = []
     dominance: Layers = []
     groups: dict[tuple[Verdict, str], list[JudgedRun]] = {}
-    for result in results:
+    with_entropy = [result for result in results if result.has_entropy]
+    for result in with_entropy:
         signal, judged = result.measurement.signal, result.measurement.judged
         entropy.append(line(result, judged, signal.entropy))
         if signal.dominance is not None:
@@ -154,7 +155,8 @@ def runs_overlaid(audit: JudgedRuns) -> Figure:
                 true_y=last,
             )
         )
-    panels = [Panel("Diversity (entropy H)", Axis("nats", span(low, high)), entropy)]
+    diversity = Panel("Diversity (entropy H)", Axis("nats", span(low, high)), entropy)
+    panels = [diversity] if with_entropy else []
     scored = {
         result: ScoreSeries(result.measurement.trend.score, result.judgement.broke_at)
         for result in results

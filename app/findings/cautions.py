@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
+from collapsescope.app.read.trainer_settings import trainer_of
 from collapsescope.app.wording.terms import percent, states_worth
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.explanations import Caveat, find_caveats
@@ -71,6 +72,8 @@ def all_notes(audit: JudgedRuns) -> list[str]:
 
 @once_each
 def _cautions(run: JudgedRun) -> list[Caution]:
+    if not run.has_entropy:
+        return [("no entropy", _how_to_log_entropy(run))]
     caveats = find_caveats(run.measurement, run.judgement)
     return [
         *_on_the_baseline(run, caveats),
@@ -79,6 +82,17 @@ def _cautions(run: JudgedRun) -> list[Caution]:
         *_on_the_outputs(run),
         *_on_the_trials(run),
     ]
+
+
+def _how_to_log_entropy(run: JudgedRun) -> str:
+    score = run.measurement.trajectory.score
+    trainer = trainer_of([*run.source.metrics, score.name if score else ""])
+    how = 'log the policy\'s mean entropy at each step as "entropy"'
+    if trainer is not None and "log_entropy" in trainer.settings:
+        how = f"run {trainer.name} with {trainer.settings['log_entropy']}"
+    elif trainer is not None and trainer.name == "TRL":
+        how = "upgrade TRL, whose GRPOTrainer logs it with no setting"
+    return f"With an entropy in the log, diversity would be checked too: {how}."
 
 
 def _on_the_baseline(run: JudgedRun, caveats: set[Caveat]) -> Iterator[Caution]:

@@ -24,11 +24,15 @@ class StepMark:
 
 @dataclass(frozen=True)
 class Advice:
-    """The least `action` that a finding calls for, and what the run says if that decides."""
+    """The least `action` that a finding calls for, and what the run says if that decides.
+
+    One that `stalls` shows that the run is not learning, which makes its course "stalled".
+    """
 
     action: Action
     headline: str
     next_step: str
+    stalls: bool = False
 
 
 @dataclass(frozen=True)

@@ -222,4 +222,4 @@ def _at(run: JudgedRun, outlook: Outlook, step: int) -> str:
     return label if isinstance(label, str) else f"{run.step_word} {label}"
 
 
-CHECK = Check(kind="forecast", find=find, missing=missing)
+CHECK = Check(kind="forecast", find=find, applies=lambda run: run.has_entropy, missing=missing)

@@ -93,6 +93,7 @@ def _finding(run: JudgedRun, signal: str, stretch: Stretch) -> Finding:
         f"No learning signal since {since}: {cause}. Fix that first",
         "More training changes nothing. Read some replies with their rewards. If all fail, check "
         "the reward and the length limit, or use easier prompts; if all pass, use harder ones.",
+        stalls=True,
     )
     figures = {
         "signal": signal,

@@ -85,10 +85,10 @@ def _record(audit: JudgedRuns, run: JudgedRun) -> dict[str, Any]:
         "name": run.name,
         "verdict_before": then and then.earlier.verdict,
         "entropy_before": then and then.earlier.end.entropy,
-        "entropy_now": run.judgement.recent_entropy,
+        "entropy_now": run.judgement.recent_entropy if run.has_entropy else None,
         "direction": then and then.direction,
         "inherited": bool(then and then.inherited),
-        "reference": run.measurement.baseline.entropy,
+        "reference": run.measurement.baseline.entropy if run.has_entropy else None,
         "reference_set_on": then.earlier.set_on if then and then.inherited else None,
         "changed_limits": [
             {"name": limit.name, "before": limit.other, "now": limit.own}
@@ -99,7 +99,7 @@ def _record(audit: JudgedRuns, run: JudgedRun) -> dict[str, Any]:
 
 def find_in_audit(run: JudgedRun, audit: JudgedRuns) -> Iterator[Finding]:
     since = audit.recipe.since
-    if since is None:
+    if since is None or not run.has_entropy:
         return
     sentences = [*_on_the_run(audit, run, since), *_on_the_other_runs(audit)]
     changed = changed_limits(audit, run)

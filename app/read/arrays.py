@@ -43,7 +43,7 @@ def dataset_of(
         steps: strictly rising.
         columns: a value a step for each logged name: NaN where nothing was logged, and infinity
             where NaN or an infinity was.
-        counts: steps by `states`. Without them, one of the columns must be the entropy.
+        counts: steps by `states`. Without them, one of the columns must be an entropy or a score.
     """
     table = Table.from_rows(["step", *columns], _extremes(list(columns.values())))
     roles = _roles(table, options, counted=counts is not None)
@@ -105,6 +105,6 @@ def _roles(table: Table, options: ReadOptions, *, counted: bool) -> Roles:
     if counted:
         roles.layout = "counts"
     else:
-        claim_logged(roles)
+        claim_logged(roles, options)
     claim_scores(roles, options, logged=not counted)
     return roles

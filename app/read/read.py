@@ -136,10 +136,11 @@ def count(
     with naming(source):
         table = _open(source, options, None if trials_file else options.sheet, progress, settled)
         refuse_unfilled(table)
-        roles = assign_roles(table, options, settled, trials_file=trials_file)
         asked = options.layout or options.include or options.state or settled.layout
-        if source.kind in trackers.KINDS and roles.layout != "metrics" and not asked:
-            raise trackers.no_entropy(table)
+        # A tracker's numbers are separate measurements, however much they look like shares.
+        logged = (source.kind in trackers.KINDS or table.shape == "console") and not asked
+        guided = replace(options, layout="metrics") if logged else options
+        roles = assign_roles(table, guided, settled, trials_file=trials_file)
         tally = tally_live_rows(table, roles, options, segmented=segmented)
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept

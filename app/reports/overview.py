@@ -59,20 +59,21 @@ def _wrapped(paragraphs: Iterable[object]) -> list[str]:
 
 def run_columns(judged: JudgedRuns) -> dict[str, list[Any]]:
     live, runs = judged.results, [outcome_of(run) for run in judged.results]
+    entropies = [run.measurement if run.has_entropy else None for run in live]
     columns: dict[str, list[Any]] = {
         "Run": [run.name for run in runs],
         "Course": [run.course and f"{wording.SHAPES[run.tone]} {run.course}" for run in runs],
         "Action": [wording.ACTIONS[run.action] for run in runs],
         "Finding": [run.findings[0].title if run.findings else None for run in runs],
-        "Verdict": [wording.badge(run.judgement) for run in live],
+        "Verdict": [wording.badge(run.judgement) if run.has_entropy else None for run in live],
         "Broke": [run.broke_at for run in runs],
         "Best step": [run.best_step for run in runs],
         "First warning": [run.warned_at for run in runs],
         "Contracted": [run.contracted_at for run in runs],
         "Declared": [run.declared_at for run in runs],
         "Steps": [len(run.measurement.trajectory.measured) for run in live],
-        "Baseline H": [run.measurement.baseline.entropy for run in live],
-        "Last H": [float(run.measurement.signal.entropy[-1]) for run in live],
+        "Baseline H": [found and found.baseline.entropy for found in entropies],
+        "Last H": [found and float(found.signal.entropy[-1]) for found in entropies],
         "H_min": [run.limits_used.h_min for run in live],
         "D_max": [run.judgement.d_max for run in live],
     }

@@ -120,7 +120,7 @@ def earlier_record(document: Document, saved: SavedAudit) -> Report:
         f"As method {recorded.method} recorded it. The saved bundle has the report of that day.",
     )
     runs = [
-        [clipped(run.name, 70), run.verdict, run.course or "–", ACTIONS[run.action]]
+        [clipped(run.name, 70), run.verdict or "–", run.course or "–", ACTIONS[run.action]]
         for run in recorded.runs
     ]
     today = [clipped(line, 400) for line in bundle.verification.today]

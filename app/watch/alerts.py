@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.result import course_of
 from collapsescope.core.collapse import Trajectory, Verdict
 from collapsescope.core.collapse.judgement import COURSES, reaches
 from collapsescope.core.series import Floats
@@ -52,7 +53,7 @@ class AlertHistory:
     """
 
     series: str
-    entropy: Floats
+    values: Floats
     entries: list[Record]
     last_id: str
     undone: Record | None = None
@@ -65,14 +66,15 @@ class AlertHistory:
 
         They are taken `as_read`: the states of text change as it grows, and its outputs do not.
         """
-        opening = as_read.entropy[as_read.measured[:OPENING_STEPS]].round(9).tolist()
+        values = as_read.judged_values
+        opening = values[as_read.measured[:OPENING_STEPS]].round(9).tolist()
         series = identity(source, run.name, identity(opening))
         own = [entry for entry in logged if entry["series"] == series]
         entries = _format_1_entries(logged, series, run)
         for entry in own:
             if "order" in entry:
                 entries = [*entries[: entry["order"]], entry]
-        history = cls(series, as_read.entropy, entries, own[-1]["id"] if own else "")
+        history = cls(series, values, entries, own[-1]["id"] if own else "")
         while entries and not history._holds(entries[-1]):
             undone = entries.pop()
             history.undone = history.undone or undone
@@ -80,7 +82,7 @@ class AlertHistory:
 
     @property
     def end(self) -> int:
-        return len(self.entropy) - 1
+        return len(self.values) - 1
 
     def last(self, *kinds: str) -> Record | None:
         told = [entry for entry in self.entries if entry["collapse_type"] in kinds]
@@ -115,7 +117,7 @@ class AlertHistory:
 
     def _mark(self, position: int, seen: int) -> float | None:
         """A value that a rollback would change. The newest step may gain rows, so it marks none."""
-        value = self.entropy[max(min(position, seen - 1), 0)]
+        value = self.values[max(min(position, seen - 1), 0)]
         return None if np.isnan(value) else round(float(value), 9)
 
     def _holds(self, entry: Record) -> bool:
@@ -221,7 +223,7 @@ def course_alerts(
     run: JudgedRun, history: AlertHistory, levels: Sequence[str], *, stays_spent: bool
 ) -> Iterator[Alert]:
     """Only what stands. `stays_spent` says that this course has lasted enough for a message."""
-    course, broke_at, end = run.judgement.course, run.judgement.broke_at, history.end
+    course, broke_at, end = course_of(run), run.judgement.broke_at, history.end
     pauses = reaches(Verdict.HEALTHY, course, [level for level in levels if level in COURSES])
     last = history.last(*COURSES)
     told_break = last if last and last["collapse_type"] == "broken" else None
@@ -245,7 +247,9 @@ def finding_alerts(
     steps = run.source.steps
     for finding in found:
         told = history.last(finding.kind)
-        pauses = finding.kind in levels and finding.prominent
+        stalls = finding.advice is not None and finding.advice.stalls
+        named = finding.kind in levels or (stalls and not {"spent", "stalled"}.isdisjoint(levels))
+        pauses = named and finding.prominent
         is_new = told is None or (
             history.is_old(told) and finding.since in steps[_seen(told) + MAX_DATE_SHIFT :]
         )
@@ -282,11 +286,11 @@ def _has_paused(run: JudgedRun, history: AlertHistory, broke_at: int) -> bool:
 def _came_back(run: JudgedRun, entry: Record, before: int) -> bool:
     """Whether the break of this entry healed, between its telling and the step `before`."""
     measured, since = run.measurement.run, slice(_seen(entry) + 1, before)
-    scores = [score for score in (measured.trajectory.score, measured.held_out) if score]
+    scores = [score for score in (measured.trajectory.score, *measured.held_out_scores) if score]
     score = next((score for score in scores if score.name == entry.get("score")), None)
     if score is None:
         # The log had turned to NaN.
-        series = [measured.trajectory.entropy, *(score.values for score in scores[:1])]
+        series = [measured.trajectory.judged_values, *(score.values for score in scores[:1])]
         return "course" in entry and not any(np.isnan(values[since]).all() for values in series)
     logged = np.count_nonzero(~np.isnan(score.values[:before]))
     width = int(np.clip(RETURN_SHARE * logged, MIN_RETURN_VALUES, MAX_RETURN_VALUES))

@@ -98,9 +98,10 @@ class TrajectoryWatch:
         levels, told = alerts.pause_levels(run, self.fail_on), len(history.entries)
         measurement = run.measurement
         is_counted = measurement.trajectory.samples is not None
+        is_long_enough = self.once or is_counted or len(measurement.judged) >= MIN_STEPS_FOR_VERDICT
         if not finished and self._may_get_score(run, dataset):
             self.waiting.append("Waiting for the score before telling any verdict.")
-        elif self.once or is_counted or len(measurement.judged) >= MIN_STEPS_FOR_VERDICT:
+        elif run.has_entropy and is_long_enough:
             yield from alerts.verdict_alerts(run, history, levels)
         yield from alerts.course_alerts(run, history, levels, stays_spent=self._stays_spent(run))
         yield from alerts.finding_alerts(run, history, self._findings(run), levels)

@@ -53,7 +53,7 @@ def _carry_on(run: JudgedRun) -> str:
     judgement = run.judgement
     if judgement.course is None and not judgement.held and run.standing_loss:
         return f"No limit is passed, but find what changed at {run.at(run.standing_loss.step)}."
-    if judgement.course == "learning" and run.kind == "training":
+    if judgement.course == "learning" and run.kind == "training" and run.has_entropy:
         return "Carry on. Learning uses up diversity; check again when the score levels off."
     return f"Carry on, and check again as the {'log' if run.kind == 'catalogue' else 'run'} grows."
 

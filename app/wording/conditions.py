@@ -11,7 +11,7 @@ from . import verdict
 from .sliders import has_h_min, has_trials
 from .terms import percent, rounded, states_worth
 
-Status = Literal["met", "not met", "unknown"]
+Status = Literal["past", "within", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ def conditions(result: JudgedRun) -> list[Condition]:
     """The paper's three where the data has them; else, and besides, whatever decides."""
     judgement, measurement = result.judgement, result.measurement
     signs, trend = judgement.signs, measurement.trend
+    if trend is not None and not result.has_entropy:
+        return [_trend(trend), _break(result)]
     found = [_entropy(result)] if has_h_min(result) else []
     if judgement.d_max is not None:
         found.append(_dominance(result))
@@ -49,11 +51,13 @@ def conditions(result: JudgedRun) -> list[Condition]:
     return found
 
 
-def _status(met: bool) -> Status:
-    return "met" if met else "not met"
+def _status(past: bool) -> Status:
+    return "past" if past else "within"
 
 
-def _compared(value: float, sign: str, limit: float, met: bool, doubt: str, form: str = "f") -> str:
+def _compared(
+    value: float, sign: str, limit: float, past: bool, doubt: str, form: str = "f"
+) -> str:
     """Where the figures alone would say otherwise, the reason follows them."""
     holds = value <= limit if sign == "≤" else value >= limit
     relation = sign if holds else {"≤": ">", "≥": "<"}[sign]
@@ -61,33 +65,33 @@ def _compared(value: float, sign: str, limit: float, met: bool, doubt: str, form
     pairs = [[f"{number:.{least + more}{form}}" for number in (value, limit)] for more in range(4)]
     shown = next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])
     told = f"{shown[0]} {relation if holds or shown[0] != shown[1] else '≈'} {shown[1]}"
-    if holds == met:
+    if holds == past:
         return told
-    return f"{told} ({'not clear of it yet' if met else doubt or 'has not lasted yet'})"
+    return f"{told} ({'not clear of it yet' if past else doubt or 'has not lasted yet'})"
 
 
 def _entropy(result: JudgedRun) -> Condition:
     judgement, signal = result.judgement, result.measurement.signal
-    now, limit, met = float(signal.entropy[-1]), judgement.h_min, judgement.low_entropy
-    told = _compared(now, "≤", limit, met, "sample too small" if signal.entropy_unsure[-1] else "")
+    now, limit, past = float(signal.entropy[-1]), judgement.h_min, judgement.low_entropy
+    told = _compared(now, "≤", limit, past, "sample too small" if signal.entropy_unsure[-1] else "")
     words = f"Effective states: {states_worth(now)}; the limit is {states_worth(limit)}"
     if result.in_nats:
         words = "The latest entropy against its limit, in nats"
         spent = judgement.entropy_spent
         if spent is not None and spent > 0:
             told += f"; {percent(spent)} spent"
-    return Condition("Diversity too low (H)", told, _status(met), words)
+    return Condition("Diversity too low (H)", told, _status(past), words)
 
 
 def _dominance(result: JudgedRun) -> Condition:
     signal, limit = result.measurement.signal, result.judgement.d_max
     assert signal.dominance is not None and limit is not None
-    now, met = float(signal.dominance[-1]), bool(result.judgement.high_dominance)
+    now, past = float(signal.dominance[-1]), bool(result.judgement.high_dominance)
     doubt = "sample too small" if signal.dominance_unsure[-1] else ""
     return Condition(
         "One state dominates (D)",
-        _compared(now, "≥", limit, met, doubt),
-        _status(met),
+        _compared(now, "≥", limit, past, doubt),
+        _status(past),
         f"It holds {percent(now)}; the limit is {percent(limit)}",
     )
 
@@ -95,14 +99,14 @@ def _dominance(result: JudgedRun) -> Condition:
 def _loss(result: JudgedRun, name: str, *, warning: bool) -> Condition:
     judgement, signal = result.judgement, result.measurement.signal
     limit = judgement.thresholds.warn_loss if warning else judgement.limits.max_loss
-    met = ("under warning level" if warning else "most variety lost") in judgement.signs
+    past = ("under warning level" if warning else "most variety lost") in judgement.signs
     fall = max(float(signal.fall[-1]), 0)
     lost, surely = (-math.expm1(-nats) for nats in (fall, fall - warning * signal.doubt[-1]))
     doubt = "" if signal.beyond_noise[-1] and surely >= limit else "within noise"
     told = f"{percent(lost)}; no limit"
     if limit < 1:
-        told = _compared(lost, "≥", limit, met, doubt, "%")
-    return Condition(name, told, _status(met), "The share of the effective states that is gone")
+        told = _compared(lost, "≥", limit, past, doubt, "%")
+    return Condition(name, told, _status(past), "The share of the effective states that is gone")
 
 
 def _within_prompts(result: JudgedRun) -> Condition:
@@ -117,7 +121,7 @@ def _within_prompts(result: JudgedRun) -> Condition:
     return Condition(
         "Alike within a prompt" if alike else "Narrower within a prompt",
         f"pairs that differ: {before} → {now}",
-        "met",
+        "past",
         "How often two outputs for one prompt differ",
     )
 
@@ -151,7 +155,7 @@ def _break(result: JudgedRun) -> Condition:
     broke, trend = result.measurement.broke, result.measurement.trend
     if broke is not None and broke.cause == "not a number":
         told = f"NaN since {result.at(broke.step)}"
-        return Condition("Run broke", told, "met", "The log no longer holds numbers")
+        return Condition("Run broke", told, "past", "The log no longer holds numbers")
     assert trend is not None
     best, now = rounded(trend.best, trend.now)
     told = f"{best} → {now} at {result.at(broke.step)}" if broke else f"best {best}, now {now}"

@@ -66,6 +66,8 @@ def has_trials(result: JudgedRun) -> bool:
 
 
 def sliders(result: JudgedRun) -> list[Slider]:
+    if not result.has_entropy:
+        return []
     judgement, signal, usual = result.judgement, result.measurement.signal, Thresholds()
     found = [_h_min(result)] if has_h_min(result) else []
     if judgement.d_max is not None and signal.d_max is not None:

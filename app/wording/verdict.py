@@ -144,6 +144,8 @@ def _course_headline(run: JudgedRun) -> str:
         return f"Broke at {run.at(judgement.broke_at)}: {_cause(run)}. {go_back(run)}"
     assert trend is not None
     score, spent = f"{score_name(trend.score)} {_direction(trend)}", _spent(judgement)
+    if not run.has_entropy:
+        return f"{'Still learning' if trend.direction > 0 else 'Steady'}: {score}. Carry on"
     if judgement.course == "learning":
         return f"Still learning: {spent}, and {score}. Carry on"
     if judgement.course == "spent":
@@ -225,6 +227,8 @@ def _warned_of(run: JudgedRun) -> str:
 
 def summary(run: JudgedRun) -> str:
     """What happened, and what the trials showed. It quotes no output."""
+    if not run.has_entropy:
+        return f"{_score(run)} The log has no entropy, so diversity was not checked."
     parts = [_diversity(run), _reason(run), _score(run), _trials(run)]
     return " ".join(filter(None, parts))
 
@@ -435,7 +439,7 @@ def _turning_points(run: JudgedRun) -> Iterator[tuple[int | None, str]]:
     start = measurement.judged[0] if measurement.baseline.inherited_steps else -1
     if judgement.contracted_at == start:
         yield judgement.contracted_at, "already contracted"
-    else:
+    elif run.has_entropy:
         already = judgement.warned_at == start
         yield judgement.warned_at, "already under a warning" if already else "first warning"
         yield judgement.contracted_at, "first contraction"

@@ -47,11 +47,11 @@ class Verdict(IntEnum):
         return self.name.lower()
 
 
-Course = Literal["steady", "learning", "spent", "broken"]
+Course = Literal["steady", "learning", "spent", "stalled", "broken"]
 Action = Literal["continue", "watch", "test", "fix", "roll_back", "stop"]
 
 # From the mildest to the most severe.
-COURSES: tuple[Course, ...] = ("steady", "learning", "spent", "broken")
+COURSES: tuple[Course, ...] = ("steady", "learning", "spent", "stalled", "broken")
 ACTIONS: tuple[Action, ...] = ("continue", "watch", "test", "fix", "roll_back", "stop")
 
 # Diversity has held, or come back, while under this share of it is gone.
@@ -61,6 +61,7 @@ _BY_COURSE: dict[Course, Action] = {
     "steady": "continue",
     "learning": "continue",
     "spent": "test",
+    "stalled": "test",
     "broken": "roll_back",
 }
 _BY_VERDICT: dict[Verdict, Action] = {
@@ -87,6 +88,8 @@ def recent_entropy(measurement: Measurement) -> float:
 def course_of(measurement: Measurement, *, narrowed: bool) -> Course | None:
     """None without a score, unless the log has turned to NaN.
 
+    Whether a run has stalled is left to findings, which know its kind and its other signals.
+
     >>> log = Trajectory.from_metrics([4, 3, 2, 1, 1, 1]).scored([1, 2, 3, 4, 5, 6])
     >>> course_of(measure(log), narrowed=True)
     'learning'
@@ -95,9 +98,12 @@ def course_of(measurement: Measurement, *, narrowed: bool) -> Course | None:
         return "broken"
     if measurement.trend is None:
         return None
+    improves = measurement.trend.direction > 0
+    if not measurement.has_entropy:
+        return "learning" if improves else "steady"
     if not narrowed:
         return "steady"
-    return "learning" if measurement.trend.direction > 0 else "spent"
+    return "learning" if improves else "spent"
 
 
 def action_for(verdict: Verdict, course: Course | None) -> Action:
@@ -111,7 +117,7 @@ def action_for(verdict: Verdict, course: Course | None) -> Action:
     return _BY_COURSE[course]
 
 
-def reaches(verdict: Verdict, course: str | None, levels: Iterable[str]) -> bool:
+def reaches(verdict: Verdict | None, course: str | None, levels: Iterable[str]) -> bool:
     """Whether a run is as bad as any of these verdicts or courses, or worse.
 
     >>> reaches(Verdict.WARNING, "broken", ["collapsed", "spent"])
@@ -120,7 +126,7 @@ def reaches(verdict: Verdict, course: str | None, levels: Iterable[str]) -> bool
     return any(
         course in COURSES[COURSES.index(level) :]
         if level in COURSES
-        else verdict >= Verdict[level.upper()]
+        else verdict is not None and verdict >= Verdict[level.upper()]
         for level in levels
     )
 
@@ -305,7 +311,7 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
 
     # The course. A passing dip at the end may leave the verdict contracted, but not the course.
     recent, reference = recent_entropy(measurement), measurement.baseline.entropy
-    has_share = reference > 0 and not measurement.trajectory.continuous
+    has_share = measurement.has_entropy and reference > 0 and not measurement.trajectory.continuous
     entropy_spent = 1 - recent / reference if has_share else None
     variety_lost = -math.expm1(min(recent - reference, 0))
     may_be_weekend = (

@@ -233,7 +233,9 @@ def limits_in_force(measurement: Measurement, thresholds: Thresholds) -> Limits:
         summed = reference > MOST_NATS and not measurement.trajectory.continuous
         relative = thresholds.h_min is None and thresholds.d_max is None and not summed
         max_loss = DEFAULT_MAX_LOSS if relative else 1.0
-    h_min = signal.h_min if thresholds.h_min is None else thresholds.h_min
+    h_min = thresholds.h_min
+    if h_min is None or not measurement.has_entropy:
+        h_min = signal.h_min
     if measurement.trajectory.continuous and thresholds.h_min is None:
         # Half of such an entropy means nothing, so the relative limit takes its place.
         h_min = reference - fall_of(min(max_loss, 1 - 1e-15))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,9 @@ STRESS_SD_FACTOR = 1.2
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """A run, ready to be judged. Series have a value per step of the trajectory, in nats.
+
+    A run with no entropy is measured as if its entropy had never moved, so that its score alone
+    decides. Its figures of diversity stand for nothing: ask `has_entropy` before showing one.
 
     run: what was measured.
     baseline: the steps that stand for health (the highest level sustained), and their H and D.
@@ -99,9 +102,15 @@ class Measurement:
     def trajectory(self) -> Trajectory:
         return self.run.trajectory
 
+    @property
+    def has_entropy(self) -> bool:
+        return self.trajectory.has_entropy
+
     @cached_property
     def deseasonalised(self) -> Trajectory:
         """The trajectory with any cycle taken out, which is what is judged."""
+        if not self.has_entropy:
+            return _with_level_entropy(self.trajectory)
         return self.cycle.taken_from(self.trajectory) if self.cycle else self.trajectory
 
     @cached_property
@@ -135,7 +144,9 @@ class Measurement:
     @property
     def gaps(self) -> int:
         """The steps at which nothing was measured, neither an entropy nor a score."""
-        scores = [score.values for score in (self.trajectory.score, self.run.held_out) if score]
+        scores = [
+            score.values for score in (self.trajectory.score, *self.run.held_out_scores) if score
+        ]
         return int(np.isnan([self.trajectory.entropy, *scores]).all(axis=0).sum())
 
     def stressed(self, critical: float) -> Bools:
@@ -181,6 +192,8 @@ def measure(
     if smoothing is not None and not 1 <= smoothing <= MAX_SMOOTHING:
         raise ValueError(f"smoothing must be from 1 to {MAX_SMOOTHING} steps, not {smoothing}")
     raw = run.trajectory
+    if not raw.has_entropy:
+        return _measure_score_alone(run)
     cycle = find_cycle(raw.entropy, axis, dated=dated)
     trajectory = cycle.taken_from(raw) if cycle else raw
     cut_short = _cut_short(run, cycle)
@@ -246,6 +259,21 @@ def measure(
         cycle=cycle,
         weekend=weekend,
     )
+
+
+def _measure_score_alone(run: Run) -> Measurement:
+    trials = [
+        replace(trial, trajectory=_with_level_entropy(trial.trajectory)) for trial in run.trials
+    ]
+    level = measure(replace(run, trajectory=_with_level_entropy(run.trajectory), trials=trials))
+    unknown = run.trajectory.entropy
+    return replace(level, run=run, entropy_change=unknown, displacement=unknown, stress=unknown)
+
+
+def _with_level_entropy(trajectory: Trajectory) -> Trajectory:
+    entropy = np.full(len(trajectory.entropy), np.nan)
+    entropy[trajectory.measured] = 1
+    return Trajectory(entropy, score=trajectory.score)
 
 
 def _measure_within_prompts(

@@ -123,9 +123,19 @@ class Trajectory:
         return bool(np.count_nonzero(self.entropy < -ROUNDING) > allowed)
 
     @cached_property
+    def has_entropy(self) -> bool:
+        """False for a log of a score alone."""
+        return self.score is None or not np.isnan(self.entropy).all()
+
+    @property
+    def judged_values(self) -> Floats:
+        """The entropy or, where there is none, the score."""
+        return self.entropy if self.has_entropy or self.score is None else self.score.values
+
+    @cached_property
     def measured(self) -> Ints:
         """The steps that are not gaps."""
-        return np.flatnonzero(~np.isnan(self.entropy))
+        return np.flatnonzero(~np.isnan(self.judged_values))
 
 
 @dataclass(frozen=True)
@@ -169,6 +179,7 @@ class Run:
     `logged_recovery` is a P_rec per step that comes without a trial count; NaN where none.
     `repeating` marks the steps whose raw outputs repeat far more than the baseline's.
     `held_out` is a score on data that was not trained on, where the trajectory has another.
+    `more_held_out` are any further ones, such as one for each benchmark.
     `within_prompt` is each step's entropy among the outputs for one prompt; NaN where unknown.
     `form` counts the same outputs by each aspect of their form, such as how they open.
     `finished` says that the last step is whole, however few samples it has.
@@ -181,6 +192,7 @@ class Run:
     repeating: Bools | None = None
     held_out: Score | None = None
     within_prompt: Floats | None = None
+    more_held_out: Sequence[Score] = ()
     form: Mapping[str, Trajectory] = field(default_factory=dict)
     finished: bool = False
 
@@ -195,6 +207,10 @@ class Run:
         elsewhere = [(outcome.branch_step, outcome.intervention) for outcome in self.outcomes]
         if len(run_here.union(elsewhere)) < len(run_here) + len(elsewhere):
             raise ValueError("an intervention at a branch step takes trials or one outcome")
+
+    @property
+    def held_out_scores(self) -> tuple[Score, ...]:
+        return () if self.held_out is None else (self.held_out, *self.more_held_out)
 
     @property
     def branch_steps(self) -> set[int]:

@@ -49,5 +49,5 @@ def test_the_headline_follows_a_drag_of_the_loss_limit(visit, write, shift, name
         page.wait_for_timeout(3000)
     hold(page, "max_loss", 0.6)
     expect(page.locator(".cs-headline")).to_contain_text("Contracted")
-    expect(page.locator('.cs-condition[data-status="met"]').first).to_contain_text("80% ≥ 60%")
+    expect(page.locator('.cs-condition[data-status="past"]').first).to_contain_text("80% ≥ 60%")
     assert "max_loss=0.6" not in page.url

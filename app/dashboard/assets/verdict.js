@@ -4,7 +4,7 @@ import { component, element } from "./dom.js";
 import { drag } from "./drag.js";
 
 const LONG_HEADLINE = 58;
-const SIGNS = { met: "■", triggered: "■", advisory: "▲", "not met": "○", ok: "○", off: "–" };
+const SIGNS = { past: "■", triggered: "■", advisory: "▲", within: "○", ok: "○", off: "–" };
 
 class Verdict {
   constructor(parent) {

@@ -40,6 +40,9 @@ def show(space: Workspace) -> None:
         )
     if space.dataset is None:
         return
+    in_view = [space.result.source] if space.result else space.dataset.runs
+    if not any(source.run.trajectory.has_entropy for source in in_view):
+        return
     several = len(space.dataset.runs) > 1
     shown = _offered(space)
     if shown:
@@ -78,6 +81,7 @@ def _offered(space: Workspace) -> list[Slider]:
     kinds = {
         (has_h_min(run), run.judgement.d_max is None, has_trials(run)): run
         for run in reversed(space.judged.results)
+        if run.has_entropy
     }
     found = {slider.name: slider for result in kinds.values() for slider in sliders(result)}
     helps = {

@@ -31,6 +31,9 @@ def main() -> None:
     frame.show(space)
     if space.judged and (result := space.result):
         components.brief_verdict(space.judged, result)
+        if not result.has_entropy:
+            st.info("Thresholds are limits on diversity. This log has no entropy, so none applies.")
+            return
         verdict_map(space, result)
         contents = {
             "Critical stress": critical_stress,

@@ -13,7 +13,7 @@ from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import signals
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
-from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
+from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE, is_loss
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.trajectory import Score
@@ -60,7 +60,10 @@ def is_sampled(tally: Tally, options: ReadOptions) -> bool:
 
 def convert_measures(tally: Tally, options: ReadOptions) -> None:
     """Bring logged entropy to nats, and logged shares to the range 0 to 1."""
-    roles, entropy = tally.roles, tally.values("entropy")
+    roles = tally.roles
+    if not roles.has("entropy"):
+        return
+    entropy = tally.values("entropy")
     title = roles.column("entropy").title
     if roles.negated:
         np.subtract(0, entropy, out=entropy, where=np.isfinite(entropy))
@@ -116,6 +119,8 @@ def logged_trajectory(
 ) -> tuple[Trajectory, int]:
     """With the number of steps whose entropy was left out as masked."""
     by_role = {role: logged[at] for role, at in (roles.measures | roles.beside).items()}
+    if "entropy" not in by_role:
+        return Trajectory(np.full(len(by_role[SCORE]), np.nan)), 0
     entropy, masked_steps = by_role["entropy"].copy(), 0
     entropy[_blown_up(entropy, metrics)] = math.inf
     if "share cut off" in by_role:
@@ -183,12 +188,13 @@ def scored_run(
 ) -> Run:
     """Where a series has only a held-out score, that is its score."""
     scores = []
-    for role, at in roles.beside.items():
-        if role in (SCORE, HELD_OUT) and np.isfinite(logged[at]).any():
-            values, marks = unmarked(logged[at])
-            scores.append(Score(values, roles.name(at), options.lower_is_better, marks))
+    for at in (*roles.columns.claimed(SCORE), *roles.columns.claimed(HELD_OUT)):
+        if at in logged and np.isfinite(logged[at]).any():
+            name, (values, marks) = roles.name(at), unmarked(logged[at])
+            scores.append(Score(values, name, options.lower_is_better or is_loss(name), marks))
     return Run(
         trajectory.scored(scores[0]) if scores else trajectory,
         logged_recovery=logged[roles.measures["P_rec"]] if "P_rec" in roles.measures else None,
         held_out=scores[1] if len(scores) > 1 else None,
+        more_held_out=tuple(scores[2:]),
     )

@@ -52,7 +52,7 @@ def _measured(tally: Tally) -> Bools:
     """The records of training steps: an evaluation may well report on an earlier one."""
     if tally.roles.states:
         return tally.has_data
-    return ~np.isnan(tally.values("entropy"))
+    return ~np.isnan(tally.logged[tally.roles.main])
 
 
 def _abandoned(tally: Tally, rows: Ints, steps: Floats, measured: Bools) -> Ints:
@@ -65,7 +65,7 @@ def _abandoned(tally: Tally, rows: Ints, steps: Floats, measured: Bools) -> Ints
         weighted = tally.weight * (tally.state + 1)
         values = np.bincount(tally.record, weighted, len(tally.place)).astype(float)
     else:
-        values = tally.values("entropy")
+        values = tally.logged[tally.roles.main]
     own = np.flatnonzero(measured)
     for number, resumed in enumerate(own[rollbacks(steps[own], values[rows[own]])], 1):
         # The resumed step's other values may be written just before its entropy.
@@ -140,7 +140,7 @@ def _refuse_groups(tally: Tally, earlier: Ints, later: Ints, steps: int, in_part
                 f"separate groups. Judge each with --run {name}, or keep one with --where "
                 f"{quote(f'{column.title}={values[0]}')}."
             )
-    measured = roles.states or list(roles.measures.values())
+    measured = roles.states or list(roles.measures.values()) or [roles.main]
     differ = np.mean([any(a[at] != b[at] for at in measured) for a, b in pairs])
     if widespread and not in_parts and differ > 0.5 and np.median(later - earlier) == 1:
         raise InputError(

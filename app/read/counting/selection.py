@@ -111,7 +111,7 @@ class Selection:
         return [at for at in (*run, *labels) if at not in roles.filters]
 
     def _filtered(self, chunk: Chunk) -> Chunk:
-        time = self.roles.time[0] if self.roles.time else self.roles.measures["entropy"]
+        time = self.roles.time[0] if self.roles.time else self.roles.main
         title = self.table.header[time]
         odd = chunk.columns[time].where(lambda cell: not cell[-1:].isdigit())
         if odd.any():

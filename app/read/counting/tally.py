@@ -234,7 +234,7 @@ def _collect_rows(
     places, lines, filled = [_NO_INTS], [_NO_INTS], [tally.has_data]
     records, states, weights = [_NO_INTS], [_NO_INTS], [_NO_FLOATS]
     rows, blanks = 0, 0
-    for chunk, place in selection.chunks(roles.states or measures, others):
+    for chunk, place in selection.chunks(roles.states or measures or beside, others):
         values = _read_grid(chunk, roles.states or measures, roles, numbers)
         given = np.isfinite(values)
         filled.append(np.asarray(given.any(axis=1)))
@@ -261,6 +261,8 @@ def _collect_rows(
     tally.has_data, tally.weight = np.concatenate(filled), np.concatenate(weights)
     tally.states = [roles.name(at) for at in roles.states]
     tally.logged = {at: np.concatenate(parts) for at, parts in logged.items()}
+    if roles.layout == "metrics" and not measures:
+        tally.has_data = np.isfinite(tally.logged[roles.main])
     empty = ~tally.has_data
     for at in (*measures, *beside):
         empty &= np.isnan(tally.logged[at])
@@ -277,7 +279,7 @@ def _other_series(roles: Roles) -> list[int]:
     columns = roles.columns
     rows = len(columns.all[0].sample)
     large = rows >= SAMPLE_ROWS or (rows + 1) * len(columns.all) > SAMPLE_CELLS
-    return [
+    return columns.claimed("held-out score")[1:] + [
         column.at
         for column in columns.free
         if column.content in ("number", "empty") and (not large or signals.is_signal(column.name))
@@ -286,6 +288,8 @@ def _other_series(roles: Roles) -> list[int]:
 
 def _read_grid(chunk: Chunk, wanted: list[int], roles: Roles, numbers: Numbers) -> Floats:
     """States are parsed together, as there may be 100,000; a bad cell is then sought by column."""
+    if not wanted:
+        return np.empty((len(chunk.lines), 0))
     if roles.states:
         cells = chunk.joined(wanted)
         values = numbers.parse(cells.values)

@@ -36,7 +36,7 @@ _HISTORY_ENTRY = re.compile(rb'\{[^{}]*"step":[^{}]*\}')
 _STATE_END_BYTES = 1 << 16
 _SAVE_STEPS = re.compile(rb'"save_steps": ?(\d+)')
 
-Content = Literal["entropy", "states", "other table", "outputs", "nothing"]
+Content = Literal["entropy", "scores", "states", "other table", "outputs", "nothing"]
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,13 @@ class Finder:
         held = {look.content for look in looks.values()}
         # Beside a trainer's log lie its data sets and side tables, which can be counted too.
         wanted = {"entropy", "states"} if "entropy" in held else {"states", "other table"}
+        if "scores" in held and not held & {"entropy", "states"}:
+            wanted = {"scores"}
+        # A run that logs no entropy writes the same file as the runs that do.
+        logs = {_log_name(source) for source, look in looks.items() if look.content == "entropy"}
+        for source, look in looks.items():
+            if look.content == "scores" and _log_name(source) in logs:
+                looks[source] = replace(look, content="entropy")
         wanted = wanted & held or {"outputs"} & held
         if not wanted:
             # Reading the likeliest of them gives the message that says what to change.
@@ -161,20 +168,23 @@ class Finder:
         if source.size > LARGEST_TRIED and source.kind in trackers.KINDS:
             if self.options.entropy or any(map(_mentions_entropy, source.leaves)):
                 return _Look(source.size, "entropy")
-            return _Look(source.size, "nothing")
+            return _Look(source.size, "scores")
         if source.size > LARGEST_TRIED:
             header = peek(source, self.options).header
             if any("entropy" in names.words(title) for title in header):
                 return _Look(source.size, "entropy")
             if not self._is_timed(source):
                 return _Look(source.size, "nothing")
+            if sum(map(names.is_metric, header)) * 2 > len(header):
+                return _Look(source.size, "scores")
             texts = any(names.rank(title, names.TEXT) is not None for title in header)
             return _Look(source.size, "outputs" if texts else "other table")
         dataset = read([source], self.options)
         [reading] = dataset.readings
         if reading.layout == "metrics":
             sole = dataset.runs[0].run.trajectory if len(dataset.runs) == 1 else None
-            return _Look(source.size, "entropy", sole=sole)
+            logged = "entropy" in reading.guesses.columns
+            return _Look(source.size, "entropy" if logged else "scores", sole=sole)
         if dataset.outputs is not None:
             return _Look(source.size, "outputs")
         states = [title for title, role in reading.columns if role == "state"]
@@ -223,6 +233,10 @@ def _fullness(look: _Look) -> tuple[bool, int]:
     return (False, 0) if look.sole is None else (bool(look.sole.score), len(look.sole.measured))
 
 
+def _log_name(log: Source) -> str:
+    return log.kind if log.kind in trackers.KINDS else PurePosixPath(log.name).name
+
+
 def _home(log: Source) -> PurePosixPath:
     folder = PurePosixPath(log.leaves[0].name).parent
     return folder.parent if folder.name.startswith("checkpoint-") else folder
@@ -236,7 +250,7 @@ def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> boo
     outer, inner = sorted(map(_home, (first, second)), key=lambda path: len(path.parts))
     if not inner.is_relative_to(outer):
         return False
-    a, b = (run.entropy[run.measured] for run in (seen.sole, other.sole))
+    a, b = (run.judged_values[run.measured] for run in (seen.sole, other.sole))
     length = min(len(a), len(b))
     if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], ROUNDING, ROUNDING):
         return False

@@ -12,7 +12,7 @@ from collapsescope.app.read.tables.table import Table
 
 from . import names
 from .columns import Profile, titles
-from .logged import claim_logged, claim_scores, entropies, is_trainers_log, no_entropy
+from .logged import claim_logged, claim_scores, entropies, is_log_of_scores, is_trainers_log
 from .places import claim_places, no_clock
 from .roles import (
     Roles,
@@ -87,7 +87,7 @@ def _find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
         claim_score_among_states(roles, options)
         claim_states(roles, options)
     elif asked == "metrics" or roles.has("entropy") or (not long and _logs_entropy(roles)):
-        claim_logged(roles)
+        claim_logged(roles, options)
     else:
         _find_states(roles, options, table, long)
 
@@ -109,13 +109,15 @@ def _find_states(roles: Roles, options: ReadOptions, table: Table, long: bool) -
         if not long and not _looks_long(roles):
             claim_score_among_states(roles, options)
             set_aside_side_columns(roles, free_quantities(roles), options)
-            if is_trainers_log(columns.free):
-                raise no_entropy(columns.free)
+            if not options.include and is_log_of_scores(roles):
+                claim_logged(roles, options)
+                return
             check_is_distribution(free_quantities(roles))
             claim_states(roles, options)
             return
         if not long and not is_weighted(roles) and is_trainers_log(columns.free):
-            raise no_entropy(columns.free)
+            claim_logged(roles, options)
+            return
         _claim_user(roles, options)
         columns.claim(_choose_state(roles), "state")
     _claim_user(roles, options)
@@ -141,12 +143,12 @@ def _claim_numbered_rows(roles: Roles, options: ReadOptions) -> None:
         "state", "count", "text", "branch step"
     ):
         raise no_clock(columns)
-    if not roles.has("entropy") and all(
+    if not (roles.has("entropy") or is_trainers_log(columns.free)) and all(
         is_state_named_like_entropy(roles, column) for column in entropies(columns)
     ):
-        raise no_entropy(columns.free) if is_trainers_log(columns.free) else no_clock(columns)
-    claim_logged(roles)
-    logged = roles.column("entropy").cells
+        raise no_clock(columns)
+    claim_logged(roles, options)
+    logged = columns.all[roles.main].cells
     for label in free_labels(roles):
         own = [cell for cell, value in zip(label.cells, logged, strict=True) if value]
         if len(set(own)) > 1 and (label.at == 0 or len(set(own)) * 2 <= len(own)):

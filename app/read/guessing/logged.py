@@ -3,13 +3,15 @@
 import re
 from typing import Literal
 
+import numpy as np
+
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.dataset import Reading
 from collapsescope.app.read.options import ReadOptions
 
 from . import names, score_names
-from .columns import Columns, Profile, titles
-from .roles import Roles
+from .columns import Columns, Profile, sampled_values, titles
+from .roles import Roles, free_quantities
 
 System = Literal["trl", "verl", "openrlhf", "sb3", "cleanrl", "policy", "outputs", "shares"]
 # Words that say who logged it, or that it is the mean; any other makes it one part of the entropy.
@@ -29,10 +31,13 @@ _MARKS: dict[System, str] = {
 }
 
 
-def claim_logged(roles: Roles) -> None:
+def claim_logged(roles: Roles, options: ReadOptions) -> None:
     """The columns of a table whose rows are steps that were measured elsewhere."""
     columns = roles.columns
     roles.layout = "metrics"
+    if not roles.has("entropy") and not entropies(columns):
+        _claim_score_alone(roles, options)
+        return
     if not roles.has("entropy"):
         _claim_entropy(roles)
     roles.negated = _is_negated(columns, roles.column("entropy"))
@@ -40,6 +45,55 @@ def claim_logged(roles: Roles) -> None:
     columns.claim_usual(names.P_REC, "P_rec")
     _claim_length(roles)
     _claim_share_cut_off(roles)
+
+
+def _claim_score_alone(roles: Roles, options: ReadOptions) -> None:
+    """A supervised run has no reward, so its loss stands in."""
+    claim_scores(roles, options, logged=True)
+    if not roles.has("score"):
+        losses = sorted(_losses(roles.columns), key=lambda loss: score_names.is_held_out(loss.name))
+        for role, loss in zip((score_names.SCORE, score_names.HELD_OUT), losses, strict=False):
+            roles.columns.claim(loss, role)
+    if not roles.has("score"):
+        raise InputError(
+            f"This log has neither an entropy nor a score to judge; it has "
+            f'{titles(roles.columns.free)}. Log the mean reward at each step as "reward". If one '
+            "of these is the score or the entropy, name it with --score or --entropy; if there are "
+            "states, pass --state or --layout wide."
+        )
+
+
+def _losses(columns: Columns) -> list[Profile]:
+    """A policy's loss hovers about 0, and says nothing of how well it does."""
+    losses = [
+        column
+        for column in columns.free
+        if score_names.is_loss(column.name) and min(column.numbers, default=0) > 0
+    ]
+    # Hugging Face ends a log with one "train_loss", the mean of the whole run.
+    several = [column for column in losses if len(column.numbers) > 1]
+    return several or losses
+
+
+def is_log_of_scores(roles: Roles) -> bool:
+    """Whether columns of numbers are a run's measurements, where none is an entropy."""
+    columns = roles.columns
+    if is_trainers_log(columns.free):
+        return True
+    numbers = free_quantities(roles)
+    measures = [column for column in numbers if names.is_metric(column.name)]
+    # "success" may be a state, and one "return" among many columns anything at all.
+    scores = [column for column in measures if score_names.rank(column.name)]
+    if len(measures) * 10 > len(numbers):
+        return bool(scores or _losses(columns) or roles.has("score"))
+    if len(numbers) < 2:
+        return roles.has("score")
+    rewarded = any(
+        names.words(column.name) & {"reward", "rewards", "rew"} for column in columns.all
+    )
+    counted = roles.has("score") and not any(column.has_fractions for column in numbers)
+    totals = sampled_values(numbers).sum(axis=0)
+    return rewarded and not counted and bool(np.ptp(totals) > 0.04 * np.abs(totals).max())
 
 
 def entropies(columns: Columns) -> list[Profile]:
@@ -74,14 +128,13 @@ def _claim_entropy(roles: Roles) -> None:
     """Outside a trainer's log, equally likely columns may be separate runs."""
     columns = roles.columns
     found = entropies(columns)
-    if not found and is_trainers_log(columns.free):
-        raise no_entropy(columns.free)
     tied = [column for column in found if _entropy_rank(column) == _entropy_rank(found[0])]
     twins = len({column.name for column in tied}) < len(tied)
     measured = any(names.is_metric(column.name) for column in columns.free if column not in found)
-    if not found or twins or (len(tied) > 1 and not measured):
-        among = f"It could be {titles(tied)}. " if tied else ""
-        raise InputError(f"Which column is the entropy? {among}Name it with --entropy.")
+    if twins or (len(tied) > 1 and not measured):
+        raise InputError(
+            f"Which column is the entropy? It could be {titles(tied)}. Name it with --entropy."
+        )
     best, *others = found
     columns.claim(best, "entropy")
     if others:
@@ -106,18 +159,6 @@ def is_trainers_log(columns: list[Profile]) -> bool:
     metrics = [column.name for column in columns if names.is_metric(column.name)]
     trains = any(names.words(name) & _TRAINING or "/" in name for name in metrics)
     return trains and len(metrics) >= max(2, len(columns) / 20)
-
-
-def no_entropy(columns: list[Profile]) -> InputError:
-    likely = sorted(
-        columns, key=lambda column: ("entropy" not in column.name, not names.is_metric(column.name))
-    )
-    return InputError(
-        f"This is a trainer's log with no entropy measured; it has {titles(likely)}. Log the "
-        'mean entropy of the policy at each step as "entropy", or bring its outputs (step,text). '
-        "If one of these is the entropy, name it with --entropy; if there are states, pass "
-        "--state or --layout wide."
-    )
 
 
 def _claim_length(roles: Roles) -> None:

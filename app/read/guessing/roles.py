@@ -24,7 +24,7 @@ _NEEDED: dict[str, tuple[Role, ...]] = {
     "events": ("time", "state"),
     "counts": ("time", "state", "count"),
     "wide": ("time", "state"),
-    "metrics": ("entropy",),
+    "metrics": (),
     "text": ("time", "text"),
     "vectors": ("time", "vector"),
     "outcomes": ("trials", "recovered"),
@@ -107,6 +107,11 @@ class Roles:
     def measures(self) -> dict[Role, int]:
         """The logged values that are judged, and so must be readable."""
         return self._first_columns(_MEASURES.get(self.layout, ()))
+
+    @property
+    def main(self) -> int:
+        """Of logged values, the column whose rows are the training steps."""
+        return self.column("entropy" if self.has("entropy") else "score").at
 
     @property
     def beside(self) -> dict[Role, int]:
@@ -197,7 +202,7 @@ def claim_as_settled(roles: Roles) -> None:
     for at in list(columns.claimed("not used")):
         columns.release(columns.all[at])
     roles.claim_filters()
-    timed = roles.time or roles.layout == "metrics"
+    timed = roles.has("entropy", "score") if roles.layout == "metrics" else roles.time
     if not timed or not all(map(roles.has, _NEEDED[roles.layout])):
         raise InputError(f"The guesses lack a column that {roles.layout} needs. Read it afresh.")
 

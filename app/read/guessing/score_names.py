@@ -86,6 +86,14 @@ def is_held_out(name: str) -> bool:
     return _has(_HELD_OUT, name)
 
 
+def is_loss(name: str) -> bool:
+    """Whether it is the whole loss, and no part of one such as "value_loss"."""
+    words = names.words(name)
+    return "loss" in words and all(
+        _PLAIN.fullmatch(word) for word in words - {"loss", "step", "epoch"}
+    )
+
+
 def is_share_cut_off(name: str) -> bool:
     """Such as TRL's "completions/clipped_ratio"."""
     words = names.words(name)

@@ -24,7 +24,6 @@ _QUARTER = re.compile(r"[Qq][1-4]")
 
 def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout) -> Table:
     if table.shape == "console":
-        _check_has_entropy(table, options)
         return log_rows(table, options) if has_log_rows(table, options) else table
     shape = settled.shape or _shape(table, file_name, options)
     keys = [names.key(name) for name in table.header]
@@ -56,14 +55,6 @@ def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout
     else:
         return table
     return replace(result, shape=shape)
-
-
-def _check_has_entropy(table: Table, options: ReadOptions) -> None:
-    if not options.entropy and not any("entropy" in names.words(name) for name in table.header):
-        raise InputError(
-            f"This console log reports {listing(table.header)}, and no entropy. Have the "
-            "trainer log it, or name the value that is the entropy with --entropy."
-        )
 
 
 def _shape(table: Table, file_name: str, options: ReadOptions) -> Shape:
@@ -248,16 +239,18 @@ def _metric_rows(
         or names.rank(metric, names.DOMINANCE + names.P_REC) is not None
     ]
     if not wanted:
-        raise InputError(
-            f"The file logs {listing(found)}, and none of them is entropy. Log the entropy too, "
-            "or name the metric that is with --entropy."
-        )
+        wanted = [metric for metric in found if score_names.is_loss(metric)]
     beside, notes = score_names.choose(found if settled.seeks(SCORE, options.score) else [])
     also = [*beside.values(), options.score]
     if settled.seeks(LENGTH) and any(map(score_names.is_summed_entropy, wanted)):
         also += score_names.reply_lengths(found)[:1]
     measured = [metric for metric in found if metric in wanted or metric in also]
     wanted = [metric for metric in found if metric in measured or signals.is_signal(metric)]
+    if not measured:
+        raise InputError(
+            f"The file logs {listing(found)}, and none of them is an entropy or a score. Name the "
+            "metric that is with --entropy or --score."
+        )
     table.notes += notes
     kept = [at for at in range(len(table.header)) if at != value and (filtered or at != key)]
     spread = [

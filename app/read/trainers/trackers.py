@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from collapsescope.app.errors import InputError, listing
+from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
 
@@ -47,16 +47,6 @@ def open_log(source: Source, progress: Progress) -> Table:
             f"Reading a {source.kind} log needs a library that is not installed. Add it with: "
             f"pip install '.[{source.kind}]' in the project's folder."
         ) from None
-
-
-def no_entropy(table: Table) -> InputError:
-    """A tracker's numbers are separate measurements, however much they look like shares."""
-    tags = [title for title in table.header if title not in ("run", "step")]
-    return InputError(
-        f"The log holds {listing(tags)}, and none of "
-        "them is entropy. Log the entropy too, or name the one that is with --entropy. If some are "
-        "the shares of states, name those with --include."
-    )
 
 
 def _head(file: Source) -> bytes:

@@ -104,7 +104,7 @@ def _told(document: Document, found: list[Finding]) -> list[Block]:
 def _question(run: RunAudit) -> str:
     if run.decided_by:
         return "Whether the system may go on before the finding below is dealt with."
-    if run.standing == "spent":
+    if run.standing in ("spent", "stalled"):
         return "Whether going on is worth its cost."
     return _QUESTIONS[run.action]
 
@@ -112,6 +112,8 @@ def _question(run: RunAudit) -> str:
 def _glossary(run: JudgedRun) -> str:
     """What the picture's and the headline's words mean."""
     judgement, terms = run.judgement, TERMS[run.kind]
+    if not run.has_entropy:
+        return "The score (a running average) is how well it does. A checkpoint is a saved version."
     counted_as = (
         f"is counted in kinds of {terms.kind_of}: 10 is as varied as 10 equally common kinds"
     )

@@ -50,12 +50,13 @@ _BOUND = (
 
 def what_happened(document: Document) -> Section:
     result = document.focus
+    figure = four_panels(result, POINTS_DRAWN)
+    legend = (
+        "Shaded areas are past a limit, bands are 95% intervals unless the legend says "
+        "otherwise, and the strip is the verdict on diversity at each step."
+    )
     blocks: list[Block] = [
-        Picture(
-            to_svg(four_panels(result, POINTS_DRAWN)),
-            "Shaded areas are past a limit, bands are 95% intervals unless the legend says "
-            "otherwise, and the strip is the verdict on diversity at each step.",
-        )
+        Picture(to_svg(figure), legend if figure.strip else f"{figure.description}.")
     ]
     scores = score_panels(result, POINTS_DRAWN)
     if scores:
@@ -97,13 +98,15 @@ def _events(result: JudgedRun) -> TableBlock:
     measurement, in_nats = result.measurement, result.in_nats
     events = [
         (int(measurement.judged[0]), "first step judged")
-        if measurement.baseline.inherited_steps
+        if measurement.baseline.inherited_steps or not result.has_entropy
         else (int(measurement.baseline.steps[0]), "baseline begins"),
         *wording.history(result),
         (result.last, "last step judged"),
     ]
     header = ["When", "What", "Entropy (nats)" if in_nats else "Effective states"]
     series = [(measurement.trajectory.entropy, "{:.3g}".format if in_nats else states_worth)]
+    if not result.has_entropy:
+        del header[-1], series[-1]
     if measurement.trend is not None:
         header.append("Score logged")
         series.append((measurement.trend.score.values, "{:.4g}".format))
@@ -157,7 +160,7 @@ def can_it_be_fixed(document: Document) -> Section:
             Paragraph(wording.how_sure(result) + bound),
             Paragraph(outcome_of(result).next_step),
         ]
-    elif outcome_of(result).decided_by:
+    elif outcome_of(result).decided_by or outcome_of(result).course == "stalled":
         blocks.append(Paragraph(outcome_of(result).next_step))
     elif judgement.course == "broken":
         told = "Trials show whether variety can return, and do not mend a break."
@@ -189,7 +192,6 @@ def how_far_to_trust(document: Document) -> Section:
             f"Samples a step: {ordered[len(ordered) // 2]:,.0f} as a rule, {ordered[0]:,.0f} at "
             f"least and {ordered[-1]:,.0f} at most."
         )
-    verdicts = {"As audited": result, **alternatives(result)}
     text = audit.measured.text
     notes = [*(document.metadata.reading or audit.dataset.notes), *(text.notes if text else [])]
     rules, stress = [], []
@@ -201,14 +203,7 @@ def how_far_to_trust(document: Document) -> Section:
         "How far to trust it",
         [
             *_grounds(result),
-            Picture(
-                to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
-                "The verdict on diversity under other limits. It is fragile if the point in use is "
-                "near a border.",
-            ),
-            TableBlock(
-                [], [[how, outcome_of(variant).headline] for how, variant in verdicts.items()]
-            ),
+            *(_under_other_limits(result) if result.has_entropy else ()),
             *rules,
             Heading("Samples and cautions"),
             Bullets([sizes, *cautions(result), *stress, *_not_checked(result)]),
@@ -219,6 +214,18 @@ def how_far_to_trust(document: Document) -> Section:
             ),
         ],
     )
+
+
+def _under_other_limits(result: JudgedRun) -> list[Block]:
+    verdicts = {"As audited": result, **alternatives(result)}
+    return [
+        Picture(
+            to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
+            "The verdict on diversity under other limits. It is fragile if the point in use is "
+            "near a border.",
+        ),
+        TableBlock([], [[how, outcome_of(variant).headline] for how, variant in verdicts.items()]),
+    ]
 
 
 def which_fix(document: Document) -> list[Block]:
@@ -260,6 +267,7 @@ _COURSE_CHANGES = {
         "A score that improves again, beyond its noise, would make it learning. Trials would show "
         "whether a fix brings the variety back and keeps the score."
     ),
+    "stalled": "A score that improves beyond its noise, with a signal to learn from, would.",
     "broken": "A score that comes back, and stays, would end the break.",
 }
 
@@ -274,12 +282,14 @@ def _grounds(result: JudgedRun) -> list[Block]:
         ),
         Paragraph(_terms(result)),
         Heading("What would change the answer"),
-        Bullets([_would_change(result), sweeps.how_far(result)]),
+        Bullets([_would_change(result), *([sweeps.how_far(result)] if result.has_entropy else [])]),
     ]
 
 
 def _terms(result: JudgedRun) -> str:
     judgement = result.judgement
+    if not result.has_entropy:
+        return "The score measures how good the outputs are, and decides what to do."
     if judgement.course is not None:
         return (
             "Entropy measures how varied the outputs are, and the score how good. A run that "
@@ -301,7 +311,10 @@ def _terms(result: JudgedRun) -> str:
 def _would_change(result: JudgedRun) -> str:
     limits = result.judgement.thresholds
     rate, window = percent(limits.epsilon), counted(limits.window, "step")
-    standing = wording.standing(result.judgement)
+    stalled = outcome_of(result).course == "stalled"
+    standing = "stalled" if stalled else wording.standing(result.judgement)
+    if standing in ("steady", "learning") and not result.has_entropy:
+        return "Losing about half of the score, for good, would make it broken."
     if standing in _COURSE_CHANGES:
         broke = result.measurement.broke
         nan = broke and broke.cause == "not a number"

@@ -160,6 +160,8 @@ def _relevance(document: Document) -> TableBlock:
 def _method(result: JudgedRun) -> str:
     """The rules that bore on this run."""
     measurement, judgement = result.measurement, result.judgement
+    if not result.has_entropy:
+        return "The log has no entropy, so its score alone decides. docs/method.md has the rules."
     if judgement.d_max is not None:
         parts = [
             "At each step, H is the Shannon entropy of the states' shares, in nats, and D is the "
@@ -261,6 +263,8 @@ def _settings(document: Document) -> list[list[str]]:
             loss(judgement.limits.max_loss, judgement.limits.loss_level),
         ],
     ]
+    if not result.has_entropy:
+        del rows[1:]
     trend = measurement.trend
     if trend is not None:
         better = "lower" if trend.score.lower_is_better else "higher"

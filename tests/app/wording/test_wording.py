@@ -12,7 +12,7 @@ def test_the_summary_gives_the_bound_that_decides(cli):
         "Collapsed at step 25 (provisional)",
         "3 of 20 trials",
         "as often as 34.4%",
-        "0.15 ≤ 0.20 met",
+        "0.15 ≤ 0.20 past",
     ):
         assert words in out
 
