@@ -99,6 +99,8 @@ class Finding:
 class Check:
     """How to look for one kind of finding. A module of this package names its own as `CHECK`.
 
+    subject: what it checks, for the line under a green answer: "cut-off replies". A check that
+        has none is left out of that line.
     find: the findings of one run.
     find_in_audit: the same, where that takes the recipe or the other runs.
     applies: whether the question makes sense for such a run.
@@ -109,6 +111,7 @@ class Check:
     """
 
     kind: str
+    subject: str = ""
     find: Callable[[JudgedRun], Iterable[Finding]] = lambda run: ()
     find_in_audit: Callable[[JudgedRun, JudgedRuns], Iterable[Finding]] = lambda run, audit: ()
     applies: Callable[[JudgedRun], bool] = lambda run: True

@@ -51,6 +51,10 @@ SIGNALS: dict[str, tuple[str, ...]] = {
     "equal_rewards": ("frac_reward_zero_std", "^zero_std", EQUAL_SCORE_GROUPS),
     # One minus that share, as tinker-cookbook logs it.
     "mixed_rewards": ("by_group_frac_mixed",),
+    # What is 0 when no rollout of a step is better than another.
+    "reward_spread": ("^(train_|rollout_|group_)?reward_std|^std_reward", "critic_advantages_max"),
+    # The reward after its KL penalty, in verl and in TRL's PPO.
+    "shaped_reward": ("critic_rewards_mean|objective_rlhf_reward",),
     # The share of tokens or actions whose update PPO's clip held back.
     "clipping": (
         "clip_ratio_region_mean|^(train_)?(ppo_)?clip_ratio",
