@@ -17,6 +17,7 @@ from collapsescope.app.findings.cycles import Recurrence, cycles
 from collapsescope.app.findings.events import event_records
 from collapsescope.app.findings.finding import Finding
 from collapsescope.app.findings.forecast import Forecast, forecast_of
+from collapsescope.app.findings.moved_first import moves
 from collapsescope.app.findings.policy import policy_record
 from collapsescope.app.findings.segments import segment_records
 from collapsescope.app.findings.since import since_record
@@ -156,7 +157,9 @@ class RunAudit(RunOutcome):
     how_sure: str = ""
     example: str = field(default="", compare=False)
     cautions: tuple[Finding, ...] = ()
+    checked: str = ""
     not_checked: Sequence[str] = ()
+    moved_first: Sequence[Record] = ()
     score_name: str | None = None
     entropy_spent: float | None = None
     deciding_bound: float | None = None
@@ -187,7 +190,9 @@ class RunAudit(RunOutcome):
             how_sure=wording.how_sure(run),
             example=wording.commonest_example(run),
             cautions=tuple(finding for finding in found if finding.severity == "note"),
+            checked=findings.what_was_checked(run) if outcome.action == "continue" else "",
             not_checked=list(findings.not_checked(run)),
+            moved_first=[move.record(run) for move in moves(run)],
             score_name=trend.score.name if trend else None,
             entropy_spent=judgement.entropy_spent,
             deciding_bound=judgement.certainty.bound if judgement.certainty else None,
@@ -210,6 +215,12 @@ class RunAudit(RunOutcome):
         if quoting and self.example:
             return f"{self.summary} An output of the commonest kind: {self.example}."
         return self.summary
+
+    def first_points(self, *, quoting: bool) -> list[tuple[str, str]]:
+        """For the first screen, by title: the foremost findings, and what a green answer checked."""
+        first = findings.foremost(self.findings)
+        points = [(finding.title, finding.sentence(quoting=quoting)) for finding in first]
+        return [*points, ("Checked", self.checked)] if self.checked else points
 
     def to_dict(self) -> Record:
         record = {name: value for name, value in vars(self).items() if name != "example"}

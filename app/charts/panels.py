@@ -103,21 +103,6 @@ def score_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
     return Figure("The score, over time and against entropy", time_axis(result.source), panels)
 
 
-def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
-    """The logged series that the run's findings rest on."""
-    named = dict.fromkeys(name for found in findings.of_run(result) for name in found.signals)
-    panels = []
-    for signal in filter(None, map(result.source.signal, named)):
-        logged = np.flatnonzero(~np.isnan(signal.values))
-        kept = logged[extremes(signal.values[logged], points)]
-        line = Line(short(signal.name), result.source.axis[kept], signal.values[kept], palette.BLUE)
-        panels.append(Panel(short(signal.name, 40), Axis("as logged", span(line.y, 0)), [line]))
-    if not panels:
-        return None
-    description = "What the findings rest on, as the trainer logged it"
-    return Figure(description, time_axis(result.source), panels, finding_marks(result))
-
-
 def _with_hint(result: JudgedRun, panel: Panel) -> Panel:
     """The way to run trials, in a margin above the data."""
     limits, (low, high) = result.judgement.thresholds, panel.y.span

@@ -8,7 +8,6 @@ import streamlit as st
 
 from collapsescope.app.charts import palette, plotly_spec
 from collapsescope.app.charts.figure import Figure
-from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit, tone_and_headline
 from collapsescope.app.wording import conditions
@@ -97,8 +96,7 @@ def verdict_card(judged: JudgedRuns, result: JudgedRun, audit: RunAudit) -> None
         "synthetic": judged.dataset.synthetic,
         "summary": f"{audit.account(quoting=True)} {audit.how_sure}",
         "findings": [
-            {"title": finding.title, "text": finding.sentence(quoting=True)}
-            for finding in foremost(audit.findings)
+            {"title": title, "text": text} for title, text in audit.first_points(quoting=True)
         ],
         "next": audit.next_step,
         "conditions": cards(result),

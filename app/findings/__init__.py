@@ -62,9 +62,30 @@ def not_checked(run: JudgedRun) -> dict[str, str]:
     return {kind: reason for kind, reason in lacking.items() if reason}
 
 
+def what_was_checked(run: JudgedRun) -> str:
+    """The line under an answer that reassures: what it rests on, and what it cannot speak for."""
+    applying = [check for check in checks().values() if check.subject and check.applies(run)]
+    lacking = not_checked(run)
+    made = [check.subject for check in applying if check.kind not in lacking]
+    unmade = [check.subject for check in applying if check.kind in lacking]
+    (made if run.has_entropy else unmade).insert(0, "diversity")
+    if run.measurement.trend is not None:
+        made.insert(0, "a fall of the score")
+    elif run.kind == "training":
+        unmade.insert(0, "a fall of the score")
+    line = f"{', '.join(made)}."
+    return f"{line} The data did not allow: {', '.join(unmade)}." if unmade else line
+
+
 def foremost(found: Iterable[Finding]) -> list[Finding]:
-    """Those for the first screen, or a report's first page."""
-    return [finding for finding in found if finding.prominent][:MOST_AT_FIRST]
+    """Those for the first screen, or a report's first page. A signal is told of once."""
+    first: list[Finding] = []
+    for finding in found:
+        told = {name for earlier in first for name in earlier.signals}
+        repeats = finding.signals and not finding.advice and told.issuperset(finding.signals)
+        if finding.prominent and not repeats:
+            first.append(finding)
+    return first[:MOST_AT_FIRST]
 
 
 def _found(run: JudgedRun, check: Check) -> list[Finding]:

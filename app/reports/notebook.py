@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
-from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit
 from collapsescope.app.wording.spelling import in_python
@@ -27,7 +26,7 @@ def to_html(
         colour=palette.VERDICTS[run.tone],
         headline=run.headline,
         summary=f"{run.account(quoting=True)} {run.how_sure}",
-        findings=foremost(run.findings),
+        points=run.first_points(quoting=False),
         next_step=run.next_step,
         svg=to_svg(four_panels(live, POINTS_DRAWN)),
         notes=[in_python(note) for note in notes],

@@ -33,6 +33,7 @@ _SENTENCES = (
     "headline",
     "summary",
     "how_sure",
+    "checked",
     "next_step",
     "title",
     "text",

@@ -1,15 +1,13 @@
-"""Which of the fixes that were tried to use; before any trial, what people usually try.
-
-The usual fixes are spelled as in the source of TRL 1.20, verl 0.9, OpenRLHF 0.11,
-Stable-Baselines3 2.9 and CleanRL 1.2.
-"""
+"""Which of the fixes that were tried to use; before any trial, which to try."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from collapsescope.app import findings
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.guessing.logged import System, system_of
+from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.wording.remedies import Candidate, fitting
 from collapsescope.app.wording.terms import rounded
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
@@ -115,73 +113,7 @@ def lines(ranking: Ranking) -> list[str]:
     return rows
 
 
-class Candidate(NamedTuple):
-    """`name` can serve as an intervention's; `change` says what to set or do."""
-
-    name: str
-    change: str
-
-
-def _llm(bonus: str, clip: str, kl: str, temperature: str) -> list[Candidate]:
-    return [
-        Candidate("entropy bonus", f"raise {bonus}"),
-        Candidate("higher clip", f"raise {clip}"),
-        Candidate("KL penalty", f"raise {kl}"),
-        Candidate("temperature", f"raise {temperature}"),
-        Candidate("fresh prompts", "add prompts that the model solves only some of the time"),
-    ]
-
-
-def _ppo(bonus: str, clip: str, kl: str, rate: str) -> list[Candidate]:
-    return [
-        Candidate("entropy bonus", f"raise {bonus}"),
-        Candidate("lower clip", f"lower {clip}"),
-        Candidate("KL limit", f"set or lower {kl}"),
-        Candidate("slower learning", f"lower {rate}"),
-    ]
-
-
-_USUAL: dict[System, tuple[str, list[Candidate]]] = {
-    "trl": (
-        "TRL's GRPOConfig",
-        _llm("entropy_coef", "epsilon_high, say to 0.28", "beta", "temperature"),
-    ),
-    "verl": (
-        "verl",
-        _llm(
-            "actor_rollout_ref.actor.entropy_coeff",
-            "actor_rollout_ref.actor.clip_ratio_high, say to 0.28",
-            "actor_rollout_ref.actor.kl_loss_coef, with use_kl_loss=True beside it",
-            "actor_rollout_ref.rollout.temperature",
-        ),
-    ),
-    "openrlhf": (
-        "OpenRLHF",
-        _llm(
-            "--actor.entropy_coef (in older releases, --entropy_loss_coef)",
-            "the second value of --actor.eps_clip_low_high (--eps_clip_low_high)",
-            "--algo.kl.init_coef (--init_kl_coef)",
-            "--rollout.temperature (--temperature)",
-        ),
-    ),
-    "sb3": (
-        "Stable-Baselines3's PPO",
-        _ppo("ent_coef", "clip_range", "target_kl", "learning_rate"),
-    ),
-    "cleanrl": (
-        "CleanRL's PPO",
-        _ppo("--ent-coef", "--clip-coef", "--target-kl", "--learning-rate"),
-    ),
-    "policy": (
-        "a model in training",
-        [
-            Candidate("entropy bonus", "raise the weight of entropy in the loss"),
-            Candidate("clip range", "raise its upper end alone, or narrow both ends"),
-            Candidate("KL penalty", "hold the model nearer to an earlier version"),
-            Candidate("temperature", "sample at a higher temperature"),
-            Candidate("fresh data", "add new prompts, tasks or real data"),
-        ],
-    ),
+_USUAL: dict[str, tuple[str, list[Candidate]]] = {
     "outputs": (
         "a model fed its own outputs",
         [
@@ -206,13 +138,21 @@ _USUAL: dict[System, tuple[str, list[Candidate]]] = {
 def are_due(result: JudgedRun) -> bool:
     """Whether the run calls for a fix, and none has been tried."""
     judgement = result.judgement
-    wanting = judgement.action in ("test", "roll_back") or judgement.course == "spent"
+    called_for = (finding.advice.action for finding in findings.alerts(result) if finding.advice)
+    wanting = not {judgement.action, *called_for}.isdisjoint({"test", "roll_back"})
     return wanting and not judgement.recoveries
 
 
 def usual(audit: JudgedRuns, result: JudgedRun) -> tuple[str, list[Candidate]]:
     """A sentence that introduces the candidates, and they."""
-    kind, found = _USUAL[system_of(audit.dataset.readings[result.source.file])]
+    reading = audit.dataset.readings[result.source.file]
+    of_outputs = reading.layout in ("text", "vectors")
+    # Outputs with a reward each are a policy's rollouts.
+    if reading.layout == "metrics" or (of_outputs and "score" in reading.guesses.columns):
+        trainer = trainer_of(title for title, _ in reading.columns)
+        names_of = f", in {trainer.name}'s settings" if trainer else ""
+        return f"What fits the evidence{names_of}; untested on this run:", fitting(result, trainer)
+    kind, found = _USUAL["outputs" if of_outputs else "shares"]
     return f"The usual fixes for {kind}, all untested on this run:", found
 
 

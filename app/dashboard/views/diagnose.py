@@ -7,6 +7,7 @@ import streamlit as st
 
 from collapsescope.app import tables
 from collapsescope.app.charts import panels, views
+from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame
 from collapsescope.app.dashboard.panels.trials import admissible_ticks, runner_command
@@ -57,9 +58,10 @@ def _one_run(space: Workspace, judged: JudgedRuns, result: JudgedRun) -> None:
             widgets.paragraph(" ".join(history))
         if audit.cautions:
             widgets.bullets(caution.text for caution in audit.cautions)
-        signals = panels.signal_panels(result)
+        signals = signal_panels(result)
         if signals:
-            components.chart(signals, "signals", 260, view=result.token)
+            rows = (len(signals.panels) + 1) // 2
+            components.chart(signals, "signals", 60 + 200 * rows, view=result.token)
     _evidence(space, result)
 
 

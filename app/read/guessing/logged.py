@@ -1,34 +1,21 @@
 """Which of a log's columns are the entropy and the scores, and what kind of system wrote it."""
 
 import re
-from typing import Literal
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read.dataset import Reading
 from collapsescope.app.read.options import ReadOptions
 
 from . import names, score_names
 from .columns import Columns, Profile, sampled_values, titles
 from .roles import Roles, free_quantities
 
-System = Literal["trl", "verl", "openrlhf", "sb3", "cleanrl", "policy", "outputs", "shares"]
 # Words that say who logged it, or that it is the mean; any other makes it one part of the entropy.
 _PLAIN = re.compile(
     r"entropy|h|t|bits|nats|mean|avg|average|overall|train(ing)?|actor|policy|per|tokens?|loss(es)?"
 )
 _TRAINING = frozenset({"loss", "losses", "lr", "kl", "grad", "advantage", "advantages", "critic"})
-# A dashboard's export may put a run's name or "train/" before each.
-_MARKS: dict[System, str] = {
-    "verl": r"actor/(entropy|entropy_loss|pg_loss|pg_clipfrac)|critic/(rewards|score)/mean",
-    "trl": r"completions/(mean_length|clipped_ratio)|frac_reward_zero_std|clip_ratio/region_mean",
-    "openrlhf": r"ppo_clip_ratio|actor_lr|act_lr",
-    # The last is the log of our own callback.
-    "sb3": r"rollout/ep_(rew|len)_mean|train/policy_gradient_loss|time/total_timesteps"
-    r"|^step\nentropy\nreward\ncollapsescope_format",
-    "cleanrl": r"losses/(entropy|clipfrac)|charts/episodic_return",
-}
 
 
 def claim_logged(roles: Roles, options: ReadOptions) -> None:
@@ -242,14 +229,3 @@ def claim_likeliest_scores(roles: Roles, candidates: list[Profile]) -> None:
         roles.hints.append(
             f"To judge by another score, such as {listing(others, 4)}, pass --score."
         )
-
-
-def system_of(reading: Reading) -> System:
-    if reading.layout in ("text", "vectors"):
-        # Outputs with a reward each are a policy's rollouts.
-        return "policy" if "score" in reading.guesses.columns else "outputs"
-    if reading.layout != "metrics":
-        return "shares"
-    titles = "\n".join(title for title, _ in reading.columns)
-    found = (name for name, mark in _MARKS.items() if re.search(rf"\b({mark})\b", titles))
-    return next(found, "policy")

@@ -6,7 +6,8 @@ import numpy as np
 
 from collapsescope.app import findings
 from collapsescope.app.charts import views
-from collapsescope.app.charts.panels import four_panels, score_panels, signal_panels
+from collapsescope.app.charts.panels import four_panels, score_panels
+from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, printable, quote

@@ -4,7 +4,8 @@ import pytest
 from support import entries_of, result_of
 
 import collapsescope
-from collapsescope.app.charts.panels import four_panels, signal_panels
+from collapsescope.app.charts.panels import four_panels
+from collapsescope.app.charts.signals import signal_panels
 
 STEPS = np.arange(1, 101)
 

@@ -1,0 +1,49 @@
+"""The trainer's signals that a run's findings rest on, on the run's own time axis."""
+
+import numpy as np
+
+from collapsescope.app import findings
+from collapsescope.app.findings import moved_first
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.wording.sliders import within_reach
+
+from . import palette
+from .figure import MAX_POINTS, Axis, Figure, Layer, Line, Panel, Points, extremes, off_scale, span
+from .panels import finding_marks, marks, short, time_axis
+
+MOST_PANELS = 6
+
+
+def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
+    """The entropy and the score have panels of their own, among the first four."""
+    found = findings.of_run(result)
+    named = dict.fromkeys(name for finding in found for name in finding.signals)
+    drawn = [name for name in named if name in result.source.metrics]
+    panels = [_panel(result, name, points) for name in drawn[:MOST_PANELS]]
+    if not panels:
+        return None
+    broke = [mark for mark in marks(result) if mark.label == "broke"]
+    description = "What the findings rest on, as the trainer logged it"
+    return Figure(description, time_axis(result.source), panels, broke + finding_marks(result))
+
+
+def _panel(result: JudgedRun, name: str, points: int) -> Panel:
+    """Scaled to the steps around a break: a later explosion would flatten what led up to it."""
+    values, axis = result.source.metrics[name], result.source.axis
+    logged = np.flatnonzero(np.isfinite(values))
+    if not len(logged):
+        return Panel(short(name, 40), Axis("as logged", (0, 1)), [], note="Never a number")
+    kept = logged[extremes(values[logged], points)]
+    x, y = axis[kept], values[kept]
+    shown, layers = np.r_[np.quantile(values[logged], [0.02, 0.98]), 0], list[Layer]()
+    for move in moved_first.moves(result):
+        if move.metric == name:
+            step = move.departure.step
+            shown = np.array([0, move.departure.before, move.departure.after, values[step]])
+            at = [step]
+            layers.append(
+                Points("began to move", axis[at], values[at], palette.INK, "◆", in_legend=True)
+            )
+    scale = Axis("as logged", span(*within_reach(y, float(shown.min()), float(shown.max()))))
+    line = Line(short(name), x, y, palette.BLUE)
+    return Panel(short(name, 40), scale, [line, *layers, *off_scale(x, y, scale, palette.BLUE)])

@@ -1,0 +1,114 @@
+"""One or two fixes that fit what a training run shows, in its trainer's own setting names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from collapsescope.app import findings
+from collapsescope.app.findings import moved_first, trainer_log
+from collapsescope.app.findings.unstable import runaways
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.trainer_settings import Setting, Trainer
+from collapsescope.core.series import median, sustained_steps
+
+MOST_FIXES = 2
+
+
+class Candidate(NamedTuple):
+    """`name` can serve as an intervention's; `change` says what to set or do."""
+
+    name: str
+    change: str
+
+
+# By name: the setting that it changes, if any, and how.
+_FIXES: dict[str, tuple[Setting | None, str]] = {
+    "slower learning": ("learning_rate", "lower {}, say to half"),
+    "faster learning": ("learning_rate", "raise {}, say to three times as much"),
+    "KL penalty": ("kl_penalty", "raise {}"),
+    "KL limit": ("kl_limit", "set or lower {}"),
+    "entropy bonus": ("entropy_bonus", "raise {}"),
+    "higher clip": ("upper_clip", "raise {}, say to 0.28"),
+    "longer replies": ("max_length", "raise {}, unless the replies run on after their answer"),
+    "larger groups": ("group_size", "raise {}, so that more groups hold a better reply"),
+    "task reward": ("reward_weights", "give the task's own part more weight in {}"),
+    "fresh prompts": (None, "add prompts that the model solves only some of the time"),
+    "denser reward": (None, "reward partial progress, or begin with an easier task"),
+    "length check": (None, "make sure that the reward does not pay for a reply's length"),
+    "KL estimator": (None, "use one that cannot be negative, such as k3: a negative KL is a bonus"),
+    "higher precision": (None, "train in bf16 or fp32, not fp16, and check the reward for NaN"),
+}
+
+_IN_PLAIN_WORDS: dict[Setting, str] = {
+    "learning_rate": "the learning rate",
+    "entropy_bonus": "the weight of entropy in the loss",
+    "upper_clip": "the upper end of the clip range",
+    "kl_penalty": "the weight of the KL from the reference model",
+    "kl_limit": "a limit on the KL of each update",
+    "max_length": "the length limit",
+    "group_size": "the number of replies to each prompt",
+    "reward_weights": "the reward",
+}
+
+
+def fitting(run: JudgedRun, trainer: Trainer | None) -> list[Candidate]:
+    """The best fit first. A fix whose setting the trainer lacks is passed over."""
+    settings = _IN_PLAIN_WORDS
+    if trainer is not None:
+        settings = {"reward_weights": "the reward", **trainer.settings}
+    writes_text = trainer.writes_text if trainer else trainer_log.writes_text(run)
+    candidates = []
+    for name in dict.fromkeys(_by_evidence(run, writes_text=writes_text)):
+        setting, change = _FIXES[name]
+        if setting is None:
+            candidates.append(Candidate(name, change))
+        elif setting in settings:
+            candidates.append(Candidate(name, change.format(settings[setting])))
+    return candidates[:MOST_FIXES]
+
+
+def _by_evidence(run: JudgedRun, *, writes_text: bool) -> Iterator[str]:
+    found = {finding.kind: finding for finding in findings.of_run(run)}
+    broke, trend = run.measurement.broke, run.measurement.trend
+    restraint = "KL penalty" if writes_text else "KL limit"
+    if writes_text and _latest(run, "kl") < -trainer_log.MIN_KL:
+        restraint = "KL estimator"
+    new_tasks = "fresh prompts" if writes_text else "denser reward"
+    turned_to_nan = broke is not None and broke.cause == "not a number"
+    if turned_to_nan or ("unstable" in found and "not_a_number" in found["unstable"].figures):
+        yield from ("slower learning", "higher precision")
+    if broke is not None:
+        # Whatever else a broken run shows may be the break's effect.
+        if any(move.signal == "length" for move in moved_first.moves(run)[:1]) and writes_text:
+            yield from ("length check", restraint)
+        yield from ("slower learning", restraint)
+        return
+    if "gamed" in found:
+        yield from ("task reward", restraint)
+    if "truncated" in found:
+        yield "longer replies"
+    if "no_signal" in found:
+        yield new_tasks
+        if writes_text:
+            yield "larger groups"
+    worsening = trend is not None and trend.direction < 0
+    if worsening or run.judgement.exploded or runaways(run):
+        yield from ("slower learning", restraint)
+    elif run.judgement.contracted or run.judgement.course == "spent":
+        yield "entropy bonus"
+        # Where no update is clipped, as in one pass over fresh rollouts, the clip does nothing.
+        if writes_text and _latest(run, "clipping") != 0:
+            yield "higher clip"
+        yield "fresh prompts" if writes_text else "slower learning"
+    elif "truncated" not in found and "no_signal" not in found:
+        yield from ("faster learning" if "not_learning" in found else "entropy bonus", new_tasks)
+
+
+def _latest(run: JudgedRun, signal: str) -> float:
+    """Its level at the end of the log; NaN where there is none."""
+    series = trainer_log.logged(run, signal, least=1)
+    if series is None:
+        return float("nan")
+    values = series.values[~np.isnan(series.values)]
+    return median(values[-sustained_steps(len(values)) :])
