@@ -217,7 +217,7 @@ class RunAudit(RunOutcome):
         return self.summary
 
     def first_points(self, *, quoting: bool) -> list[tuple[str, str]]:
-        """For the first screen, by title: the foremost findings, and what a green answer checked."""
+        """For the first screen: the foremost findings, and what a green answer checked."""
         first = findings.foremost(self.findings)
         points = [(finding.title, finding.sentence(quoting=quoting)) for finding in first]
         return [*points, ("Checked", self.checked)] if self.checked else points

@@ -19,7 +19,8 @@ def find(run: JudgedRun) -> Iterator[Finding]:
             return
         fell_at = found[0].step
     move = trainer_log.move_of(run, "length", trainer_log.opening(fell_at))
-    if move is None:
+    # A change that came long after the fall did not go with it.
+    if move is None or move.departure.step > fell_at + trainer_log.opening(fell_at).stop:
         return
     step = move.departure.step
     told = trainer_log.as_sentence([move.words(run), f"the score fell at {run.at(fell_at)}"])

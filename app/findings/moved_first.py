@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.series import sustained_steps
+from collapsescope.core.series import MIN_SUSTAINED, sustained_steps
 
 from .finding import Check, Finding
 from .trainer_log import MOVES, Move, as_sentence, from_trainer, move_of, opening
@@ -16,7 +16,7 @@ def moves(run: JudgedRun) -> list[Move]:
     broke_at = run.judgement.broke_at
     if broke_at is None or not from_trainer(run):
         return []
-    until = broke_at + sustained_steps(broke_at)
+    until = broke_at + sustained_steps(broke_at) + MIN_SUSTAINED
     found = filter(None, (move_of(run, signal, opening(broke_at), until) for signal in MOVES))
     return sorted(found, key=lambda move: move.departure.step)
 
@@ -26,7 +26,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if not found or broke_at is None:
         return
     events = [(move.departure.step, move.words(run)) for move in found]
-    events.append((broke_at, f"at {run.at(broke_at)}, the run broke"))
+    events.append((broke_at, f"the run broke at {run.at(broke_at)}"))
     timeline = as_sentence([words for _, words in sorted(events, key=lambda event: event[0])])
     yield Finding(
         "moved_first",

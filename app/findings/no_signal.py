@@ -31,7 +31,7 @@ _CAUSES = {
 
 
 def _wasted_shares(run: JudgedRun) -> Iterator[tuple[str, str, Floats]]:
-    """Each signal, its logged name, and by it the share of a step's rollouts that taught nothing."""
+    """Each signal, its logged name, and the share of a step's rollouts that taught nothing."""
     for signal in _CAUSES:
         series = trainer_log.logged(run, signal)
         if series is None:
@@ -58,7 +58,8 @@ def _height(run: JudgedRun) -> tuple[float, float] | None:
 
 def find(run: JudgedRun) -> Iterator[Finding]:
     first, now = _height(run) or (np.nan, np.nan)
-    failing = now < LOW_SCORE and not trainer_log.is_improving(run)
+    # A broken run's score is low only since its break, so it says nothing of the steps before.
+    failing = now < LOW_SCORE and not trainer_log.is_improving(run) and not run.measurement.broke
     limits = (FAILING_SHARE, FAILING_FROM) if failing else (DEAD_SHARE, SOUND_SHARE)
     for signal, metric, shares in _wasted_shares(run):
         stretch = lasting_share(shares, DEAD_SHARE, SOUND_SHARE) or lasting_share(shares, *limits)
@@ -105,7 +106,7 @@ def _finding(run: JudgedRun, signal: str, metric: str, stretch: LastingShare) ->
         },
         trainer_log.mark(run, stretch.step, "no signal"),
         (metric,),
-        Advice("test", headline, f"More training changes little. {remedy}"),
+        Advice("test", headline, f"More training changes little. {remedy}", stalls=True),
     )
 
 

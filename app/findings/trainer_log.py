@@ -15,7 +15,7 @@ from collapsescope.core.series import MIN_SUSTAINED
 from .finding import StepMark
 
 # What each signal is called, and by what ratio it has to move. A share has none, and has to move
-# by SHARE_CHANGE. The gradient's, the KL's and the length's were fixed before any run was tried.
+# by SHARE_CHANGE. Our choices.
 MOVES: dict[str, tuple[str, float | None]] = {
     "length": ("the mean length", 1 / 0.6),
     "episode_length": ("the length of episodes", 1 / 0.6),
@@ -28,6 +28,8 @@ MOVES: dict[str, tuple[str, float | None]] = {
     "clipping": ("the share of clipped updates", None),
 }
 SHARE_CHANGE = 0.25
+# A KL under this is noise about 0, however many times over it grows (agentgym-alfworld-zero).
+MIN_KL = 0.01
 # Two levels are compared, each of a few values.
 MIN_LOGGED = 2 * MIN_SUSTAINED
 
@@ -41,7 +43,7 @@ class Move:
     departure: Departure
 
     def words(self, run: JudgedRun) -> str:
-        """Such as "KL rose from 0.1 to 0.8 from step 20"."""
+        """Such as "KL rose from 0.1 to 0.8, starting at step 20"."""
         subject, ratio = MOVES[self.signal]
         levels = self.departure.before, self.departure.after
         before, after = (level(value) if ratio else percent(value) for value in levels)
@@ -49,7 +51,8 @@ class Move:
         if self.signal == "length" and writes_text(run):
             subject, verb = "replies", "grew" if self.departure.rose else "shrank"
             before, after = (f"a mean length of {before}", after)
-        return f"from {run.at(self.departure.step)}, {subject} {verb} from {before} to {after}"
+        since = run.at(self.departure.step)
+        return f"{subject} {verb} from {before} to {after}, starting at {since}"
 
     def record(self, run: JudgedRun) -> dict[str, object]:
         found = self.departure
@@ -62,7 +65,7 @@ class Move:
 
 
 def level(value: float) -> str:
-    return rounded(value)[0]
+    return rounded(value)[0] if abs(value) < 1e6 else f"{value:.1e}"
 
 
 def from_trainer(run: JudgedRun) -> bool:
@@ -100,7 +103,7 @@ def move_of(
     if signal == "entropy":
         trajectory = run.measurement.trajectory
         # A continuous entropy has no natural zero, so its ratios mean nothing.
-        if trajectory.continuous:
+        if trajectory.continuous or not run.has_entropy:
             return None
         metric, values = "entropy", trajectory.entropy
     else:
@@ -109,7 +112,13 @@ def move_of(
             return None
         metric, values = series.name, series.values
     found = departure(values[:until], usual, ratio=ratio or MOVES[signal][1], change=SHARE_CHANGE)
-    return found and Move(signal, metric, found)
+    if found is None:
+        return None
+    if signal == "kl" and max(abs(found.before), abs(found.after)) < MIN_KL:
+        return None
+    # Each of the shares is of something that is wasted, so its fall is no trouble.
+    is_share = MOVES[signal][1] is None
+    return None if is_share and not found.rose else Move(signal, metric, found)
 
 
 def opening(step: int) -> slice:

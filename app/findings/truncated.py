@@ -13,6 +13,8 @@ from . import trainer_log
 from .finding import Advice, Check, Finding
 
 MOST = 0.5
+# Replies that all have one length under this are the task's own (tinkerlab-arithmetic).
+MIN_LIMIT = 32
 
 
 def _shares_cut_off(run: JudgedRun) -> tuple[str, Floats] | None:
@@ -22,8 +24,8 @@ def _shares_cut_off(run: JudgedRun) -> tuple[str, Floats] | None:
         return share.name, share.values
     if length is None or not trainer_log.writes_text(run):
         return None
-    # A length that never varies may be the task's own, as that of a one-token answer.
-    at_limit = (length.values == np.nanmax(length.values)) & (np.nanstd(length.values) > 0)
+    longest = np.nanmax(length.values)
+    at_limit = (length.values == longest) & (longest >= MIN_LIMIT)
     return length.name, np.where(np.isnan(length.values), np.nan, at_limit)
 
 
@@ -35,7 +37,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if stretch is None:
         return
     since, share = run.at(stretch.step), percent(stretch.share)
-    if trainer_log.logged(run, "cut_off") is None:
+    if trainer_log.logged(run, "cut_off") is None and stretch.share < 1:
         share = f"at least {share}"
     cause = f"{share} of the replies end at the length limit"
     text = (

@@ -10,6 +10,7 @@ import numpy as np
 from collapsescope.app.errors import quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.signals import Signal
+from collapsescope.app.wording.checkpoints import on_disk
 from collapsescope.app.wording.verdict import go_back
 from collapsescope.core.collapse.score import turned_to_nan
 from collapsescope.core.series import MIN_SUSTAINED
@@ -23,7 +24,7 @@ RUNAWAY = {"grad_norm": 10, "kl": 10, "entropy": 3}
 
 
 def runaways(run: JudgedRun) -> list[Move]:
-    """The usual level is that of the middle third, since KL and the gradient grow from the start."""
+    """The usual level is the middle third's, since KL and the gradient grow from the start."""
     third = (run.judgement.broke_at or len(run.source.axis)) // 3
     usual = slice(third, max(2 * third, third + MIN_SUSTAINED))
     moves = (trainer_log.move_of(run, name, usual, ratio=ratio) for name, ratio in RUNAWAY.items())
@@ -72,11 +73,13 @@ def find(run: JudgedRun) -> Iterator[Finding]:
 def _not_a_number(run: JudgedRun, series: Signal, step: int) -> Finding:
     cause = f"{quote(series.name, 40)} has been NaN or infinite since {run.at(step)}"
     best = run.judgement.best_step
-    back = go_back(run) if best is not None and best < step else f"Go back to before {run.at(step)}"
+    back, saved = f"Go back to before {run.at(step)}", ""
+    if best is not None and best < step:
+        back, saved = go_back(run), on_disk(run)
     advice = Advice(
         "roll_back",
         f"Diverged: {cause}. {back}",
-        f"Stop training. {back}, and find the cause before going on from there.",
+        f"Stop training. {back}, and find the cause before going on from there.{saved}",
     )
     return Finding(
         "unstable",

@@ -32,14 +32,14 @@ def most_in_need(name: str) -> str:
 def in_brief(run: RunAudit, *, synthetic: bool) -> list[str]:
     return [
         f"{run.headline} (synthetic data)" if synthetic else run.headline,
-        *_wrapped([_account(run), *foremost(run.findings), f"Next: {run.next_step}"]),
+        *_wrapped([*_account(run), f"Next: {run.next_step}"]),
     ]
 
 
 def _in_full(judged: JudgedRuns, live: JudgedRun) -> list[str]:
     run, checked = RunAudit.of(live, judged), conditions.conditions(live)
     first = foremost(run.findings)
-    lines = [run.headline, *_wrapped([_account(run), *first]), ""]
+    lines = [run.headline, *_wrapped(_account(run)), ""]
     width = max(26, *(len(condition.comparison) + 2 for condition in checked))
     lines += [f"  {row.name:<26}{row.comparison:<{width}}{row.status}" for row in checked]
     lines += ["", *_wrapped(finding for finding in run.findings if finding not in first)]
@@ -49,8 +49,9 @@ def _in_full(judged: JudgedRuns, live: JudgedRun) -> list[str]:
     return lines + _wrapped([f"Next: {run.next_step}"]) + trials.to_text(judged, live)
 
 
-def _account(run: RunAudit) -> str:
-    return f"{run.account(quoting=True)} {run.how_sure}"
+def _account(run: RunAudit) -> list[str]:
+    points = [f"{title}: {text}" for title, text in run.first_points(quoting=True)]
+    return [f"{run.account(quoting=True)} {run.how_sure}", *points]
 
 
 def _wrapped(paragraphs: Iterable[object]) -> list[str]:

@@ -80,7 +80,7 @@ def departure(
     if not far or lowest <= after <= highest:
         return None
     away = values > max(halfway, highest) if after > before else values < min(halfway, lowest)
-    start = tail_under(np.where(away, 0.0, 1.0), 1 / 3, min_length=1)
+    start = tail_under(np.where(away, 0.0, 1.0), 0.5, min_length=MIN_SUSTAINED - 1)
     return Departure(int(steps[start]), before, after)
 
 
