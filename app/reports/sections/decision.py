@@ -69,6 +69,8 @@ def in_short(document: Document) -> Section:
         Picture(to_svg(story(live, POINTS_DRAWN), 230, 570), _glossary(live)),
         *_told(document, foremost(run.findings)),
     ]
+    if run.checked:
+        blocks.append(Paragraph(run.checked, "Checked."))
     return Section("In short", blocks, one_page=True)
 
 

@@ -33,7 +33,7 @@ def no_signal(run):
 def test_it_gives_its_start_its_size_and_its_cost(column, alive, dead, signal, share_of_run):
     run = run_of(log(**{column: np.where(STEPS > 60, dead, alive)}))
     [found] = no_signal(run)
-    assert (found["since"], run["action"], run["decided_by"]) == (61, "test", "no_signal")
+    assert (found["since"], run["action"], run["course"]) == (61, "test", "stalled")
     assert found["figures"] == pytest.approx(
         {"signal": signal, "share": 1, "logged_steps": 40, "share_of_run": share_of_run}
     )
@@ -45,7 +45,7 @@ def test_it_gives_its_start_its_size_and_its_cost(column, alive, dead, signal, s
         {"grad_norm": np.where(STEPS > 95, 0, 0.7)},
         {"grad_norm": np.where(STEPS < 50, 0, 0.7)},
         {"grad_norm": np.where(STEPS % 3, 0, 0.7)},
-        {"frac_reward_zero_std": 0.9},
+        {"frac_reward_zero_std": 0.9, "reward": 0.9},
     ],
     ids=["brief", "over", "now and then", "mostly solved"],
 )
@@ -76,6 +76,7 @@ def test_it_shows_in_the_command_the_report_the_chart_and_the_gate(cli, write, t
     [
         "training/agentgym-alfworld-zero.csv.gz",
         "training/agentgym-smoke-zero.csv.gz",
+        "training/chaosecon-vsr-new.csv.gz",
         "cases/training/r_trl_no_gradient_state.json",
         "cases/training/reward_always_zero.json",
     ],
@@ -88,4 +89,23 @@ def test_real_dead_runs_are_not_told_to_carry_on(shared, name):
 def test_a_bundle_keeps_the_signal_that_it_rests_on(tmp_path):
     collapsescope.audit(log(grad_norm=0.0)).save_bundle(tmp_path / "audit.zip")
     assert collapsescope.verify(tmp_path / "audit.zip").ok
-    assert b'"decided_by": "no_signal"' in entries_of(tmp_path / "audit.zip")["results.json"]
+    assert b'"kind": "no_signal"' in entries_of(tmp_path / "audit.zip")["results.json"]
+
+
+def test_a_run_that_has_climbed_to_the_top_has_finished():
+    solved = STEPS > 20
+    run = run_of(log(reward=np.where(solved, 1, 0.3), frac_reward_zero_std=solved * 1.0))
+    [found] = no_signal(run)
+    assert (run["course"], run["action"], found["severity"]) == ("steady", "watch", "low")
+
+
+def test_a_full_reward_for_the_format_alone_is_no_finish():
+    formatted = STEPS > 20
+    parts = {"rewards/accuracy/mean": 0.0, "rewards/format/mean": formatted * 1.0}
+    run = run_of(log(reward=formatted * 1.0, reward_std=~formatted * 0.3, **parts))
+    assert (run["course"], no_signal(run)[0]["since"]) == ("stalled", 21)
+
+
+def test_a_log_of_episodes_is_not_told_of_replies():
+    run = run_of(log(grad_norm=0.0, value_loss=1.0))
+    assert "repl" not in run["next_step"] + no_signal(run)[0]["text"]

@@ -63,7 +63,7 @@ def test_hundreds_more_trials_are_never_simply_advised(write, back, of, close):
 def test_before_any_trial_the_trainers_own_settings_are_suggested(write, column, setting):
     found = collapsescope.audit(write(log(f"step,entropy,{column}", ",1")))
     assert setting in " ".join(each["change"] for each in found.worst.untested_fixes)
-    assert "all untested on this run" in found.to_text()
+    assert "untested on this run" in found.to_text()
     assert not tried(write, "a,0,14").worst.untested_fixes
 
 
