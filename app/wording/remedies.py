@@ -13,6 +13,8 @@ from collapsescope.app.read.trainer_settings import Setting, Trainer
 from collapsescope.core.series import median, sustained_steps
 
 MOST_FIXES = 2
+# A run is cut into so many parts, and entropy has risen by this share of the highest. Our choice.
+PARTS, RISE = 5, 0.2
 
 
 class Candidate(NamedTuple):
@@ -95,6 +97,8 @@ def _by_evidence(run: JudgedRun, *, writes_text: bool) -> Iterator[str]:
     worsening = trend is not None and trend.direction < 0
     if worsening or run.judgement.exploded or runaways(run):
         yield from ("slower learning", restraint)
+    elif _entropy_has_risen(run):
+        yield new_tasks
     elif run.judgement.contracted or run.judgement.course == "spent":
         yield "entropy bonus"
         # Where no update is clipped, as in one pass over fresh rollouts, the clip does nothing.
@@ -103,6 +107,16 @@ def _by_evidence(run: JudgedRun, *, writes_text: bool) -> Iterator[str]:
         yield "fresh prompts" if writes_text else "slower learning"
     elif "truncated" not in found and "no_signal" not in found:
         yield from ("faster learning" if "not_learning" in found else "entropy bonus", new_tasks)
+
+
+def _entropy_has_risen(run: JudgedRun) -> bool:
+    """Whether its last fifth lies above an earlier one, even if the run began higher still."""
+    trajectory = run.measurement.trajectory
+    entropy = trajectory.entropy[trajectory.measured]
+    if not run.has_entropy or len(entropy) < PARTS:
+        return False
+    levels = [median(part) for part in np.array_split(entropy, PARTS)]
+    return levels[-1] - min(levels) > RISE * max(map(abs, levels))
 
 
 def _latest(run: JudgedRun, signal: str) -> float:

@@ -12,7 +12,7 @@ STEPS = np.arange(1, 101)
 
 
 def after(step, before, since):
-    return np.where(STEPS >= step, since, before)
+    return np.where(step <= STEPS, since, before)
 
 
 def log(**signals):
