@@ -24,6 +24,7 @@ NAMES = [
     "sb3",
     "stopping",
     "shifts",
+    "supervising",
     "texts",
     "validation",
     "watching",

@@ -18,6 +18,7 @@ from collapsescope.app.trials.runner import (
     Failure,
     Runner,
     arm_names,
+    check_checkpoint,
     check_out,
     check_same_run,
     find_branch,
@@ -92,7 +93,8 @@ def run_trials(
         template, as for `collapsescope trials --command`.
     interventions: the names of the fixes to try.
     out: the CSV file in which each trial is saved as it ends. A later call carries on from it.
-    from_step: the branch step. By default the last, or for a broken run the best.
+    from_step: the branch step. By default the last, or for a broken run that of the
+        checkpoint to go back to.
     jobs: how many trials run at once. With more than one, a function runs in threads.
     max_trials: the most trials in all. By default, three times what it takes if none recovers.
     min_trials: the fewest of each intervention, by default 2. Raise it to tell fixes apart.
@@ -129,6 +131,8 @@ def run_trials(
         stack.enter_context(store.opened())
         branch = find_branch(result, from_step, store)
         check_same_run(store, case.judged, branch)
+        if isinstance(launch, Command) and launch.needs_checkpoint:
+            check_checkpoint(result, branch)
 
         def inputs() -> pipeline.Inputs:
             return replace(case.inputs, trials=(*case.inputs.trials, *store.sources))

@@ -26,10 +26,12 @@ from collapsescope.app.watch.folder import Event, Folder, short_id
 from collapsescope.app.watch.follower import (
     Follower,
     WatchSettings,
+    rest_after,
     settings_path,
     source_name,
     thresholds_path,
 )
+from collapsescope.app.watch.heartbeat import beating
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.core.agent.policy import with_coherence
@@ -37,10 +39,6 @@ from collapsescope.core.agent.policy import with_coherence
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell
 from .gate import trigger_status
-
-# A long run takes longer to judge, so the watcher rests this many times as long as its last look
-# took, within these seconds.
-REST_FACTOR, MIN_REST_SECONDS, MAX_REST_SECONDS = 3, 0.25, 5.0
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,13 +58,14 @@ def run(args: argparse.Namespace) -> int:
     )
     with closing(Notifier(folder.path)) as notifier:
         watcher = _Watcher(args, settings, folder, notifier)
-        while True:
-            started = time.monotonic()
-            watcher.look()
-            if args.once:
-                return _conclude(args, watcher.follower, policy)
-            rest = REST_FACTOR * (time.monotonic() - started)
-            time.sleep(min(max(rest, MIN_REST_SECONDS), MAX_REST_SECONDS))
+        watcher.look()
+        if args.once:
+            return _conclude(args, watcher.follower, policy)
+        with beating(settings_path(args.file, folder.path)):
+            while True:
+                started = time.monotonic()
+                watcher.look()
+                time.sleep(rest_after(started))
 
 
 class _Watcher:

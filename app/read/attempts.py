@@ -20,6 +20,7 @@ Outcome = Literal["running", "sound", "broken", "crashed", "interrupted"]
 class Attempt:
     """One start of the trainer, from `step`, whose `checkpoint` is named from the run's folder.
 
+    began: the time, in ISO 8601.
     score: the level at which it ended, of the series that was judged.
     best_step, broke_at: of one that broke.
     abandoned: of one that was rolled back, each lost step with its entropy and its score.
@@ -27,6 +28,7 @@ class Attempt:
 
     intervention: str
     seed: int
+    began: str = ""
     step: int = 0
     checkpoint: str = ""
     outcome: Outcome = "running"
@@ -55,7 +57,7 @@ def load(folder: Path) -> list[Attempt]:
     except (OSError, ValueError, LookupError, TypeError):
         raise InputError(
             f"{quote(path, 200)}, the record of supervised attempts, cannot be read. Restore it, "
-            "or delete it."
+            "or move its folder away."
         ) from None
 
 

@@ -51,7 +51,7 @@ def _with_folders(run: LabelledRun, folders: list[Path]) -> LabelledRun:
     reached = [saved for saved in checkpoints.of_one_run(found) if saved.step <= run.axis[-1]]
     tried = next(filter(None, map(attempts.load, reversed(folders))), [])
     # The record has every branch, also where the trainer wrote its log again.
-    branches = tuple(_branch(attempt) for attempt in tried if attempt.abandoned)
+    branches = tuple(_branch(attempt) for attempt in tried[:-1] if attempt.abandoned)
     return replace(
         run,
         checkpoints=tuple(reached),

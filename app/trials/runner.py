@@ -15,19 +15,18 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.counting.series import intervention_name
 from collapsescope.app.result import worst_run
-from collapsescope.app.wording.checkpoints import branch_step
-from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.app.wording.checkpoints import branch_step, checkpoint_at, succeeded
+from collapsescope.core.collapse.recovery import Recovery, trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import StoppingRule
 
-from .launch import Order, TrialFailed
+from .launch import Order, TrialFailed, output_end
 from .output import inert, read_output, step_cell, trial_rows
 from .store import Store
 
 # An intervention is given up after so many failures in a row, and after twice as many if it has
 # worked before: a cluster that loses one job in three should not end the trials.
 MAX_FAILURES = 5
-SHOWN_LINES, SHOWN_BYTES = 15, 4000
 HEARTBEAT_SECONDS = 60
 
 
@@ -123,10 +122,12 @@ class Runner:
 
     def _order(self, name: str, seed: int) -> Order:
         [result], folder = self.main.results, self.store.folder.absolute()
-        log, steps = folder / f"{seed}.log", result.judgement.thresholds.window
+        log, out = folder / f"{seed}.log", folder / f"{seed}-out{self.suffix}"
         log.touch()
-        out = folder / f"{seed}-out{self.suffix}"
-        return Order(result.source.steps[self.branch], name, seed, steps, out, log)
+        steps = trial_length(result.measurement, self.branch, result.judgement.thresholds.window)
+        saved = checkpoint_at(result, self.branch)
+        path = str(Path(saved.path).absolute()) if saved else ""
+        return Order(result.source.steps[self.branch], name, seed, steps, out, log, path)
 
     def _attempt(self, order: Order) -> Failure | None:
         """Run a trial and save it, without waiting for the loop."""
@@ -181,17 +182,13 @@ class Runner:
                 self.given_up.append(name)
         if any(failure is None for _, failure in ended):
             tally = ", ".join(f"{arm.intervention} {arm.recovered} of {arm.trials}" for arm in arms)
-            self.tell(
-                f"{counted(sum(arm.trials for arm in arms), 'trial')} done. Came back: {tally}."
-            )
+            done = counted(sum(arm.trials for arm in arms), "trial")
+            self.tell(f"{done} done. {succeeded(arms).capitalize()}: {tally}.")
         return arms
 
 
 def _failure(order: Order, reason: str) -> Failure:
-    with order.log.open("rb") as log:
-        log.seek(max(order.log.stat().st_size - SHOWN_BYTES, 0))
-        lines = log.read().decode(errors="replace").splitlines()
-    return Failure(order.intervention, order.seed, reason, "\n".join(lines[-SHOWN_LINES:]))
+    return Failure(order.intervention, order.seed, reason, output_end(order.log))
 
 
 def only_run(inputs: Inputs, audit: JudgedRuns) -> JudgedRun:
@@ -242,6 +239,17 @@ def find_branch(result: JudgedRun, given: object, store: Store) -> int:
             f"--from {quote(given)} is not a measured step. They run from {first} to {last}."
         )
     return labels[label]
+
+
+def check_checkpoint(result: JudgedRun, branch: int) -> None:
+    if checkpoint_at(result, branch) is None:
+        steps = listing(dict.fromkeys(saved.step for saved in result.source.checkpoints))
+        way_out = (
+            f"Pass --from one of {steps}." if steps else "Name the run's folder, or use {step}."
+        )
+        raise InputError(
+            f"--command has {{checkpoint}}, but none was found for {result.at(branch)}. {way_out}"
+        )
 
 
 def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:

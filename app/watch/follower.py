@@ -1,6 +1,7 @@
 """A growing file of either kind, turned into events; and the settings that it is followed with."""
 
 import glob
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +24,10 @@ from .folder import STATE, Event, Folder, identity, load, save
 from .trajectories import TrajectoryWatch
 
 SETTINGS_FORMAT = 3
+
+# A long run takes longer to judge, so a watcher rests this many times as long as its last look
+# took, within these seconds.
+REST_FACTOR, MIN_REST_SECONDS, MAX_REST_SECONDS = 3, 0.25, 5.0
 
 _MAX_TRANSCRIPT_BYTES = 200_000_000
 # Enough to tell a file's format by.
@@ -74,6 +79,11 @@ def settings_path(file: Path, folder: Path) -> Path:
 
 def thresholds_path(settings: Path) -> Path:
     return settings.with_suffix(".thresholds.json")
+
+
+def rest_after(started: float) -> float:
+    """The seconds until the next look, after one that began at this `time.monotonic()`."""
+    return min(max(REST_FACTOR * (time.monotonic() - started), MIN_REST_SECONDS), MAX_REST_SECONDS)
 
 
 class Follower:

@@ -1,10 +1,13 @@
 """The way back from a break: the checkpoint that is on disk, and what trials from there showed."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from collapsescope.app.errors import quote
+from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.checkpoints import NAMINGS
+from collapsescope.app.read.checkpoints import NAMINGS, Checkpoint, nearest
+from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes
 
@@ -38,12 +41,29 @@ def on_disk(run: JudgedRun) -> str:
 
 def branch_step(run: JudgedRun) -> int:
     """A broken run is tested from where it is to go back to."""
-    judgement, measured = run.judgement, run.measurement.trajectory.measured
+    judgement = run.judgement
     if judgement.course != "broken":
         return run.last
     if saved := checkpoint_to_go_back_to(run):
-        return int(measured[np.abs(run.source.axis[measured] - saved.step).argmin()])
+        return _position(run, saved)
     return run.last if judgement.best_step is None else judgement.best_step
+
+
+def checkpoint_at(run: JudgedRun, step: int) -> Checkpoint | None:
+    """The one that trials from this step would load."""
+    saved = nearest(run.source.checkpoints, run.source.axis[step])
+    return saved if saved and _position(run, saved) == step else None
+
+
+def _position(run: JudgedRun, saved: Checkpoint) -> int:
+    """A trainer need not log at the steps at which it saves."""
+    measured = run.measurement.trajectory.measured
+    return int(measured[np.abs(run.source.axis[measured] - saved.step).argmin()])
+
+
+def succeeded(arms: Iterable[Recovery]) -> str:
+    """What the trials that count as recovered have done."""
+    return "kept the score" if any(arm.on_score for arm in arms) else "came back"
 
 
 def _after_trials(run: JudgedRun) -> str:
@@ -52,14 +72,16 @@ def _after_trials(run: JudgedRun) -> str:
     arms = [arm for arm in arms if ranking and arm.branch_step == ranking.step]
     if not (ranking and arms):
         return ""
-    start, fix = run.at(ranking.step), ranking.fixes[0]
-    if not ranking.leaders:
+    # Of those that are not told apart, the one with the most evidence.
+    start = run.at(ranking.step)
+    fix = ranking.best or max(ranking.leaders, key=lambda fix: fix.recovered, default=None)
+    if fix is None:
         return f"No fix kept the score in the trials from {start}: test a stronger one first."
-    kept = f"the score survived in {fix.recovered} of {fix.trials} trials from {start}"
+    kept = f"the score survived in {fix.recovered} of {counted(fix.trials, 'trial')} from {start}"
+    doubts = [] if fix.works else ["they are too few"]
     if all(arm.evidence and arm.evidence.short == arm.trials for arm in arms):
-        kept += ", though none ran past the step of the break"
-    if not fix.works:
-        kept += ", which is too few to be sure"
+        doubts.append("none ran as far as the break")
+    unsure = f" That is not sure: {', and '.join(doubts)}." if doubts else ""
     if fix.intervention == CONTROL:
-        return f"Take a new seed: with nothing else changed, {kept}."
-    return f"Apply {quote(fix.intervention, 40)}: {kept}."
+        return f"Take a new seed: with nothing else changed, {kept}.{unsure}"
+    return f"Apply {quote(fix.intervention, 40)}: {kept}.{unsure}"

@@ -21,7 +21,7 @@ from collapsescope.app.read.read import guess
 from collapsescope.app.read.source import Source
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import binomial
-from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.collapse.recovery import Recovery, precedes_break, trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import StoppingRule, sensitivity
 
@@ -34,17 +34,24 @@ def outlook(result: JudgedRun, step: int, trials: int, samples: int | None) -> l
     found = sensitivity(result.measurement, step, samples, limits.window)
     bound = binomial.upper_bound(0, trials)
     needed = binomial.trials_to_rule_out(limits.epsilon)
+    on_score = precedes_break(result.measurement, step)
+    succeeds = "keeps the score" if on_score else "comes back"
     lines = [
-        f"If none of {counted(trials, 'trial')} comes back, the recovery rate is at most "
+        f"If none of {counted(trials, 'trial')} {succeeds}, the recovery rate is at most "
         f"{percent(bound)}: "
         + (
             "enough to be sure."
             if trials >= needed
             else f"not enough to be sure, which takes {needed}."
-        ),
-        f"The smallest rise that they could detect is {found.detectable:.2f} nats, or "
-        f"{percent(np.expm1(found.detectable))} more effective states.",
+        )
     ]
+    if on_score:
+        steps = counted(trial_length(result.measurement, step, limits.window), "step")
+        return [f"Each runs {steps}, past the break, and must log the score.", *lines]
+    lines.append(
+        f"The smallest rise that they could detect is {found.detectable:.2f} nats, or "
+        f"{percent(np.expm1(found.detectable))} more effective states."
+    )
     if not found.allowed:
         lines.append(
             "No diversity has been lost at this step, so its trials cannot show a collapse."
@@ -84,7 +91,8 @@ def template(
     audit: JudgedRuns, result: JudgedRun, step: int, trials: int, interventions: list[str]
 ) -> dict[str, list[Any]]:
     """A row per trial and step, with the measurements left empty."""
-    steps = following(result.source, step, min(result.judgement.thresholds.window, 200))
+    window = min(result.judgement.thresholds.window, 200)
+    steps = following(result.source, step, trial_length(result.measurement, step, window))
     arms = dict.fromkeys([CONTROL, *interventions])
     rows = [
         (label, trial, arm) for arm in arms for trial in range(1, trials + 1) for label in steps

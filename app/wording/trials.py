@@ -9,10 +9,10 @@ from typing import Any
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import command, fixes
-from collapsescope.app.wording.checkpoints import branch_step
+from collapsescope.app.wording.checkpoints import branch_step, succeeded
 from collapsescope.app.wording.terms import WIDTH, percent
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.recovery import Recovery
+from collapsescope.core.collapse.recovery import Recovery, precedes_break, trial_length
 from collapsescope.core.studies.trials import StoppingRule, sensitivity
 
 
@@ -50,6 +50,13 @@ def trial_columns(result: JudgedRun) -> dict[str, list[Any]]:
         count = evidence.displaced if other == "displacement" else evidence.restored
         return f"{count} of {arms[index].trials}"
 
+    if arms and all(arm.on_score for arm in arms):
+        return {
+            "From step": [result.label(arm.branch_step) for arm in arms],
+            "Intervention": [arm.intervention for arm in arms],
+            "Kept the score": [f"{arm.recovered} of {arm.trials}" for arm in arms],
+            "95% interval": [" to ".join(map(percent, arm.interval)) for arm in arms],
+        }
     columns: dict[str, list[Any]] = {
         "From step": [result.label(arm.branch_step) for arm in arms],
         "Intervention": [arm.intervention for arm in arms],
@@ -75,14 +82,17 @@ def opening(
     """The plan, and anything that is known beforehand to keep the verdict from being firm."""
     judgement = result.judgement
     window = judgement.thresholds.window
+    steps = trial_length(result.measurement, branch, window)
     lines = [
         f"Trying {listing(rule.names[:-1])} and controls from {result.at(branch)}: "
-        f"{counted(window, 'step')} each, and at most {counted(budget, 'trial')} in all."
+        f"{counted(steps, 'step')} each, and at most {counted(budget, 'trial')} in all."
     ]
     if saved:
         lines.append(f"Carrying on from the {counted(saved, 'trial')} already saved.")
     found = sensitivity(result.measurement, branch, None, window)
-    if judgement.verdict < Verdict.RECOVERABLE:
+    if precedes_break(result.measurement, branch):
+        lines.append("They run past the step of the break, and ask whether the score survives.")
+    elif judgement.verdict < Verdict.RECOVERABLE:
         lines.append(
             "note: The run is not contracted, so trials will compare the fixes but not change its "
             f"verdict ({judgement.verdict!s})."
@@ -115,7 +125,8 @@ def account(
     trials, failures = counted(sum(arm.trials for arm in arms), "trial"), Counter(failed)
     saved = f", saved in {quote(out, 200)}" if out else ""
     lines = [f"{trials} from {result.at(arms[0].branch_step)}{saved}."]
-    told = {arm.intervention: f"{arm.recovered} of {arm.trials} came back" for arm in arms}
+    verb = succeeded(arms)
+    told = {arm.intervention: f"{arm.recovered} of {arm.trials} {verb}" for arm in arms}
     told |= {name: "no result" for name in rule.names if name not in told}
     width = min(max(map(len, told)), 40)
     for name, text in told.items():

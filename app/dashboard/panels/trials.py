@@ -38,7 +38,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
         steps,
         steps.index(usual) if usual in steps else 0,
         format_func=lambda at: printable(result.at(at)),
-        help="A step whose checkpoint you have. Only a contracted one can give a firm collapse.",
+        help="A step whose checkpoint you have. From before a break, the score must survive.",
     )
     names = right.multiselect(
         "Interventions",

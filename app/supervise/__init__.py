@@ -1,0 +1,1 @@
+"""Running a trainer, and taking it back to a checkpoint when it breaks."""
