@@ -1,8 +1,7 @@
+from .tools import machine
+from pathlib import Path
 import importlib
 import sys
-from pathlib import Path
-
-from .tools import machine
 
 NAMES = [
     "agents",
@@ -25,6 +24,7 @@ NAMES = [
     "stopping",
     "shifts",
     "supervising",
+    "signals",
     "texts",
     "validation",
     "watching",

@@ -22,9 +22,11 @@ def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
     panels = [_panel(result, name, points) for name in drawn[:MOST_PANELS]]
     if not panels:
         return None
-    broke = [mark for mark in marks(result) if mark.label == "broke"]
+    labels = {mark.label for finding in found if finding.signals for mark in finding.marks}
+    every_mark = marks(result) + finding_marks(result)
+    own_marks = [mark for mark in every_mark if mark.label in ("broke", *labels)]
     description = "What the findings rest on, as the trainer logged it"
-    return Figure(description, time_axis(result.source), panels, broke + finding_marks(result))
+    return Figure(description, time_axis(result.source), panels, own_marks)
 
 
 def _panel(result: JudgedRun, name: str, points: int) -> Panel:
@@ -42,7 +44,7 @@ def _panel(result: JudgedRun, name: str, points: int) -> Panel:
             shown = np.array([0, move.departure.before, move.departure.after, values[step]])
             at = [step]
             layers.append(
-                Points("began to move", axis[at], values[at], palette.INK, "◆", in_legend=True)
+                Points("left its level", axis[at], values[at], palette.INK, "◆", in_legend=True)
             )
     scale = Axis("as logged", span(*within_reach(y, float(shown.min()), float(shown.max()))))
     line = Line(short(name), x, y, palette.BLUE)

@@ -74,7 +74,7 @@ def what_was_checked(run: JudgedRun) -> str:
     elif run.kind == "training":
         unmade.insert(0, "a fall of the score")
     line = f"{', '.join(made)}."
-    return f"{line} The data did not allow: {', '.join(unmade)}." if unmade else line
+    return f"{line} Not checked, for lack of data: {', '.join(unmade)}." if unmade else line
 
 
 def foremost(found: Iterable[Finding]) -> list[Finding]:

@@ -54,34 +54,38 @@ def departure(
     """Whether a series ends `ratio` times, or else `change`, away from its level over `usual`.
 
     It must also end outside nine tenths of the usual values. It is dated from where it passed
-    half of that distance for good. Medians make single spikes count for nothing.
+    half of that distance for good or, if further, a quarter of its whole way on a log scale.
+    Medians make single spikes count for nothing.
 
     >>> departure(np.array([2.0, 2, 2, 2, 40, 2, 2, 9, 10, 11]), slice(0, 4), ratio=3)
     Departure(step=7, before=2.0, after=10.0)
     """
     reference = series[usual][~np.isnan(series[usual])]
-    steps = usual.stop + np.flatnonzero(~np.isnan(series[usual.stop :]))
-    if min(len(reference), len(steps)) < MIN_SUSTAINED:
+    steps = usual.start + np.flatnonzero(~np.isnan(series[usual.start :]))
+    later = len(steps) - len(reference)
+    if min(len(reference), later) < MIN_SUSTAINED:
         return None
     values = series[steps]
-    before, after = median(reference), median(values[-sustained_steps(len(values)) :])
+    before, after = median(reference), median(values[-sustained_steps(later) :])
     if ratio is None:
-        far, halfway = (
-            abs(after - before) >= change,
-            before + math.copysign(change, after - before) / 2,
-        )
+        if abs(after - before) < change:
+            return None
+        away = before + math.copysign(change / 2, after - before)
     else:
         # Nothing is a multiple of 0, which is where a KL begins.
         low, high = sorted((abs(before), abs(after)))
-        far = low > 0 and high >= ratio * low
-        factor = math.sqrt(ratio) if abs(after) > abs(before) else 1 / math.sqrt(ratio)
-        halfway = math.copysign(before * factor, after)
+        if low == 0 or high < ratio * low:
+            return None
+        # An explosion is not dated from a small drift that came long before it.
+        factor = max(math.sqrt(ratio), (high / low) ** 0.25)
+        away = math.copysign(before * factor if high == abs(after) else before / factor, after)
     lowest, highest = np.quantile(reference, [0.05, 0.95])
-    if not far or lowest <= after <= highest:
+    if lowest <= after <= highest:
         return None
-    away = values > max(halfway, highest) if after > before else values < min(halfway, lowest)
-    start = tail_under(np.where(away, 0.0, 1.0), 0.5, min_length=MIN_SUSTAINED - 1)
-    return Departure(int(steps[start]), before, after)
+    near = values <= away if after > before else values >= away
+    start = tail_under(near.astype(float), 0.5, min_length=MIN_SUSTAINED - 1)
+    # A slide may have begun among the usual steps, and its level is then that before it.
+    return Departure(int(steps[start]), median(reference[: max(start, 1)]), after)
 
 
 def lasting_share(shares: Floats, least: float, dated_from: float) -> LastingShare | None:

@@ -119,8 +119,8 @@ def test_a_break_has_what_moved_before_it_in_order_and_drawn(write):
     ]
     assert found(run, "moved_first")["text"] == (
         "Replies shrank from a mean length of 350 to 80, starting at step 40; KL rose from 0.020 "
-        "to 0.40, starting at step 50; the run broke at step 61. That is a sequence, not a proven "
-        "cause."
+        "to 0.40, starting at step 50; the run broke at step 61. Levels are those at the break. "
+        "That is a sequence, not a proven cause."
     )
     panels = signal_panels(result_of(write(data.to_csv(index=False)))).panels
     assert [panel.title for panel in panels[:2]] == ["response_length/mean", "kl"]
@@ -130,13 +130,13 @@ def test_a_break_has_what_moved_before_it_in_order_and_drawn(write):
 def test_a_green_answer_says_what_was_checked_everywhere(cli, write, tmp_path):
     path, report = write(log(grad_norm=1.0).to_csv(index=False)), tmp_path / "report.html"
     run = run_of(path)
-    made, unmade = run["checked"].split("did not allow")
+    made, unmade = run["checked"].split("Not checked")
     assert "the learning signal" in made
     assert "cut-off replies" in unmade
     assert {"truncated", "gamed", "length"} <= set(run["not_checked"])
     out = cli("audit", path, "--report", report)[1]
     assert f"Checked: {run['checked']}" in " ".join(out.split())
-    assert "The data did not allow: " in report.read_text(encoding="utf-8")
+    assert "Not checked, for lack of data: " in report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
