@@ -96,7 +96,10 @@ def tone_and_headline(run: JudgedRun) -> tuple[Verdict, str]:
     alerts = findings.alerts(run)
     called_for = alerts[0].advice if alerts else None
     graver = called_for and ACTIONS.index(called_for.action) > ACTIONS.index(run.judgement.action)
-    if called_for and (graver or course_of(run) == "stalled"):
+    # "Little left to gain" would hide the reason, and may name another step to keep.
+    spent = wording.standing(run.judgement) == "spent"
+    explains = spent and called_for and called_for.action == "test"
+    if called_for and (graver or explains or course_of(run) == "stalled"):
         return wording.TONES[called_for.action], called_for.headline
     return wording.tone(run.judgement), wording.headline(run)
 

@@ -1,7 +1,8 @@
-from .tools import machine
-from pathlib import Path
 import importlib
 import sys
+from pathlib import Path
+
+from .tools import machine
 
 NAMES = [
     "agents",

@@ -129,7 +129,9 @@ def run() -> Iterator[Row]:
         for group in (broken, silent, sound):
             checked = [run for run in group if kind not in findings.not_checked(run)]
             checked = [run for run in checked if findings.checks()[kind].applies(run)]
-            shown = [[found for found in findings.of_run(run) if found.prominent] for run in checked]
+            shown = [
+                [found for found in findings.of_run(run) if found.prominent] for run in checked
+            ]
             shares.append(_share([kind in {found.kind for found in own} for own in shown]))
         yield Row(f"{kind}, where it can be checked: broken; silent; sound", "; ".join(shares))
     stopped = [outcome_of(run).action != "continue" for run in silent]

@@ -20,7 +20,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         fell_at = found[0].step
     move = trainer_log.move_of(run, "length", trainer_log.opening(fell_at))
     # A change that came long after the fall did not go with it.
-    if move is None or move.departure.step > fell_at + trainer_log.opening(fell_at).stop:
+    if move is None or move.departure.step > 1.5 * fell_at:
         return
     step = move.departure.step
     told = trainer_log.as_sentence([move.words(run), f"the score fell at {run.at(fell_at)}"])

@@ -122,8 +122,8 @@ def move_of(
 
 
 def opening(step: int) -> slice:
-    """The first third of the steps before this one: the level that a run had set out with."""
-    return slice(0, max(step // 3, MIN_SUSTAINED))
+    """The first fifth of the steps before this one: the level that a run had set out with."""
+    return slice(0, max(step // 5, MIN_SUSTAINED))
 
 
 def steps_since(run: JudgedRun, step: int) -> int:
