@@ -82,7 +82,8 @@ def _by_evidence(run: JudgedRun, *, writes_text: bool) -> Iterator[str]:
         yield from ("slower learning", "higher precision")
     if broke is not None:
         # Whatever else a broken run shows may be the break's effect.
-        if any(move.signal == "length" for move in moved_first.moves(run)[:1]) and writes_text:
+        before = [move for move in moved_first.moves(run) if move.departure.step < broke.step]
+        if writes_text and any(move.signal == "length" for move in before):
             yield from ("length check", restraint)
         yield from ("slower learning", restraint)
         return
