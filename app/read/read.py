@@ -9,7 +9,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing
 
-from . import signals
+from . import run_settings, signals
 from .cells.dates import PERIODS
 from .cells.timeline import Timeline, natural_key
 from .counting import outputs
@@ -56,7 +56,7 @@ def read(
 
     With the `guesses` of an earlier reading, the files are read as they were then.
     """
-    options = options or ReadOptions()
+    options = run_settings.without_settings(options or ReadOptions(), sources)
     files = len(sources) + len(trials)
     if guesses and len(guesses) != files:
         raise InputError(

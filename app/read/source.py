@@ -57,6 +57,7 @@ class Source:
     kind: the reader of those parts, such as "tensorboard".
     run: what to call its run, where the log itself does not say.
     digest: the SHA-256 of a file that is known by that alone, as a bundle keeps its originals.
+    configs: the files beside a log that hold its run's settings. No bundle has them.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Source:
     kind: str = ""
     run: str = ""
     digest: str = ""
+    configs: tuple["Source", ...] = ()
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":

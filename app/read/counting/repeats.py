@@ -130,6 +130,9 @@ def _refuse_groups(tally: Tally, earlier: Ints, later: Ints, steps: int, in_part
     roles = tally.roles
     kept_apart = [roles.columns.all[at] for at, wanted in roles.filters.items() if len(wanted) > 1]
     suspects = [*roles.columns.free, *kept_apart, *(roles.columns.all[at] for at in roles.states)]
+    if tally.table.shape == "console":
+        # What a trainer prints as a number is a measurement, however few values it takes.
+        suspects = [column for column in suspects if column.content == "label"]
     for column in suspects[:200]:
         within = _COUNTER.search(names.key(column.name)) or names.is_metric(column.name)
         if not (in_parts and within) and _separates(column, pairs, widespread):

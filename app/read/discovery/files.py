@@ -1,8 +1,9 @@
-"""The files behind what the user named: a folder's, a pattern's or a zip's."""
+"""The files behind what the user named: a folder's, a pattern's or an archive's."""
 
 import glob
 import os
 import re
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,18 +14,19 @@ from pathlib import Path, PurePosixPath
 from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.bundle_shape import refuse_bundle
-from collapsescope.app.read.source import Source
+from collapsescope.app.read.source import Source, naming
 
-# Weights, code, pictures and settings: a run folder's bulk, which is never opened.
+# Weights, code, pictures and archives: a run folder's bulk, which is never opened.
 _NEVER_LOGS = re.compile(
     r"\.(bin|ckpt|distcp|gguf|h5|model|npy|npz|onnx|pkl|pt|pth|safetensors"
-    r"|py|pyc|sh|ipynb|md|html|pdf|png|jpg|gif|svg|mp4|toml|yml|jinja|lock|zip|tar)"
+    r"|py|pyc|sh|ipynb|md|html|pdf|png|jpg|gif|svg|mp4|toml|jinja|lock|zip|tar|tgz)"
 )
 # The last two hold what `supervise` and our callback set aside at a rollback.
 _NOT_ENTERED = re.compile(
     r"__MACOSX|__pycache__|node_modules|site-packages|_supervised|earlier_\d+"
 )
 _NOT_ARCHIVES = frozenset({"[Content_Types].xml", "mimetype"})
+_UNPACK = "Unpack it first."
 _NARROW = "Name a folder further in, or the logs themselves."
 
 
@@ -61,7 +63,8 @@ def list_paths(paths: Sequence[Path]) -> Listing:
 def list_sources(sources: Sequence[Source]) -> Listing:
     named, found = [], list[Source]()
     for source in sources:
-        if (members := _unzipped(source)) is None:
+        members = _untarred(source) if _is_tar(source) else _unzipped(source)
+        if members is None:
             named.append(source)
         else:
             found += members
@@ -110,6 +113,40 @@ def _walk(folder: Path, name: str) -> Iterator[Source]:
                 ) from None
 
 
+def _is_tar(source: Source) -> bool:
+    try:
+        return source.head(262)[257:] == b"ustar"
+    except InputError:  # Whoever reads the file says what is wrong with it.
+        return False
+
+
+def _untarred(source: Source) -> list[Source]:
+    """Nothing is written to disk, and no link is followed. Of two namesakes the later wins."""
+    members, size = {}, 0
+    try:
+        with (
+            naming(source),
+            source.unpacked() as (stream, _),
+            tarfile.open(fileobj=stream, mode="r|") as archive,
+        ):
+            for number, member in enumerate(archive, 1):
+                limits.check(number, limits.FILES, "files in the archive", _NARROW)
+                end = member.offset_data + member.size
+                limits.check(end, limits.STREAMED_BYTES, "bytes once unpacked", _UNPACK)
+                name = PurePosixPath(member.name.lstrip("/")).as_posix()
+                content = archive.extractfile(member) if member.isfile() else None
+                if content and could_be_log(name):
+                    size += member.size
+                    limits.check(size, limits.LOADED_BYTES, "bytes of logs in the archive", _UNPACK)
+                    members[name] = Source(f"{source.name}/{name}", content.read())
+    except tarfile.TarError:
+        raise InputError(
+            f"{printable(source.name)} is an archive that is cut off or damaged. Make it again, or "
+            "unpack it and name the folder."
+        ) from None
+    return list(members.values())
+
+
 def _unzipped(source: Source) -> list[Source] | None:
     """None for what is no zip of files, such as a workbook."""
     with source.raw() as raw:
@@ -127,9 +164,7 @@ def _unzipped(source: Source) -> list[Source] | None:
                 ]
                 limits.check(len(wanted), limits.FILES, "files in the zip", _NARROW)
                 size = sum(member.file_size for member in wanted)
-                limits.check(
-                    size, limits.LOADED_BYTES, "bytes of logs in the zip", "Unpack it first."
-                )
+                limits.check(size, limits.LOADED_BYTES, "bytes of logs in the zip", _UNPACK)
                 return [
                     Source(f"{source.name}/{member.filename}", archive.read(member))
                     for member in wanted

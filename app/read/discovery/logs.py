@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, printable, quote
-from collapsescope.app.read import limits
+from collapsescope.app.read import limits, run_settings
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
@@ -26,8 +26,9 @@ from .files import Listing, could_be_log
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx|xls|ods|log|out|err|txt)")
 # A larger file is not read twice: its names alone say whether it is a log.
 LARGEST_TRIED = 30 * 10**6
-# A console log keeps three decimals. Two logs are of one run if so many entropies agree that far.
-ROUNDING, LEAST_ALIKE = 6e-4, 4
+# A console log keeps three decimals, or in Stable-Baselines3 three digits. Two logs are of one run
+# if so many values agree that far.
+RELATIVE_ROUNDING, ROUNDING, LEAST_ALIKE = 6e-3, 6e-4, 4
 
 # Our callback keeps the best step's checkpoint in _collapsescope/.
 _STATE = re.compile(r"(.*?)(?:(?:^|/)(?:_collapsescope/)?checkpoint-(\d+))?/?trainer_state\.json")
@@ -75,13 +76,18 @@ class Finder:
 
     def find(self, files: Listing) -> Found:
         """A file that the user named is always read, unless its name shows that it is no log."""
-        named = [file for file in files.named if could_be_log(PurePosixPath(file.name).name)]
-        named = named or list(files.named)
+        configs = list(filter(run_settings.is_config, (*files.named, *files.found)))
+        named = [file for file in files.named if not run_settings.is_config(file)]
+        if not named and not files.found:
+            named = list(files.named)
+        usable = [file for file in named if could_be_log(PurePosixPath(file.name).name)] or named
         notes, unread = list[str](), list[Unread]()
-        if passed := [file.name for file in files.named if file not in named]:
+        passed = [file.name for file in named if file not in usable]
+        if passed:
             notes.append(f"Not logs, and so left out: {listing(passed)}.")
-        chosen = self._grouped(named)
+        chosen = self._grouped(usable)
         candidates = [log for log in self._grouped(list(files.found)) if _is_table(log)]
+        self.options = run_settings.without_settings(self.options, [*configs, *candidates])
         if len(candidates) > 1 or (chosen and candidates):
             candidates = self._usable(candidates, notes, unread)
         if not (logs := [*chosen, *candidates]):
@@ -89,6 +95,7 @@ class Finder:
                 f"No log was found in {listing(files.given, 3)}. What works: TensorBoard, W&B or "
                 "MLflow logs, trainer_state.json, console logs, and CSV, JSON or Parquet tables."
             )
+        logs = _with_configs(logs, configs)
         if not files.found:
             bare = Counter(PurePosixPath(log.name).name for log in logs)
             if len(logs) == len(files.named) == len(bare) and not any(log.kind for log in logs):
@@ -224,6 +231,8 @@ def _mentions_entropy(file: Source) -> bool:
 def _is_table(source: Source) -> bool:
     path = PurePosixPath(source.name.lower().removesuffix(".gz").removesuffix(".zst"))
     # `watch` keeps its own checkpoints in the working folder.
+    if run_settings.is_config(source):
+        return False
     return bool(source.kind) or (
         bool(_TABLE_SUFFIX.fullmatch(path.suffix)) and not path.match("collapse-*z-*.json")
     )
@@ -252,7 +261,7 @@ def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> boo
         return False
     a, b = (run.judged_values[run.measured] for run in (seen.sole, other.sole))
     length = min(len(a), len(b))
-    if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], ROUNDING, ROUNDING):
+    if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], RELATIVE_ROUNDING, ROUNDING):
         return False
     if not (seen.sole.score and other.sole.score):
         return True
@@ -262,7 +271,26 @@ def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> boo
         len({score.name.rpartition("/")[2] for score in (seen.sole.score, other.sole.score)}) == 1
     )
     length = min(len(x), len(y))
-    return not alike or np.allclose(x[:length], y[:length], ROUNDING, ROUNDING)
+    return not alike or np.allclose(x[:length], y[:length], RELATIVE_ROUNDING, ROUNDING)
+
+
+def _with_configs(logs: list[Source], configs: list[Source]) -> list[Source]:
+    """A config belongs to the only log in the nearest folder that has any, or to its namesake."""
+    below = defaultdict(list)
+    for at, log in enumerate(logs if configs else ()):
+        for folder in PurePosixPath(log.leaves[0].name).parents:
+            below[folder].append(at)
+    own = defaultdict(list)
+    for config in configs:
+        path = PurePosixPath(config.name)
+        near = next((below[folder] for folder in path.parents if folder in below), [])
+        if len(near) > 1:
+            stems = path.stem, re.sub(r"[_.-][a-z]+$", "", path.stem)
+            near = [at for at in near if logs[at].stem in stems]
+        # A checkpoint's config describes the model, not the training.
+        if len(near) == 1 and not path.parent.name.startswith("checkpoint-"):
+            own[near[0]].append(config)
+    return [replace(log, configs=(*log.configs, *own[at])) for at, log in enumerate(logs)]
 
 
 def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:

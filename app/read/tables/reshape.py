@@ -19,6 +19,9 @@ from collapsescope.app.read.options import ReadOptions
 from .log_rows import has_log_rows, log_rows
 from .table import Chunk, Column, Row, Table
 
+ASSUMED_ENTROPY = (
+    "A TensorBoard export does not name its metric: the values were assumed to be entropy."
+)
 _QUARTER = re.compile(r"[Qq][1-4]")
 
 
@@ -63,7 +66,8 @@ def _shape(table: Table, file_name: str, options: ReadOptions) -> Shape:
         negative = any(row[2].startswith("-") for row in table.sample)
         if negative and names.is_entropy_loss(_metric_named(file_name)):
             return "negated tensorboard"
-        return "tensorboard" if options.entropy is None else "plain"
+        named = options.entropy is not None or options.score == table.header[2]
+        return "plain" if named else "tensorboard"
     if any(name.endswith("__MIN") for name in table.header) or _is_run_grid(table):
         return "run columns"
     if "value" in keys and options.state is None and (at := _metric_key(table)) is not None:
@@ -106,13 +110,11 @@ def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: La
         note = "A TensorBoard export; the file's name says that its values are entropy."
     elif tag and not settled.shape:
         raise InputError(
-            f"This TensorBoard export seems to hold {quote(tag)}, not entropy. Export the "
-            "entropy scalar, or pass --entropy Value if that is what it is."
+            f"This TensorBoard export seems to hold {quote(tag)}, not entropy. If it is a score, "
+            "pass --score Value; if it is the entropy after all, --entropy Value."
         )
     else:
-        note = (
-            "A TensorBoard export does not name its metric: the values were assumed to be entropy."
-        )
+        note = ASSUMED_ENTROPY
     table.notes.append(note)
     usual = options.entropy or ("entropy (bits)" if names.in_bits(tag) else "entropy")
     title = settled.columns.get("entropy") or (usual,)

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 import warnings
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from itertools import islice, pairwise
 
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.read import limits
-from collapsescope.app.read.cells.numbers import NUMBER, without_wrappers
+from collapsescope.app.read.cells.numbers import NUMBER, loosely, without_wrappers
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.log_rows import KIND
@@ -28,6 +28,8 @@ SEARCHED_CHARACTERS = 1 << 26
 
 _LONGEST_REPORT = 100_000
 _BARS_KEPT = 8
+# A start that was given up within fewer training reports is no run.
+_MIN_RUN_REPORTS = 5
 _STEP_KEYS = ("step", "global_step", "step/max_steps", "global_step/max_steps")
 
 _ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
@@ -96,6 +98,7 @@ def open_console(source: Source, progress: Progress, encoding: str | None) -> Ta
     notes.insert(0, f"A console log: read {counted(len(reports), 'report')} among its lines.")
     if "step" not in reports[0].values:
         notes.append(f"The reports name no step, so {_add_steps(reports)}.")
+    _number_runs(reports, source.stem, notes)
     records = [(report.line, report.values) for report in reports]
     table = Table.from_records(lambda: records, notes)
     return replace(table, shape="console", encoding=lambda: codec)
@@ -220,6 +223,31 @@ def _add_steps(reports: list[_Report]) -> str:
             epochs.append(epoch)
         report.values["step"] = str(len(epochs))
     return "they were counted from 1: neither a progress bar nor the epoch tells them apart"
+
+
+def _number_runs(reports: list[_Report], name: str, notes: list[str]) -> None:
+    """Going back to the first step starts another run. Going back part of the way is a rollback."""
+    uses = Counter(key for report in reports for key in report.values)
+    clock = "step" if "step" in uses else "epoch"
+    if uses.keys() & set(names.RUN) or uses[clock] < len(reports):
+        return
+    steps = [loosely(report.values[clock]) or 0 for report in reports]
+    lead = max(uses.keys() - {clock}, key=lambda key: (is_entropy_key(key), uses[key]), default="")
+    training = [at for at, report in enumerate(reports) if lead in report.values]
+    starts, length = [0], 1
+    for before, at in pairwise(training):
+        if steps[at] < steps[before] and steps[at] <= steps[training[0]]:
+            if length >= _MIN_RUN_REPORTS:
+                # An evaluation may come before the new run's first step.
+                starts.append(next(n for n in range(before, at + 1) if steps[n] <= steps[at]))
+            length = 0
+        length += 1
+    if len(starts) > 1:
+        notes.append(
+            f"The log begins at its first step {len(starts)} times: each is a run of its own."
+        )
+        for at, report in enumerate(reports):
+            report.values["run"] = f"{name} ({bisect_right(starts, at)})"
 
 
 def _reported(line: str) -> Values:

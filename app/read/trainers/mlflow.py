@@ -6,15 +6,20 @@ import re
 import shutil
 import sys
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path, PurePath, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
 
 from .scalars import Points, new_run, pivot
+
+if TYPE_CHECKING:
+    import sqlite3
 
 # Milliseconds, value, step, and perhaps a data set.
 _METRIC = re.compile(
@@ -47,6 +52,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
             elif ".trash" not in path.parts and _meta(file).get("lifecycle_stage") != "deleted":
                 runs[path.parent] = [file]
     taken: set[Source] = set()
+    param_files: dict[PurePosixPath, list[Source]] = {folder: [] for folder in runs}
     loose: dict[tuple[PurePath, PurePath | None, int], list[Source]] = {}
     seen: Counter[tuple[str, PurePath | None]] = Counter()
     for file, head in heads.items():
@@ -57,6 +63,8 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
                 inside = str(path.relative_to(folder))
                 if inside == _NAME_TAG or (inside.startswith("metrics/") and head[:1].isdigit()):
                     runs[folder].append(file)
+                elif inside.startswith("params/"):
+                    param_files[folder].append(file)
         elif _METRIC.match(head):
             taken.add(file)
             # Metric files that came without their run's folder: of one run, unless they clash.
@@ -65,7 +73,12 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
             seen[file.name, home] += 1
             loose.setdefault((place, home, seen[file.name, home]), []).append(file)
     logs = [
-        Source(str(folder) if folder.name else "metrics", parts=tuple(parts), kind="mlflow")
+        Source(
+            str(folder) if folder.name else "metrics",
+            parts=tuple(parts),
+            kind="mlflow",
+            configs=tuple(param_files[folder]),
+        )
         for folder, parts in runs.items()
         if not all(part.name.endswith((_META, _NAME_TAG)) for part in parts)
     ]
@@ -105,6 +118,13 @@ def open_log(source: Source, progress: Progress) -> Table:
         if (points := _points(file, notes)).steps:
             run[key.removeprefix("metrics/")] = points
     return pivot({name: run}, notes)
+
+
+def params(source: Source) -> dict[str, object]:
+    return {
+        f"/{file.name}".partition("/params/")[2]: file.head(1_000).decode(errors="replace")
+        for file in source.configs
+    }
 
 
 def _points(file: Source, notes: list[str]) -> Points:
@@ -151,24 +171,50 @@ def gather_stores(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]
 
 
 def open_store(source: Source, progress: Progress) -> Table:
+    progress(0, f"Reading {source.name}")
+    with _connected(source) as store:
+        names, deleted = _live_runs(store)
+        runs = {key: new_run() for key in names}
+        for key, tag, step, value, is_nan, time in store.execute(_METRICS):
+            if key in runs:
+                # The store holds an infinity as the largest number that there is.
+                number = value * math.inf if abs(value) == sys.float_info.max else value
+                runs[key][tag].add(step, math.nan if is_nan else number, time)
+    notes = ["An MLflow store: each metric is a column."]
+    if deleted:
+        notes.append(f"Left out: {counted(deleted, 'deleted run')}.")
+    return pivot({name: runs[key] for key, name in names.items()}, notes)
+
+
+def stored_params(source: Source) -> dict[str, Mapping[str, object]]:
+    query = "SELECT key, value FROM params WHERE run_uuid = ?"
+    with _connected(source) as store:
+        return {
+            name: dict(store.execute(query, [key])) for key, name in _live_runs(store)[0].items()
+        }
+
+
+def _live_runs(store: "sqlite3.Connection") -> tuple[dict[str, str], int]:
+    """A name of its own for each run's id, and the number of deleted runs."""
+    listed = store.execute(_RUNS).fetchall()
+    names = {key: str(name) for key, deleted, name in listed if not deleted}
+    uses = Counter(names.values())
+    names = {key: name if uses[name] == 1 else f"{name} ({key[:8]})" for key, name in names.items()}
+    return names, len(listed) - len(names)
+
+
+@contextmanager
+def _connected(source: Source) -> Iterator["sqlite3.Connection"]:
+    """To a copy: even reading leaves files beside a database that has a write-ahead log."""
     import sqlite3
 
-    progress(0, f"Reading {source.name}")
-    # Even a read-only connection leaves files beside a database that has a write-ahead log.
     with TemporaryDirectory() as folder:
         for part, name in zip(source.parts, ("store", "store-wal"), strict=False):
             with part.unpacked() as (stream, _), Path(folder, name).open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
         try:
             with closing(sqlite3.connect(Path(folder, "store"))) as store:
-                listed = store.execute(_RUNS).fetchall()
-                names = {key: str(name) for key, deleted, name in listed if not deleted}
-                runs = {key: new_run() for key in names}
-                for key, tag, step, value, is_nan, time in store.execute(_METRICS):
-                    if key in runs:
-                        # The store holds an infinity as the largest number that there is.
-                        number = value * math.inf if abs(value) == sys.float_info.max else value
-                        runs[key][tag].add(step, math.nan if is_nan else number, time)
+                yield store
         except (sqlite3.OperationalError, TypeError):
             raise InputError(
                 "This is a SQLite database, but not MLflow's store. Export its table as CSV."
@@ -177,14 +223,3 @@ def open_store(source: Source, progress: Progress) -> Table:
             raise InputError(
                 "The SQLite database is damaged or cut off. Copy it again while it is idle."
             ) from None
-    notes = ["An MLflow store: each metric is a column."]
-    if deleted := len(listed) - len(names):
-        notes.append(f"Left out: {counted(deleted, 'deleted run')}.")
-    uses = Counter(names.values())
-    return pivot(
-        {
-            name if uses[name] == 1 else f"{name} ({key[:8]})": runs[key]
-            for key, name in names.items()
-        },
-        notes,
-    )

@@ -92,7 +92,7 @@ def pivot(runs: Mapping[str, Run], notes: Sequence[str] = ()) -> Table:
 
     Where a run went back, the steps that it did again are later rows, as in a text log.
     """
-    runs, notes = {name: run for name, run in runs.items() if run}, list(notes)
+    runs, notes = {name: _on_one_clock(run) for name, run in runs.items() if run}, list(notes)
     if not runs:
         raise InputError("The log holds no numbers so far. Log the entropy as a scalar.")
     clocks: list[Floats] = []
@@ -122,6 +122,23 @@ def pivot(runs: Mapping[str, Run], notes: Sequence[str] = ()) -> Table:
         columns[_title(tag)] = _Cells(np.concatenate(row_pieces), np.concatenate(value_pieces))
     run_names = Column(list(runs), np.repeat(np.arange(len(runs)), list(map(len, clocks))))
     return _table(run_names, columns, notes)
+
+
+def _on_one_clock(run: Run) -> Run:
+    """rsl_rl and rl_games log a score again, against seconds or iterations: those are no steps."""
+
+    def is_copy(tag: str) -> bool:
+        stem, _, clock = tag.rpartition("/")
+        if clock not in ("time", "iter"):
+            return False
+        twins = [
+            run[name].values for name in (stem, f"{stem}/step", f"{stem}/frame") if name in run
+        ]
+        # Either may be a value ahead in a log that is still being written.
+        own = run[tag].values
+        return any(own[: len(twin)].tobytes() == twin[: len(own)].tobytes() for twin in twins)
+
+    return defaultdict(Points, {tag: points for tag, points in run.items() if not is_copy(tag)})
 
 
 def _table(run_names: Column, columns: dict[str, _Cells], notes: list[str]) -> Table:

@@ -1,6 +1,6 @@
 """Logs that a tracking library keeps in files of its own: telling them, and opening them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from collapsescope.app.errors import InputError
@@ -47,6 +47,15 @@ def open_log(source: Source, progress: Progress) -> Table:
             f"Reading a {source.kind} log needs a library that is not installed. Add it with: "
             f"pip install '.[{source.kind}]' in the project's folder."
         ) from None
+
+
+def settings(source: Source) -> dict[str, Mapping[str, object]]:
+    """Each run's settings as the tracker has them, secrets and all. A lone run's name is ""."""
+    if source.kind == "mlflow-sqlite":
+        return mlflow.stored_params(source)
+    if source.kind == "mlflow":
+        return {"": mlflow.params(source)}
+    return {"": wandb.config(source)} if source.kind == "wandb" else {}
 
 
 def _head(file: Source) -> bytes:

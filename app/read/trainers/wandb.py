@@ -6,13 +6,14 @@ import struct
 import zlib
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.source import Progress, Source
+from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.table import Table
 from collapsescope.core.series import Floats
 
@@ -160,6 +161,21 @@ def _history(file: Source, notes: list[str], progress: Progress) -> _History:
                 if not tag.startswith("_"):
                     found.run[tag].add(len(found.own_steps), value)
             found.own_steps.append(numbers.get("_step", record.history.step.num or following))
+    return found
+
+
+def config(source: Source) -> dict[str, object]:
+    """As it stood when the first step was logged."""
+    from google.protobuf.message import DecodeError
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    found = {}
+    with suppress(DecodeError, ValueError):
+        for record in map(Record.FromString, _records(source.parts[0], [], no_progress)):
+            if record.HasField("history"):
+                break
+            for item in (*record.run.config.update, *record.config.update):
+                found[".".join(item.nested_key) or item.key] = json.loads(item.value_json)
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -68,9 +69,33 @@ def courses(found):
 def test_a_folder_is_its_runs_and_what_is_left_out_is_named(audit, runs):
     found = audit(runs)
     assert courses(found) == {"hot": "broken", "lr=1e-5": "learning"}
-    assert all(
-        any(name in note for note in found["notes"]) for name in ("config.json", "monitor.csv")
+    assert "monitor.csv" in str(found["notes"]) and "config.json" not in str(found["notes"])
+
+
+@pytest.mark.parametrize("packing", ["tar", "gztar"])
+def test_a_tar_is_read_as_its_folder(audit, runs, tmp_path, packing, monkeypatch):
+    packed = Path(shutil.make_archive(tmp_path / "packed", packing, runs))
+    assert courses(audit(packed)) == courses(audit(runs))
+    with pytest.raises(collapsescope.InputError, match="cut off"):
+        list_sources([Source("cut.tgz", packed.read_bytes()[: 6000 if packing == "tar" else -60])])
+    monkeypatch.setattr("collapsescope.app.read.limits.LOADED_BYTES", 100)
+    with pytest.raises(collapsescope.InputError, match="more than 100 bytes of logs"):
+        collapsescope.audit(packed)
+
+
+def test_a_box_of_three_digits_is_the_same_run_as_its_table(audit, tmp_path):
+    logged = [(256 * at, -1234.5 + 7.7 * at, -2.8449 + at / 77) for at in range(1, 20)]
+    boxes = "".join(
+        f"----\n| rollout/ |  |\n|    ep_rew_mean | {reward:.3g} |\n| time/ |  |\n"
+        f"|    total_timesteps | {step} |\n| train/ |  |\n|    entropy_loss | {loss:.3g} |\n----\n"
+        for step, reward, loss in logged
     )
+    titles = ["time/total_timesteps", "rollout/ep_rew_mean", "train/entropy_loss"]
+    files = {
+        "log.txt": boxes,
+        "progress.csv": pd.DataFrame(logged, columns=titles).to_csv(index=False),
+    }
+    assert len(audit(tree(tmp_path / "ppo", files))["runs"]) == 1
 
 
 def test_a_zip_of_the_folder_gives_the_same_runs(audit, runs, tmp_path):

@@ -155,3 +155,12 @@ def test_an_mlflow_export_that_is_sorted_by_step_still_shows_its_rollback(time):
         5: 3,
         6: 3,
     }
+
+
+def test_an_unnamed_download_says_beside_its_verdict_what_it_was_taken_for(audit, write):
+    def kinds(name, *options):
+        [run] = audit(write(TENSORBOARD, name), *options)["runs"]
+        return [finding["kind"] for finding in run["findings"]]
+
+    assert "unnamed_metric" in kinds("PPO_1.csv")
+    assert "unnamed_metric" not in kinds("PPO_1.csv", "--entropy", "Value") + kinds("entropy.csv")

@@ -195,3 +195,23 @@ def test_a_first_box_without_episodes_is_no_table():
     box = "-----\n| time/ |  |\n|    total_timesteps | %s |\n"
     box += "| train/ |  |\n|    entropy_loss | -%s |\n-----\n"
     assert series("Logging to runs\n" + "".join(box % pair for pair in FALL.items())) == FALL
+
+
+def started(steps, level):
+    lines = [f"step:{s} - actor/entropy:{level} - critic/score/max:{level}\n" for s in steps]
+    return f"step:{steps[0] - 1} - val/acc:{level}\n" + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("starts", "expected"),
+    [
+        ([(1, 20), (1, 20), (1, 12)], [[1] * 20, [2] * 20, [3] * 12]),
+        ([(1, 20), (3, 20)], [[1] * 2 + [2] * 18]),
+        ([(1, 2), (1, 20), (1, 8)], [[2] * 20, [3] * 8]),
+    ],
+    ids=["three runs", "a long rollback", "a false start"],
+)
+def test_a_restart_is_a_run_and_a_rollback_is_not(starts, expected):
+    text = "".join(started(range(a, b + 1), level) for level, (a, b) in enumerate(starts, 1))
+    found = [run.run.trajectory for run in read([Source("job.log", text.encode())]).runs]
+    assert [run.entropy[run.measured].tolist() for run in found] == expected

@@ -111,3 +111,15 @@ def test_a_real_log_gives_the_series_of_its_csv(shared):
     assert np.isfinite(run.run.trajectory.entropy).sum() == len(expected)
     assert run.run.trajectory.entropy[rows] == pytest.approx(expected.entropy, rel=1e-5)
     assert run.run.trajectory.score.values[rows] == pytest.approx(expected.reward, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("score", "copy"), [("Train/reward", "Train/reward/time"), ("rewards/step", "rewards/iter")]
+)
+def test_a_copy_against_another_clock_adds_no_steps(tmp_path, score, copy):
+    with SummaryWriter(str(tmp_path)) as writer:
+        for step in range(6):
+            writer.add_scalar("entropy", 1, step)
+            writer.add_scalar(score, step / 2, step)
+            writer.add_scalar(copy, step / 2, 7 * step + 3)
+    assert read(gather(files_in(tmp_path))[0]).runs[0].steps == list(range(6))
