@@ -22,6 +22,10 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     # A change that came long after the fall did not go with it.
     if move is None or move.departure.step > 1.5 * fell_at:
         return
+    # A break's timeline tells of the same move, and has to agree.
+    early = trainer_log.move_by_fall(run, "length", fell_at)
+    if early is not None and early.departure.rose == move.departure.rose:
+        move = early
     step = move.departure.step
     told = trainer_log.as_sentence([move.words(run), f"the score fell at {run.at(fell_at)}"])
     figures = move.record(run) | {"logged_steps": trainer_log.steps_since(run, step)}

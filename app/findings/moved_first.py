@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 
 from collapsescope.app.judged import JudgedRun
-from collapsescope.core.series import MIN_SUSTAINED, sustained_steps
 
 from .finding import Check, Finding
-from .trainer_log import MOVES, Move, as_sentence, from_trainer, move_of, opening
+from .trainer_log import MOVES, Move, as_sentence, from_trainer, move_by_fall
 
 MOST_TOLD = 4
 
 
 def moves(run: JudgedRun) -> list[Move]:
-    """The earliest first. What had not moved a few steps into the fall is its effect."""
+    """The earliest first."""
     broke_at = run.judgement.broke_at
     if broke_at is None or not from_trainer(run):
         return []
-    until = broke_at + sustained_steps(broke_at) + MIN_SUSTAINED
-    found = filter(None, (move_of(run, signal, opening(broke_at), until) for signal in MOVES))
+    found = filter(None, (move_by_fall(run, signal, broke_at) for signal in MOVES))
     return sorted(found, key=lambda move: move.departure.step)
 
 

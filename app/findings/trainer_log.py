@@ -10,7 +10,7 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.signals import Signal
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse.departures import MIN_VALUES, Departure, departure
-from collapsescope.core.series import MIN_SUSTAINED
+from collapsescope.core.series import MIN_SUSTAINED, sustained_steps
 
 from .finding import StepMark
 
@@ -22,7 +22,7 @@ MOVES: dict[str, tuple[str, float | None]] = {
     "kl": ("KL", 5),
     "grad_norm": ("the gradient norm", 3),
     "value_loss": ("the value loss", 5),
-    "entropy": ("entropy", 2),
+    "entropy": ("diversity", 2),
     "cut_off": ("the share of replies cut off", None),
     "equal_rewards": ("the share of groups with equal rewards", None),
     "clipping": ("the share of clipped updates", None),
@@ -124,6 +124,12 @@ def move_of(
 def opening(step: int) -> slice:
     """The first fifth of the steps before this one: the level that a run had set out with."""
     return slice(0, max(step // 5, MIN_SUSTAINED))
+
+
+def move_by_fall(run: JudgedRun, signal: str, fell_at: int) -> Move | None:
+    """How a signal had moved a few steps into the score's fall. Any more is the fall's effect."""
+    until = fell_at + sustained_steps(fell_at) + MIN_SUSTAINED
+    return move_of(run, signal, opening(fell_at), until)
 
 
 def steps_since(run: JudgedRun, step: int) -> int:

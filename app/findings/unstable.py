@@ -71,7 +71,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
 
 
 def _not_a_number(run: JudgedRun, series: Signal, step: int) -> Finding:
-    cause = f"{quote(series.name, 40)} has been NaN or infinite since {run.at(step)}"
+    cause = f"{quote(series.name, 40)} has not been a valid number since {run.at(step)}"
     best = run.judgement.best_step
     back, saved = f"Go back to before {run.at(step)}", ""
     if best is not None and best < step:
