@@ -21,6 +21,7 @@ def log_entry(result: AgentResult, turn: int, finding: CheckResult, status: str)
     """One line of `.collapse.log`: the template's fields, then the turn and the evidence."""
     used = result.findings["context"].values[turn]
     sentence, exhibits = wording.evidence(result, turn, finding, LOGGED_CHARACTERS)
+    quoted = [f"[{exhibit.title}] {' '.join(exhibit.text.split())}" for exhibit in exhibits]
     entry = {
         "format": LOG_FORMAT,
         "timestamp": result.run.readings.transcript.turns[turn].timestamp,
@@ -30,9 +31,7 @@ def log_entry(result: AgentResult, turn: int, finding: CheckResult, status: str)
         "session_id": result.run.title,
         "recovery_status": status,
         "turn": turn + 1,
-        "evidence": " ".join(
-            [sentence, *(f"[{exhibit.title}] {exhibit.text}" for exhibit in exhibits)]
-        ),
+        "evidence": "\n".join([sentence, *quoted]),
     }
     if result.run.readings.transcript.synthetic:
         entry["provenance"] = "synthetic"

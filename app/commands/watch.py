@@ -129,7 +129,7 @@ class _Watcher:
         with self._room_permitting():
             for entry in respond(events, self._folder, self._notifier):
                 line = "{session_id} [{recovery_status}] {evidence}".format_map(entry)
-                self._print(line, to_stderr=self._args.json)
+                self._print(line.replace("\n", " "), to_stderr=self._args.json)
             self._unlogged = []
 
     def _status(self) -> Iterator[str]:

@@ -23,15 +23,14 @@ class Naming(NamedTuple):
 
 
 _WEIGHTS = r"\.(?:pt|pth|ckpt|safetensors|zip|pkl)"
+_SB3 = "load({path}, env) and learn(…, reset_num_timesteps=False)"
 NAMINGS = {
     "transformers": Naming(r"checkpoint-(\d+)/", "resume_from_checkpoint={path}"),
     "verl": Naming(
         r"global_step_(\d+)/", "trainer.resume_mode=resume_path trainer.resume_from_path={path}"
     ),
-    "stable-baselines3": Naming(
-        r"(?:step_|.*_(?=\d+_steps))(\d+)(?:_steps)?\.zip",
-        "load({path}, env) and learn(…, reset_num_timesteps=False)",
-    ),
+    "stable-baselines3": Naming(r".*_(\d+)_steps\.zip", _SB3),
+    "callback": Naming(r"step_(\d+)\.zip", _SB3),
     "lightning": Naming(r"epoch=\d+-step=(\d+)\.ckpt", "fit(…, ckpt_path={path})"),
     "weights": Naming(rf"(?:model|policy|agent|(?:global_)?step|iter)[-_]?(\d+){_WEIGHTS}"),
     "folder": Naming(r"(?:global_step|step[-_]?|iter[-_]?)(\d+)/"),
@@ -44,6 +43,8 @@ NAMINGS = {
 _HOLDER = re.compile(rf"(?i).*(checkpoints?|ckpts?)|models?|saves?|weights|{CALLBACK_KEPT}")
 # As in verl's checkpoints/PROJECT/EXPERIMENT.
 _LEVELS_IN_HOLDER = 2
+# A folder that is known to be a run's is looked through this far.
+LEVELS = 3
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,12 @@ def recognise(name: str, *, is_folder: bool) -> tuple[str, int] | None:
     return None
 
 
-def find(folder: Path, levels: int = 0) -> list[Checkpoint]:
+def find(folder: Path, levels: int = LEVELS) -> list[Checkpoint]:
     """Those in a folder, `levels` further in, or in one that is named for holding them; by step.
 
     Of one step, the trainer's own comes before a kept copy.
     """
-    found = [*_search(folder, folder, levels), *_search(folder, folder / KEPT, levels)]
+    found = [*_search(folder, folder, levels), *_search(folder, folder / KEPT, LEVELS)]
     return sorted(found, key=lambda saved: (saved.step, saved.name != saved.usual_name, saved.name))
 
 

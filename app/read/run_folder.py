@@ -14,9 +14,6 @@ from . import attempts, checkpoints
 from .dataset import Branch, Dataset, LabelledRun
 from .source import Source
 
-# A folder that the user named is looked through this far.
-LEVELS = 3
-
 _INSIDE_A_RUN = re.compile(rf"checkpoint-\d+|{checkpoints.CALLBACK_KEPT}")
 
 
@@ -28,7 +25,10 @@ def with_run_folders(dataset: Dataset, logs: Sequence[Source]) -> Dataset:
     runs = []
     for run, around in zip(dataset.runs, folders, strict=True):
         own = [folder for folder in around if runs_inside[folder] == 1]
-        runs.append(_with_folders(run, own) if own and run.time_kind == "number" else run)
+        # The folder of a lone file may be anything, such as a home folder.
+        levels = checkpoints.LEVELS if "/" in dataset.readings[run.file].file else 0
+        is_usable = own and run.time_kind == "number"
+        runs.append(_with_folders(run, own, levels) if is_usable else run)
     return replace(dataset, runs=runs)
 
 
@@ -44,9 +44,8 @@ def _folders(log: Source | None) -> list[Path]:
     return folders[inside : max(len(PurePosixPath(file.name).parents) - 1, inside + 1)]
 
 
-def _with_folders(run: LabelledRun, folders: list[Path]) -> LabelledRun:
-    # The folder of a lone file may be anything, such as a home folder.
-    found = checkpoints.find(folders[-1], LEVELS if len(folders) > 1 else 0)
+def _with_folders(run: LabelledRun, folders: list[Path], levels: int) -> LabelledRun:
+    found = checkpoints.find(folders[-1], levels)
     # Later ones are left from a branch that was abandoned, or from another run.
     reached = [saved for saved in checkpoints.of_one_run(found) if saved.step <= run.axis[-1]]
     tried = next(filter(None, map(attempts.load, reversed(folders))), [])

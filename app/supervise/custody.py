@@ -11,14 +11,13 @@ from pathlib import Path
 from collapsescope.app import files
 from collapsescope.app.read import checkpoints
 from collapsescope.app.read.checkpoints import KEPT, Checkpoint
-from collapsescope.app.read.run_folder import LEVELS
 
 # A break shows only after some steps, by when the newest checkpoint may be from after it.
 NEWEST_KEPT = 2
 
 
 def on_disk(folder: Path) -> list[Checkpoint]:
-    return checkpoints.of_one_run(checkpoints.find(folder, LEVELS))
+    return checkpoints.of_one_run(checkpoints.find(folder))
 
 
 def keep(folder: Path, best: float, resumed: int) -> None:
@@ -45,7 +44,7 @@ def restore(folder: Path, name: str) -> None:
 
 def set_aside(folder: Path, after: float, into: Path) -> int:
     """Move away the later checkpoints, whose names the trainer will use again; count them."""
-    later = [saved for saved in checkpoints.find(folder, LEVELS) if saved.step > after]
+    later = [saved for saved in checkpoints.find(folder) if saved.step > after]
     for saved in later:
         if _is_ours(saved):
             _mirror(saved, into / saved.usual_name)

@@ -255,7 +255,7 @@ class Folder:
 
     def describe(self, entry: Record) -> list[str]:
         """A pause's event and its checkpoint, for the person who is to approve."""
-        lines = [f"{entry.get('session_id')}: {entry.get('evidence', '')}"]
+        lines = f"{entry.get('session_id')}: {entry.get('evidence', '')}".splitlines()
         if name := entry.get("checkpoint"):
             stored = load(self.path / str(name)) or {}
             held = stored.get("advice", "no longer there")

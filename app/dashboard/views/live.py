@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import streamlit as st
 
-from collapsescope.app import demos
+from collapsescope.app import demos, findings
+from collapsescope.app.agents import wording as agent_wording
 from collapsescope.app.agents.display import ranked
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents
@@ -20,9 +22,13 @@ from collapsescope.app.result import worst_run
 from collapsescope.app.watch.agents import AgentWatch
 from collapsescope.app.watch.folder import Folder, Record, load
 from collapsescope.app.watch.follower import Follower, settings_path
+from collapsescope.app.watch.heartbeat import silent_since
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.app.wording.spelling import on_page
+from collapsescope.core.collapse import Verdict
+
+# An agent is shown as calm again after this many turns without a trigger.
+CALM_TURNS = 5
 
 REPLAYS = {
     "trajectory": "Replay: a contraction (synthetic)",
@@ -63,6 +69,10 @@ class Feed:
                 sessions = {watch.session(run): run for run in audit.results}
                 return sessions.get(pause.get("session_id", ""))
         return None
+
+    @property
+    def watcher_died(self) -> datetime | None:
+        return silent_since(settings_path(self._file, self.folder.path))
 
     @property
     def entries(self) -> list[Record]:
@@ -129,9 +139,9 @@ def pause_panel(feed: Feed, pauses: list[Record], run: AgentResult | JudgedRun |
     pause, *later = pauses
     # A run that was alone in its file when it paused had no name yet.
     named = pause | {"session_id": run.run.title} if isinstance(run, AgentResult) else pause
-    reason, *checkpoint = feed.folder.describe(named)
+    reason, *details = feed.folder.describe(named)
     widgets.problem(reason, "Paused.")
-    for line in checkpoint:
+    for line in details:
         widgets.paragraph(line)
     # The name is cleared, so that a double click cannot approve the next pause unread.
     with (
@@ -174,15 +184,35 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
             with st.container():
                 introduce(run.name, len(audit.results))
             components.brief_verdict(audit, run)
+            with st.container():
+                for rollback in findings.of_kind("attempts", run, audit):
+                    widgets.paragraph(str(rollback))
             components.chart(four_panels(run), "live_panels", 440, view=run.name)
         case AgentWatch(results=results) if results:
             result = paused if isinstance(paused, AgentResult) else ranked(results)[0]
             with st.container():
                 introduce(result.run.title, len(results))
-            card(result, live=True)
-            components.chart(
-                agents.triggers(result, on_page), "live_triggers", 370, view=result.run.title
-            )
+            if not paused and (quiet := quiet_turns(result)) >= CALM_TURNS:
+                calm_banner(result, quiet)
+            else:
+                card(result, live=True)
+            # Its notes name the watcher's options, since this page has no fields for them.
+            components.chart(agents.triggers(result), "live_triggers", 370, view=result.run.title)
+
+
+def quiet_turns(result: AgentResult) -> int:
+    """Those since the last one that any trigger covers; 0 if none has fired."""
+    covered = [max(span) for trigger in result.triggered for span in trigger.spans.values()]
+    return len(result.run.readings.transcript.turns) - 1 - max(covered) if covered else 0
+
+
+def calm_banner(result: AgentResult, quiet: int) -> None:
+    earlier = agent_wording.headline(result)
+    headline = f"No trigger in the last {counted(quiet, 'turn')}. Before that: {earlier}"
+    synthetic = {"synthetic": result.run.readings.transcript.synthetic}
+    components.mount(
+        "verdict", "agent_verdict", components.banner(Verdict.HEALTHY, headline) | synthetic
+    )
 
 
 @st.fragment(run_every=1)
@@ -191,6 +221,12 @@ def live(feed: Feed) -> None:
     pauses = feed.folder.pauses
     run = feed.run_of(pauses[0]) if pauses else None
     with st.container():
+        if died := feed.watcher_died:
+            widgets.problem(
+                f"It was last heard from on {died:%Y-%m-%d at %H:%M} UTC. Until it is started "
+                "again, nothing alerts, pauses or rolls back.",
+                "The watcher has stopped.",
+            )
         if pauses:
             pause_panel(feed, pauses, run)
         if feed.follower.problem:
@@ -210,7 +246,8 @@ def live(feed: Feed) -> None:
         }
         widgets.table(
             {
-                title: [str(entry.get(key) or "") for entry in entries]
+                # The lines after an evidence's first quote whole turns.
+                title: [str(entry.get(key) or "").partition("\n")[0] for entry in entries]
                 for title, key in fields.items()
             },
             "The event log, newest first",
