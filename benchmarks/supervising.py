@@ -23,7 +23,7 @@ from collapsescope.app.read import attempts
 from . import cartpole_trainer
 from .tools import Row
 
-SEEDS, EPISODES = range(5), 48
+SEEDS, EPISODES = range(20), 48
 
 
 def final_score(folder: Path) -> float:

@@ -35,8 +35,8 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     gained = None
     if trend is not None and broken[0].score is not None:
         gained = (trend.now - broken[0].score) * (-1 if trend.score.lower_is_better else 1)
-        side = "better" if gained >= 0 else "worse"
-        told.append(f"The score stands {abs(gained):.3g} {side} than after the first break.")
+        change = "gained" if gained >= 0 else "lost"
+        told.append(f"Since the first break, the score has {change} {abs(gained):.3g}.")
     records = [asdict(attempt) for attempt in attempts]
     for record in records:
         del record["abandoned"]

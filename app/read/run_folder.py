@@ -15,21 +15,31 @@ from .dataset import Branch, Dataset, LabelledRun
 from .source import Source
 
 _INSIDE_A_RUN = re.compile(rf"checkpoint-\d+|{checkpoints.CALLBACK_KEPT}")
+# A console log keeps three decimals.
+_ROUNDING = 6e-4
 
 
 def with_run_folders(dataset: Dataset, logs: Sequence[Source]) -> Dataset:
-    """Only a run that has a folder to itself gains anything: checkpoints do not name their run."""
+    """Checkpoints do not name their run, so it needs a folder to itself, or a supervised one."""
     by_name = {log.name: log for log in logs}
-    folders = [_folders(by_name.get(dataset.readings[run.file].file)) for run in dataset.runs]
-    runs_inside = Counter(folder for own in folders for folder in own)
-    runs = []
-    for run, around in zip(dataset.runs, folders, strict=True):
-        own = [folder for folder in around if runs_inside[folder] == 1]
+    names = [dataset.readings[run.file].file for run in dataset.runs]
+    folders = [_folders(by_name.get(name)) for name in names]
+    runs_inside = Counter(folder for around in folders for folder in around)
+    records = {folder: attempts.load(folder) for folder in runs_inside}
+    runs, supervised = [], dict[Path, list[LabelledRun]]()
+    for run, name, around in zip(dataset.runs, names, folders, strict=True):
+        own = [folder for folder in around if records[folder]]
+        own = own or [folder for folder in around if runs_inside[folder] == 1]
+        if not own or run.time_kind != "number":
+            runs.append(run)
+            continue
         # The folder of a lone file may be anything, such as a home folder.
-        levels = checkpoints.LEVELS if "/" in dataset.readings[run.file].file else 0
-        is_usable = own and run.time_kind == "number"
-        runs.append(_with_folders(run, own, levels) if is_usable else run)
-    return replace(dataset, runs=runs)
+        folder, levels = own[-1], checkpoints.LEVELS if "/" in name else 0
+        runs.append(_with_attempts(_with_checkpoints(run, folder, levels), records[folder]))
+        if records[folder]:
+            supervised.setdefault(folder, []).append(runs[-1])
+    superseded = [run for logged in supervised.values() for run in _superseded(logged)]
+    return replace(dataset, runs=[run for run in runs if run not in superseded])
 
 
 def _folders(log: Source | None) -> list[Path]:
@@ -44,22 +54,46 @@ def _folders(log: Source | None) -> list[Path]:
     return folders[inside : max(len(PurePosixPath(file.name).parents) - 1, inside + 1)]
 
 
-def _with_folders(run: LabelledRun, folders: list[Path], levels: int) -> LabelledRun:
-    found = checkpoints.find(folders[-1], levels)
-    # Later ones are left from a branch that was abandoned, or from another run.
-    reached = [saved for saved in checkpoints.of_one_run(found) if saved.step <= run.axis[-1]]
-    tried = next(filter(None, map(attempts.load, reversed(folders))), [])
-    # The record has every branch, also where the trainer wrote its log again.
-    branches = tuple(_branch(attempt) for attempt in tried[:-1] if attempt.abandoned)
-    return replace(
-        run,
-        checkpoints=tuple(reached),
-        attempts=tuple(replace(attempt, abandoned=()) for attempt in tried),
-        abandoned=branches or run.abandoned,
-    )
+def _with_checkpoints(run: LabelledRun, folder: Path, levels: int) -> LabelledRun:
+    """Later ones are left from a branch that was abandoned, or from another run."""
+    found = checkpoints.of_one_run(checkpoints.find(folder, levels))
+    return replace(run, checkpoints=tuple(saved for saved in found if saved.step <= run.axis[-1]))
 
 
-def _branch(attempt: attempts.Attempt) -> Branch:
+def _with_attempts(run: LabelledRun, tried: list[attempts.Attempt]) -> LabelledRun:
+    """The record has every branch, also where the trainer wrote its log again."""
+    branches = tuple(_branch(attempt, run) for attempt in tried[:-1] if attempt.abandoned)
+    summaries = tuple(replace(attempt, abandoned=()) for attempt in tried)
+    return replace(run, attempts=summaries, abandoned=branches or run.abandoned)
+
+
+def _branch(attempt: attempts.Attempt, run: LabelledRun) -> Branch:
     axis, entropy, score = np.array(attempt.abandoned, dtype=float).T
-    trajectory = Trajectory(entropy, score=Score(score, attempt.score_name))
+    # What the Trainer's state calls "reward", its TensorBoard log calls "train/reward".
+    name, own = attempt.score_name, run.run.trajectory.score
+    if own and own.name.removeprefix("train/") == name.removeprefix("train/"):
+        name = own.name
+    trajectory = Trajectory(entropy, score=Score(score, name))
     return Branch(axis.tolist(), axis, trajectory, attempt.intervention)
+
+
+def _superseded(logged: list[LabelledRun]) -> list[LabelledRun]:
+    """A trainer may begin a new log at each start, and a supervised folder is still one run."""
+    live = [run for run in logged if not _took_abandoned_branch(run)] or logged
+    fullest = max(live, key=lambda run: len(run.axis))
+    ahead = [run for run in live if run.axis[-1] > fullest.axis[-1]]
+    return [run for run in logged if run is not fullest and run not in ahead]
+
+
+def _took_abandoned_branch(run: LabelledRun) -> bool:
+    own = run.run.trajectory
+    for branch in run.abandoned:
+        shared, here, there = np.intersect1d(run.axis, branch.axis[1:], return_indices=True)
+        pairs = [(own.entropy[here], branch.trajectory.entropy[there + 1])]
+        score = branch.trajectory.score
+        if own.score and score and own.score.name == score.name:
+            pairs.append((own.score.values[here], score.values[there + 1]))
+        is_alike = all(np.allclose(*pair, _ROUNDING, _ROUNDING, equal_nan=True) for pair in pairs)
+        if len(shared) and is_alike:
+            return True
+    return False

@@ -55,7 +55,9 @@ def _account(run: RunAudit) -> list[str]:
 
 
 def _wrapped(paragraphs: Iterable[object]) -> list[str]:
-    return [line for paragraph in paragraphs for line in textwrap.wrap(str(paragraph), WIDTH)]
+    # A checkpoint's path must stay in one piece, to be copied.
+    wrapper = textwrap.TextWrapper(WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(str(paragraph))]
 
 
 def run_columns(judged: JudgedRuns) -> dict[str, list[Any]]:

@@ -32,6 +32,8 @@ from .trainer import POLL_SECONDS, Trainer
 
 FIELDS = ("checkpoint", "step", "intervention", "seed")
 MAX_ABANDONED_STEPS = 1_000
+# A trainer takes a while to log its first steps.
+PATIENCE_SECONDS = 30
 _SEEDS_A_FOLDER = 10_000
 
 
@@ -162,6 +164,7 @@ class Supervisor:
         """Until the trainer ends, or a run breaks; which is then given."""
         follower, resumed = self.follower(), self.attempts[-1].step
         best, next_look, told = float(resumed), 0.0, set[str]()
+        began = time.monotonic()
         while trainer.is_running:
             problem = ""
             try:
@@ -176,7 +179,8 @@ class Supervisor:
                     at = run.judgement.best_step
                     best = float(run.source.axis[run.last // 2 if at is None else at])
                 next_look = time.monotonic() + rest_after(started)
-                problem = problem or (f"Waiting. {follower.problem}" if follower.problem else "")
+                if follower.problem and started - began > PATIENCE_SECONDS:
+                    problem = f"Nothing is being judged. {follower.problem}"
             if problem and problem not in told:
                 told.add(problem)
                 self.tell(problem)
@@ -218,7 +222,7 @@ class Supervisor:
         told = f"Attempt {len(self.attempts)} {describe(attempt)}."
         if status:
             told += f" The trainer's exit status was {status}."
-        if run is not None and outcome == "sound":
+        if run is not None and outcome == "sound" and outcome_of(run).action != "continue":
             told += f" {outcome_of(run).headline}."
         self.report(outcome, told)
         self.attempts[-1] = attempt

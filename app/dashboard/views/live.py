@@ -25,10 +25,8 @@ from collapsescope.app.watch.follower import Follower, settings_path
 from collapsescope.app.watch.heartbeat import silent_since
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
+from collapsescope.core.agent.triggers import QUIET_TURNS
 from collapsescope.core.collapse import Verdict
-
-# An agent is shown as calm again after this many turns without a trigger.
-CALM_TURNS = 5
 
 REPLAYS = {
     "trajectory": "Replay: a contraction (synthetic)",
@@ -192,7 +190,7 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
             result = paused if isinstance(paused, AgentResult) else ranked(results)[0]
             with st.container():
                 introduce(result.run.title, len(results))
-            if not paused and (quiet := quiet_turns(result)) >= CALM_TURNS:
+            if not paused and (quiet := quiet_turns(result)) > QUIET_TURNS:
                 calm_banner(result, quiet)
             else:
                 card(result, live=True)
