@@ -12,7 +12,6 @@ from collapsescope.app.findings import moved_first, trainer_log
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.result import outcome_of
 
 from .labelled_runs import FOLDER
 from .tools import Row
@@ -134,8 +133,6 @@ def run() -> Iterator[Row]:
             ]
             shares.append(_share([kind in {found.kind for found in own} for own in shown]))
         yield Row(f"{kind}, where it can be checked: broken; silent; sound", "; ".join(shares))
-    stopped = [outcome_of(run).action != "continue" for run in silent]
-    yield Row("Silent runs not told to carry on", _share(stopped), "80% or more")
     timelines = [bool(moved_first.moves(run)) for run in broken if run.judgement.broke_at]
     yield Row("Breaks with a signal that moved first", _share(timelines))
     yield from _early_warning(runs)

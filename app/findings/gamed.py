@@ -34,7 +34,7 @@ def task_parts(run: JudgedRun) -> list[Signal]:
 
 
 def _pairs(run: JudgedRun) -> list[tuple[Signal, Signal]]:
-    """Each measure of the task, after the reward that is trained on."""
+    """Each measure of the task, after the reward that is trained on. One must have varied."""
     score = run.measurement.trajectory.score
     if score is None or score.lower_is_better:
         return []
@@ -48,6 +48,7 @@ def _pairs(run: JudgedRun) -> list[tuple[Signal, Signal]]:
         (trained_on, task)
         for trained_on, task in pairs
         if np.count_nonzero(~np.isnan(task.values)) >= MIN_EVALUATIONS
+        and np.nanmax(task.values) > np.nanmin(task.values)
         and not np.array_equal(trained_on.values, task.values, equal_nan=True)
     ]
 

@@ -29,12 +29,19 @@ def _shares_cut_off(run: JudgedRun) -> tuple[str, Floats] | None:
     return length.name, np.where(np.isnan(length.values), np.nan, at_limit)
 
 
+def _is_short_by_design(run: JudgedRun) -> bool:
+    """An answer of a few tokens may be meant to end at the limit, and then it can be learned."""
+    length, trend = run.source.signal("length"), run.measurement.trend
+    is_short = length is not None and not np.any(length.values >= MIN_LIMIT)
+    return is_short and trend is not None and trend.gained
+
+
 def find(run: JudgedRun) -> Iterator[Finding]:
     found = _shares_cut_off(run)
     assert found is not None
     metric, shares = found
     stretch = lasting_share(shares, MOST, MOST)
-    if stretch is None:
+    if stretch is None or _is_short_by_design(run):
         return
     since, share = run.at(stretch.step), percent(stretch.share)
     if trainer_log.logged(run, "cut_off") is None and stretch.share < 1:

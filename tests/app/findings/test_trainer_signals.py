@@ -43,11 +43,20 @@ def test_replies_that_are_cut_off_to_the_end_call_for_a_fix():
         ({"completion_length": after(61, 300, 512)}, True),
         ({"completions/clipped_ratio": after(81, 0.9, 0.0)}, False),
         ({"completion_length": 2}, False),
+        ({"completion_length": 2, "completions/clipped_ratio": 1}, False),
         ({"rollout/ep_len_mean": after(61, 300, 500)}, False),
         ({"length": after(61, 300, 500), "value_loss": 1}, False),
         ({"actor/pg_clipfrac": 0.9}, False),
     ],
-    ids=["pinned", "over", "short answers", "episodes", "bare length", "another clip"],
+    ids=[
+        "pinned",
+        "over",
+        "short answers",
+        "short by design",
+        "episodes",
+        "bare length",
+        "another clip",
+    ],
 )
 def test_only_replies_at_their_limit_are_truncated(signals, expected):
     assert bool(found(run_of(log(**signals)), "truncated")) is expected
