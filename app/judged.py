@@ -34,7 +34,8 @@ MAX_TOKEN_ENTROPY = 1.5
 SUDDEN_SHARE = 0.25
 
 _TRAINING_STEPS = {"step", "steps", "timesteps", "iteration", "iterations", "epoch", "update"}
-_SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", "year", "week", "day"}
+_CALENDAR_UNITS = {"hour", "day", "week", "month", "quarter", "year"}
+_SPOKEN_UNITS = {"round", "generation", "iteration", "epoch", "episode", *_CALENDAR_UNITS}
 
 
 def once_each(function: Callable[[K], V]) -> Callable[[K], V]:
@@ -67,6 +68,7 @@ class JudgedRun:
     events: tuple[Event, ...] = ()
     withheld_segments: int = 0
     kind: SystemKind = "training"
+    healed_segments: tuple[WorseSegment, ...] = ()
 
     @property
     def worse_segments(self) -> int:
@@ -168,7 +170,7 @@ class JudgedRun:
     @cached_property
     def step_word(self) -> str:
         """What numbered steps are called: "round" in "round 7"."""
-        unit = names.key(self.source.time_name)
+        unit = names.key(self.source.time_name).replace("yr", "year")
         return unit if unit in _SPOKEN_UNITS and self.source.time_kind == "number" else "step"
 
     def rejudged(self, thresholds: Thresholds) -> "JudgedRun":

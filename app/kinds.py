@@ -15,7 +15,9 @@ _CALENDAR_UNITS = {"day", "week", "month", "quarter", "year", "yr"}
 
 
 def guess_kind(dataset: Dataset) -> SystemKind:
-    """That of most of its runs."""
+    """That of most of its runs. A score alone can be judged only as a trainer's."""
+    if not all(source.run.trajectory.has_entropy for source in dataset.runs):
+        return "training"
     [(kind, _)] = Counter(_kind_of(run, dataset) for run in dataset.runs).most_common(1)
     return kind
 
@@ -29,7 +31,7 @@ def _kind_of(source: LabelledRun, dataset: Dataset) -> SystemKind:
         return "training" if rewarded else "outputs"
     # A live system cannot be restarted from a saved step, and has no gradient.
     restarted = run.branch_steps or run.logged_recovery is not None
-    if restarted or not run.trajectory.has_entropy or any(map(signals.is_signal, source.metrics)):
+    if restarted or any(map(signals.is_signal, source.metrics)):
         return "training"
 
     days = 0.0

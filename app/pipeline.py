@@ -16,12 +16,14 @@ from collapsescope.app.read.read import read
 from collapsescope.app.read.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.segments import find_suspects, worse_segments
+from collapsescope.app.segments import find_suspects, healed_segments, worse_segments
 from collapsescope.app.settings import MeasureOptions
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse
-from collapsescope.core.collapse import Measurement, measure
+from collapsescope.core.collapse import Measurement, Run, Trajectory, measure
+from collapsescope.core.studies.catalogue import thin_steps, without_steps
+from collapsescope.app.read.options import SystemKind
 from collapsescope.core.collapse.arms import find_misplaced
 
 T = TypeVar("T")
@@ -117,7 +119,7 @@ def judge(
     embedder, stages = embedder or Embedder(), stages or Stages()
     measured = stages.run(
         "measure",
-        (dataset, recipe.clustering, recipe.measuring, recipe.since),
+        (dataset, recipe.reading.kind, recipe.clustering, recipe.measuring, recipe.since),
         lambda: _with_suspects(measure_runs(dataset, recipe, embedder), recipe),
     )
     marked = stages.run("mark", (measured, recipe.marking), lambda: _with_events(measured, recipe))
@@ -133,7 +135,7 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
         runs, skipped = _measure_each(dataset, dataset.runs, recipe)
         _check_trials(runs)
         return MeasuredRuns(dataset, runs, skipped)
-    runs, skipped = _measure_each(dataset, dataset.runs, recipe.only("measuring"))
+    runs, skipped = _measure_each(dataset, dataset.runs, recipe.only("reading", "measuring"))
     # States are fitted on the opening steps, so that the fit stays as it is while a run grows.
     openings = [(source, found.opening) for source, found in runs]
     text = find_states(dataset.outputs, openings, recipe, embedder)
@@ -149,7 +151,7 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
 
 
 def _with_suspects(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
-    alone = recipe.only("measuring")
+    alone = recipe.only("measuring").changed(kind=_kind(measured.dataset, recipe))
 
     def measure_one(source: LabelledRun) -> Measurement:
         # An inherited level is the whole's.
@@ -171,13 +173,21 @@ def _with_events(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
     events = {
         source.name: compare_events(source, own, marked, order) for source, own in measured.runs
     }
-    return replace(measured, events=events)
+    suspects = {
+        source.name: [
+            replace(suspect, events=compare_events(source, suspect.measurement, marked, order))
+            for suspect in measured.suspects.get(source.name, ())
+        ]
+        for source, _ in measured.runs
+    }
+    return replace(measured, events=events, suspects=suspects)
 
 
 def _measure_each(
     dataset: Dataset, sources: list[LabelledRun], recipe: Recipe
 ) -> tuple[list[tuple[LabelledRun, Measurement]], dict[str, str]]:
     runs, skipped, measuring = [], {}, recipe.measuring
+    is_catalogue = _kind(dataset, recipe) == "catalogue"
     for source in sources:
         try:
             if source.is_thin:
@@ -186,8 +196,9 @@ def _measure_each(
                     "to group"
                 )
             start = _find_step(source, measuring.baseline_from)
+            run = _without_thin_steps(source.run) if is_catalogue else source.run
             measurement = measure(
-                source.run,
+                _unscored(run) if is_catalogue else run,
                 baseline=measuring.baseline,
                 baseline_start=start,
                 smoothing=measuring.smoothing,
@@ -197,7 +208,7 @@ def _measure_each(
                 inherited=recipe.since.inheritance(dataset, source) if recipe.since else None,
                 inherited_form=recipe.since.form_levels(dataset, source) if recipe.since else None,
             )
-            runs.append((source, measurement))
+            runs.append((source, replace(measurement, run=run) if is_catalogue else measurement))
         except ValueError as error:
             skipped[source.name] = str(error)
     if not runs:
@@ -209,6 +220,32 @@ def _measure_each(
         reason = next(iter(skipped.values()))
         raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
     return runs, skipped
+
+
+def _kind(dataset: Dataset, recipe: Recipe) -> SystemKind:
+    kind = recipe.reading.kind or guess_kind(dataset)
+    if kind == "catalogue" and not all(run.run.trajectory.has_entropy for run in dataset.runs):
+        raise InputError(
+            "A catalogue is judged on its diversity, and this log has only a score. Bring counts "
+            "of its items, or leave out --kind."
+        )
+    return kind
+
+
+def _unscored(run: Run) -> Run:
+    """A catalogue's score is reported beside its diversity, and decides nothing."""
+    return replace(run, trajectory=replace(run.trajectory, score=None), held_out=None)
+
+
+def _without_thin_steps(run: Run) -> Run:
+    log = run.trajectory
+    if log.counts is None or log.samples is None or run.branch_steps:
+        return run
+    thin = thin_steps(log.counts)
+    if not thin.any():
+        return run
+    thick = Trajectory.from_counts(without_steps(log.counts, thin))
+    return replace(run, trajectory=replace(thick, score=log.score))
 
 
 def _check_trials(runs: list[tuple[LabelledRun, Measurement]]) -> None:
@@ -249,9 +286,10 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
             "choose among them with --intervention."
         )
     states = measured.text.labels if measured.text else measured.dataset.states
-    kind, results = recipe.reading.kind or guess_kind(measured.dataset), []
+    kind, results = _kind(measured.dataset, recipe), []
     for position, (source, measurement) in enumerate(measured.runs):
         judgement = collapse.judge(measurement, recipe.for_run(source.name))
+        suspects = measured.suspects.get(source.name, ())
         results.append(
             JudgedRun(
                 source,
@@ -260,9 +298,10 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
                 judgement,
                 measured.text,
                 token=f"{measured.token}/{position}",
-                segments=worse_segments(measured.suspects.get(source.name, ()), judgement),
+                segments=worse_segments(suspects, judgement),
                 events=measured.events.get(source.name, ()),
                 kind=kind,
+                healed_segments=healed_segments(suspects, judgement),
             )
         )
     return JudgedRuns(measured, replace(recipe, guesses=measured.dataset.guesses), results)

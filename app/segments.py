@@ -1,12 +1,13 @@
-"""The segments of a run that are worse than the whole."""
+"""The segments of a run that are worse than the whole, or were for a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.events import Event
 from collapsescope.app.read.dataset import LabelledRun, Pooling, Segment
 from collapsescope.app.texts.text_states import TextStates
-from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, judge
+from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, Verdict, judge
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.studies import segments as study
 
@@ -18,11 +19,13 @@ class Suspect:
     column: str
     value: str
     measurement: Measurement
+    events: tuple[Event, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class WorseSegment(Suspect):
     judgement: Judgement
+    episode: study.Episode
 
 
 def find_suspects(
@@ -34,9 +37,11 @@ def find_suspects(
     """`measure` raises InputError where it cannot."""
 
     def suspect(segment: Segment, counts: CountTable) -> Suspect | None:
+        sampled = whole.trajectory.samples is not None
+        counts = study.measurable(counts, sampled=sampled)
         if not study.may_stand_out(counts, whole, number):
             return None
-        own = Trajectory.from_counts(counts, sampled=whole.trajectory.samples is not None)
+        own = Trajectory.from_counts(counts, sampled=sampled)
         try:
             measured = measure(replace(source, run=Run(own), pooling=Pooling()))
         except InputError:
@@ -77,13 +82,34 @@ def segment_limits(whole: Judgement) -> Thresholds:
 
 
 def worse_segments(suspects: Sequence[Suspect], whole: Judgement) -> tuple[WorseSegment, ...]:
-    """The worst first."""
-    judged = (
-        WorseSegment(**vars(suspect), judgement=judge(suspect.measurement, segment_limits(whole)))
-        for suspect in suspects
-    )
-    worse = (suspect for suspect in judged if study.is_worse(suspect.judgement, whole))
+    """At the log's end, the worst first."""
+    worse = [
+        _with_episode(suspect, own, int(suspect.measurement.judged[-1]))
+        for suspect, own in _judged(suspects, whole)
+        if study.is_worse(own, whole)
+    ]
     return tuple(sorted(worse, key=severity, reverse=True))
+
+
+def healed_segments(suspects: Sequence[Suspect], whole: Judgement) -> tuple[WorseSegment, ...]:
+    """Those that were worse for a stretch and are healthy again, the deepest fall first."""
+    healed = []
+    for suspect, own in _judged(suspects, whole):
+        steps = study.worse_steps(own, whole)
+        if own.verdict is Verdict.HEALTHY and len(steps) >= study.LEAST_STEPS:
+            lowest = steps[suspect.measurement.deseasonalised.entropy[steps].argmin()]
+            healed.append(_with_episode(suspect, own, int(lowest)))
+    healed.sort(key=lambda segment: segment.episode.lowest - segment.measurement.baseline.entropy)
+    return tuple(healed)
+
+
+def _judged(suspects: Sequence[Suspect], whole: Judgement) -> list[tuple[Suspect, Judgement]]:
+    return [(suspect, judge(suspect.measurement, segment_limits(whole))) for suspect in suspects]
+
+
+def _with_episode(suspect: Suspect, judgement: Judgement, step: int) -> WorseSegment:
+    episode = study.episode_at(suspect.measurement, judgement, step)
+    return WorseSegment(**vars(suspect), judgement=judgement, episode=episode)
 
 
 def severity(segment: WorseSegment) -> tuple[int, float]:

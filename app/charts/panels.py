@@ -75,10 +75,16 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
     else:
         fourth = "the score against entropy"
         d = _with_hint(result, scores.against_entropy(result, "D  Score against entropy", points))
+    third, c = "stress", draw.stress()
+    if result.kind == "catalogue" and not has_trials(result):
+        if counts and result.judgement.critical_stress is None:
+            third, c = "coverage", catalogue.coverage(result, points) or c
+        score = None if result.events else catalogue.score(result, points)
+        fourth, d = ("the score", score) if score else ("events", d)
     return Figure(
-        description=f"Entropy, {second}, stress and {fourth}, above the verdict at each step",
+        description=f"Entropy, {second}, {third} and {fourth}, above the verdict at each step",
         x=x,
-        panels=[a, b, draw.stress(), d],
+        panels=[a, b, c, d],
         marks=marks(result) + finding_marks(result),
         legend="Trials (mean ± 1 SD):" if result.measurement.arms else "",
         strip=strip(result, points),

@@ -12,7 +12,7 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.cycles import DAY, Calendar, Period
+from collapsescope.core.collapse.cycles import DAY, Calendar, Period, is_too_short_for_days
 from collapsescope.core.series import Floats
 
 from .finding import Check, Finding, Severity
@@ -48,6 +48,8 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if cycle is None:
         if may_be_weekly(run):
             text = "This may be a weekly dip. It takes two weeks of data to tell one from a fall."
+            if is_too_short_for_days(run.source.axis[run.measurement.judged]):
+                text = "This may be a nightly dip. It takes two days of data to tell."
             yield Finding("cycle", "medium", "Short log", text, run.label(run.judgement.since))
         return
     found, dips = cycles(run), []

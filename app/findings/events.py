@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.events import Event
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.segments import WorseSegment
 from collapsescope.app.wording import terms
 from collapsescope.app.wording.terms import effective, rounded
 from collapsescope.core.studies.events import LEAST_LOSS, Effect, Estimate
 
 from .finding import Check, Finding, Severity, StepMark
+from .segments import named as segment_name
+
+MOST_SEGMENTS = 3
 
 
 def event_records(run: JudgedRun) -> list[dict[str, Any]]:
     """Levels are in effective states."""
-    return [_record(run, event) for event in run.events]
+    return [_with_segments(run, event) for event in run.events]
 
 
 def find(run: JudgedRun) -> Iterator[Finding]:
@@ -25,11 +30,48 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         severity: Severity = "high" if event is run.events[-1] else "medium"
         mark = StepMark(float(run.source.axis[event.step]), event.name, "event")
         text, since = _outcome(run, event), run.label(event.step)
-        yield Finding("event", severity, "Event", text, since, _record(run, event), (mark,))
+        for segment, own in _in_segments(run, event)[:MOST_SEGMENTS]:
+            text += f" {_in_segment(run, segment, own)}"
+        if any(effect.direction in ("rose", "fell") for effect in _effects(run, event)):
+            text += " One event does not prove a cause."
+        figures = _with_segments(run, event)
+        yield Finding("event", severity, "Event", text, since, figures, (mark,))
     for event in run.events:
         if event.effect and event.effect.change:
             text = _basis(run, event.name, event.effect)
             yield Finding("event", "low", "Compared", text, run.label(event.step))
+
+
+def _in_segments(run: JudgedRun, event: Event) -> list[tuple[WorseSegment, Effect]]:
+    """Its effect on each segment that is or was worse than the whole."""
+    return [
+        (segment, own.effect)
+        for segment in (*run.segments, *run.healed_segments)
+        for own in segment.events
+        if own.step == event.step and own.effect
+    ]
+
+
+def _effects(run: JudgedRun, event: Event) -> list[Effect]:
+    return list(filter(None, [event.effect, *(own for _, own in _in_segments(run, event))]))
+
+
+def _with_segments(run: JudgedRun, event: Event) -> dict[str, Any]:
+    segments = [
+        {"column": segment.column, "value": segment.value}
+        | _record(run, replace(event, effect=own))
+        for segment, own in _in_segments(run, event)
+    ]
+    return _record(run, event) | {"segments": segments}
+
+
+def _in_segment(run: JudgedRun, segment: WorseSegment, effect: Effect) -> str:
+    before, after = terms.levels(run, effect.before, effect.after)
+    moved = "stayed at" if before == after else f"went from {before} to"
+    text = f"In the {segment_name(segment)}, it {moved} {after}"
+    if before != after and effect.direction not in ("rose", "fell"):
+        return f"{text}, which chance or the earlier trend could explain."
+    return f"{text}."
 
 
 def _record(run: JudgedRun, event: Event) -> dict[str, Any]:
@@ -62,7 +104,7 @@ def _outcome(run: JudgedRun, event: Event) -> str:
     size = _size(run, effect.change)
     if effect.direction == "unclear":
         return f"{went}, which chance or the earlier trend could explain: {size}."
-    return f"{went}: {size}. One event does not prove a cause."
+    return f"{went}." if before == after else f"{went}: {size}."
 
 
 def _size(run: JudgedRun, change: Estimate) -> str:

@@ -1,22 +1,27 @@
 """Where a run is heading, how long it has got, and how well that was foretold on real runs."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
-
-import numpy as np
-
+from .finding import Check
+from .finding import Finding
+from .finding import Severity
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import Label
-from collapsescope.app.read.future_steps import Future, future_of
+from collapsescope.app.read.future_steps import Future
+from collapsescope.app.read.future_steps import future_of
 from collapsescope.app.wording import terms
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.series import Ints
 from collapsescope.core.studies import forecast as study
-from collapsescope.core.studies.forecast import LEAST_STEPS, RECORD, Crossing
-
-from .finding import Check, Finding, Severity
+from collapsescope.core.studies.forecast import Crossing
+from collapsescope.core.studies.forecast import LEAST_STEPS
+from collapsescope.core.studies.forecast import RECORD
+from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from dataclasses import field
+from typing import Any
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,9 +72,9 @@ _outlooks: WeakKeyDictionary[Measurement, Outlook] = WeakKeyDictionary()
 
 
 def outlook_of(run: JudgedRun) -> Outlook | None:
-    """Worked out when first asked for. None for a run that is too short."""
+    """Worked out when first asked for. None for a run that is too short, or a catalogue."""
     measurement, steps = run.measurement, _steps_used(run)
-    if len(steps) < LEAST_STEPS:
+    if len(steps) < LEAST_STEPS or not applies(run):
         return None
     if measurement not in _outlooks:
         log, future = measurement.deseasonalised, future_of(run.source, steps)
@@ -121,9 +126,12 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         f"{RECORD.covered:.0%} of the time, and the error was {1 - RECORD.error:.0%} less than "
         "assuming no change."
     )
-    if run.kind == "catalogue":
-        text += " It has not been tested on a live system's log."
     yield Finding("forecast", severity, "Forecast", text, figures=_figures(run, outlook))
+
+
+def applies(run: JudgedRun) -> bool:
+    """Forecasts have been tested on training runs, and on no live system."""
+    return run.has_entropy and run.kind != "catalogue"
 
 
 def missing(run: JudgedRun) -> str | None:
@@ -222,4 +230,4 @@ def _at(run: JudgedRun, outlook: Outlook, step: int) -> str:
     return label if isinstance(label, str) else f"{run.step_word} {label}"
 
 
-CHECK = Check(kind="forecast", find=find, applies=lambda run: run.has_entropy, missing=missing)
+CHECK = Check(kind="forecast", find=find, applies=applies, missing=missing)

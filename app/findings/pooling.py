@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.studies.segments import can_be_judged, measurable
 
 from .finding import Check, Finding, Severity
 
@@ -28,8 +29,12 @@ def _sentences(run: JudgedRun, sizes: Counter[str]) -> Iterator[str]:
     if sizes:
         columns = ", ".join(f"{quote(name, 30)} ({size})" for name, size in sizes.items())
         yield f"The verdict is for the sum of {counted(sizes.total(), 'segment')}: {columns}."
-        if not run.segments and run.judgement.verdict <= Verdict.WARNING:
-            yield "None is clearly worse than the whole."
+        thin = _too_thin(run)
+        if thin:
+            yield f"{thin:,} of them had too few observations, or none of late, to be judged."
+        unnamed = not run.segments and not run.healed_segments and thin < sizes.total()
+        if unnamed and run.judgement.verdict <= Verdict.WARNING:
+            yield f"None {'of the rest ' if thin else ''}is clearly worse than the whole."
         if pooling.stride > 1:
             yield f"The file is so large that they were scanned at 1 time in {pooling.stride}."
     if pooling.unscanned:
@@ -40,6 +45,13 @@ def _sentences(run: JudgedRun, sizes: Counter[str]) -> Iterator[str]:
         )
     elif pooling.summed and not sizes:
         yield "Rows that repeat a step and a state were added up. Check that none is a copy."
+
+
+def _too_thin(run: JudgedRun) -> int:
+    whole = run.measurement
+    sampled = whole.trajectory.samples is not None
+    tables = (measurable(part.counts, sampled=sampled) for part in run.source.pooling.segments)
+    return sum(not can_be_judged(counts, whole) for counts in tables)
 
 
 CHECK = Check(kind="pooled", find=find, priority=3)

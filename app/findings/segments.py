@@ -9,6 +9,7 @@ from collapsescope.app.segments import WorseSegment, severity
 from collapsescope.app.wording import terms
 from collapsescope.app.wording.terms import effective, states_worth
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.reference import WARNING_FALL
 
 from .finding import Advice, Check, Finding, Severity
 
@@ -21,11 +22,13 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         text = f"The {_described(run, worst)}"
         if others:
             text += f" In all, {len(run.segments):,} segments are worse than the whole."
-        since = run.at(worst.judgement.since)
-        advice = _advice(run, f"Look into {named(worst)}: find what changed there at {since}.")
+        since = run.at(worst.episode.start)
+        advice = _advice(run, f"Look into {named(worst)}: find what changed there around {since}.")
         yield _finding(run, worst, "high", text, advice)
         for segment in others[: MOST_NAMED - 1]:
             yield _finding(run, segment, "low", f"The {_described(run, segment)}")
+    for place, segment in enumerate(run.healed_segments[:MOST_NAMED]):
+        yield _healed(run, segment, "low" if place else "medium")
     if run.withheld_segments:
         text = (
             f"{counted(run.withheld_segments, 'segment')} lost diversity, which the whole hides. "
@@ -84,7 +87,8 @@ def _record(run: JudgedRun, segment: WorseSegment) -> dict[str, Any]:
         "value": segment.value,
         "verdict": str(segment.judgement.verdict),
         "run": run.name,
-        "since": run.label(segment.judgement.since),
+        "since": run.label(segment.episode.start),
+        "lowest": effective(segment.episode.lowest),
         "before": effective(segment.measurement.baseline.entropy),
         "after": effective(segment.measurement.signal.entropy[-1]),
     }
@@ -95,6 +99,19 @@ def _finding(
 ) -> Finding:
     record = _record(run, segment)
     return Finding("segment", level, "Segment", text, record["since"], record, advice=advice)
+
+
+def _healed(run: JudgedRun, segment: WorseSegment, level: Severity) -> Finding:
+    episode, measurement = segment.episode, segment.measurement
+    before, lowest, now = terms.levels(
+        run, measurement.baseline.entropy, episode.lowest, measurement.signal.entropy[-1]
+    )
+    text = (
+        f"From {run.at(episode.start)} to {run.at(episode.end)}, the {named(segment)} fell from "
+        f"{before} to {terms.kinds(run, lowest)}, which the whole hid. It is back at {now}."
+    )
+    record = _record(run, segment) | {"until": run.label(episode.end)}
+    return Finding("segment", level, "Segment, since healed", text, record["since"], record)
 
 
 def _advice(run: JudgedRun, next_step: str) -> Advice:
@@ -110,14 +127,16 @@ def _in_run(run: JudgedRun) -> str:
 
 
 def _described(run: JudgedRun, segment: WorseSegment) -> str:
-    judgement, measurement = segment.judgement, segment.measurement
-    state = "contracted" if judgement.verdict > Verdict.WARNING else "losing diversity"
-    before = states_worth(measurement.baseline.entropy)
-    now = terms.kinds(run, states_worth(measurement.signal.entropy[-1]))
-    return (
-        f"{named(segment)} has been {state} since {run.at(judgement.since)}: it went from "
-        f"{before} to {now}, which the whole hides."
-    )
+    episode, measurement = segment.episode, segment.measurement
+    latest = measurement.signal.entropy[-1]
+    before, lowest, now = map(states_worth, (measurement.baseline.entropy, episode.lowest, latest))
+    text = f"{named(segment)} has been less diverse since {run.at(episode.start)}: it went from "
+    if latest - episode.lowest > WARNING_FALL / 2:
+        return (
+            f"{text}{before} to {terms.kinds(run, lowest)}, which the whole hides, and is only "
+            f"partly back, at {now}."
+        )
+    return f"{text}{before} to {terms.kinds(run, now)}, which the whole hides."
 
 
 CHECK = Check(

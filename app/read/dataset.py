@@ -9,6 +9,7 @@ from collapsescope.app.errors import listing
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import Floats
+from collapsescope.core.studies.users import UserVariety
 
 from . import signals
 from .attempts import Attempt
@@ -46,6 +47,7 @@ class Pooling:
     unscanned: tuple[str, ...] = ()
     summed: bool | None = False
     stride: int = 1
+    users: UserVariety | None = None
 
 
 @dataclass(frozen=True, eq=False)

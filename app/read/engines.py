@@ -4,6 +4,7 @@ The query merges no rows that the reader would tell apart. It leaves every judge
 the reader, so the result is that of the same rows in a file.
 """
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -28,8 +29,8 @@ from .tables.parquet import ROWS, SAMPLED_ROWS, count_table_bytes
 from .tables.table import Table
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-# Past this many rows of counts, they are fetched without their segments.
-_MOST_WITH_SEGMENTS = 5_000_000
+# Past this many rows of counts, they are fetched for only some users, and then without segments.
+_MOST_COUNTS = 5_000_000
 _NARROW = "Keep fewer with --where, or filter the table first."
 
 
@@ -108,7 +109,13 @@ def _passes(frame: Any, roles: Roles) -> nw.Expr:
 
 
 def _count(
-    frame: Any, table: Table, roles: Roles, options: ReadOptions, segments: list[int]
+    frame: Any,
+    table: Table,
+    roles: Roles,
+    options: ReadOptions,
+    segments: list[int],
+    *,
+    all_users: bool = True,
 ) -> Any:
     """The count table, or None where the reader needs the rows themselves."""
     schema = frame.collect_schema()
@@ -149,8 +156,12 @@ def _count(
     place = [name for name in keys if int(name.split()[-1]) in roles.placing]
     sizes = counts.group_by(place).agg(nw.len()).select(places=nw.len(), cells=nw.col("len").sum())
     [size] = _collected(sizes).to_pylist()
-    if segments and (size["cells"] or 0) > _MOST_WITH_SEGMENTS:
-        return _count(frame, table, roles, options, [])
+    excess = (size["cells"] or 0) / _MOST_COUNTS
+    if excess > 1 and all_users and roles.has("user"):
+        sampled = _some_users(frame, str(roles.at("user")), math.ceil(2 * excess))
+        return _count(sampled, table, roles, options, segments, all_users=False)
+    if excess > 1 and segments:
+        return _count(frame, table, roles, options, [], all_users=False)
     limits.check(size["places"], limits.STEPS, "steps", "Group them with --every.")
     limits.check(size["cells"] or 0, limits.CELLS, "pairs of a step and a state", _NARROW)
 
@@ -166,6 +177,15 @@ def _count(
     if _is_text(schema[clock]) and _need_row_order(result[clock].unique().to_pylist()):
         return None
     return result
+
+
+def _some_users(frame: Any, user: str, one_in: int) -> Any:
+    """All the rows, but with the ids of only one user in so many."""
+    if _is_text(frame.collect_schema()[user]):
+        frame = frame.with_columns(nw.col(user).cast(nw.String))
+    users = frame.select(user).drop_nulls().unique().with_columns(rank=nw.col(user).rank("dense"))
+    kept = users.filter(nw.col("rank") % one_in == 0).select(user, kept=nw.col(user))
+    return frame.join(kept, on=user, how="left").drop(user).rename({"kept": user})
 
 
 def _is_averaged(at: int, roles: Roles) -> bool:

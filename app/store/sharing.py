@@ -30,7 +30,11 @@ def shared(document: Document) -> Document:
     dataset, text = judged.dataset, judged.measured.text
     has_texts = bool(text or dataset.states) and not document.metadata.withheld
     withholds = document.confidential and has_texts
-    reported = {(worse.column, worse.value) for run in judged.results for worse in run.segments}
+    reported = {
+        (segment.column, segment.value)
+        for run in judged.results
+        for segment in (*run.segments, *run.healed_segments)
+    }
 
     def prepared() -> tuple[Inputs, Stages]:
         table = measured_only(dataset, reported)

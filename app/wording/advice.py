@@ -25,7 +25,7 @@ def next_step(run: JudgedRun) -> str:
     if judgement.course == "broken":
         stop = "Stop training. " if run.kind == "training" else ""
         return stop + way_back(run)
-    if judgement.exploded and judgement.action in ("continue", "watch"):
+    if judgement.exploded and judgement.action in ("continue", "watch") and run.kind != "catalogue":
         return "Check whether the run has diverged: outputs this varied are often nonsense."
     if judgement.action == "continue":
         return _carry_on(run)

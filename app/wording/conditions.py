@@ -7,7 +7,7 @@ from typing import Literal
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.score import ScoreTrend
 
-from . import verdict
+from . import catalogue, verdict
 from .sliders import has_h_min, has_trials
 from .terms import percent, rounded, states_worth
 
@@ -42,7 +42,9 @@ def conditions(result: JudgedRun) -> list[Condition]:
     warns = "under warning level" in signs and not (judgement.contracted or judgement.low_entropy)
     if bare and (warns or (trend is None and len(found) < 2)):
         found.append(_loss(result, "Enough lost to warn", warning=True))
-    if has_trials(result) or judgement.course is None:
+    if result.kind == "catalogue" and not has_trials(result):
+        found.append(_over_the_period(result))
+    elif has_trials(result) or judgement.course is None:
         found.append(_recovery(result))
     if trend is not None and (len(found) < 2 or measurement.broke is None):
         found.append(_trend(trend))
@@ -124,6 +126,13 @@ def _within_prompts(result: JudgedRun) -> Condition:
         "past",
         "How often two outputs for one prompt differ",
     )
+
+
+def _over_the_period(result: JudgedRun) -> Condition:
+    period = catalogue.period(result)
+    share = catalogue.share_of_period(result, len(period.past) if period else 0)
+    limit = "the warning level" if period and period.only_warned else "a limit"
+    return Condition("The whole period", share, _status(bool(period)), f"How often it passed {limit}")
 
 
 def _recovery(result: JudgedRun) -> Condition:

@@ -3,11 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.options import SystemKind
+from collapsescope.core.collapse.cycles import DAY
 
 # Of a line in a terminal.
 WIDTH = 100
+
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.25}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,15 @@ TERMS: dict[SystemKind, Terms] = {
     "outputs": Terms(step="version", outputs="answers", kind_of="output", saved="version"),
     "catalogue": Terms(step="period", outputs="items", kind_of="item", saved="policy"),
 }
+
+
+def period_word(run: JudgedRun) -> str:
+    """What one of a log's steps is on the calendar, such as "day"."""
+    if run.source.time_kind != "date":
+        return run.step_word
+    days = float(np.diff(run.source.axis).min()) / DAY
+    fitting = (word for word, length in _DAYS.items() if 0.9 < days / length < 1.05)
+    return next(fitting, "period")
 
 
 def levels(run: JudgedRun, *entropies: float) -> list[str]:

@@ -15,7 +15,7 @@ from collapsescope.core.collapse.recovery import Certainty, Doubt
 from collapsescope.core.collapse.score import ScoreTrend
 from collapsescope.core.collapse.trajectory import CONTROL
 
-from . import states, terms
+from . import catalogue, states, terms
 from .terms import percent, rounded, states_worth
 
 ACTIONS: dict[Action, str] = {
@@ -135,7 +135,10 @@ def go_back(run: JudgedRun) -> str:
 
 
 def headline(run: JudgedRun) -> str:
-    return _course_headline(run) if course_decides(run.judgement) else _verdict_headline(run)
+    if course_decides(run.judgement):
+        return _course_headline(run)
+    over_the_period = None if run.judgement.certainty else catalogue.headline(run)
+    return over_the_period or _verdict_headline(run)
 
 
 def _course_headline(run: JudgedRun) -> str:
@@ -229,7 +232,7 @@ def summary(run: JudgedRun) -> str:
     """What happened, and what the trials showed. It quotes no output."""
     if not run.has_entropy:
         return f"{_score(run)} The log has no entropy, so diversity was not checked."
-    parts = [_diversity(run), _reason(run), _score(run), _trials(run)]
+    parts = [_diversity(run), _reason(run), _score(run), catalogue.trade_off(run), _trials(run)]
     return " ".join(filter(None, parts))
 
 
@@ -249,6 +252,9 @@ def _commonest(run: JudgedRun) -> int | None:
 
 
 def _diversity(run: JudgedRun) -> str:
+    too_few = catalogue.too_few_to_compare(run)
+    if too_few:
+        return too_few
     subject = "Diversity" if run.measurement.cycle is None else "Apart from its cycle, diversity"
     sentence = f"{subject} {_logged_change(run) if run.in_nats else _change_in_kinds(run)}"
     dominance, state = run.measurement.signal.dominance, _commonest(run)
@@ -293,6 +299,8 @@ def _reason(run: JudgedRun) -> str:
             f"{counted(judgement.thresholds.window, 'step')}."
         )
     if judgement.verdict is Verdict.HEALTHY and judgement.warned_at is not None:
+        if catalogue.period(run):
+            return ""
         back = "came back" if judgement.held else "is within its limits again"
         if judgement.contracted_at is not None:
             return f"It contracted at {run.at(judgement.contracted_at)}, and {back}."
@@ -338,6 +346,8 @@ def _trials(run: JudgedRun) -> str:
         if judgement.recoveries:
             return "The trials so far do not apply to this contraction."
         if judgement.course in ("steady", "learning", "broken") or run.events:
+            return ""
+        if run.kind == "catalogue":
             return ""
         return "Whether it can be brought back has not been tested."
     if judgement.certainty is None or judgement.tested_at is None:

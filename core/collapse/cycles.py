@@ -41,6 +41,8 @@ MIN_SHOWN = 0.4
 CORRELATION_PER_TURN = 1.4
 # Steps are too irregular for a cycle where they fill under this share of an even grid.
 MIN_FILLED = 0.2
+# The hours at which a night begins and ends, by the log's own clock.
+NIGHT = 21, 8
 
 
 @dataclass(frozen=True)
@@ -264,7 +266,8 @@ def possible_weekend(entropy: Floats, time: Floats) -> Ints | None:
 
     A weekend is Friday and Saturday in some countries. It is ruled out by a log that is long
     enough to show a weekly cycle, and at any step that is far under the same time a week before.
-    The log's first day sets its level, so it can show no dip. `time` is in milliseconds since 1970.
+    The log's first day sets its level, so it can show no dip. In a log too short for a daily
+    cycle, a night is such a day too (1). `time` is in milliseconds since 1970.
 
     >>> monday = 4 * DAY
     >>> possible_weekend(np.ones(8), monday + DAY * np.arange(8.0)).tolist()
@@ -277,7 +280,21 @@ def possible_weekend(entropy: Floats, time: Floats) -> Ints | None:
     day = (time // DAY).astype(np.int64) % 7
     week_before = np.interp(time - week, time, entropy, left=-np.inf)
     possible = (day <= 3) & (time - time[0] >= DAY) & (entropy > week_before - WARNING_FALL)
+    if is_too_short_for_days(time):
+        hour = time % DAY / (DAY / 24)
+        day_before = np.interp(time - DAY, time, entropy, left=-np.inf)
+        night = ((hour >= NIGHT[0]) | (hour < NIGHT[1])) & (entropy > day_before - WARNING_FALL)
+        return np.where(night | (possible & (day > 0)), 1, 0)
     return np.where(possible, day, 0)
+
+
+def is_too_short_for_days(time: Floats) -> bool:
+    """Whether steps are parts of a day, and too few to show a daily cycle.
+
+    >>> [is_too_short_for_days(np.arange(hours) * DAY / 24) for hours in (30, 72)]
+    [True, False]
+    """
+    return bool(time[-1] - time[0] < 2 * DAY and DAY / 100 < median(np.diff(time)) < DAY / 4)
 
 
 def _before_a_fall(

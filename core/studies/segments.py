@@ -5,14 +5,19 @@ also pass a test whose error rate holds for all of them together (Šidák's corr
 """
 
 import math
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from collapsescope.core.collapse import observables
 from collapsescope.core.collapse.judgement import Judgement, Verdict
 from collapsescope.core.collapse.measurement import Measurement
 from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.series import Floats, highest_of, noise_sd
+from collapsescope.core.series import SHORT_RUN, Floats, Ints, highest_of, noise_sd, rolling_median
+
+from .catalogue import thin_steps, without_steps
 
 # Our choices; benchmarks/institutions.py measures the false findings and the power that they give.
 # The share of steady logs in which the test may pass any segment.
@@ -21,6 +26,35 @@ FALSE_FINDING_RATE = 0.02
 LEAST_STEPS, RECENT_SHARE = 4, 0.1
 # A MAD of normal noise is as exact as the SD of this share of the steps.
 MAD_EFFICIENCY, LEAST_FREEDOM = 0.37, 3
+# A step with fewer observations than this says nothing of a segment.
+LEAST_SAMPLES = 5
+# A fall that has healed must have lasted this share of the log, and LEAST_STEPS.
+LASTING_SHARE = 0.05
+# A fall begins where this share of it is done, if noise does not hide that.
+ONSET_SHARE = 0.05
+# A slide explains this share of a series' variance, which a wander seldom does.
+SLIDE_SHARE = 0.85
+
+# Where a slide may begin and end, as shares of the log.
+_RAMPS = np.array(list(combinations(np.linspace(0, 1, 11), 2)))
+
+
+def measurable(counts: CountTable, *, sampled: bool) -> CountTable:
+    """With gaps where a segment has too few observations to show its diversity.
+
+    >>> measurable(CountTable.from_dense([[3, 3], [1, 0], [4, 2]]), sampled=True).totals
+    array([ 6., nan,  6.])
+    """
+    if not sampled:
+        return counts
+    return without_steps(counts, thin_steps(counts) | (counts.totals < LEAST_SAMPLES))
+
+
+def can_be_judged(counts: CountTable, whole: Measurement) -> bool:
+    """Whether it has enough steps, and has not ended."""
+    steps = np.flatnonzero(counts.totals > 0)
+    recent = whole.judged[-1] - max(RECENT_SHARE * counts.n_steps, 1)
+    return bool(len(steps) >= LEAST_STEPS and steps[-1] >= recent)
 
 
 def may_stand_out(counts: CountTable, whole: Measurement, segments: int) -> bool:
@@ -31,24 +65,23 @@ def may_stand_out(counts: CountTable, whole: Measurement, segments: int) -> bool
     ...  for last in ([5, 5], [10, 0])]
     [False, True]
     """
-    entropy = observables.entropy(counts)
-    steps = np.flatnonzero(~np.isnan(entropy))
-    recent = whole.judged[-1] - max(RECENT_SHARE * len(entropy), 1)
-    if len(steps) < LEAST_STEPS or steps[-1] < recent:
+    if not can_be_judged(counts, whole):
         return False
-    entropy = entropy[steps]
-    excess = entropy.max() - entropy[-3:].min() - max(whole.signal.fall[-1], 0)
-    if excess <= _reach(segments, len(steps)) * noise_sd(entropy):
+    entropy = observables.entropy(counts)
+    entropy = entropy[~np.isnan(entropy)]
+    fall = np.maximum.accumulate(entropy) - entropy
+    excess = max(fall[-3:].max(), _lasting(fall))
+    if excess <= _reach(segments, len(entropy)) * noise_sd(entropy):
         return False
     # A cycle, which is taken out only later, would pass for noise.
-    return bool(whole.cycle or excess > _reach(segments, len(steps)) * slow_noise_sd(entropy))
+    return bool(whole.cycle or excess > _reach(segments, len(entropy)) * _spread(entropy))
 
 
 def stands_out(segment: Measurement, whole: Measurement, segments: int) -> bool:
-    """Whether the segment's last fall of H exceeds the whole's by z √2 σ, in nats.
+    """Whether the segment's fall of H exceeds the whole's by z √2 σ: lately, or for a stretch.
 
-    σ is one step's noise, the larger of its sampling error and its series' `slow_noise_sd`. z
-    allows for the number of `segments`.
+    σ is one step's noise, the larger of its sampling error and its series' own scatter. z allows
+    for the number of `segments`.
 
     >>> whole = measure(Trajectory.from_counts([[500, 500]] * 6))
     >>> [stands_out(measure(Trajectory.from_counts([[n, n]] * 5 + [[2 * n, 0]])), whole, 2)
@@ -60,22 +93,64 @@ def stands_out(segment: Measurement, whole: Measurement, segments: int) -> bool:
         segment.entropy_noise[segment.baseline.steps] ** 2
     )
     entropy = segment.deseasonalised.entropy[steps]
-    spread = max(slow_noise_sd(entropy), math.sqrt(sampling / 2))
+    spread = max(_spread(entropy), math.sqrt(sampling / 2))
     # Steps that resemble their neighbours say less about the noise: 1 - ρ of one each.
-    fresh = max(noise_sd(entropy) ** 2, sampling / 2) / spread**2 if spread else 1
-    excess = np.max(segment.signal.fall[-3:]) - max(whole.signal.fall[-1], 0)
+    fresh = min(max(noise_sd(entropy) ** 2, sampling / 2) / spread**2, 1) if spread else 1
+    whole_fall = np.maximum(np.interp(steps, whole.judged, whole.signal.fall), 0)
+    excess = segment.signal.fall - whole_fall
     freedom = max(MAD_EFFICIENCY * fresh * len(steps), LEAST_FREEDOM)
-    return bool(excess > _reach(segments, freedom) * spread)
+    return bool(max(excess[-3:].max(), _lasting(excess)) > _reach(segments, freedom) * spread)
+
+
+def worse_steps(segment: Judgement, whole: Judgement) -> Ints:
+    """Segments have no trials, so none is worse than a whole that is itself contracted.
+
+    >>> logs = (Trajectory.from_metrics([3, last]) for last in (1, 3))
+    >>> worse_steps(*(judge(measure(log)) for log in logs)).tolist()
+    [1]
+    """
+    comparable = (whole.verdicts >= Verdict.HEALTHY) & (whole.verdicts <= Verdict.WARNING)
+    return np.flatnonzero(comparable & (segment.verdicts > whole.verdicts))
 
 
 def is_worse(segment: Judgement, whole: Judgement) -> bool:
-    """Segments have no trials, so none is worse than a whole that is itself contracted.
+    """At the end of the log.
 
     >>> logs = (Trajectory.from_metrics([3, last]) for last in (1, 3))
     >>> is_worse(*(judge(measure(log)) for log in logs))
     True
     """
     return whole.verdict <= Verdict.WARNING and segment.verdict > whole.verdict
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A segment's fall: its first step, the last that was not healthy, and its lowest level."""
+
+    start: int
+    end: int
+    lowest: float
+
+
+def episode_at(segment: Measurement, judgement: Judgement, step: int) -> Episode:
+    """The fall that holds this step, which is not healthy, from where it left its usual level.
+
+    >>> log = measure(Trajectory.from_metrics([4] * 6 + [3.6, 3.2, 1, 1, 1, 3, 3]))
+    >>> episode_at(log, judge(log), 12)
+    Episode(start=6, end=12, lowest=1.0)
+    """
+    steps, signal = segment.judged, segment.signal
+    healthy = np.flatnonzero(judgement.verdicts[steps] == Verdict.HEALTHY)
+    at = np.searchsorted(steps, step)
+    first = int(healthy[healthy < at].max(initial=-1)) + 1
+    end = int(healthy[healthy > at].min(initial=len(steps)))
+    entropy = segment.deseasonalised.entropy[steps]
+    lowest = float(rolling_median(entropy[first:end], min(3, end - first)).min())
+    reference = segment.baseline.entropy
+    usual = np.maximum(signal.doubt, ONSET_SHARE * (reference - lowest))
+    level = np.flatnonzero((reference - entropy <= usual)[:first])
+    start = level[-1] + 1 if len(level) else first
+    return Episode(int(steps[start]), int(steps[end - 1]), lowest)
 
 
 def slow_noise_sd(series: Floats) -> float:
@@ -89,6 +164,30 @@ def slow_noise_sd(series: Floats) -> float:
     1.0
     """
     return max(noise_sd(series, max(lag, 1)) for lag in (1, len(series) // 12, len(series) // 6))
+
+
+def _spread(entropy: Floats) -> float:
+    """A slide would pass for noise. So one that explains nearly everything is taken out first."""
+    if len(entropy) < SHORT_RUN:
+        return slow_noise_sd(entropy)
+    time = np.linspace(0, 1, len(entropy))
+    centred = entropy - entropy.mean()
+    ramps = np.clip((time - _RAMPS[:, :1]) / np.diff(_RAMPS), 0, 1)
+    # Kinds that are lost at an even pace take entropy ever faster.
+    ramps = np.vstack([ramps, ramps**2])
+    ramps -= ramps.mean(axis=1, keepdims=True)
+    sizes = ramps @ centred / np.sum(ramps**2, axis=1)
+    best = int(np.argmax(sizes * (ramps @ centred)))
+    rest = centred - sizes[best] * ramps[best]
+    if rest @ rest > (1 - SLIDE_SHARE) * (centred @ centred):
+        return slow_noise_sd(entropy)
+    return min(slow_noise_sd(entropy), slow_noise_sd(rest))
+
+
+def _lasting(fall: Floats) -> float:
+    """The most that it stays above for a stretch."""
+    length = min(max(LEAST_STEPS, round(LASTING_SHARE * len(fall))), len(fall))
+    return float(sliding_window_view(fall, length).min(axis=1).max())
 
 
 def _reach(segments: int, freedom: float) -> float:

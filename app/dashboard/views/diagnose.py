@@ -113,7 +113,7 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
         ("Score", _score, measurement.trend and (measurement.signal.d_max or has_trials(result))),
         ("Phase space", _phase_space, measurement.signal.dominance is not None),
         ("States", _states, measurement.trajectory.counts is not None),
-        ("Trials", _trials, True),
+        ("Trials", _trials, result.kind != "catalogue" or has_trials(result)),
         ("Steps", _steps, True),
     ]
     contents = {title: content for title, content, applies in offered if applies}

@@ -179,8 +179,27 @@ class _RunBuilder:
 def poolings(
     tally: Tally, timeline: Timeline, series: Mapping[SeriesKey, Series], states: Mapping[str, int]
 ) -> dict[str, Pooling]:
-    """What each run's steps mix, with a count table for each segment."""
-    mains = {key.run: found.positions for key, found in series.items() if key.branch == MAIN}
+    """What each run's steps mix, with a count table for each segment, and its users' variety."""
+    mains = {key.run: found for key, found in series.items() if key.branch == MAIN}
+    positions = {name: main.positions for name, main in mains.items()}
+    pooled = _segmented(tally, timeline, positions, states)
+    # Amounts do not say how many items a user saw.
+    if tally.users is None or any(main.run.trajectory.samples is None for main in mains.values()):
+        return pooled
+    users = tally.users.by_run(*_located(tally, timeline, positions), _renumbered(tally, states))
+    return {name: replace(pooled[name], users=users.get(at)) for at, name in enumerate(mains)}
+
+
+def _renumbered(tally: Tally, states: Mapping[str, int]) -> Ints:
+    """States that were left out of the whole, such as a total, are -1."""
+    renumbered = np.array([states.get(name, -1) for name in tally.states])
+    renumbered[np.bincount(tally.state, minlength=len(renumbered)) == 0] = -1
+    return renumbered
+
+
+def _segmented(
+    tally: Tally, timeline: Timeline, mains: Mapping[str, Ints], states: Mapping[str, int]
+) -> dict[str, Pooling]:
     roles, counter = tally.roles, tally.segments
     if counter is None:
         return dict.fromkeys(mains, Pooling())
@@ -198,9 +217,7 @@ def poolings(
         return dict.fromkeys(mains, Pooling((), unscanned, summed))
 
     run, step = _located(tally, timeline, mains)
-    # States that were left out of the whole, such as a total, are left out of its segments.
-    renumbered = np.array([states.get(name, -1) for name in tally.states])
-    renumbered[np.bincount(tally.state, minlength=len(renumbered)) == 0] = -1
+    renumbered = _renumbered(tally, states)
     run_names, segments = list(mains), defaultdict[str, list[Segment]](list)
     mixed = dict.fromkeys(mains, summed)
     for at, (keys, weights) in scanned.items():

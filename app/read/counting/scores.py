@@ -10,6 +10,7 @@ import numpy as np
 
 from collapsescope.app.errors import quote
 from collapsescope.app.read.cells.numbers import Numbers, is_not_a_number
+from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.tables.table import Chunk, Column
 from collapsescope.core.series import Bools, Floats, Ints
@@ -124,6 +125,10 @@ class ScoreReader:
         places = list(self._selection.places)
         for role, at in roles.beside.items():
             values = self.read(chunk, at)
+            if roles.has("count") and names.is_clicks(roles.name(at)):
+                # An engine's row stands for several, each of which had so many clicks.
+                clicks = values if chunk.times is None else values * chunk.times
+                values = clicks / np.where(counts, weight, np.nan)
             rows = counts & ~np.isnan(values)
             keys, group_of = np.unique((place << 32 | prompts.codes)[rows], return_inverse=True)
             groups = _summarised(group_of, values[rows], weight[rows], len(keys))

@@ -52,7 +52,7 @@ class Selection:
         """Every column that is read, with those that hold the `values`."""
         roles = self.roles
         wanted = {*roles.placing, *values, *roles.filters, *roles.beside.values()}
-        return sorted(wanted.union(self._row_labels, self.segments))
+        return sorted(wanted.union(self._row_labels, self.segments, roles.columns.claimed("user")))
 
     def chunks(
         self, values: Sequence[int], also: Sequence[int] = ()

@@ -21,6 +21,7 @@ from .tally import Tally
 ENOUGH_OBSERVATIONS = 30
 
 _HOUR = 3_600_000  # Milliseconds, as on a timeline's axis.
+_DAY = 24 * _HOUR
 
 
 def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
@@ -71,10 +72,13 @@ def coarser_steps(tally: Tally, timeline: Timeline, options: ReadOptions) -> str
     It is the finest that gives enough observations, or else the coarsest that leaves two steps.
     """
     sizes = _observations(tally, timeline, options)
-    if sizes is None or np.median(sizes[tally.has_data]) > THIN_STEP:
+    # Nobody chose the hour or the minute of a timestamp as a step, so those have to be enough.
+    stamped = timeline.kind == "date" and not options.every and np.any(timeline.axis % _DAY)
+    thin = ENOUGH_OBSERVATIONS - 1 if stamped and tally.roles.layout == "events" else THIN_STEP
+    if sizes is None or np.median(sizes[tally.has_data]) > thin:
         return None
     places, runs, axis = _main_places(tally, timeline)
-    if not len(places) or np.median(_by_step(axis, runs, sizes[places])[1]) > THIN_STEP:
+    if not len(places) or np.median(_by_step(axis, runs, sizes[places])[1]) > thin:
         return None
     best = None
     for every, groups in _groupings(timeline.kind, axis, options.every):
@@ -96,7 +100,7 @@ def leave_out_thin_steps(tally: Tally, timeline: Timeline, every: str) -> None:
     thin = totals <= THIN_STEP
     grouped = f"by {every}" if every in PERIODS else f"in blocks of {int(every):,}"
     tally.notes.append(
-        "Most steps held only one or two observations, which say nothing of diversity, so they "
+        "Most steps held too few observations to show their diversity, so they "
         f"were grouped {grouped}. To group them otherwise, pass --every."
     )
     if thin.any() and tally.guesses.values != "amounts" and not np.any(tally.weight % 1):
@@ -138,7 +142,7 @@ def _by_step(steps: Floats, runs: Ints, sizes: Floats) -> tuple[Ints, Floats]:
 def _groupings(kind: Kind, axis: Floats, every: str | None) -> Iterator[tuple[str, Floats]]:
     """Ever coarser values for --every, each with the group that it puts each step in."""
     if kind == "date":
-        days = axis // (24 * _HOUR)
+        days = axis // _DAY
         months = days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(float)
         weeks = (days + 3) // 7  # The axis starts on a Thursday.
         groups = axis // _HOUR, days, weeks, months, months // 3, months // 12

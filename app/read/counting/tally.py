@@ -25,6 +25,7 @@ from .rollbacks import ABANDONED_ROWS, StepOrder, rollback_note, without_lines
 from .scores import Groups, ScoreReader, not_a_number, read_metric
 from .selection import Place, Selection
 from .sums import Cells, SegmentCounter
+from .users import UserCounter
 
 _NO_INTS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
 # What rounding can take a logged value below 0, or a share above 1.
@@ -66,6 +67,7 @@ class Tally:
     percent: bool = False
     set_aside: dict[str, list[Chunk]] = field(default_factory=dict)
     segments: SegmentCounter | None = None
+    users: UserCounter | None = None
     summed_over: list[str] | None = None
     order: StepOrder | None = None
     left_out: dict[int, str] = field(default_factory=dict)
@@ -126,6 +128,7 @@ def tally_rows(
     tally = Tally(table, roles, roles.settled)
     if roles.is_long:
         tally.segments = SegmentCounter(selection) if segmented else None
+        tally.users = UserCounter() if segmented and roles.has("user") else None
         _count_states(tally, selection, numbers, scores)
     else:
         _collect_rows(tally, selection, numbers, scores)
@@ -187,6 +190,8 @@ def _count_states(
         cells.add(place, state, weight)
         if tally.segments is not None:
             tally.segments.add(chunk, place, state, weight)
+        if tally.users is not None:
+            tally.users.add(chunk.columns[roles.column("user").at], place, state, weight)
         scores.add(chunk, place, weight)
         used += chunk.size()
 

@@ -63,9 +63,27 @@ def assign_roles(
 
 def _guess(roles: Roles, options: ReadOptions, table: Table, trials_file: bool) -> None:
     claim_places(roles, options, trials_file=trials_file)
+    _claim_impressions(roles, options)
     if roles.layout != "outcomes":
         _find_layout(roles, options, table)
         claim_scores(roles, options, logged=roles.layout in ("metrics", "text", "vectors"))
+
+
+def _claim_impressions(roles: Roles, options: ReadOptions) -> None:
+    """Beside clicks, what was shown is the count, and the clicks are the score."""
+    free = roles.columns.free[:50]
+    clicks = next((column for column in free if names.is_clicks(column.name)), None)
+    if clicks is None or not clicks.may_be_score or options.layout in ("wide", "metrics"):
+        return
+    if not roles.time or not (roles.has("state") or free_labels(roles) or free_ids(roles)):
+        return
+    shown = next((column for column in free if column.is_named(names.IMPRESSIONS)), None)
+    if shown and not roles.has("count") and options.layout != "events":
+        roles.columns.claim(shown, "count")
+    are_events = not roles.has("count") and set(clicks.numbers) <= {0, 1}
+    are_shown = roles.has("count") and roles.column("count").is_named(names.IMPRESSIONS)
+    if (are_events or are_shown) and options.score is None:
+        roles.columns.claim(clicks, "score")
 
 
 def _find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:

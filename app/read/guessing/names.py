@@ -19,6 +19,7 @@ LIKELY_STATE = _words(
     "category label class mode name species topic token action answer choice type outcome word "
     "genre item product brand symbol ticker option"
 )
+IMPRESSIONS = _words("impressions impression_count n_impressions imps exposures views shown")
 COUNT = _words("count counts n freq frequency occurrences observations cnt number num votes tally")
 AMOUNT = _words(
     "share percent percentage pct proportion fraction probability prob p weight amount revenue "
