@@ -12,6 +12,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.kinds import guess_kind
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
+from collapsescope.app.read.options import SystemKind
 from collapsescope.app.read.read import read
 from collapsescope.app.read.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
@@ -22,9 +23,8 @@ from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse
 from collapsescope.core.collapse import Measurement, Run, Trajectory, measure
-from collapsescope.core.studies.catalogue import thin_steps, without_steps
-from collapsescope.app.read.options import SystemKind
 from collapsescope.core.collapse.arms import find_misplaced
+from collapsescope.core.studies.catalogue import thin_steps, without_steps
 
 T = TypeVar("T")
 

@@ -7,7 +7,17 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.events import Event
 from collapsescope.app.read.dataset import LabelledRun, Pooling, Segment
 from collapsescope.app.texts.text_states import TextStates
-from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, Verdict, judge
+from collapsescope.core.collapse import (
+    Judgement,
+    Measurement,
+    Run,
+    Thresholds,
+    Trajectory,
+    Verdict,
+    judge,
+)
+from collapsescope.core.collapse.judgement import HELD_SHARE
+from collapsescope.core.collapse.limits import fall_of
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.studies import segments as study
 
@@ -99,8 +109,12 @@ def healed_segments(suspects: Sequence[Suspect], whole: Judgement) -> tuple[Wors
         if own.verdict is Verdict.HEALTHY and len(steps) >= study.LEAST_STEPS:
             lowest = steps[suspect.measurement.deseasonalised.entropy[steps].argmin()]
             healed.append(_with_episode(suspect, own, int(lowest)))
-    healed.sort(key=lambda segment: segment.episode.lowest - segment.measurement.baseline.entropy)
-    return tuple(healed)
+    deep = [segment for segment in healed if _depth(segment) >= fall_of(HELD_SHARE)]
+    return tuple(sorted(deep, key=_depth, reverse=True))
+
+
+def _depth(segment: WorseSegment) -> float:
+    return segment.measurement.baseline.entropy - segment.episode.lowest
 
 
 def _judged(suspects: Sequence[Suspect], whole: Judgement) -> list[tuple[Suspect, Judgement]]:

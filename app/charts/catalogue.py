@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from collapsescope.app.judged import JudgedRun
+from collapsescope.app.judged import JudgedRun, once_each
 from collapsescope.app.wording.catalogue import is_click_through, score_of
 from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.series import Floats
-from collapsescope.core.studies.catalogue import long_tail
+from collapsescope.core.studies.catalogue import tail_shares
 
 from . import palette
 from .figure import Axis, Line, Panel, extremes, span
+
+# Sorting every step's items is too slow for each move of a slider.
+_tail_shares = once_each(tail_shares)
 
 
 def coverage(run: JudgedRun, points: int) -> Panel | None:
@@ -17,10 +20,9 @@ def coverage(run: JudgedRun, points: int) -> Panel | None:
     if counts is None:
         return None
     shown = counts.sum_by_step(np.ones(len(counts.state))) / len(np.unique(counts.state))
-    tail = counts.sum_by_step(counts.shares * np.isin(counts.state, long_tail(counts)))
     lines = [
         _line(run, "items that appeared", shown, palette.OLIVE, points),
-        _line(run, "the long tail's share", tail, palette.SKY, points),
+        _line(run, "the long tail's share", _tail_shares(counts), palette.SKY, points),
     ]
     y = Axis("share", span(0, *(line.y for line in lines)), "percent")
     return Panel("C  Coverage and the long tail", y, [*lines])

@@ -25,7 +25,7 @@ from collapsescope.core.collapse.recovery import trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats
 
-from . import abandoned, palette, scores
+from . import abandoned, catalogue, palette, scores
 from .figure import (
     MAX_POINTS,
     Axis,

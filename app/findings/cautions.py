@@ -156,7 +156,10 @@ def _on_the_steps(run: JudgedRun) -> Iterator[Caution]:
         yield "cut short", text
     if measurement.gaps:
         steps = counted(measurement.gaps, "step")
-        yield "gaps", f"Gaps: {steps} with too few observations or none, and so no entropy or verdict."
+        yield (
+            "gaps",
+            f"Gaps: {steps} with too few observations or none, and so no entropy or verdict.",
+        )
     if run.judgement.exploded:
         text = (
             "Entropy has exploded far above the baseline. That is no collapse, but it is not "

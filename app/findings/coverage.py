@@ -1,6 +1,6 @@
 """What the field reads of a catalogue: coverage, the top items, the long tail and the Gini index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 import numpy as np
@@ -9,6 +9,7 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import catalogue
 from collapsescope.app.wording.terms import percent, period_word
+from collapsescope.core.series import Ints
 from collapsescope.core.studies.catalogue import TAIL_SHARE, exposure, top_items
 
 from .finding import Check, Finding
@@ -25,16 +26,14 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if cycle is not None:
         length = min(round(cycle.periods[0].places), len(steps) // 2)
     start, end = exposure(counts, steps[:length]), exposure(counts, steps[-length:])
-    items, unit = len(np.unique(counts.state)), period_word(run)
-    first = unit if length == 1 else counted(length, unit)
+    items = len(np.unique(counts.state))
     top = "item" if top_items(items) == 1 else counted(top_items(items), "item")
     text = (
-        f"Of the {counted(items, 'item')} in the log, {percent(start.coverage)} appeared in the "
-        f"first {first} and {percent(end.coverage)} in the last. The top {top} went from "
-        f"{percent(start.top_share)} to {percent(end.top_share)} of the total, and the long tail "
-        f"(the rarest {percent(TAIL_SHARE)} of items) from {percent(start.tail_share)} to "
-        f"{percent(end.tail_share)}. The Gini index (0 is even, 1 is a single item) went from "
-        f"{start.gini:.2f} to {end.gini:.2f}."
+        f"From {_span(run, steps[:length])} to {_span(run, steps[-length:])}, the share of all "
+        f"{counted(items, 'item')} that appeared {_moved(start.coverage, end.coverage)}. The top "
+        f"{top} {_moved(start.top_share, end.top_share)} of the total, and the long tail (the "
+        f"rarest {percent(TAIL_SHARE)} of items) {_moved(start.tail_share, end.tail_share)}. The "
+        f"Gini index (0 is even, 1 is a single item) {_moved(start.gini, end.gini, '{:.2f}'.format)}."
     )
     sizes = counts.totals[steps[:length]].sum(), counts.totals[steps[-length:]].sum()
     if measurement.trajectory.samples is not None and max(sizes) > 2 * min(sizes):
@@ -53,6 +52,18 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         "score": score and asdict(score),
     }
     yield Finding("coverage", "low", "Coverage", text, figures=figures)
+
+
+def _span(run: JudgedRun, steps: Ints) -> str:
+    if len(steps) == 1:
+        return run.at(int(steps[0]))
+    return f"the {counted(len(steps), period_word(run))} ending {run.at(int(steps[-1]))}"
+
+
+def _moved(before: float, after: float, shown: Callable[[float], str] = percent) -> str:
+    if shown(before) == shown(after):
+        return f"stayed at {shown(after)}"
+    return f"went from {shown(before)} to {shown(after)}"
 
 
 def missing(run: JudgedRun) -> str | None:

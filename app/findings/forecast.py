@@ -1,27 +1,22 @@
 """Where a run is heading, how long it has got, and how well that was foretold on real runs."""
 
-from .finding import Check
-from .finding import Finding
-from .finding import Severity
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import Label
-from collapsescope.app.read.future_steps import Future
-from collapsescope.app.read.future_steps import future_of
+from collapsescope.app.read.future_steps import Future, future_of
 from collapsescope.app.wording import terms
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.series import Ints
 from collapsescope.core.studies import forecast as study
-from collapsescope.core.studies.forecast import Crossing
-from collapsescope.core.studies.forecast import LEAST_STEPS
-from collapsescope.core.studies.forecast import RECORD
-from collections.abc import Iterator
-from collections.abc import Mapping
-from dataclasses import dataclass
-from dataclasses import field
-from typing import Any
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
-import numpy as np
+from collapsescope.core.studies.forecast import LEAST_STEPS, RECORD, Crossing
+
+from .finding import Check, Finding, Severity
 
 if TYPE_CHECKING:
     import pandas as pd

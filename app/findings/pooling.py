@@ -18,7 +18,8 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if not text:
         return
     # Groups of states mix nothing, and beside a named segment or a contraction it is no news.
-    known = pooling.summed is False or run.segments or run.judgement.verdict > Verdict.WARNING
+    named = run.segments or run.healed_segments
+    known = pooling.summed is False or named or run.judgement.verdict > Verdict.WARNING
     severity: Severity = "low" if known and sizes and not pooling.unscanned else "medium"
     figures = {"segments": dict(sizes), "unscanned": len(pooling.unscanned)}
     yield Finding("pooled", severity, "Pooled rows", text, figures=figures)

@@ -58,6 +58,15 @@ def too_few_to_compare(run: JudgedRun) -> str:
     )
 
 
+def unjudged_end(run: JudgedRun) -> str:
+    """An answer that is older than the log must say so."""
+    later = len(run.source.steps) - 1 - run.last
+    if run.kind != "catalogue" or not later:
+        return ""
+    last = counted(later, period_word(run)).removeprefix("1 ")
+    return f"That is as of {run.at(run.last)}: the last {last} had too few observations to judge."
+
+
 def is_click_through(score: Score) -> bool:
     """As a share: some logs give it in percent."""
     named = names.is_clicks(score.name) or names.key(score.name) in ("ctr", "click_through")

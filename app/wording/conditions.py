@@ -132,7 +132,9 @@ def _over_the_period(result: JudgedRun) -> Condition:
     period = catalogue.period(result)
     share = catalogue.share_of_period(result, len(period.past) if period else 0)
     limit = "the warning level" if period and period.only_warned else "a limit"
-    return Condition("The whole period", share, _status(bool(period)), f"How often it passed {limit}")
+    return Condition(
+        "The whole period", share, _status(bool(period)), f"How often it passed {limit}"
+    )
 
 
 def _recovery(result: JudgedRun) -> Condition:

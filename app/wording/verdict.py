@@ -232,7 +232,14 @@ def summary(run: JudgedRun) -> str:
     """What happened, and what the trials showed. It quotes no output."""
     if not run.has_entropy:
         return f"{_score(run)} The log has no entropy, so diversity was not checked."
-    parts = [_diversity(run), _reason(run), _score(run), catalogue.trade_off(run), _trials(run)]
+    parts = [
+        _diversity(run),
+        _reason(run),
+        catalogue.unjudged_end(run),
+        _score(run),
+        catalogue.trade_off(run),
+        _trials(run),
+    ]
     return " ".join(filter(None, parts))
 
 

@@ -43,7 +43,7 @@ class Exposure:
 
     coverage: the share of the catalogue that was shown at all.
     top_share: the share of the exposure that went to these steps' own top tenth of the items.
-    tail_share: the share that went to the four fifths that the whole log shows least.
+    tail_share: the share that went to the four fifths that they show least.
     gini: 0 if all items are shown alike, and nearly 1 if only one is.
     """
 
@@ -68,15 +68,16 @@ def gini(shown: Floats) -> float:
     return float(ranks @ np.sort(shown) / (items * shown.sum()))
 
 
-def long_tail(counts: CountTable) -> Ints:
-    """The items that the whole log shows least.
+def tail_shares(counts: CountTable) -> Floats:
+    """Each step's own `Exposure.tail_share`.
 
-    >>> long_tail(CountTable.from_dense([9, 0, 1, 5])).tolist()
-    [2, 3]
+    >>> tail_shares(CountTable.from_dense([[2, 2, 2, 2, 2], [1, 0, 0, 9, 0]]))
+    array([0.8, 0.1])
     """
-    overall = counts.pooled(np.arange(counts.n_steps))
-    items = np.flatnonzero(overall)
-    return items[np.argsort(overall[items], kind="stable")[: int(TAIL_SHARE * len(items))]]
+    items = len(np.unique(counts.state))
+    order = np.lexsort((-counts.weight, counts.step))
+    rank = np.arange(len(order)) - np.searchsorted(counts.step, counts.step)
+    return counts.sum_by_step(counts.shares[order] * (rank >= items - int(TAIL_SHARE * items)))
 
 
 def exposure(counts: CountTable, steps: Ints) -> Exposure:
@@ -86,11 +87,11 @@ def exposure(counts: CountTable, steps: Ints) -> Exposure:
     Exposure(coverage=0.4, top_share=0.8, tail_share=0.2, gini=0.72)
     """
     overall = counts.pooled(np.arange(counts.n_steps))
-    shown = counts.pooled(steps)[overall > 0]
+    shown = np.sort(counts.pooled(steps)[overall > 0])
     return Exposure(
         coverage=float(np.mean(shown > 0)),
-        top_share=float(np.sort(shown)[-top_items(len(shown)) :].sum() / shown.sum()),
-        tail_share=float(counts.pooled(steps)[long_tail(counts)].sum() / shown.sum()),
+        top_share=float(shown[-top_items(len(shown)) :].sum() / shown.sum()),
+        tail_share=float(shown[: int(TAIL_SHARE * len(shown))].sum() / shown.sum()),
         gini=gini(shown),
     )
 

@@ -38,7 +38,11 @@ def period_of(measurement: Measurement, judgement: Judgement) -> Period | None:
     ([2, 4, 5], [4, 5])
     """
     steps, signal, limits = measurement.judged, measurement.signal, judgement.limits
-    if judgement.warned_at is None and limits.h_min <= signal.h_min and limits.d_max == signal.d_max:
+    if (
+        judgement.warned_at is None
+        and limits.h_min <= signal.h_min
+        and limits.d_max == signal.d_max
+    ):
         return None
     trajectory, signs = measurement.deseasonalised, limits_passed(measurement, limits)
     entropy = trajectory.entropy[steps]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from collapsescope.core.collapse import observables
-from collapsescope.core.collapse.judgement import Judgement, Verdict
+from collapsescope.core.collapse.judgement import HELD_SHARE, Judgement, Verdict
 from collapsescope.core.collapse.measurement import Measurement
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import SHORT_RUN, Floats, Ints, highest_of, noise_sd, rolling_median
@@ -114,13 +114,14 @@ def worse_steps(segment: Judgement, whole: Judgement) -> Ints:
 
 
 def is_worse(segment: Judgement, whole: Judgement) -> bool:
-    """At the end of the log.
+    """At the end of the log. One that had next to no variety can pass a limit and lose nothing.
 
     >>> logs = (Trajectory.from_metrics([3, last]) for last in (1, 3))
     >>> is_worse(*(judge(measure(log)) for log in logs))
     True
     """
-    return whole.verdict <= Verdict.WARNING and segment.verdict > whole.verdict
+    worse = whole.verdict <= Verdict.WARNING and segment.verdict > whole.verdict
+    return worse and segment.variety_lost >= HELD_SHARE
 
 
 @dataclass(frozen=True)
