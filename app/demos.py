@@ -34,6 +34,7 @@ DEMOS = {
     "recoverable": Demo(
         "Synthetic: its recoverable twin", "synthetic_paper_recoverable.csv", _PAPER
     ),
+    "recommender": Demo("Synthetic: a recommender", "synthetic_recommender.csv.gz"),
     "healthy": Demo("Synthetic: a healthy run", "synthetic_healthy.csv"),
     "untested": Demo("Synthetic: contraction, no trials", "synthetic_contraction_untested.csv"),
 }

@@ -27,6 +27,7 @@ NAMES = [
     "supervising",
     "signals",
     "texts",
+    "users",
     "validation",
     "watching",
 ]

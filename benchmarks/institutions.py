@@ -16,7 +16,7 @@ from collapsescope.app.read.dataset import Dataset, LabelledRun, Pooling, Segmen
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.segments import find_suspects, worse_segments
+from collapsescope.app.segments import find_suspects, healed_segments, worse_segments
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.core.collapse import Run, Trajectory, judge
 from collapsescope.core.collapse.observables import CountTable
@@ -69,13 +69,31 @@ def scan(seed, segments, steps, sd, correlation, fall=0.0, weekend=0.0, dwindle=
         size = first if at == 0 else 30 * 100 ** random.random()
         sizes = random.poisson(size * np.where(late & (at % 5 == 1), dwindle, 1), steps)
         tables.append(counts_of(random, entropy - fall * late * (at == 0), sizes))
+    return listed(tables)
+
+
+def slide(seed, samples, sd=0.0, start=20, end=60):
+    """Three segments keep 8 equally common items for 60 steps. A small one slides to 1."""
+    random, day = np.random.default_rng(seed), np.arange(60)
+    kinds = np.interp(day, [start, end - 1], [8, 1])
+    if seed % 2:
+        kinds = np.exp(np.interp(day, [start, end - 1], [np.log(8), 0]))
+    kinds = np.clip(kinds * np.exp(wander(random, 60, sd, 0.5)), 1, 8)
+    shares = np.clip(kinds[:, None] - np.arange(8), 0, 1) / kinds[:, None]
+    steady = [random.multinomial(5000, np.full(8, 1 / 8), 60) for _ in range(3)]
+    return listed([random.multinomial(samples, shares), *steady])
+
+
+def listed(tables):
+    """Those that are worse than their sum, or were for a time."""
     parts = tuple(
         Segment("", str(at), CountTable.from_dense(each)) for at, each in enumerate(tables)
     )
     source = daily(Trajectory.from_counts(sum(tables)), parts)
     whole = _measured(source)
     suspects = find_suspects(source, whole, None, _measured)
-    return [each.value for each in worse_segments(suspects, judge(whole))]
+    found = (*worse_segments(suspects, judge(whole)), *healed_segments(suspects, judge(whole)))
+    return [segment.value for segment in found]
 
 
 def effect(seed, sd, correlation, rise=0.0, before=40, drift=None, weekend=0.0, gradual=1):
@@ -122,6 +140,10 @@ def segments(logs: int = 100, seed: int = 10_000) -> Iterator[Row]:
     for what, shape in steady.items():
         share = np.mean([bool(scan(seed + at, *shape)) for at in range(logs)])
         yield Row(f"Steady logs with a segment listed: {what}", f"{share:.1%}", "under 5%")
+    for samples, sd, start in [(1000, 0, 20), (100, 0, 20), (1000, 0.1, 20), (1000, 0.1, 0)]:
+        found = sum("0" in slide(seed + at, samples, sd, start) for at in range(20))
+        what = f"{samples:,} samples a step, noise of {sd} nats, from step {start} of 60"
+        yield Row(f"Slides from 8 items to 1 that are found: {what}", f"{found} of 20")
     cases = {"sampling noise alone": (0, 0), **NOISES}
     for what, noise, first in [
         *((*each, 1000) for each in cases.items()),

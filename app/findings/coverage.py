@@ -1,4 +1,4 @@
-"""What the field reads of a catalogue: coverage, the top items, the long tail and the Gini index."""
+"""A catalogue in the field's terms: coverage, the top items, the long tail and the Gini index."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -28,12 +28,13 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     start, end = exposure(counts, steps[:length]), exposure(counts, steps[-length:])
     items = len(np.unique(counts.state))
     top = "item" if top_items(items) == 1 else counted(top_items(items), "item")
+    gini = _moved(start.gini, end.gini, "{:.2f}".format)
     text = (
         f"From {_span(run, steps[:length])} to {_span(run, steps[-length:])}, the share of all "
-        f"{counted(items, 'item')} that appeared {_moved(start.coverage, end.coverage)}. The top "
-        f"{top} {_moved(start.top_share, end.top_share)} of the total, and the long tail (the "
-        f"rarest {percent(TAIL_SHARE)} of items) {_moved(start.tail_share, end.tail_share)}. The "
-        f"Gini index (0 is even, 1 is a single item) {_moved(start.gini, end.gini, '{:.2f}'.format)}."
+        f"{counted(items, 'item')} that appeared {_moved(start.coverage, end.coverage)}. The share "
+        f"of the top {top} {_moved(start.top_share, end.top_share)}, and that of the long tail "
+        f"(the rarest {int(TAIL_SHARE * items):,}) {_moved(start.tail_share, end.tail_share)}. "
+        f"The Gini index (0 is even, 1 is a single item) {gini}."
     )
     sizes = counts.totals[steps[:length]].sum(), counts.totals[steps[-length:]].sum()
     if measurement.trajectory.samples is not None and max(sizes) > 2 * min(sizes):

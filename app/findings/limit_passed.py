@@ -67,4 +67,5 @@ CHECK = Check(
     applies=lambda run: run.kind == "catalogue",
     advises=True,
     priority=5,
+    subject="the limits over the whole period",
 )

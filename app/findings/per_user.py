@@ -76,4 +76,5 @@ CHECK = Check(
     missing=missing,
     advises=True,
     priority=4,
+    subject="each user's variety",
 )

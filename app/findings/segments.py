@@ -147,4 +147,5 @@ CHECK = Check(
     missing=missing,
     advises=True,
     priority=3,
+    subject="segments",
 )

@@ -245,7 +245,7 @@ def _timelines(
     needed = {
         every: tally
         for tally, timeline in zip(tallies, timelines, strict=False)
-        if (every := coarser_steps(tally, timeline, options))
+        if (every := coarser_steps(tally, timeline, options, has_trials=bool(batches)))
     }
     if needed and len({timeline.kind for timeline in timelines}) == 1:
         # All files get the same steps, so that their runs can be compared.

@@ -38,6 +38,8 @@ def headline(run: JudgedRun) -> str | None:
         return f"{text}, including the last" if len(found.past) > 1 else f"{text}, the last"
     if run.judgement.verdict is Verdict.HEALTHY:
         return f"{text}, though not the last"
+    if run.partly_recovered:
+        return f"{text}, and only partly back"
     return f"{text}, and not clear of it yet"
 
 

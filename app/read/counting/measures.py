@@ -50,7 +50,7 @@ def is_sampled(tally: Tally, options: ReadOptions) -> bool:
     if amounts or not whole:
         tally.notes.append(f"The values are shares or amounts, so there are {_NO_INTERVALS}.")
         return False
-    if roles.states or names.rank(named[0], names.COUNT) is None:
+    if roles.states or names.rank(named[0], names.COUNT + names.IMPRESSIONS) is None:
         tally.notes.append(
             "The whole numbers were taken as counts of observations. If they are amounts or "
             "percentages, pass --values amounts."

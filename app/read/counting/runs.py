@@ -183,11 +183,17 @@ def poolings(
     mains = {key.run: found for key, found in series.items() if key.branch == MAIN}
     positions = {name: main.positions for name, main in mains.items()}
     pooled = _segmented(tally, timeline, positions, states)
-    # Amounts do not say how many items a user saw.
-    if tally.users is None or any(main.run.trajectory.samples is None for main in mains.values()):
+    if tally.users is None:
         return pooled
     users = tally.users.by_run(*_located(tally, timeline, positions), _renumbered(tally, states))
-    return {name: replace(pooled[name], users=users.get(at)) for at, name in enumerate(mains)}
+    for at, (name, main) in enumerate(mains.items()):
+        # Amounts do not say how many items a user saw.
+        if users.get(at) and main.run.trajectory.samples is not None:
+            pooled[name] = replace(pooled[name], users=users[at])
+        elif tally.roles.layout == "counts":
+            unscanned = (*pooled[name].unscanned, tally.roles.column("user").title)
+            pooled[name] = replace(pooled[name], unscanned=unscanned)
+    return pooled
 
 
 def _renumbered(tally: Tally, states: Mapping[str, int]) -> Ints:

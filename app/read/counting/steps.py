@@ -21,7 +21,6 @@ from .tally import Tally
 ENOUGH_OBSERVATIONS = 30
 
 _HOUR = 3_600_000  # Milliseconds, as on a timeline's axis.
-_DAY = 24 * _HOUR
 
 
 def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
@@ -66,15 +65,19 @@ def _is_dated(roles: Roles, options: ReadOptions) -> bool:
     return clock.is_unix_time and options.every is None
 
 
-def coarser_steps(tally: Tally, timeline: Timeline, options: ReadOptions) -> str | None:
+def coarser_steps(
+    tally: Tally, timeline: Timeline, options: ReadOptions, *, has_trials: bool = False
+) -> str | None:
     """What --every would have to be, if the usual step is thin and grouping helps.
 
     It is the finest that gives enough observations, or else the coarsest that leaves two steps.
     """
     sizes = _observations(tally, timeline, options)
     # Nobody chose the hour or the minute of a timestamp as a step, so those have to be enough.
-    stamped = timeline.kind == "date" and not options.every and np.any(timeline.axis % _DAY)
-    thin = ENOUGH_OBSERVATIONS - 1 if stamped and tally.roles.layout == "events" else THIN_STEP
+    stamped = timeline.kind == "date" and np.any(np.diff(timeline.axis) <= _HOUR)
+    chosen = options.every or has_trials or tally.roles.has("branch step")
+    raw = stamped and not chosen and tally.roles.layout == "events"
+    thin = ENOUGH_OBSERVATIONS - 1 if raw else THIN_STEP
     if sizes is None or np.median(sizes[tally.has_data]) > thin:
         return None
     places, runs, axis = _main_places(tally, timeline)
@@ -142,7 +145,7 @@ def _by_step(steps: Floats, runs: Ints, sizes: Floats) -> tuple[Ints, Floats]:
 def _groupings(kind: Kind, axis: Floats, every: str | None) -> Iterator[tuple[str, Floats]]:
     """Ever coarser values for --every, each with the group that it puts each step in."""
     if kind == "date":
-        days = axis // _DAY
+        days = axis // (24 * _HOUR)
         months = days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(float)
         weeks = (days + 3) // 7  # The axis starts on a Thursday.
         groups = axis // _HOUR, days, weeks, months, months // 3, months // 12

@@ -216,6 +216,10 @@ def _choose_state(roles: Roles) -> Profile:
         column for column in varied if len(column.distinct) < max(20, 0.95 * len(column.cells))
     ]
     candidates = repeating or varied
+    # Beside an item, a country says who saw it.
+    rest = [column for column in candidates if not names.is_segment(column.name)]
+    if len(rest) == 1 and names.words(rest[0].name) & names.GOODS:
+        return rest[0]
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:

@@ -174,10 +174,10 @@ def is_id(name: str) -> bool:
 
 def is_user(name: str) -> bool:
     """Such as "userId", "customer" or "email", but not "user_country"."""
-    who = re.sub(r"(_?(id|uuid|name|key|hash|hashed|no|number))+$", "", key(name))
+    who = re.sub(r"(_?(id|uuid|name|email|key|hash|hashed|no|number))+$", "", key(name))
     last = who.rpartition("_")[2]
     is_person = last in _PEOPLE and not words(name) & {"is", "new", "per"}
-    return is_person or last == "email" or key(name) == "uid"
+    return is_person or key(name) in ("email", "uid")
 
 
 def is_clicks(name: str) -> bool:

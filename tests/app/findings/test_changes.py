@@ -43,10 +43,10 @@ def test_a_change_is_dated_sized_and_explained_everywhere(write, audit, tmp_path
     assert "change −47%" in [each.label for each in four_panels(result_of(path)).marks]
 
 
-def test_a_loss_that_was_won_back_leaves_the_headline_alone(write):
+def test_a_loss_that_was_won_back_is_history(write):
     run = collapsescope.audit(write(log([EVEN] * 10 + [NARROW] * 10 + [EVEN] * 10))).worst
     assert [each.step for each in run.changes] == ["2025-01-16", "2025-01-26"]
-    assert run.headline == "Healthy: no sign of collapse"
+    assert run.verdict == "healthy" and run.headline.endswith("10 of 30 days, though not the last")
 
 
 def test_a_cycle_is_said_and_drawn(write, audit):

@@ -55,7 +55,6 @@ def test_a_run_near_its_limit_is_told_when_to_look_again():
 
 
 def test_a_live_log_is_not_lent_the_record_of_training_runs():
-    untested = "not been tested on a live system"
     dated = pd.DataFrame({"date": pd.date_range("2026-01-01", periods=40), "entropy": 3.0})
-    assert untested in told(collapsescope.audit(dated))
-    assert untested not in told(collapsescope.audit(LOG))
+    assert collapsescope.audit(dated).worst.forecast is None
+    assert collapsescope.audit(dated, kind="training").worst.forecast.trend == "none"

@@ -40,7 +40,7 @@ def dates(start, every, form="%Y-%m-%d"):
     ],
 )
 def test_the_future_has_the_labels_that_the_log_would_go_on_to(write, labels, unit):
-    run = collapsescope.audit(write(falling(labels[:12])), h_min=1).worst
+    run = collapsescope.audit(write(falling(labels[:12])), h_min=1, kind="training").worst
     assert list(run.forecast.to_frame()["step"]) == labels[12:]
     assert run.forecast.contracts_at in labels[12:15]
     assert f" {unit} (80% range" in run.findings[0] or f" {unit[:-1]} (80%" in run.findings[0]
@@ -87,7 +87,8 @@ def test_what_the_panel_says_without_a_fall_to_carry_on(write):
 def test_a_log_that_ends_on_its_weekly_dip_is_forecast_at_its_usual_level():
     days = pd.date_range("2024-01-01", periods=56)
     entropy = np.where(days.day_of_week < 5, 3, 2) + np.random.default_rng(0).normal(0, 0.02, 56)
-    found = collapsescope.audit(pd.DataFrame({"date": days, "entropy": entropy})).worst.forecast
+    log = pd.DataFrame({"date": days, "entropy": entropy})
+    found = collapsescope.audit(log, kind="training").worst.forecast
     assert found.trend == "none"
     assert found.steps[0]["entropy"] > 2.6
 
