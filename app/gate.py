@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from collapsescope.app import findings
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.result import course_of
+from collapsescope.app.result import course_of, outcome_of
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judgement import COURSES, reaches
 
@@ -59,6 +59,8 @@ def _lacking(run: JudgedRun, level: str) -> str | None:
         return "a score, such as a reward"
     if level in map(str, Verdict) and run.verdict is None:
         return "an entropy"
+    if level == "stalled" and outcome_of(run).decided_by == "not_learning":
+        return "a longer run"
     check = findings.checks().get("not_learning" if level == "stalled" else level)
     if check is None:
         return None

@@ -20,7 +20,8 @@ from collapsescope.app.watch import alerts
 from collapsescope.app.watch.folder import Record, load
 from collapsescope.app.watch.notify import checked_addresses, send_in_background
 from collapsescope.app.watch.steps import Schedule, Steps
-from collapsescope.app.watch.trajectories import TrajectoryWatch, go_back_to
+from collapsescope.app.watch.trajectories import TrajectoryWatch
+from collapsescope.app.wording.verdict import step_to_go_back_to
 from collapsescope.core.collapse import observables
 
 from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
@@ -193,7 +194,7 @@ class Monitor:
             action=outcome.action,
             best_step=cast("float | None", outcome.best_step),
             broke_at=cast("float | None", outcome.broke_at),
-            go_back_to=cast("float | None", run.label(go_back_to(run))),
+            go_back_to=cast("float | None", run.label(step_to_go_back_to(run))),
             headline=outcome.headline,
             should_stop=self._paused and gate.trips(run, judged, levels),
             judged_at=self._steps.steps[-1],

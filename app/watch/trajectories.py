@@ -29,6 +29,8 @@ MIN_STEPS_FOR_VERDICT = 8
 STEPS_FOR_NAMED_SCORE, STEPS_FOR_ANY_SCORE = 50, 20
 # A run must stay spent for this many steps, and this share of its length, before anyone is told.
 MIN_SPENT_STEPS, MIN_SPENT_SHARE = 15, 0.2
+# Many sound runs are level at first, so nobody is told of that before this many steps.
+STEPS_FOR_NOT_LEARNING = 150
 STEPS_IN_CHECKPOINT = 1_000
 
 
@@ -116,7 +118,8 @@ class TrajectoryWatch:
             if kind in findings.checks():
                 named = findings.of_kind(kind, run, self.judged)
                 found += [finding for finding in named if finding.prominent]
-        return found
+        is_early = not self.once and len(run.measurement.judged) < STEPS_FOR_NOT_LEARNING
+        return [finding for finding in found if not (is_early and finding.kind == "not_learning")]
 
     def _may_get_score(self, run: JudgedRun, dataset: Dataset) -> bool:
         """A verdict that was named to pause at applies with a score or without."""
@@ -147,7 +150,7 @@ class TrajectoryWatch:
             "course": outcome.course,
             "action": outcome.action,
             "headline": outcome.headline,
-            "go_back_to": run.label(go_back_to(run)),
+            "go_back_to": run.label(wording.step_to_go_back_to(run)),
         }
         if alert.kind == "broken":
             fields |= alerts.return_level(run)
@@ -161,11 +164,6 @@ def _has_baseline(run: Trajectory, baseline: int) -> bool:
     """A log that has turned to NaN will never have more."""
     ended = turned_to_nan(run.entropy, run.not_a_number) is not None
     return len(run.measured) >= (2 if ended else max(baseline, 2))
-
-
-def go_back_to(run: JudgedRun) -> int | None:
-    judgement = run.judgement
-    return judgement.last_safe_step if judgement.best_step is None else judgement.best_step
 
 
 def _evidence(alert: Alert, run: JudgedRun) -> str:

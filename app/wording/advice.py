@@ -29,15 +29,17 @@ def next_step(run: JudgedRun) -> str:
         return "Check whether the run has diverged: outputs this varied are often nonsense."
     if judgement.action == "continue":
         return _carry_on(run)
+    if course_decides(judgement) and judgement.action == "watch":
+        return f"{checkpoint(run)} Find what changed, and go back to it if the fall goes on."
     if run.dropped_suddenly and judgement.action == "watch":
         step = TERMS[run.kind].step
         return f"Wait for the next few {step}s, and check that the last was logged properly."
     if run.kind == "catalogue":
         return _change_a_live_system(run)
     if course_decides(judgement):
-        assert judgement.best_step is not None
+        kept = run.last if judgement.best_step is None else judgement.best_step
         return (
-            f"More training buys little. Keep the checkpoint from {run.at(judgement.best_step)}; "
+            f"More training buys little. Keep the checkpoint from {run.at(kept)}; "
             f"or, to learn whether a fix helps, {trials_to_run(run)}."
         )
     if judgement.verdict is Verdict.UNTESTED:
@@ -161,6 +163,8 @@ def checkpoint(run: JudgedRun) -> str:
     if judgement.best_step is not None:
         best = f"{run.at(judgement.best_step)}, which has the best sustained score"
         return f"{which} {best}.{on_disk(run)}"
+    if run.measurement.trend is not None:
+        return f"The score is level within its noise, so no {saved} is better than the latest."
     if judgement.warned_at is None:
         return "No step has warned, so there is no need to go back."
     if judgement.last_safe_step is None:

@@ -86,7 +86,7 @@ def standing(judgement: Judgement) -> str:
 
 def tone(judgement: Judgement) -> Verdict:
     """Green when nothing needs doing. A steady run keeps any warning about its diversity."""
-    if standing(judgement) == "steady":
+    if standing(judgement) == "steady" and judgement.action == "continue":
         return min(judgement.verdict, Verdict.WARNING)
     return TONES[judgement.action]
 
@@ -108,7 +108,7 @@ def score_name(score: Score) -> str:
 
 def step_to_go_back_to(run: JudgedRun) -> int | None:
     judgement = run.judgement
-    return judgement.last_safe_step if judgement.best_step is None else judgement.best_step
+    return judgement.best_step if run.measurement.trend else judgement.last_safe_step
 
 
 def checkpoint_to_go_back_to(run: JudgedRun) -> Checkpoint | None:
@@ -147,13 +147,16 @@ def _course_headline(run: JudgedRun) -> str:
         return f"Broke at {run.at(judgement.broke_at)}: {_cause(run)}. {go_back(run)}"
     assert trend is not None
     score, spent = f"{score_name(trend.score)} {_direction(trend)}", _spent(judgement)
+    if judgement.action == "watch":
+        best, now = rounded(trend.best, trend.now)
+        return f"Slipping: {score}, from {best} at its best to {now}. Watch it"
     if not run.has_entropy:
         return f"{'Still learning' if trend.direction > 0 else 'Steady'}: {score}. Carry on"
     if judgement.course == "learning":
         return f"Still learning: {spent}, and {score}. Carry on"
     if judgement.course == "spent":
-        keep = run.at(trend.best_step)
-        return f"Little left to gain: {spent}, and {score}. Keep {keep}, or test a fix"
+        keep = "Stop here" if trend.flat else f"Keep {run.at(trend.best_step)}"
+        return f"Little left to gain: {spent}, and {score}. {keep}, or test a fix"
     if judgement.exploded:
         return f"Diversity has exploded, though {score}. Read some outputs, then carry on"
     if judgement.verdict is not Verdict.HEALTHY:
@@ -172,8 +175,12 @@ def _cause(run: JudgedRun) -> str:
 
 
 def _direction(trend: ScoreTrend) -> str:
+    if trend.at_top and trend.direction <= 0 and not trend.slipping:
+        return "is at the top of its range"
     if not trend.direction:
         return "has levelled off" if trend.gained else "is level"
+    if trend.direction < 0 and not trend.slipping:
+        return "is still close to its best"
     rising = (trend.direction > 0) != trend.score.lower_is_better
     return "is rising" if rising else "is falling"
 
@@ -335,14 +342,10 @@ def _score(run: JudgedRun) -> str:
     peak = f", was best around {run.at(trend.best_step)} at {best}," if highest else ""
     text = f"The score, {score_name(trend.score)}, began at {first}{peak} and is now {now}."
     if first == best == now:
-        text = f"The score, {score_name(trend.score)}, has stayed at {now}."
-    if trend.overfits and trend.other is not None:
-        training, held_out = trend.other.score, trend.score
-        if training is run.measurement.run.held_out:
-            training, held_out = held_out, training
-        text += (
-            f" The training score, {score_name(training)}, improves while the held-out one, "
-            f"{score_name(held_out)}, worsens: the run may be gaming its reward, or overfitting."
+        return f"The score, {score_name(trend.score)}, has stayed at {now}."
+    if trend.flat:
+        return (
+            f"The score, {score_name(trend.score)}, went from {first} to {now}, within its noise."
         )
     return text
 

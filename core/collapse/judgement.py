@@ -203,7 +203,7 @@ class Judgement:
     course: "steady", "learning", "spent" or "broken"; None without a score, but for NaN.
     action: "continue", "watch", "test", "fix", "roll_back" or "stop".
     broke_at: the first step of the break that the run is still in.
-    best_step: the step with the best sustained score, which lies before any break.
+    best_step: the step with the best sustained score, before any break; None if it is flat.
     entropy_spent: the share of the reference's entropy that is gone; None if it can be negative.
     recent_entropy: the level at which the run ends, in nats.
     variety_lost: the share of the reference's effective states that is gone.
@@ -322,7 +322,10 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
         or "contracted within prompts" in final_signs
         or (contracted[-1] and min(recent, signal.entropy[-1]) <= limits.contraction_level)
     )
-    course = course_of(measurement, narrowed=bool(narrowed))
+    course, trend = course_of(measurement, narrowed=bool(narrowed)), measurement.trend
+    action = action_for(verdict, course)
+    if action == "continue" and trend is not None and trend.slipping:
+        action = "watch"
 
     is_default = {
         "h_min": limits.h_min == signal.h_min,
@@ -355,9 +358,9 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
         exploded="exploded" in final_signs,
         defaults=tuple(name for name, holds in is_default.items() if holds),
         course=course,
-        action=action_for(verdict, course),
+        action=action,
         broke_at=broke.step if broke else None,
-        best_step=measurement.trend.best_step if measurement.trend else None,
+        best_step=trend.best_step if trend and (broke or not trend.flat) else None,
         entropy_spent=entropy_spent,
         recent_entropy=recent,
         variety_lost=variety_lost,

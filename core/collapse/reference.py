@@ -42,6 +42,9 @@ MIN_EXPLOSION = 0.3
 # warm-up, and a lone first value that far over the next ones is a glitch and no fall.
 ABSURD_NATS = 4
 
+# A high level that has lasted this share of a run, and then ended, was lost. Our choice.
+HELD_SHARE = 0.3
+
 # A warm-up is over by this multiple of the steps that it took to get halfway to an explosion.
 # Without an end to it, an explosion that follows a warm-up would become the reference.
 WARM_UP_REACH = 6
@@ -213,6 +216,11 @@ def find_reference(
     # A window's level is its median, and what it has sustained is its lower quartile.
     level, sustained = windows[:, width // 2], windows[:, width // 4].copy()
     usual = _warmed_up(trajectory, level, starts + width // 2, opening.entropy)
+    above = level > ceiling_over(trajectory, usual)
+    # With no score to show that it did harm, a level that held so long is no explosion.
+    held = trajectory.score is None and above.mean() >= HELD_SHARE and not above[-1]
+    if held and median(level[above]) - usual < ABSURD_NATS:
+        usual = median(level[above])
     ceiling = ceiling_over(trajectory, usual)
 
     # An explosion is no level to keep, nor are its flanks, nor what follows a break.

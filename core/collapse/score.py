@@ -48,13 +48,18 @@ DATED_AT = 0.4
 FEW_VALUES = 10
 # No fall has to last more values than this, or a long run would go on broken for thousands.
 MAX_STAY = 200
+# A score that is this share of its scale under its best has slipped; and it is at the top of its
+# range within the same share. Our choice.
+SLIP = 0.1
+# A held-out score that stays under this never left its floor.
+FLOOR = 0.01
 # A run's past is searched for breaks at this many of its steps.
 HISTORY_LOOKS = 40
 
 
 @dataclass(frozen=True)
 class ScoreRule:
-    """benchmarks/real_runs.py chooses these, with each project left out in turn.
+    """benchmarks/left_out.py chooses all but `least_rise`, with each project left out in turn.
 
     loss: the share of the score's scale that must be gone; "about half".
     errors: the standard errors by which it must have fallen, and by which a spike stands out.
@@ -62,12 +67,14 @@ class ScoreRule:
         of rewards swings that far for a while (bevo-870267).
     least_rise: the share of its scale that a rising score adds in a third of the run. A long run
         makes any slope significant (gpg-qwen2-7b_math_megatron).
+    gain_errors: the standard errors by which a score must have moved from its start.
     """
 
     loss: float = 0.45
     errors: float = 4.5
-    stay: float = 0.2
+    stay: float = 0.1
     least_rise: float = 0.02
+    gain_errors: float = 2.0
 
 
 RULE = ScoreRule()
@@ -119,8 +126,11 @@ class ScoreTrend:
     best_step: the middle of that best stretch, which lies before any break.
     direction: 1 while it improves beyond its noise, -1 while it worsens, else 0.
     broke: the break that it is still in.
-    other: the trend of the second score, where the log has both a training and a held-out one.
-    overfits: whether the training score improves while the held-out one worsens.
+    learned: whether any of the run's scores is better than at its start, beyond its noise.
+    flat: whether it has neither improved nor worsened, so that no step is the best.
+    slipping: whether it worsens, and is well under its best.
+    at_top: whether it ends at the top of its range, where nothing is left to gain.
+    other: the training score's trend where a held-out one decides, and else the first held-out one.
     """
 
     score: Score
@@ -130,9 +140,12 @@ class ScoreTrend:
     best_step: int
     direction: int
     broke: Break | None
+    learned: bool
+    flat: bool
+    slipping: bool
+    at_top: bool
     _logged: _Logged = field(repr=False)
     other: "ScoreTrend | None" = None
-    overfits: bool = False
 
     @property
     def gained(self) -> bool:
@@ -183,7 +196,7 @@ def turned_to_nan(values: Floats, not_a_number: Bools | None) -> int | None:
     return int(known[-1] + not_a_number[known[-1] :].argmax())
 
 
-def find_break(run: Run) -> tuple[ScoreTrend | None, Break | None]:
+def find_break(run: Run, rule: ScoreRule = RULE) -> tuple[ScoreTrend | None, Break | None]:
     """The score counts until the log turns to NaN. If it was lost before that, that comes first.
 
     >>> entropy = np.array([2, 2, np.nan, np.nan])
@@ -194,7 +207,7 @@ def find_break(run: Run) -> tuple[ScoreTrend | None, Break | None]:
     nan_at = turned_to_nan(log.entropy, log.not_a_number)
     if nan_at is None and log.score is not None and not _is_padded(log.score):
         nan_at = turned_to_nan(log.score.values, log.score.not_a_number)
-    trend = follow_score(run, until=nan_at)
+    trend = follow_score(run, rule, nan_at)
     if trend is not None and trend.broke is not None:
         return trend, trend.broke
     return trend, None if nan_at is None else Break(nan_at, "not a number")
@@ -220,25 +233,51 @@ def follow_score(run: Run, rule: ScoreRule = RULE, until: int | None = None) -> 
     (Break(step=5, cause='score lost'), 3, 5.0, 0.0)
     """
     training = _trend(run.trajectory.score, run.trajectory, rule, until)
-    held_out = _trend(run.held_out, run.trajectory, rule, until)
-    if training is None or held_out is None:
-        return training or held_out
-    overfits = training.direction > 0 and (held_out.direction < 0 or held_out.broke is not None)
-    if _overrules(held_out, training):
-        return replace(held_out, other=training, overfits=overfits)
-    return replace(training, other=held_out, overfits=overfits)
+    trends = (_trend(score, run.trajectory, rule, until) for score in run.held_out_scores)
+    held_out = [trend for trend in trends if trend and not _is_at_floor(trend)]
+    if training is None or not held_out:
+        return training or next(iter(held_out), None)
+    learned = any(trend.learned for trend in (training, *held_out))
+    overruling = _overruling(held_out, training)
+    if overruling is not None:
+        return replace(overruling, other=training, learned=learned)
+    return replace(training, other=held_out[0], learned=learned)
 
 
-def _overrules(held_out: ScoreTrend, training: ScoreTrend) -> bool:
-    if held_out.broke:
-        return not training.broke
-    if not training.broke:
-        return held_out.direction != training.direction and held_out.logged_since(0) >= MIN_FITTED
-    # It must have been measured twice since the training score broke, and have kept its level.
-    since = held_out.score.merit[training.broke.step + 1 :]
-    since = since[~np.isnan(since)]
+def _is_at_floor(held_out: ScoreTrend) -> bool:
+    values = held_out._logged.values
+    return not held_out.score.lower_is_better and bool(np.abs(values).max() <= FLOOR)
+
+
+def _overruling(held_out: list[ScoreTrend], training: ScoreTrend) -> ScoreTrend | None:
+    """Bad news from any held-out score counts. Good news has to come from all."""
+    if training.broke:
+        kept = all(_kept_since(trend, training.broke.step) for trend in held_out)
+        return held_out[0] if kept else None
+    telling = [trend for trend in held_out if trend.logged_since(0) >= MIN_FITTED]
+    candidates = [
+        *(trend for trend in held_out if trend.broke),
+        *(trend for trend in telling if _was_poor_at(trend, training.best_step)),
+        *(trend for trend in telling[:1] if trend.direction != training.direction),
+    ]
+    return next(iter(candidates), None)
+
+
+def _kept_since(held_out: ScoreTrend, step: int) -> bool:
+    """Whether it has been measured twice since, and is still at its level."""
+    since = held_out._logged.values[held_out._logged.steps > step]
     best = -held_out.best if held_out.score.lower_is_better else held_out.best
-    return len(since) >= 2 and since[-2:].min() >= best - LOSS_WHILE_EXPLODING * abs(best)
+    kept = len(since) >= 2 and since[-2:].min() >= best - LOSS_WHILE_EXPLODING * abs(best)
+    return bool(kept and not held_out.broke)
+
+
+def _was_poor_at(held_out: ScoreTrend, step: int) -> bool:
+    """Whether it had fallen well under an earlier best by this step (rasbt-7_6_format_reward)."""
+    logged = held_out._logged
+    best = -held_out.best if held_out.score.lower_is_better else held_out.best
+    shortfall = best - float(np.interp(step, logged.steps, logged.values))
+    least = max(LOSS_WHILE_EXPLODING * abs(best), NOISE_ERRORS * noise_sd(logged.values))
+    return held_out.best_step < step and shortfall > least
 
 
 def _trend(
@@ -263,16 +302,69 @@ def _trend(
         best_at = best.start + int(values[best.start : best.end].argmax())
     recent = max(min_length, round(SUSTAINED_SHARE * len(values)))
     sign = -1 if score.lower_is_better else 1
+    scale = score_scale(values, best)
+    direction, now = _direction(values, rule.least_rise * scale), float(values[-recent:].mean())
+    dropped_to = _recent_drop(values, scale, min_length, rule)
+    if dropped_to is not None:
+        direction, now = -1, dropped_to
+    moves = _moves_from_start(values, rule.least_rise * scale, rule)
     return ScoreTrend(
         score=score,
         first=sign * float(values[: max(recent // 2, 1)].mean()),
         best=sign * best.mean,
-        now=sign * (fall.low if fall else float(values[-recent:].mean())),
+        now=sign * (fall.low if fall else now),
         best_step=int(steps[best_at]),
-        direction=_direction(values, rule.least_rise * score_scale(values, best)),
+        direction=direction,
         broke=Break(int(steps[fall.at]), fall.cause) if fall else None,
+        learned=1 in moves or direction > 0,
+        flat=not (moves or direction or fall) and (len(values) >= SHORT_RUN or not np.ptp(values)),
+        slipping=direction < 0 and now < best.mean - SLIP * scale,
+        at_top=not score.lower_is_better and _is_at_top(values, now),
         _logged=_Logged(steps, values, entropy, min_length),
     )
+
+
+def _recent_drop(values: Floats, scale: float, min_length: int, rule: ScoreRule) -> float | None:
+    """The level after a sharp drop near the end, which a slope or a mean would hide."""
+    recent = values[-(len(values) // 3) :]
+    if len(recent) < SHORT_RUN:
+        return None
+    level = median(recent)
+    after = recent[tail_under(recent, level - SLIP * scale, min_length) :]
+    error = noise_sd(recent, trim=SCORE_TRIM) / math.sqrt(len(after))
+    dropped = level - after.mean() > max(LOSS_WHILE_EXPLODING * scale, rule.errors * error)
+    return float(after.mean()) if dropped else None
+
+
+def _moves_from_start(values: Floats, least: float, rule: ScoreRule) -> set[int]:
+    """1 if the rest is better than the first twentieth, quarter or half, and -1 if it is worse.
+
+    A fast gain shows against the first, and a slow one against the last (wallace-grpo).
+
+    >>> _moves_from_start(np.arange(40.0), 0, RULE), _moves_from_start(np.ones(40), 0, RULE)
+    ({1}, set())
+    """
+    noise, moves = noise_sd(values, trim=SCORE_TRIM), set()
+    for parts in (20, 4, 2):
+        cut = min(max(len(values) // parts, MIN_SUSTAINED), len(values) // 2)
+        gain = float(values[cut:].mean() - values[:cut].mean())
+        error = noise * math.sqrt(1 / cut + 1 / (len(values) - cut))
+        if abs(gain) > max(rule.gain_errors * error, least, 1e-12):
+            moves.add(1 if gain > 0 else -1)
+    return moves
+
+
+def _is_at_top(values: Floats, now: float) -> bool:
+    """A range ends at 1, at 100, or at a whole number that the score keeps reaching.
+
+    >>> _is_at_top(np.array([0.9, 0.97]), 0.95), _is_at_top(np.array([480.0, 500, 500]), 495)
+    (True, True)
+    """
+    highest = float(values.max())
+    tops = [1.0, 100.0]
+    if highest >= 1 and highest % 1 == 0 and np.count_nonzero(values == highest) > 1:
+        tops.append(highest)
+    return any(highest <= top and now >= (1 - SLIP) * top for top in tops)
 
 
 def despike_score(
@@ -368,11 +460,11 @@ def _fall_from(
     drop = float(before[best.start :].mean()) - level_after
     onset_level = level_after + (1 - DATED_AT) * drop
     onset = best.end + tail_under(values[best.end :], onset_level, min_length)
-    depth = (best.mean - level_after) / scale
-    # The deeper the fall, the less it has to last.
+    level_now = float(after[-max(min_length, len(after) // 4) :].mean())
+    # The deeper the fall has gone, the less it has to last (xuhit-ppo).
+    depth = (best.mean - min(level_after, level_now)) / scale
     shallowness = min((DEEP_LOSS - depth) / (DEEP_LOSS - rule.loss), 1)
     stay = max(min(rule.stay * shallowness * onset, MAX_STAY), confirming_steps(onset))
-    level_now = float(after[-max(min_length, len(after) // 4) :].mean())
     halfway = (best.mean + level_after) / 2
 
     low_values = np.count_nonzero(after < halfway)

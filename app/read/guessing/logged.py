@@ -6,6 +6,8 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.core.collapse.trajectory import MOST_NATS
 
 from . import names, score_names
 from .columns import Columns, Profile, sampled_values, titles
@@ -46,7 +48,7 @@ def _claim_score_alone(roles: Roles, options: ReadOptions) -> None:
             f"This log has neither an entropy nor a score to judge; it has "
             f'{titles(roles.columns.free)}. Log the mean reward at each step as "reward". If one '
             "of these is the score or the entropy, name it with --score or --entropy; if there are "
-            "states, pass --state or --layout wide."
+            "states, pass --state, --include or --layout wide."
         )
 
 
@@ -136,8 +138,11 @@ def _is_negated(columns: Columns, column: Profile) -> bool:
     if not names.is_entropy_loss(column.name):
         return False
     if not names.key(column.name).endswith("entropy_loss"):
-        # "loss/entropy" may be a continuous policy's own, which starts above 0 and falls below.
-        return max(column.numbers, default=0) <= 0
+        # rsl_rl and CleanRL log the entropy itself among their losses.
+        # That of continuous actions may be negative throughout.
+        trainer = trainer_of(other.title for other in columns.all)
+        own = trainer is not None and trainer.name in ("rsl_rl", "CleanRL")
+        return not own and max(column.numbers, default=0) <= 0
     # Stable-Baselines3 logs "train/std" for continuous actions, whose entropy has either sign.
     return min(column.numbers, default=0) < -1e-6 or columns.find("train/std") is not None
 
@@ -149,12 +154,14 @@ def is_trainers_log(columns: list[Profile]) -> bool:
 
 
 def _claim_length(roles: Roles) -> None:
-    entropy = roles.column("entropy").title
-    if not score_names.is_summed_entropy(entropy):
-        return
+    column = roles.column("entropy")
+    entropy, by_name = column.title, score_names.is_summed_entropy(column.title)
     free = {column.title: column for column in roles.columns.free if column.content == "number"}
     lengths = score_names.reply_lengths(free) if roles.settled.seeks("reply length") else []
-    said = f"By its name {quote(entropy)} is a sum over each reply"
+    by_size = lengths and not roles.negated and min(column.numbers[:5], default=0) > MOST_NATS
+    if not (by_name or by_size):
+        return
+    said = f"By its {'name' if by_name else 'size'} {quote(entropy)} is a sum over each reply"
     if lengths:
         roles.columns.claim(free[lengths[0]], "reply length")
         roles.notes.append(
@@ -221,7 +228,14 @@ def claim_likeliest_scores(roles: Roles, candidates: list[Profile]) -> None:
     others = {column.title: column for column in candidates}
     chosen, notes = score_names.choose(others)
     roles.notes += notes
-    for role, title in chosen.items():
+    claims = {title: role for role, title in chosen.items()}
+    if roles.layout == "metrics":
+        claims = claims | {
+            title: score_names.HELD_OUT
+            for title in score_names.held_out_scores(others)
+            if title not in claims
+        }
+    for title, role in claims.items():
         column = others.pop(title)
         roles.columns.release(column)
         roles.columns.claim(column, role)

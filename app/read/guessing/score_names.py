@@ -13,12 +13,14 @@ SCORE: Role = "score"
 HELD_OUT: Role = "held-out score"
 LENGTH: Role = "reply length"
 
-# From most to least telling: a critic's "returns" are worked out from its rewards.
+# From most to least telling. The task's own score comes before a reward that may have a KL penalty
+# in it, as in verl, TRL's PPO, slime and AReaL; a critic's "returns" come from its rewards.
 _KINDS = (
+    "(?:raw|task)_rewards?|(?:critic|objective)_scores?",
     "rewards?|rew",
     "scores?",
-    "returns?",
-    "accurac(?:y|ies)|acc|correct(?:ness)?",
+    "returns?|ep_ret",
+    "accurac(?:y|ies)|acc|correct(?:ness)?|exact_match",
     r"success|solved?|win_?rate|pass_?(?:rate|at_?\d+|\d+)",
     "ctr|click_?through",
     "^eval(?:_mean|_avg)?$",
@@ -28,6 +30,7 @@ _HELD_OUT = re.compile(r"eval(uation)?|val(id(ation)?)?|test|dev|held(out)?|hold
 # Words that say who logged it, or that it is the mean; any other makes it one part of the score.
 _PLAIN = re.compile(
     r"mean|avg|average|total|overall|rate|train(ing)?|rollout|critic|objective|rlhf|charts|env|"
+    r"environment|cumulative|all|rewards?|"
     rf"runners|ep|episod(e|ic)|core|out|\d+|{_HELD_OUT.pattern}"
 )
 _STATISTIC = re.compile(r"st(d|dev|derr)|sd|se|var(iance)?|min(imum)?|max(imum)?|p\d+|clip\w*")
@@ -44,8 +47,8 @@ def _has(pattern: re.Pattern[str], name: str) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def rank(name: str) -> tuple[bool, bool, int, int] | None:
-    """The likelier score has the lower rank: (an aside, a part, its kind, its other words)."""
+def rank(name: str) -> tuple[bool, bool, int, int, bool] | None:
+    """The likelier has the lower rank: an aside, a part, its kind, its other words, no mean."""
     key = names.key(name)
     found = min(_KIND.finditer(key), key=lambda match: match.lastindex or 0, default=None)
     if not found or _has(_NO_SCORE, name):
@@ -53,10 +56,11 @@ def rank(name: str) -> tuple[bool, bool, int, int] | None:
     rest = (key[: found.start()] + key[found.end() :]).split("_")
     others = {word for word in rest if word and not _PLAIN.fullmatch(word)}
     return (
-        bool(others & {"token", "format", "aux"}),
-        bool(others),
+        bool(others & {"token", "format", "aux", "shaped", "normalized"}),
+        bool(others) and found.lastindex != 1,
         found.lastindex or 0,
         len(others),
+        not {"mean", "avg", "average"}.intersection(rest),
     )
 
 
@@ -66,14 +70,27 @@ def is_plain(name: str) -> bool:
     return found is not None and not found[1]
 
 
-def choose(titles: Iterable[str]) -> tuple[dict[Role, str], list[str]]:
-    """The title for each role, and a note if there was a choice."""
+def _ordered(titles: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The possible scores, the likeliest first, and those among them that are held out."""
     ranks = {title: found for title in titles if (found := rank(title))}
     ordered = sorted(ranks, key=ranks.__getitem__)
     best = [title for title in ordered if not ranks[title][0]] or ordered
     # TRL names a reward function's column after it, such as "rewards/unit_test/mean".
-    held = [title for title in best if is_held_out(title) and not title.startswith("rewards/")]
-    picked = [title for title in best if title not in held][:1] + held[:1]
+    of_training = ("rewards/", "train/rewards/")
+    return best, [
+        title for title in best if is_held_out(title) and not title.startswith(of_training)
+    ]
+
+
+def held_out_scores(titles: Iterable[str]) -> list[str]:
+    """Without the parts of TRL's "eval_reward", which may well trade off against each other."""
+    return [title for title in _ordered(titles)[1] if "rewards/" not in title]
+
+
+def choose(titles: Iterable[str]) -> tuple[dict[Role, str], list[str]]:
+    """The title for each role, and a note if there was a choice."""
+    ordered, held = _ordered(titles)
+    picked = [title for title in ordered if title not in held][:1] + held[:1]
     chosen = dict(zip((SCORE, HELD_OUT), picked, strict=False))
     if len(ordered) < 2:
         return chosen, []

@@ -99,9 +99,30 @@ def open_console(source: Source, progress: Progress, encoding: str | None) -> Ta
     if "step" not in reports[0].values:
         notes.append(f"The reports name no step, so {_add_steps(reports)}.")
     _number_runs(reports, source.stem, notes)
+    _entropy_per_token(reports, head, notes)
     records = [(report.line, report.values) for report in reports]
     table = Table.from_records(lambda: records, notes)
     return replace(table, shape="console", encoding=lambda: codec)
+
+
+def _entropy_per_token(reports: list[_Report], head: str, notes: list[str]) -> None:
+    """verl aggregates its entropy as it does its loss, and prints that setting first."""
+    mode = re.search(r"loss_agg_mode\W+(seq-mean-token-sum(-norm)?)", head)
+    if mode is None:
+        return
+    scale = None if mode[2] else 1.0
+    for values in (report.values for report in reports):
+        entropy, length = (
+            loosely(str(values.get(name, ""))) for name in ("actor/entropy", "response_length/mean")
+        )
+        if entropy is not None and length:
+            # "norm" has divided the sum by a constant, so the first length restores its size.
+            scale = scale or length
+            values["actor/entropy"] = repr(entropy * scale / length)
+    notes.append(
+        f'Under loss_agg_mode {mode[1]}, "actor/entropy" is a sum over each reply, so the effect '
+        'of "response_length/mean" was divided out.'
+    )
 
 
 def _is_marked(text: str) -> bool:

@@ -50,7 +50,7 @@ def test_it_gives_its_start_its_size_and_its_cost(column, alive, dead, signal, s
     ids=["brief", "over", "now and then", "mostly solved"],
 )
 def test_a_run_that_still_has_something_to_learn_from_carries_on(signals):
-    run = run_of(log(**signals))
+    run = run_of(log(**{"reward": STEPS / 200} | signals))
     assert (no_signal(run), run["action"]) == ([], "continue")
     assert "no_signal" not in run["not_checked"]
 

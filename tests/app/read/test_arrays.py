@@ -45,6 +45,6 @@ def test_counts_with_a_score():
     assert (trajectory.dominance.tolist(), trajectory.score.name) == ([0.5, 0.8, 1], "score")
 
 
-def test_arrays_without_an_entropy_are_refused():
+def test_arrays_without_an_entropy_or_a_score_are_refused():
     with pytest.raises(InputError, match="entropy"):
-        dataset_of("a", STEPS, {"loss": STEPS, "reward": STEPS}, ReadOptions())
+        dataset_of("a", STEPS, {"kl": STEPS, "lr": STEPS}, ReadOptions())

@@ -7,10 +7,10 @@ from collapsescope.app.wording.conditions import conditions
 @pytest.mark.parametrize(
     ("entropies", "comparison", "status"),
     [
-        ([4] * 30 + [1], "1.00 ≤ 2.00 (has not lasted yet)", "not met"),
-        ([4] * 15 + [1] * 15 + [2.01], "2.01 > 2.00 (not clear of it yet)", "met"),
-        ([4, 2.00001], "2.00001 > 2.00000", "not met"),
-        ([4, 2.0000001], "2.00 ≈ 2.00", "not met"),
+        ([4] * 30 + [1], "1.00 ≤ 2.00 (has not lasted yet)", "within"),
+        ([4] * 15 + [1] * 15 + [2.01], "2.01 > 2.00 (not clear of it yet)", "past"),
+        ([4, 2.00001], "2.00001 > 2.00000", "within"),
+        ([4, 2.0000001], "2.00 ≈ 2.00", "within"),
     ],
 )
 def test_a_card_says_why_its_figures_do_not_decide(write, entropies, comparison, status):

@@ -122,11 +122,7 @@ def test_a_held_out_score_overrules_the_training_reward():
     run = Run(Trajectory.from_metrics(NARROWING).scored(RISING), held_out=Score(falling, "eval"))
     measured = measure(run)
     found = judge(measured)
-    assert (found.course, measured.trend.score.name, measured.trend.overfits) == (
-        "spent",
-        "eval",
-        True,
-    )
+    assert (found.course, measured.trend.score.name) == ("spent", "eval")
     assert 70 <= found.best_step <= 100
 
 
@@ -232,6 +228,10 @@ class TestNoSingleStepDecides:
     def test_an_explosion_is_no_reference(self):
         entropy = path((0, 0.5), (60, 0.5), (65, 8), (120, 8), (125, 0.5), noise=0.02)
         assert str(judged(entropy).verdict) == "healthy"
+
+    def test_a_high_level_that_held_for_half_of_a_run_can_be_lost(self):
+        entropy = path((0, 0.5), (40, 0.5), (50, 3), (150, 3), (160, 0.4), noise=0.02)
+        assert str(judged(entropy).verdict) == "untested"
 
     @pytest.mark.parametrize("every", [1, 10, 100])
     def test_a_run_that_is_already_falling_is_compared_with_where_it_began(self, every):

@@ -99,8 +99,7 @@ def test_what_is_no_score_of_the_system_stays_as_it_was():
     wide = "step,a,b,score\n0,5,5,3\n1,9,1,4\n"
     assert "score" in dataset(wide, layout="wide").states
     assert dataset(wide, score="score").states == ["a", "b"]
-    with pytest.raises(InputError, match="no entropy"):
-        dataset("step,reward,episodes,tokens\n0,0.5,10,100\n1,0.6,20,200\n")
+    assert dataset("step,reward,episodes,tokens\n0,0.5,10,100\n1,0.6,20,200\n").states == []
 
 
 def test_a_row_of_a_table_with_time_across_can_be_named():

@@ -43,18 +43,29 @@ def test_an_entropy_loss_has_either_sign(audit, write, name, sign):
     assert column(run, "entropy") == FALL
 
 
+def test_the_negative_entropy_of_continuous_actions_keeps_its_sign(audit, write):
+    negative = [value - 5 for value in FALL]
+    [run] = audit(write(log({"Loss/entropy": negative, "Loss/surrogate": FALL})))["runs"]
+    assert column(run, "entropy") == negative
+
+
+def test_an_entropy_too_large_for_one_token_is_divided_by_the_length(audit, write):
+    lengths = [1000, 800, 600, 400]
+    summed = {"actor/entropy": [length / 2 for length in lengths], "response_length/mean": lengths}
+    assert column(audit(write(log(summed)))["runs"][0], "entropy") == [0.5] * 4
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        log({"actor/pg_loss": FALL, "critic/score/mean": FALL, "tokens": [5, 6, 7, 8]}),
         log({"actor/pg_loss": FALL, "actor/entropy_loss": [0] * 4, "lr": FALL}),
         "step,type,actor/pg_loss,lr\n" + "1,train,1,1\n1,eval,2,1\n1,train,1,1\n2,train,1,1\n" * 3,
         "actor/pg_loss,lr\n3,1\n1,1\n2,1\n",
     ],
 )
-def test_a_trainers_log_with_no_entropy_says_so(refused, write, text):
+def test_a_trainers_log_with_nothing_to_judge_says_so(refused, write, text):
     message = refused(write(text))
-    assert "trainer's log with no entropy" in message
+    assert "neither an entropy nor a score" in message
     assert '"actor/pg_loss"' in message
 
 

@@ -16,14 +16,14 @@ TRAINERS = {
     ),
     "TRL PPO": (
         "objective/kl objective/non_score_reward objective/rlhf_reward objective/scores val/ratio",
-        ["objective/rlhf_reward"],
+        ["objective/scores"],
     ),
     "TRL SFT": ("loss mean_token_accuracy eval_loss", ["mean_token_accuracy"]),
     "verl": (
         "timing_s/reward critic/returns/mean critic/score/max critic/score/mean critic/rewards/min "
         "critic/rewards/mean val-aux/gsm8k/reward/mean@1 val-core/gsm8k/acc/best@4/mean "
         "val-core/gsm8k/acc/mean@4",
-        ["critic/rewards/mean", "val-core/gsm8k/acc/mean@4"],
+        ["critic/score/mean", "val-core/gsm8k/acc/mean@4"],
     ),
     "early verl": (
         "critic/returns/mean critic/score/mean val/test_score/openai/gsm8k",
@@ -48,6 +48,16 @@ TRAINERS = {
         "best_reward test/reward_std test/reward train/returns_stat/mean",
         ["train/returns_stat/mean", "test/reward"],
     ),
+    "slime": ("rollout/rewards rollout/raw_reward rollout/returns", ["rollout/raw_reward"]),
+    "AReaL": (
+        "ppo_actor/final_reward/avg ppo_actor/task_reward/avg ppo_actor/task_reward/max",
+        ["ppo_actor/task_reward/avg"],
+    ),
+    "ML-Agents": (
+        "Policy/ExtrinsicReward Environment/CumulativeReward",
+        ["Environment/CumulativeReward"],
+    ),
+    "Spinning Up": ("AverageEpRet StdEpRet MaxEpRet", ["AverageEpRet"]),
     "held out only": ("loss eval_accuracy", ["eval_accuracy"]),
     "by hand": ("reward_clipped reward_avg eval", ["reward_avg", "eval"]),
     "a shop": ("Impressions Click-Through", ["Click-Through"]),

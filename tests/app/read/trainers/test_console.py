@@ -134,10 +134,10 @@ def test_a_table_that_quotes_a_log_is_a_table(text):
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [(NOISE * 3, "no line of it reports"), (log(verl).replace("entropy:", "kl:"), "no entropy")],
+    [(NOISE * 3, "no line of it reports"), (log(verl).replace("entropy:", "kl:"), "nor a score")],
 )
 def test_a_log_with_nothing_to_judge_says_so(text, said):
-    with pytest.raises(InputError, match=f"console log.*{said}"):
+    with pytest.raises(InputError, match=said):
         series(text)
 
 
@@ -215,3 +215,12 @@ def test_a_restart_is_a_run_and_a_rollback_is_not(starts, expected):
     text = "".join(started(range(a, b + 1), level) for level, (a, b) in enumerate(starts, 1))
     found = [run.run.trajectory for run in read([Source("job.log", text.encode())]).runs]
     assert [run.entropy[run.measured].tolist() for run in found] == expected
+
+
+@pytest.mark.parametrize(("mode", "divisor"), [("", 1), ("-norm", 800)])
+def test_an_entropy_that_verl_summed_does_not_fall_with_the_length(mode, divisor):
+    lines = [f"{{'loss_agg_mode': 'seq-mean-token-sum{mode}',"]
+    for step, length in enumerate((800, 400, 200, 100), 1):
+        entropy = 0.5 * length / divisor
+        lines.append(f"step:{step} - actor/entropy:{entropy} - response_length/mean:{length}")
+    assert series("\n".join(lines) + "\n") == dict.fromkeys((1, 2, 3, 4), 0.5)

@@ -80,7 +80,7 @@ def test_scalars_are_states_only_when_named_so(tmp_path):
     write(tmp_path, [0.5, 0.6, 0.9], tag="left")
     write(tmp_path, [0.5, 0.4, 0.1], tag="right", time=2)
     logs, _ = gather(files_in(tmp_path))
-    with pytest.raises(InputError, match="none of them is entropy"):
+    with pytest.raises(InputError, match="neither an entropy nor a score"):
         read(logs)
     assert read(logs, ReadOptions(include=("left", "right"))).states == ["left", "right"]
 
