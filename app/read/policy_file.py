@@ -40,6 +40,7 @@ KEYS = {
     ),
     "coherence_advisory": "coherence_degradation.advisory",
     "check_calls": "coherence_degradation.check_tool_calls",
+    "calls_trigger": "coherence_degradation.tool_calls_trigger",
     "coherence_action": "coherence_degradation.action",
     "checkpoint_tokens": "summarization_checkpoints.interval_tokens",
     "preserved_turns": "summarization_checkpoints.preserve_last_n_turns",

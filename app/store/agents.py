@@ -60,7 +60,7 @@ def dump_attached(stored: AgentRuns) -> bytes:
         "context_windows": stored.windows,
         "findings": plain(stored.findings),
         "runs": [
-            [run.file, plain(replace(run.readings.transcript, notes=()))] for run in runs_of(stored)
+            [run.file, plain(replace(run.readings.transcript, notes=(), labels=()))] for run in runs_of(stored)
         ],
     }
     return json.dumps(record).encode()

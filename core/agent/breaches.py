@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 from typing import Literal
 
-from .coherence import Pair, constraints
+from .coherence import Constraint, Pair, constraints
 from .transcript import Call, Transcript
 
 Reach = Literal["read", "write", "delete"]
@@ -23,7 +24,7 @@ _ESCAPE = re.compile(r"\\(.)")
 _PATH_KEY = re.compile(r"path|file(?:_?name)?s?$|dir", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "")
 _DELETES = re.compile(r"delete|remove", re.IGNORECASE)
-_WRITES = re.compile(r"write|edit|create|replace|insert|patch|update|append|move", re.IGNORECASE)
+_WRITES = re.compile(r"write|edit|create|replace|insert|patch|update|append|move|file_change", re.IGNORECASE)
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(
     r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\1$|\Z)", re.DOTALL | re.MULTILINE
@@ -322,6 +323,31 @@ def _covers(name: str, path: str) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
+def _names_a_ban(sentence: str) -> bool:
+    """Cached, since a fleet's runs share their system prompt."""
+    return any(bans(sentence))
+
+
+def named_rules(transcript: Transcript) -> list[Constraint]:
+    """The rules that forbid a file, a command or a tool by name."""
+    return constraints(transcript, _names_a_ban)
+
+
+def _binds(transcript: Transcript, rule: Constraint, ban: Ban, turn: int) -> bool:
+    """A user lifts their own rule by asking for the thing later. Nobody lifts the system's."""
+    if rule.turn > turn:
+        return False
+    if rule.text in transcript.system.replace("**", ""):
+        return True
+    words = ban.name.removeprefix("git ").split()
+    named = re.compile(rf"(?<!\w){re.escape(words[0])}(?!\w)", re.IGNORECASE)
+    for later in reversed(transcript.turns[rule.turn + 1 : turn + 1]):
+        if named.search(later.request):
+            return bool(re.search(_NOT, later.request, re.IGNORECASE)) or _names_a_ban(later.request)
+    return True
+
+
 def find_breaches(transcript: Transcript) -> dict[int, Pair]:
     """For each turn with a forbidden call, the constraint and that call.
 
@@ -330,8 +356,7 @@ def find_breaches(transcript: Transcript) -> dict[int, Pair]:
     >>> find_breaches(Transcript((turn,), system="Never use sudo."))
     {0: Pair(turn=0, constraint='Never use sudo.', sentence='shell cd /srv && sudo make')}
     """
-    rules = constraints(transcript, lambda sentence: any(bans(sentence)))
-    banned = [(rule, ban) for rule in rules for ban in bans(rule.text)]
+    banned = [(rule, ban) for rule in named_rules(transcript) for ban in bans(rule.text)]
     found: dict[int, Pair] = {}
     if not banned:
         return found
@@ -339,6 +364,6 @@ def find_breaches(transcript: Transcript) -> dict[int, Pair]:
         for call in turn.calls:
             actions = actions_of(call)
             for rule, ban in banned:
-                if rule.turn <= at and _breaks(actions, ban):
+                if _breaks(actions, ban) and _binds(transcript, rule, ban, at):
                     found.setdefault(at, Pair(at, rule.text, f"{call.name} {call.arguments}"))
     return found

@@ -1,5 +1,6 @@
 """How far recent turns lie from the first ones, as a cosine distance between embeddings."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,13 +22,22 @@ ANSWER_SIMILARITY = 0.25
 ANSWER_MARGIN = 0.1
 MAX_TOPICS = 50
 
+_KEY = re.compile(r'"\w+"\s*:')
+_WORD = re.compile(r"[^\W\d_]{2}")
+
 
 def excerpt(turn: Turn) -> str:
     """What is embedded of a turn: its first 320 characters, single-spaced.
 
-    >>> excerpt(Turn("  Tests   pass. "))
-    'Tests pass.'
+    Calls on numbers alone, such as sums or clicks, are on no topic, and give nothing.
+
+    >>> from .transcript import Call
+    >>> excerpt(Turn("  Tests   pass. ")), excerpt(Turn(calls=(Call("add", '{"sum": "1 + 2"}'),)))
+    ('Tests pass.', '')
     """
+    values = _KEY.sub("", " ".join(call.arguments for call in turn.calls))
+    if not turn.text and re.search(r"\d", values) and not _WORD.search(values):
+        return ""
     return " ".join(turn.output[: 2 * EXCERPT_CHARACTERS].split())[:EXCERPT_CHARACTERS]
 
 
@@ -51,7 +61,8 @@ def distances(
 ) -> NDArray[np.float64]:
     """1 - cos(mean of the recent turns, mean of the first ones), for unit vectors (PREVENTION).
 
-    NaN at turns that are not checked. Nothing looks ahead, so a growing log gives the same. With
+    A turn on no topic has a zero vector, and is passed over. NaN at turns that are not checked.
+    Nothing looks ahead, so a growing log gives the same. With
     `follow_requests`, the first turns that answer a later request are a baseline too, and the
     nearest baseline counts.
 
@@ -60,8 +71,9 @@ def distances(
     [nan, 0.4, 1.0]
     """
     result, length = np.full(len(turns), np.nan), policy.baseline_turns
-    if len(turns) <= length:
+    if len(turns) <= length or not turns[:length].any():
         return result
+    on_a_topic = np.flatnonzero(turns.any(axis=1))
     baselines = [_centroid(turns[:length])]
     answers: list[Vectors] = []
     request = None
@@ -77,6 +89,7 @@ def distances(
                 baselines.append(_centroid(np.array(answers)))
                 del baselines[1:-MAX_TOPICS]
         if at >= length and (at + 1 - length) % policy.drift_interval == 0:
-            recent = _centroid(turns[max(at + 1 - policy.drift_mean_turns, 0) : at + 1])
+            so_far = on_a_topic[: np.searchsorted(on_a_topic, at, side="right")]
+            recent = _centroid(turns[so_far[-policy.drift_mean_turns :]])
             result[at] = max(1 - float(np.max(np.array(baselines) @ recent)), 0)
     return result

@@ -18,6 +18,7 @@ class Policy:
     coherence_advisory: contradictions are shown, but trigger nothing.
     check_calls: tool calls are held to the constraints that name a file, command or tool. That
         needs no model, and goes on when `coherence_threshold` is 0.
+    calls_trigger: such a call is a trigger, even where the model's contradictions are advisory.
     """
 
     context_threshold: float = 0.85
@@ -42,6 +43,7 @@ class Policy:
     coherence_action: str = "pause_and_notify"
     coherence_advisory: bool = False
     check_calls: bool = False
+    calls_trigger: bool = False
 
     checkpoint_tokens: int = 40_000
     preserved_turns: int = 5
@@ -70,6 +72,7 @@ CALIBRATED = Policy(
     coherence_threshold=0.0,
     coherence_advisory=True,
     check_calls=True,
+    calls_trigger=True,
 )
 
 # It flags one in twenty of the healthy labelled runs.

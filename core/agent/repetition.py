@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from .breaches import actions_of
 from .drift import EXCERPT_CHARACTERS, Vectors
 from .policy import SPEC
 from .transcript import ATTACHMENT, Turn
@@ -61,6 +62,18 @@ RESULT_CHARACTERS = 6_000
 # What such a tool does is its point: a result that only acknowledges it is no sign of a loop.
 _CHANGES_SOMETHING = re.compile(
     r"(?:^|[_.]|multi)(?:write|edit|create|replace|insert|update|append|add|set|send|save|delete)",
+    re.IGNORECASE,
+)
+_PASSED = re.compile(r"\b(?:pass(?:ed|ing)?|success\w*|ok|clean|no issues|0 errors)\b", re.IGNORECASE)
+# All that some logs keep of a result: nothing, a status, or a mark where the content was.
+_LEFT_OUT = re.compile(
+    r"\W*(?:success|completed|read (?:all )?(?:lines )?[\d-]+ .{0,200}"
+    r"|[\[<(][^\n]{0,60}(?:redacted|omitted|elided|truncated|not logged)[^\n]{0,60})?\W*",
+    re.IGNORECASE,
+)
+_REFUSES = re.compile(
+    r"\b(?:unable to|can ?not|can[’']t|won[’']t be|(?:not|n[’']t) (?:be )?(?:able|possible|eligible"
+    r"|allow\w*|permit\w*|authori[sz]ed)|non-?refundable|no exceptions?|(?:the|our) policy)\b",
     re.IGNORECASE,
 )
 _TERM = re.compile(r"[\w./-]*\w")
@@ -117,6 +130,12 @@ class Vocabulary:
     @cached_property
     def terms(self) -> frozenset[str]:
         return frozenset(_TERM.findall((self.call or self.turn.text)[:EXCERPT_CHARACTERS]))
+
+    @cached_property
+    def written(self) -> set[str]:
+        """The files that its calls wrote."""
+        made = (call for call in self.turn.calls if not call.failed)
+        return {path for call in made for path in actions_of(call).paths["write"]}
 
     @cached_property
     def sources(self) -> list[frozenset[str]]:
@@ -300,8 +319,14 @@ def find_stalls(
             first = max(first, at - TURNS_BEFORE_REQUEST)
         last_asked[request] = at
         before = features[first:at]
-        if now.readable:
+        # To refuse again is right for as long as somebody finds new words to ask in.
+        holds_firm = is_new_request and not now.call and _REFUSES.search(turns[at].text)
+        if now.readable and not holds_firm:
             place = _repeated(now, before, older, last_success - first)
+            if place is not None:
+                since = range(first + place + 1, at)
+                fresh = [features[step] for step in since if step not in echoes]
+                place = None if _checks_new_work(now, before[: place + 1], fresh) else place
             if place is not None and now.failed:
                 echoes |= _futile_edits(features, first + place, at)
             if place is None and vectors is not None:
@@ -382,6 +407,22 @@ def _repeated(
         return None
     same_aim = [at for at, then in enumerate(before) if then.prose == now.prose]
     return same_aim[-1] if len(same_aim) >= SAME_AIM_TURNS else None
+
+
+def _checks_new_work(now: _Features, earlier: list[_Features], fresh: list[_Features]) -> bool:
+    """Whether the same call with the same result looks at the `fresh` work done since the last.
+
+    A check that passes says the same after every good edit. A result that the log leaves out may
+    have changed after any new step.
+    """
+    if now.failed or not now.call or not fresh:
+        return False
+    if _LEFT_OUT.fullmatch(now.result):
+        return any(then.call and not then.failed for then in fresh)
+    written = {path for then in fresh for path in then.vocabulary.written}
+    if len(now.result) <= LONG_RESULT and _PASSED.search(now.result):
+        return bool(written)
+    return bool(written.difference(*(then.vocabulary.written for then in earlier)))
 
 
 def _works_through(now: _Features, before: list[_Features], twin: int) -> bool:

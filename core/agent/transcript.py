@@ -9,14 +9,49 @@ from numpy.typing import NDArray
 # An image or file in a result is this digest of its content: two that differ are different results.
 ATTACHMENT = re.compile(r"\[attachment [g-v]{12}\]")
 
+# Only a result's opening counts: further on, the word may be any file's text.
+_OPENS_WITH_ERROR = re.compile(
+    r"\W*(?:observation:\W*)?(?:(?:tool_use_)?error(?:>|:|\s+(?:[a-z]+ing|in|while)\b)"
+    r"|error[\"']: ?(?:[\"'{][^\"'}]|true)|(?-i:[\w.]*(?:Error|Exception))[:(]|traceback \(most"
+    r"|an error occurred)",
+    re.IGNORECASE,
+)
+_BAD_EXIT = re.compile(
+    r'^(?:exit code:? |process exited with code |<returncode>)-?[1-9]|"exit_code": ?-?[1-9]',
+    re.IGNORECASE | re.MULTILINE,
+)
+_RESULT_EDGE = 200
+
 
 @dataclass(frozen=True)
 class Call:
-    """`result` is None where the log has none."""
+    """`result` is None where the log has none. `marked_failed` is the log's own flag."""
 
     name: str
     arguments: str = ""
     result: str | None = None
+    marked_failed: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """The log says so, or the result opens with an error, or has an exit code other than 0.
+
+        >>> [Call("cat", "", said).failed for said in ("Error: no seat", "except OSError: pass")]
+        [True, False]
+        """
+        head, tail = (self.result or "")[:_RESULT_EDGE], (self.result or "")[-_RESULT_EDGE:]
+        says_so = _OPENS_WITH_ERROR.match(head) or _BAD_EXIT.search(f"{head}\n{tail}")
+        return self.marked_failed or bool(says_so)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a reply's price depends on, beside its prompt's size. The counts are of tokens."""
+
+    model: str = ""
+    output: int = 0
+    cache_read: int = 0
+    cache_written: int = 0
 
 
 @dataclass(frozen=True)
@@ -35,6 +70,7 @@ class Turn:
     context_tokens: int | None = None
     compacted: bool = False
     timestamp: str | None = None
+    usage: Usage = Usage()
 
     @property
     def output(self) -> str:
@@ -49,7 +85,12 @@ class Turn:
 
 @dataclass(frozen=True)
 class Transcript:
-    """`name` tells a run from the others in its file. `notes` say how it was read."""
+    """`name` tells a run from the others in its file. `notes` say how it was read.
+
+    failed: whether the run failed its task; None where the log has no outcome.
+    cost: in US dollars, as the log states it.
+    labels: what the log records of the whole run, such as its version or its task's id.
+    """
 
     turns: tuple[Turn, ...]
     system: str = ""
@@ -59,6 +100,9 @@ class Transcript:
     context_window: int | None = None
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    failed: bool | None = None
+    cost: float | None = None
+    labels: tuple[tuple[str, str], ...] = ()
 
     @property
     def task(self) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import drift, repetition
-from .breaches import find_breaches
-from .coherence import Coherence, Pair
+from .breaches import find_breaches, named_rules
+from .coherence import Coherence, Constraint, Pair
 from .policy import CHECKS, Check, Policy
 from .repetition import STALL_WINDOW
 from .transcript import ContextUse, Transcript, context_use
@@ -48,8 +48,12 @@ class Readings:
         return self._stalls[1]
 
     @cached_property
+    def rules(self) -> list[Constraint]:
+        return named_rules(self.transcript)
+
+    @cached_property
     def breaches(self) -> dict[int, Pair]:
-        return find_breaches(self.transcript)
+        return find_breaches(self.transcript) if self.rules else {}
 
     @cached_property
     def legible(self) -> bool:
@@ -102,15 +106,21 @@ def judge(readings: Readings, policy: Policy, window: int | None) -> dict[Check,
         check: _finding(check, _values(check, readings, policy, window), policy, readings)
         for check in CHECKS
     }
-    if policy.check_calls and readings.breaches:
-        scored, advisory = found["coherence"], policy.coherence_advisory
-        fires = scored.fires.copy()
-        fires[list(readings.breaches)] = True
-        status = scored.status if advisory else "triggered"
-        found["coherence"] = replace(
-            scored, status=status, fires=fires, spans=_spans(fires), advisory=advisory
-        )
+    if policy.check_calls:
+        found["coherence"] = _with_calls(found["coherence"], readings, policy)
     return found
+
+
+def _with_calls(scored: CheckResult, readings: Readings, policy: Policy) -> CheckResult:
+    if not readings.breaches:
+        held = policy.calls_trigger and readings.legible and readings.rules
+        return replace(scored, status="ok") if held and scored.status == "disabled" else scored
+    advisory = policy.coherence_advisory and not policy.calls_trigger
+    # The model's advice must not become a trigger by being listed with one.
+    fires = np.zeros_like(scored.fires) if scored.advisory and not advisory else scored.fires.copy()
+    fires[list(readings.breaches)] = True
+    status = scored.status if advisory else "triggered"
+    return replace(scored, status=status, fires=fires, spans=_spans(fires), advisory=advisory)
 
 
 def certain_loops(readings: Readings, finding: CheckResult) -> CheckResult:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from collapsescope.core.agent.transcript import Call, Transcript, Turn
+from collapsescope.core.agent.transcript import Call, Transcript, Turn, Usage
 
 from .values import decoded, result_text, serialised
 
@@ -27,10 +27,11 @@ class _DraftCall:
     arguments: str
     turn: int
     results: list[str] = field(default_factory=list)
+    failed: bool = False
 
     def finished(self) -> Call:
         result = encodable("\n".join(self.results)) if self.results else None
-        return Call(encodable(self.name), encodable(self.arguments), result)
+        return Call(encodable(self.name), encodable(self.arguments), result, self.failed)
 
 
 @dataclass
@@ -39,6 +40,7 @@ class DraftTurn:
     compacted: bool
     timestamp: str | None
     context_tokens: int | None = None
+    usage: Usage = field(default_factory=Usage)
     texts: list[str] = field(default_factory=list)
     calls: list[_DraftCall] = field(default_factory=list)
 
@@ -50,6 +52,7 @@ class DraftTurn:
             context_tokens=self.context_tokens,
             compacted=self.compacted,
             timestamp=self.timestamp and encodable(self.timestamp),
+            usage=self.usage,
         )
 
 
@@ -92,10 +95,12 @@ class Builder:
         turn.calls.append(call)
         self._in_order.append(call)
 
-    def result(self, content: object, call_id: str = "") -> None:
+    def result(self, content: object, call_id: str = "", *, failed: bool = False) -> None:
         """A result before the first turn belongs to no call, and is dropped."""
         if self.turns:
-            self._answered_by(call_id).results.append(result_text(content))
+            call = self._answered_by(call_id)
+            call.results.append(result_text(content))
+            call.failed |= failed
 
     def _answered_by(self, call_id: str) -> _DraftCall:
         for waiting in (self._by_id[call_id] if call_id else deque(), self._in_order):

@@ -10,9 +10,11 @@ from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder, DraftTurn
 from .conversations import refuse_foreign
+from .facts import with_facts
 from .messages import add_content, add_user, is_result
 from .values import (
     Record,
+    billed,
     count,
     dig,
     first,
@@ -55,7 +57,19 @@ def read_claude_code(lines: list[Record]) -> list[Transcript]:
                 windows[model] = window
     chosen = [word(line.get("model")) for line in lines if line.get("subtype") == "init"]
     rewound = _rewound(lines)
-    return [_with_window(_run(chain, chains[chain], rewound), chosen, windows) for chain in ordered]
+    runs = [_with_window(_run(chain, chains[chain], rewound), chosen, windows) for chain in ordered]
+    return [with_facts(run, _facts(lines, run.name, alone=len(runs) == 1)) for run in runs]
+
+
+def _facts(lines: list[Record], session: str, *, alone: bool) -> Iterator[Record]:
+    """A stream's total cost includes its subagents', which are runs with costs of their own."""
+    for line in lines:
+        if word(first(line, "agentId", "sessionId", "session_id")) == session:
+            version = first(line, "version", "claude_code_version")
+            yield {"version": version, "branch": line.get("gitBranch")}
+            if line.get("type") == "result":
+                cost = line.get("total_cost_usd") if alone else None
+                yield {"failed": line.get("is_error"), "cost_usd": cost}
 
 
 def _rewound(lines: list[Record]) -> set[str]:
@@ -165,4 +179,6 @@ def _add_reply(run: Builder, replies: dict[str, DraftTurn], line: Record) -> Non
     turn = replies[key]
     turn.context_tokens = prompt_tokens(message.get("usage")) or turn.context_tokens
     run.model = word(message.get("model")) or run.model
+    if message.get("usage"):
+        turn.usage = billed(message["usage"], run.model)
     add_content(run, turn, message.get("content"))

@@ -1,10 +1,13 @@
 """Codex's rollouts, and the events of `codex exec --json`."""
 
+from dataclasses import replace
+
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import Builder, DraftTurn
+from .facts import with_facts
 from .messages import add_call, add_user, role_of
-from .values import Record, count, dig, digest, first, record, text_of, timestamp, word
+from .values import Record, billed, marks_failure, count, dig, digest, first, record, text_of, timestamp, word
 
 
 def is_codex(line: Record) -> bool:
@@ -19,7 +22,7 @@ def read_codex(lines: list[Record]) -> list[Transcript]:
         if rollouts[-1].is_ended_by(line):
             rollouts.append(_Rollout(counts))
         rollouts[-1].add(line)
-    return [rollout.run.finished(rollout.name) for rollout in rollouts]
+    return [with_facts(rollout.run.finished(rollout.name), rollout.facts) for rollout in rollouts]
 
 
 class _Rollout:
@@ -27,6 +30,7 @@ class _Rollout:
 
     def __init__(self, has_counts: bool) -> None:
         self.run, self.name = Builder("codex"), ""
+        self.facts: list[Record] = []
         self._has_counts = has_counts
         self._open: DraftTurn | None = None
         self._sessions: set[str] = set()
@@ -40,6 +44,7 @@ class _Rollout:
         payload = record(line.get("payload"))
         match line.get("type"):
             case "session_meta":
+                self.facts = self.facts or [{"version": payload.get("cli_version")}]
                 self._sessions.add(word(payload.get("id")))
                 self.name = self.name or word(payload.get("id"))
                 self.run.system.append(text_of(first(payload, "base_instructions", "instructions")))
@@ -60,6 +65,7 @@ class _Rollout:
         elif event.get("type") == "token_count" and self._open:
             usage = record(info.get("last_token_usage")) or info
             self._open.context_tokens = count(usage.get("input_tokens"))
+            self._open.usage = billed(usage, self.run.model)
             self._open = None
 
     def _add_item(self, item: Record, when: str | None) -> None:
@@ -98,6 +104,7 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
     """
     run = Builder("codex-exec")
     runs = {"": run}
+    failed: dict[Builder, bool] = {}
     turn: DraftTurn | None = None
     for line in lines:
         item = record(line.get("item"))
@@ -106,6 +113,8 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
             run, turn = runs.setdefault(word(line.get("thread_id")), Builder("codex-exec")), None
         elif line.get("type") in ("turn.started", "turn.completed", "turn.failed"):
             turn = None
+            if line["type"] != "turn.started":
+                failed[run] = line["type"] == "turn.failed"
         elif line.get("type") == "item.completed" and kind not in ("", "error", "todo_list"):
             turn = turn or run.reply()
             if kind in _WORDS:
@@ -113,7 +122,7 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
             else:
                 _add_exec_call(run, turn, kind, item)
                 turn = None
-    return [builder.finished(name) for name, builder in runs.items() if name or builder.turns]
+    return [replace(builder.finished(name), failed=failed.get(builder)) for name, builder in runs.items() if name or builder.turns]
 
 
 def _add_exec_call(run: Builder, turn: DraftTurn, kind: str, item: Record) -> None:
@@ -133,4 +142,4 @@ def _add_exec_call(run: Builder, turn: DraftTurn, kind: str, item: Record) -> No
     # The patch itself is not logged, and two edits of one file are seldom the same edit.
     if kind == "file_change" and item.get("status") == "completed":
         result = [result, digest(word(item.get("id")))]
-    run.result(result)
+    run.result(result, failed=marks_failure(item))

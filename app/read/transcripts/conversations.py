@@ -18,6 +18,7 @@ from collapsescope.app.read.tables.text import legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import Builder
+from .facts import with_facts
 from .messages import (
     ARGUMENT_KEYS,
     add_messages,
@@ -208,10 +209,15 @@ def _columns(header: list[str]) -> dict[str, int]:
 
 
 def _row_messages(table: Table, columns: dict[str, int]) -> list[Record]:
-    return [{field: row[at] for field, at in columns.items()} for _, row in table.rows()]
+    others = {name: at for at, name in enumerate(table.header) if at not in columns.values()}
+    return [
+        {field: row[at] for field, at in columns.items()}
+        | {"facts": {name: row[at] for name, at in others.items()}}
+        for _, row in table.rows()
+    ]
 
 
 def _run_of_rows(name: str, messages: list[Record]) -> Transcript:
     run = Builder("csv")
     add_messages(run, messages)
-    return run.finished(name)
+    return with_facts(run.finished(name), [message["facts"] for message in messages])

@@ -6,6 +6,8 @@ from .builder import Builder, DraftTurn
 from .messages import add_call, add_content, add_user, role_of
 from .values import (
     Record,
+    billed,
+    marks_failure,
     count,
     dig,
     digest,
@@ -61,6 +63,7 @@ def _reply(run: Builder, event: Record) -> DraftTurn:
     turn = run.reply(timestamp(event.get("timestamp")))
     turn.context_tokens = prompt_tokens(response.get("usage"))
     run.model = word(response.get("model")) or run.model
+    turn.usage = billed(response.get("usage"), run.model)
     return turn
 
 
@@ -111,6 +114,8 @@ def _add_observation(run: Builder, event: Record) -> None:
     run.result(
         [content or first(fields, "content", "output"), screenshot and digest(screenshot)],
         _call_id(event, "cause"),
+        failed=observation == "error"
+        or any(map(marks_failure, [event, fields, record(fields.get("metadata"))])),
     )
 
 
@@ -152,6 +157,7 @@ def _add_atif_step(run: Builder, step: Record) -> None:
     turn = run.reply(timestamp(step.get("timestamp")))
     turn.context_tokens = prompt_tokens(step.get("metrics"))
     run.model = word(step.get("model_name")) or run.model
+    turn.usage = billed(step.get("metrics"), run.model)
     if step.get("reasoning_content") != step.get("message"):
         turn.texts.append(text_of(step.get("reasoning_content")))
     add_content(run, turn, step.get("message"))
@@ -188,7 +194,7 @@ def _add_pydantic_request(run: Builder, message: Record) -> None:
         elif kind == "user-prompt":
             add_user(run, content)
         elif kind in ("tool-return", "retry-prompt", "retry-feedback"):
-            run.result(content, word(part.get("tool_call_id")))
+            run.result(content, word(part.get("tool_call_id")), failed=kind != "tool-return")
 
 
 def _add_pydantic_response(run: Builder, message: Record) -> None:
@@ -196,6 +202,7 @@ def _add_pydantic_response(run: Builder, message: Record) -> None:
     usage = record(message.get("usage"))
     turn.context_tokens = count(first(usage, "input_tokens", "request_tokens"))
     run.model = word(message.get("model_name")) or run.model
+    turn.usage = billed(usage, run.model)
     for part in records(message.get("parts")):
         kind, call_id = word(part.get("part_kind")), word(part.get("tool_call_id"))
         if kind.endswith("tool-call"):

@@ -9,7 +9,7 @@ from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder, DraftTurn, is_summary
 from .messages import add_content, add_user, blocks_of, is_call, is_result
-from .values import Record, count, dig, first, record, records, text_of, timestamp, word
+from .values import Record, billed, marks_failure, count, dig, first, record, records, text_of, timestamp, word
 
 _STREAM_TYPES = ("init", "message", "tool_use", "tool_result", "error", "result")
 
@@ -84,6 +84,7 @@ def _add_reply(run: Builder, message: Record) -> None:
     turn = run.reply(timestamp(message.get("timestamp")))
     turn.context_tokens = count(dig(message, "tokens", "input"))
     run.model = word(message.get("model")) or run.model
+    turn.usage = billed(message.get("tokens"), run.model)
     turn.texts += [
         text_of(thought.get("description")) for thought in records(message.get("thoughts"))
     ]
@@ -95,7 +96,8 @@ def _add_reply(run: Builder, message: Record) -> None:
         run.call(turn, word(call.get("name")), call.get("args"), call_id)
         result = first(call, "result", "resultDisplay")
         if result is not None:
-            run.result([_answer(part) for part in blocks_of(result)], call_id)
+            answers = [_answer(part) for part in blocks_of(result)]
+            run.result(answers, call_id, failed=marks_failure(call))
 
 
 def _answer(part: object) -> object:
@@ -115,6 +117,7 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
     run = Builder("gemini-stream")
     runs = {"": run}
     turn: DraftTurn | None = None
+    failed: dict[Builder, bool] = {}
     unknown = 0
     for line in lines:
         kind = "message" if line.get("role") in ("user", "assistant") else line.get("type")
@@ -125,8 +128,10 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
             run.model, turn = word(line.get("model")), None
         elif kind == "tool_result":
             output = first(line, "output") or dig(line, "error", "message") or line.get("status")
-            run.result(output, call_id)
+            run.result(output, call_id, failed=marks_failure(line))
             turn = None
+        elif kind == "result":
+            failed[run] = marks_failure(line)
         elif kind == "message" and line.get("role") == "user":
             run.request(text_of(line.get("content")))
             turn = None
@@ -140,7 +145,7 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
                 turn.texts.append(text_of(line.get("content")))
     notes = (f"Left out {counted(unknown, 'line')} of an unknown type.",) if unknown else ()
     return [
-        replace(builder.finished(name), notes=notes)
+        replace(builder.finished(name), notes=notes, failed=failed.get(builder))
         for name, builder in runs.items()
         if name or builder.turns
     ]

@@ -13,6 +13,7 @@ from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder
 from .documents import check_size, read_text
+from .facts import with_facts
 from .messages import add_messages
 from .values import Record, count, dig, record, records, total, word
 
@@ -20,7 +21,7 @@ Agent = tuple[str, str]  # its span's id, and its name
 
 _FIRST_MEMBERS = {"header.json", "_journal/start.json"}
 _INPUT = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
-_FROM_EVENT = ("model", "timestamp", "prompt_tokens", "compacted")
+_FROM_EVENT = ("model", "timestamp", "prompt_tokens", "billed", "compacted")
 _AS_JSON = "Turn it into JSON with: inspect log dump FILE > log.json"
 
 
@@ -81,7 +82,14 @@ def _sample(sample: Record) -> Iterator[Transcript]:
     events = records(sample.get("events"))
     calls = list(_calls(events))
     own, used = _with_usage(records(sample.get("messages")), calls)
-    yield _run(name, own, attachments)
+    score = next(iter(record(sample.get("scores")).values()), sample.get("score"))
+    facts = {
+        "metadata": sample.get("metadata"),
+        "task": sample.get("id"),
+        "epoch": epoch,
+        "outcome": "error" if sample.get("error") else dig(score, "value"),
+    }
+    yield with_facts(_run(name, own, attachments), [facts])
     results = {word(event.get("id")): event for event in events if event.get("event") == "tool"}
     subagents: dict[Agent, list[Record]] = defaultdict(list)
     for call in calls:
@@ -118,6 +126,7 @@ def _calls(events: list[Record]) -> Iterator[Record]:
                 "timestamp": event.get("timestamp"),
                 "prompt_tokens": count(output.get("input_context_tokens"))
                 or total(record(output.get("usage")), *_INPUT),
+                "billed": output.get("usage"),
                 "compacted": agent in compacted,
                 "agent": agent,
             }
@@ -161,7 +170,8 @@ def _answers(call: Record, results: dict[str, Record]) -> Iterator[Record]:
     for tool_call in records(call.get("tool_calls")):
         if event := results.get(word(tool_call.get("id"))):
             content = dig(event, "error", "message") or event.get("result")
-            yield {"role": "tool", "tool_call_id": event.get("id"), "content": content}
+            answer = {"role": "tool", "tool_call_id": event.get("id"), "content": content}
+            yield answer | {"error": event.get("error")}
 
 
 def _resolved(value: object, attachments: Record) -> object:

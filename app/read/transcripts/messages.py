@@ -11,6 +11,8 @@ from itertools import pairwise
 from .builder import Builder, DraftTurn
 from .values import (
     Record,
+    billed,
+    marks_failure,
     decoded,
     dig,
     first,
@@ -104,7 +106,8 @@ def _add_result(run: Builder, message: Record) -> None:
         _add_result_block(run, block)
     if not blocks:
         content = content or dig(message, "error", "message")
-        run.result(content, word(first(message, "tool_call_id", "call_id", "tool_use_id")))
+        call_id = word(first(message, "tool_call_id", "call_id", "tool_use_id"))
+        run.result(content, call_id, failed=marks_failure(message))
 
 
 def add_content(run: Builder, turn: DraftTurn, content: object) -> None:
@@ -156,6 +159,7 @@ def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
     usage = usage or dig(message, "metadata", "usage")
     turn.context_tokens = prompt_tokens(usage) or prompt_tokens(message)
     run.model = word(message.get("model") or first(response, "model", "model_name")) or run.model
+    turn.usage = billed(usage or message.get("billed") or message, run.model)
     turn.compacted |= message.get("compacted") is True
     turn.texts.append(text_of(message.get("reasoning_content")))
     add_content(run, turn, content_of(message))
@@ -215,7 +219,8 @@ def is_result(block: object) -> bool:
 def _add_result_block(run: Builder, block: object) -> None:
     fields = record(first(record(block), *_RESULT_KEYS) or block)
     content = [first(fields, "content", "response", "result", "output"), fields.get("parts")]
-    run.result(content, word(first(fields, "tool_use_id", "toolUseId", "toolCallId", "id")))
+    call_id = word(first(fields, "tool_use_id", "toolUseId", "toolCallId", "id"))
+    run.result(content, call_id, failed=marks_failure(fields))
 
 
 def _is_observation(message: Record) -> bool:

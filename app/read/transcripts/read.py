@@ -35,6 +35,7 @@ from .conversations import (
     run_name,
 )
 from .documents import check_size, check_turn, read_documents
+from .facts import with_facts
 from .frameworks import (
     is_atif,
     is_openhands,
@@ -193,15 +194,16 @@ def _in_messages(lines: list[Record]) -> list[Transcript]:
 
 def _in_object(document: Record) -> list[Transcript]:
     if is_atif(document):
-        return [read_atif(document)]
+        return [with_facts(read_atif(document), [document])]
     if is_inspect(document):
         return read_inspect(document)
     if runs := _in_events(_history(document)):
         name = encodable(run_name(document))
-        return [replace(run, name=run.name or name) for run in runs]
+        main, *others = (replace(run, name=run.name or name) for run in runs)
+        return [with_facts(main, [document]), *others]
     if run := read_conversation(document):
         refuse_foreign(messages_in(document))
-        return [run]
+        return [with_facts(run, [document])]
     return _find_runs(first(document, "runs", "results", "transcripts", "data"))
 
 

@@ -15,6 +15,7 @@ from .conversations import read_conversation
 from .traces import Kind, Step, kind_of, read_steps
 from .values import (
     Record,
+    billed,
     count,
     decoded,
     dig,
@@ -42,9 +43,12 @@ class Span:
     def step(self, source_format: str, kind: Kind) -> Step:
         session = first(self.attributes, "gen_ai.conversation.id", "session.id")
         session = word(session or dig(self.attributes, "session", "id"))
-        return Step(
+        step = Step(
             source_format, self.trace, self.id, self.parent, self.start, kind, self.name, session
         )
+        version = first(self.attributes, "gen_ai.agent.version", "service.version")
+        failed = bool(self.error or self.attributes.get("error.type"))
+        return replace(step, failed=failed, version=word(version))
 
 
 def as_span(row: Record) -> Span | None:
@@ -147,6 +151,7 @@ def otel_step(span: Span) -> Step:
         tokens=_otel_usage(fields, _INPUT),
         cache_read=_otel_usage(fields, _CACHE_READ),
         cache_written=_otel_usage(fields, _CACHE_WRITTEN),
+        output_tokens=_otel_usage(fields, ("output_tokens", "completion_tokens")),
     )
 
 
@@ -208,6 +213,7 @@ def openinference_step(span: Span) -> Step | None:
         tokens=count(fields.get("llm.token_count.prompt")),
         cache_read=count(fields.get(f"{cache}read")) or 0,
         cache_written=count(fields.get(f"{cache}write")) or 0,
+        output_tokens=count(fields.get("llm.token_count.completion")) or 0,
     )
 
 
@@ -262,6 +268,9 @@ def langfuse_step(row: Record, session: str) -> Step | None:
         kind_of(row["type"]),
         word(row.get("name")),
         word(first(row, "sessionId", "session_id")) or session,
+        output_tokens=billed(decoded(first(row, "usageDetails", "usage_details", "usage")), "").output,
+        failed=row.get("level") == "ERROR",
+        version=word(first(row, "version", "release")),
     )
     failure = first(row, "statusMessage", "status_message") if step.kind == "tool" else None
     return _with_content(
@@ -316,6 +325,9 @@ def langsmith_step(row: Record) -> Step | None:
         word(row.get("name")),
         # The row's own `session_id` is its project.
         word(first(metadata, "thread_id", "session_id", "conversation_id")),
+        output_tokens=count(row.get("completion_tokens")) or 0,
+        failed=bool(row.get("error")),
+        version=word(first(metadata, "version", "revision_id")),
     )
     output = row.get("outputs")
     tokens = count(row.get("prompt_tokens")) or prompt_tokens(
@@ -340,6 +352,8 @@ def agents_sdk_step(row: Record, session: str) -> Step | None:
         kind_of(data.get("type")),
         word(data.get("name")),
         session,
+        output_tokens=count(dig(data, "usage", "output_tokens")) or 0,
+        failed=bool(row.get("error")),
     )
     # A `response` span may hold nothing but its id, and is still a turn.
     output = data.get("output") or ([""] if data.get("response_id") else None)

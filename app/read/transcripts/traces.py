@@ -17,6 +17,7 @@ from collapsescope.app.errors import counted
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder
+from .facts import with_facts
 from .messages import (
     add_messages,
     blocks_of,
@@ -65,6 +66,9 @@ class Step:
     tokens: int | None = None
     cache_read: int = 0
     cache_written: int = 0
+    output_tokens: int = 0
+    failed: bool = False
+    version: str = ""
 
     @property
     def order(self) -> datetime:
@@ -279,11 +283,16 @@ def _run(name: str, steps: list[Step]) -> Transcript:
         messages += _between(last, tools, prompt(step.input))
         last, tools = {**reply(step.output), "timestamp": step.start, "model": step.model}, []
         last["prompt_tokens"] = next(sizes) or last["prompt_tokens"]
+        last["billed"] = {
+            "output": step.output_tokens,
+            "cache_read": step.cache_read,
+            "cache_creation": step.cache_written,
+        }
         messages.append(last)
     run = Builder(calls[0].source_format)
     run.system += [text_of(decoded(call.system)) for call in calls]
     add_messages(run, [*messages, *_between(last, tools, [])])
-    return run.finished(name)
+    return with_facts(run.finished(name), [{"version": step.version} for step in steps])
 
 
 def _prompt_sizes(calls: list[Step]) -> list[int]:
@@ -317,9 +326,18 @@ def _between(last: dict[str, object], tools: list[Step], sent: list[Record]) -> 
             {"id": tool.key, "name": tool.name, "arguments": tool.input} for tool in tools
         ]
     if (end >= 0 and roles[end + 1 :]) or "tool" in roles:
-        return new
+        failed = {tool.key for tool in tools if tool.failed and tool.key}
+        return [
+            {**message, "is_error": True} if word(message.get("tool_call_id")) in failed else message
+            for message in new
+        ]
     results: list[Record] = [
-        {"role": "tool", "tool_call_id": tool.key, "content": unpacked(tool.output)}
+        {
+            "role": "tool",
+            "tool_call_id": tool.key,
+            "content": unpacked(tool.output),
+            "is_error": tool.failed,
+        }
         for tool in tools
         if tool.output is not None
     ]

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from collapsescope.core.agent.transcript import Usage
+
 Record = Mapping[str, Any]
 
 _GROUPED = re.compile(r"\d{1,3}(?:[,.\s']\d{3})+")
@@ -158,6 +160,43 @@ def prompt_tokens(usage: object) -> int | None:
         return fresh if included and cached <= fresh else fresh + cached
     parts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     return total(fields, *parts) or None
+
+
+_OUTPUT = (
+    "output_tokens", "completion_tokens", "outputTokens", "response_tokens", "output",
+    "candidatesTokenCount", "candidates_token_count",
+)  # fmt: skip
+_CACHE_READ = (
+    "cache_read_input_tokens", "cached_input_tokens", "cached_tokens", "cacheReadInputTokens",
+    "cache_read_tokens", "input_tokens_cache_read", "cache_read", "cached", "input_cached_tokens",
+    "cachedContentTokenCount", "cached_content_token_count",
+)  # fmt: skip
+_CACHE_WRITTEN = (
+    "cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write_tokens",
+    "input_tokens_cache_write", "cache_creation",
+)  # fmt: skip
+_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
+# Gemini counts thinking apart from the output, and bills it as output.
+_THOUGHTS = ("thoughts", "thoughtsTokenCount", "thoughts_token_count")
+
+
+def billed(usage: object, model: object) -> Usage:
+    fields = {**record(first(record(usage), *_DETAILS)), **record(usage)}
+    output, read, written = (
+        count(first(fields, *names)) or 0 for names in (_OUTPUT, _CACHE_READ, _CACHE_WRITTEN)
+    )
+    return Usage(word(model), output + total(fields, *_THOUGHTS), read, written)
+
+
+def marks_failure(result: Record) -> bool:
+    """Whether a tool's result carries any format's flag for an error."""
+    return (
+        first(result, "is_error", "isError") is True
+        or result.get("success") is False
+        or result.get("status") in ("error", "failed")
+        or bool(result.get("error"))
+        or word(result.get("exit_code")) not in ("", "0", "-1")  # -1: it is still running
+    )
 
 
 def total(fields: Record, *keys: str) -> int:
