@@ -1,10 +1,8 @@
 """The one pipeline for agents: the page, the command and the watcher all come through here."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,8 @@ from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.core.agent import coherence, drift, triggers
 from collapsescope.core.agent.policy import Check, Policy
 from collapsescope.core.agent.triggers import CheckResult, Grounds, Readings, Stuck, grounds, stuck
+
+from .prices import usual_window
 
 
 @dataclass(eq=False)
@@ -203,44 +203,3 @@ def calibrate(good: Sequence[AgentResult], policy: Policy) -> Policy:
         elif peaks:
             changes[f"{check}_threshold"] = round(min(max(*peaks, 0.15) + 0.05, 1), 2)
     return replace(policy, **changes)
-
-
-# The makers' input limits, where genai-prices has none, or gives a family's to a smaller member.
-_CORRECTIONS = {
-    r"gpt-5(\.\d)?-chat": 128_000,
-    r"gemini-(2\.5|3|3\.1)-pro(-preview|-exp|$)(?!.*tts)": 1_048_576,
-}
-# OpenAI keeps 128,000 tokens of such a window for the reply, and refuses a longer prompt.
-_GPT_5_WINDOW, _GPT_5_INPUT = 400_000, 272_000
-_EXTENDED_CLAUDE = 1_000_000
-_ROUTE = re.compile(r".*/|^[a-z-]+:(?=[a-z]+\d?-)|^([a-z-]+\.)?anthropic\.")
-
-
-def usual_window(model: str | None, peak: float) -> int | None:
-    """None for an unknown model, or one whose prompts have outgrown the usual window."""
-    name = (model or "").strip().lower()
-    if not name:
-        return None
-    tokens = _EXTENDED_CLAUDE if name.endswith("[1m]") else _listed(name)
-    if tokens and peak > tokens and "claude" in name:
-        tokens = _EXTENDED_CLAUDE
-    return tokens if tokens and peak <= tokens else None
-
-
-@cache
-def _listed(name: str) -> int | None:
-    """From the table inside the package, which nothing updates over the network."""
-    bare = _ROUTE.sub("", _ROUTE.sub("", name))
-    for pattern, tokens in _CORRECTIONS.items():
-        if re.match(pattern, bare):
-            return tokens
-
-    from genai_prices.data_snapshot import get_snapshot
-
-    routed = "/".join(name.split("/")[-2:])
-    for ref, provider in ((bare, None), (name.split("/")[-1], "aws"), (routed, "openrouter")):
-        with suppress(LookupError):
-            listed = get_snapshot().find_provider_model(ref, None, provider, None)[1].context_window
-            if listed:
-                return _GPT_5_INPUT if listed == _GPT_5_WINDOW and "gpt-" in bare else listed
-    return None

@@ -1,10 +1,11 @@
 """Agent runs and their checks in plain words, and the evidence for each event."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import Protocol
 
-from collapsescope.app.errors import counted, printable
-from collapsescope.app.wording.command import agent_command
+from collapsescope.app.errors import counted, quote
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.agent import protocol, repetition
 from collapsescope.core.agent.policy import SPEC, Check
@@ -61,7 +62,7 @@ def _not_measured(result: AgentResult) -> list[Check]:
     return [check for check, finding in result.findings.items() if finding.status == "not_measured"]
 
 
-def _gaps(result: AgentResult) -> list[str]:
+def gaps_of(result: AgentResult) -> list[str]:
     found = [
         f"{NAMES[check]} was not measured. {why_not_measured(result, check)}"
         for check in _not_measured(result)
@@ -72,38 +73,29 @@ def _gaps(result: AgentResult) -> list[str]:
     return found
 
 
-def gaps(results: Sequence[AgentResult]) -> list[str]:
-    """What could not be checked, each with the runs that it concerns."""
-    runs: dict[str, list[str]] = {}
-    for result in results:
-        for gap in _gaps(result):
-            runs.setdefault(gap, []).append(result.run.title)
-    return [
-        f"{first} and {len(others)} more: {gap}" if others else f"{first}: {gap}"
-        for gap, (first, *others) in runs.items()
-    ]
+class _Outcome(Protocol):
+    """A check's result, live or stored."""
+
+    @property
+    def status(self) -> str: ...
+    @property
+    def events(self) -> tuple[int, ...]: ...
+    @property
+    def advisory(self) -> bool: ...
 
 
-def status(finding: CheckResult) -> str:
+def status(finding: _Outcome) -> str:
     if finding.events:
         return f"{'advisory' if finding.advisory else 'triggered'} at turn {finding.events[0] + 1}"
     return {"not_measured": "not measured", "disabled": "off"}.get(finding.status, "ok")
 
 
-def comparison(finding: CheckResult) -> str:
-    if finding.peak is None:
+def comparison(check: Check, peak: float | None, threshold: float) -> str:
+    if peak is None:
         return ""
-    if finding.check == "coherence":
-        return f"lowest {finding.peak:.3f}, limit {finding.threshold:g}"
-    return f"peak {finding.peak:.2f}, limit {finding.threshold:g}"
-
-
-def time_stuck(result: AgentResult) -> str:
-    stuck, turns = result.stuck, len(result.run.readings.transcript.turns)
-    return (
-        f"Stuck for {len(stuck.turns):,} of {counted(turns, 'turn')}, whose prompts came to "
-        f"{_tokens(stuck.tokens, stuck.estimated)}."
-    )
+    if check == "coherence":
+        return f"lowest {peak:.3f}, limit {threshold:g}"
+    return f"peak {peak:.2f}, limit {threshold:g}"
 
 
 def _tokens(number: float, estimated: bool) -> str:
@@ -130,6 +122,11 @@ def why_not_measured(result: AgentResult, check: Check) -> str:
     )
 
 
+@cache
+def _price_list() -> str:
+    return f"the table in genai-prices {version('genai-prices')}"
+
+
 def notes(result: AgentResult) -> list[str]:
     transcript, use = result.run.readings.transcript, result.run.readings.context
     found = []
@@ -142,7 +139,9 @@ def notes(result: AgentResult) -> list[str]:
         )
     if result.window and result.window_assumed:
         found.append(
-            f"The context window was taken to be {result.window:,} tokens, from the model's name."
+            f"The context window was taken to be {result.window:,} tokens, which is what "
+            f"{_price_list()} gives for {quote(transcript.model)}. If that is out of date, give "
+            "it (--context-window)."
         )
     if result.window_given:
         whose = "the policy" if result.window == result.policy.context_window else "you"
@@ -157,15 +156,15 @@ def notes(result: AgentResult) -> list[str]:
             f"The agent compacted its context {counted(len(use.compactions), 'time')}, first "
             f"at turn {use.compactions[0] + 1}."
         )
-    found += _gaps(result)
+    found += gaps_of(result)
     coherence = result.findings["coherence"]
     if coherence.advisory:
         found.append("Coherence is advisory: it triggers nothing, so read what it points to.")
-    if coherence.status == "disabled" and result.policy.check_calls:
-        found.append(
-            "Tool calls were held to any constraint that names a file, command or tool. The "
-            "agent's prose is checked only on request (--coherence)."
-        )
+    if not coherence.threshold and result.policy.check_calls:
+        held = "No rule forbids a file, command or tool by name, so no call could break one."
+        if result.run.readings.rules:
+            held = "Tool calls were held to the rules that name a file, command or tool."
+        found.append(f"{held} The agent's prose is checked only on request (--coherence).")
     return found
 
 
@@ -302,28 +301,3 @@ def whole(turn: Turn) -> list[tuple[str, str]]:
             parts.append((f"Call{which}", made))
         parts.append((f"Result{which}", call.result or absent))
     return parts or [("The agent said", "[The log has no text for this turn.]")]
-
-
-def tally(results: Sequence[AgentResult]) -> str:
-    fired = sum(bool(result.triggered) for result in results)
-    return f"{fired or 'None'} of {len(results):,} runs set off a trigger"
-
-
-def subject(results: Sequence[AgentResult]) -> str:
-    """What an audit with no system's name is called after: all of its runs, never one of them."""
-    files = list(dict.fromkeys(result.run.file for result in results))
-    if len(results) == 1:
-        return files[0]
-    where = files[0] if len(files) == 1 else f"{len(files):,} files"
-    return f"{len(results):,} runs in {where}"
-
-
-def repeat_commands(results: Sequence[AgentResult]) -> str:
-    """A line for each context window that was given."""
-    given: dict[str, int | None] = {}
-    for result in results:
-        given[result.run.file] = given.get(result.run.file) or result.window_given
-    return "\n".join(
-        agent_command([printable(name) for name in given if given[name] == window], window)
-        for window in dict.fromkeys(given.values())
-    )

@@ -6,16 +6,13 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
-from collapsescope.app.agents import display, pipeline, wording
-from collapsescope.app.agents.pipeline import AgentResult, AgentRun
-from collapsescope.app.agents.result import AgentAudit
+from collapsescope.app.agents import batch, display, fleet, over_time, pipeline
+from collapsescope.app.agents.result import AgentAudit, CheckedRuns
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.policy_file import NamedPolicy, find_policy
+from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
-from collapsescope.app.read.transcripts.read import read_paths
 from collapsescope.core.agent.policy import with_coherence
-from collapsescope.core.agent.triggers import Readings
 
 from .arguments import PathLike, naming_arguments, output_path, particulars, path_of
 
@@ -32,23 +29,25 @@ class AgentChecks:
     """
 
     def __init__(
-        self,
-        sources: list[Source],
-        results: list[AgentResult],
-        policy: NamedPolicy,
-        about: ReportMetadata,
-        saved_as: str | None = None,
+        self, checked: CheckedRuns, about: ReportMetadata, saved_as: str | None = None
     ) -> None:
-        self._sources, self._results, self._policy, self._about = sources, results, policy, about
-        self._audit = AgentAudit.of(results, policy)
+        self._checked, self._audit, self._about = checked, checked.audit, about
         self.triggered: bool = self._audit.triggered
         self.unchecked: list[str] = self._audit.unchecked
-        self.gaps: list[str] = wording.gaps(results)
+        self.gaps: list[str] = self._audit.gaps
         self.saved_as = saved_as
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed."""
+        return display.notes(self._audit)
 
     def to_dict(self) -> dict[str, Any]:
         """What `collapsescope agent --json` prints, parsed."""
-        return self._audit.to_dict()
+        found = self._audit.to_dict()
+        variety = over_time.tool_variety(self._audit.transcripts)
+        found["fleet"]["over_time"] = variety and over_time.to_dict(variety)
+        return found
 
     @naming_arguments()
     def save_report(self, path: PathLike) -> None:
@@ -56,11 +55,10 @@ class AgentChecks:
         from collapsescope.app.reports.render import save
         from collapsescope.app.reports.sections.agents import compose
 
-        document = compose(self._sources, self._results, self._policy, self._about)
-        save(document, output_path(path, self._sources))
+        save(compose(self._checked, self._about), output_path(path, self._checked.sources))
 
     def __repr__(self) -> str:
-        return display.to_text(self._results)
+        return display.to_text(self._audit)
 
 
 @naming_arguments()
@@ -70,6 +68,7 @@ def check_agent(
     policy: PathLike = "calibrated",
     context_window: int | None = None,
     coherence: bool = False,
+    by: str | None = None,
     system: str = "",
     owner: str = "",
     rationale: str = "",
@@ -85,6 +84,8 @@ def check_agent(
     policy: "calibrated", "spec", or the path of a COLLAPSE.md.
     context_window: the model's window in tokens, where the log does not give it.
     coherence: also have a language model look for contradictions of the constraints. It is slow.
+    by: what to break the runs down by: "model", "version", "task", "day", "tool", "file", or any
+        other field that the log records of a run.
 
     The other arguments are those of `audit`. Raises InputError.
     """
@@ -105,14 +106,16 @@ def check_agent(
     given = transcripts if isinstance(transcripts, list | tuple) else [transcripts]
     if all(isinstance(item, Mapping) for item in given):
         sources = [Source("messages.json", json.dumps({"messages": given}, default=str).encode())]
-        runs = pipeline.read_runs(sources)
-    else:
-        found = read_paths([path_of(item, "A transcript") for item in given])
-        sources = [source for source, _ in found]
-        runs = [AgentRun(source.name, Readings(run)) for source, held in found for run in held]
-    for run in runs:
+        run = pipeline.read_runs(sources)[0]
         for check in run.pending(named.policy):
             pipeline.measure(run, check, named.policy, progress, use_cache=not no_cache)
-    results = [pipeline.judge(run, named.policy, context_window) for run in runs]
-    saved_as = saving.save_agent_audit(sources, results, named, about).digest if save else None
-    return AgentChecks(sources, results, named, about, saved_as)
+        result = pipeline.judge(run, named.policy, context_window)
+        checked = CheckedRuns(AgentAudit.of([result], named), sources, named, lambda: result)
+    else:
+        paths = [path_of(item, "A transcript") for item in given]
+        checked = batch.check_paths(paths, named, context_window, progress, use_cache=not no_cache)
+    if by is not None:
+        fleet.require_field(checked.audit.transcripts, by)
+        checked = replace(checked, audit=replace(checked.audit, by=by))
+    saved_as = saving.save_agent_audit(checked, about).digest if save else None
+    return AgentChecks(checked, about, saved_as)

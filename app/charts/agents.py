@@ -62,7 +62,7 @@ def _panel(result: AgentResult, finding: CheckResult, spell: Callable[[str], str
             if finding.status == "disabled"
             else wording.why_not_measured(result, check)
         )
-        if check == "coherence" and finding.status == "disabled" and result.policy.check_calls:
+        if check == "coherence" and not finding.threshold and result.policy.check_calls:
             found = wording.status(finding) if finding.events else "none is flagged"
             why = f"Only tool calls were checked: {found}."
         return Panel(title, axis, [], note=shorten(spell(why), 240, placeholder=" …"))

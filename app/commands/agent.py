@@ -18,6 +18,7 @@ def run(args: argparse.Namespace) -> int:
         policy=args.policy,
         context_window=args.context_window,
         coherence=args.coherence,
+        by=args.by,
         no_cache=args.no_cache,
         progress=ProgressLines(),
         **report_options(args),
@@ -25,11 +26,10 @@ def run(args: argparse.Namespace) -> int:
     tell_saved(args.system, checks.saved_as)
     for path in args.report:
         checks.save_report(path)
-    found = checks.to_dict()
     if args.json:
-        emit(tables.dumps(found))
+        emit(tables.dumps(checks.to_dict()))
     else:
-        for note in dict.fromkeys(note for run in found["transcripts"] for note in run["notes"]):
+        for note in checks.notes:
             tell(f"note: {note}")
         emit(str(checks))
     if not args.fail_on_trigger:

@@ -136,7 +136,14 @@ def parse(words: list[str]) -> argparse.Namespace:
         help="exit 1 if any trigger fires, and 2 if no check could run",
     )
     agent.add_argument(
-        "--no-cache", action="store_true", help="keep nothing from the models on disk"
+        "--by",
+        metavar="FIELD",
+        help="break the runs down by model, version, task, day, tool, file or a field of the log",
+    )
+    agent.add_argument(
+        "--no-cache",
+        action="store_true",
+        help="keep no results, and nothing from the models, on disk",
     )
     _add_policy(agent)
     _add_report(agent, trajectory=False)

@@ -13,7 +13,6 @@ from pathlib import Path
 from collapsescope.app import gate, tables
 from collapsescope.app.agents import display
 from collapsescope.app.agents.result import AgentAudit
-from collapsescope.app.agents.wording import gaps
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
@@ -173,13 +172,13 @@ def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy)
             emit(
                 tables.dumps(AgentAudit.of(results, policy).to_dict())
                 if args.json
-                else display.to_text(results)
+                else display.to_text(AgentAudit.of(results, policy))
             )
             if not args.fail_on_trigger:
                 return 0
             return trigger_status(
                 [result.run.title for result in results if result.unchecked],
-                gaps(results),
+                AgentAudit.of(results, policy).gaps,
                 triggered=any(result.triggered for result in results),
             )
         case TrajectoryWatch(judged=audit) if audit:

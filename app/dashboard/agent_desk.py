@@ -1,21 +1,39 @@
 """One browser tab's transcripts and policy."""
 
-from collections.abc import Collection
+import os
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, groupby
+from pathlib import Path, PurePosixPath
 
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
+from collapsescope.app.agents.result import AgentAudit, TranscriptAudit
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
+from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, printable
+from collapsescope.app.read import limits
 from collapsescope.app.read.discovery.files import list_sources
 from collapsescope.app.read.policy_file import NamedPolicy, read_policy
 from collapsescope.app.read.source import Source
+from collapsescope.app.read.transcripts.folders import (
+    find_logs,
+    holds_transcripts,
+    parts_of_one_run,
+)
 from collapsescope.app.read.transcripts.read import EXAMPLE
+from collapsescope.app.store.agents import runs_of
 from collapsescope.app.store.drafts import OWN, AgentWork, kept_fields
 from collapsescope.core.agent.policy import with_coherence
 
 from . import tabs
+from .server import FILE_VARIABLE
+
+# Beside OWN and the demos: the runs of the bundle that is open, and the policy that they had.
+BUNDLED = "bundled"
 
 
 @dataclass(eq=False)
@@ -24,6 +42,11 @@ class Desk(AgentWork):
 
     shown: str = next(iter(AGENT_DEMOS))
     _runs: dict[Source, list[AgentRun]] = field(default_factory=dict)
+    bundled: AgentRuns | None = None
+    _bundled_runs: list[AgentRun] = field(default_factory=list)
+    # A fleet is not judged again at each click: only a run whose policy, window or readings change.
+    _judged: dict[AgentRun, tuple[object, AgentResult]] = field(default_factory=dict)
+    _audits: dict[AgentResult, TranscriptAudit] = field(default_factory=dict)
 
     @property
     def needs_draft(self) -> bool:
@@ -32,6 +55,8 @@ class Desk(AgentWork):
 
     @property
     def sources(self) -> tuple[Source, ...]:
+        if self.shown == BUNDLED and self.bundled:
+            return self.bundled.transcripts
         return self.transcripts if self.shown == OWN else (agent_demo(self.shown),)
 
     @property
@@ -59,6 +84,24 @@ class Desk(AgentWork):
         self.tunings[self.chosen_policy] = self.policy
         self.chosen_policy, self.policy = key, self.tunings.pop(key, self.policies[key].policy)
 
+    def offer_bundled(self, held: AgentRuns | None) -> None:
+        """They are shown at once, as they were judged, unless the user's own runs are open."""
+        if held is None and self.shown == BUNDLED:
+            self.shown = OWN if self.transcripts else next(iter(AGENT_DEMOS))
+        if held is self.bundled:
+            return
+        seen_before_reload = self.bundled is None and BUNDLED in self.policies
+        self.bundled, self._bundled_runs = held, runs_of(held) if held else []
+        if held and not seen_before_reload:
+            self.policies[BUNDLED] = replace(held.policy, name=f"{held.policy.name} (the audit's)")
+            if self.shown != OWN:
+                self.shown = BUNDLED
+                self._start_from(BUNDLED)
+
+    def _start_from(self, key: str) -> None:
+        self.choose(key)
+        self.policy = self.policies[key].policy
+
     def take(self, files: tuple[Source, ...]) -> None:
         """They join what is there. A file that is refused changes nothing, and stops no other."""
         self.refusals = ()
@@ -79,7 +122,7 @@ class Desk(AgentWork):
             key = _unused(OWN, self.policies)
             name = _unused(new.name, [named.name for named in self.policies.values()])
             self.policies[key] = replace(new, name=name)
-        self.choose(key)
+        self._start_from(key)
 
     def _take_log(self, file: Source) -> None:
         try:
@@ -88,6 +131,8 @@ class Desk(AgentWork):
                     self.add(log)
                 except InputError as error:
                     self._refuse("Not added.", error)
+            for policy in _policies_in(file):
+                self._take_policy(policy)
         except InputError as error:
             self._refuse("Not added.", error)
 
@@ -133,19 +178,74 @@ class Desk(AgentWork):
 
     def results(self, sources: tuple[Source, ...]) -> list[AgentResult]:
         """Raises InputError."""
-        return [
-            pipeline.judge(run, self.policy, self.context_windows.get(source.name))
-            for source in sources
-            for run in self._read(source)
-        ]
+        if self.shown == BUNDLED and self.bundled and sources is self.bundled.transcripts:
+            runs, windows = self._bundled_runs, self.bundled.windows | self.context_windows
+        else:
+            runs = [run for source in sources for run in self._read(source)]
+            windows = self.context_windows
+        earlier, self._judged = self._judged, {}
+        for run in runs:
+            given = self.named_policy, windows.get(run.file), dict(run.tried)
+            if run not in earlier or earlier[run][0] != given:
+                earlier[run] = given, pipeline.judge(run, self.policy, windows.get(run.file))
+            self._judged[run] = earlier[run]
+        return [result for _, result in self._judged.values()]
+
+    def audit(self, results: Sequence[AgentResult]) -> AgentAudit:
+        policy = self.named_policy
+        self._audits = {
+            result: self._audits.get(result) or TranscriptAudit.of(result, policy)
+            for result in results
+        }
+        return AgentAudit(policy.name, list(self._audits.values()))
+
+    def open_served(self, path: Path, *, afresh: bool) -> None:
+        """Unless `afresh`, only the logs that are here already, which may have grown."""
+        here, shown = {log.name for log in self.transcripts}, self.shown
+        for log in find_logs([path]):
+            with suppress(InputError, OSError):
+                if afresh or log.name in here:
+                    with log.open().raw() as content:
+                        self.add(Source(log.name, content.read()))
+        self.shown = self.shown if afresh else shown
 
 
 def _unpacked(file: Source) -> tuple[Source, ...]:
     """A zip is its files, named as they unpack. Others, such as Inspect's, are one log."""
     if not file.name.lower().endswith(".zip"):
         return (file,)
-    inside = list_sources([file]).found
-    return tuple(replace(e, name=e.name.removeprefix(f"{file.name}/")) for e in inside) or (file,)
+    inside = sorted(list_sources([file]).found, key=_folder)
+    logs = []
+    for folder, members in groupby(inside, _folder):
+        logs += _joined(folder, {PurePosixPath(member.name).name: member for member in members})
+    return tuple(replace(log, name=log.name.removeprefix(f"{file.name}/")) for log in logs) or (
+        file,
+    )
+
+
+def _folder(member: Source) -> str:
+    return member.name.rpartition("/")[0]
+
+
+def _joined(folder: str, members: dict[str, Source]) -> list[Source]:
+    """A folder's logs, of which one may have a file for each message."""
+
+    def content(name: str) -> bytes:
+        with members[name].raw() as file:
+            return file.read()
+
+    parts = parts_of_one_run(PurePosixPath(folder).name, list(members), content)
+    whole = [Source(folder, b"\n".join(map(content, parts)))] if parts else []
+    return whole + [member for name, member in members.items() if name not in parts]
+
+
+def _policies_in(file: Source) -> list[Source]:
+    """Damage to a zip has been told by now."""
+    damage = suppress(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+    with damage, file.raw() as raw, zipfile.ZipFile(raw) as archive:
+        names = [name for name in archive.namelist() if Path(name).name.lower() == "collapse.md"]
+        return [Source(name, archive.open(name).read(limits.LINE_BYTES)) for name in names]
+    return []
 
 
 def _has_grown(old: Source, new: Source) -> bool:
@@ -165,11 +265,19 @@ def _unused(name: str, taken: Collection[str]) -> str:
     )
 
 
+def served_transcripts() -> Path | None:
+    """The file or folder that the server was started with, if it holds agent runs."""
+    served = os.environ.get(FILE_VARIABLE)
+    return Path(served) if served and holds_transcripts(Path(served)) else None
+
+
 def current() -> Desk:
     tab = tabs.current()
     kept = tab.work.agents
     if isinstance(kept, Desk):
         return kept
     desk = Desk(**kept_fields(kept)) if kept else Desk()
+    if served := served_transcripts():
+        desk.open_served(served, afresh=kept is None)
     tab.adopt("agents", desk)
     return desk

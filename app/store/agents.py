@@ -4,16 +4,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from collapsescope.app.agents import display, pipeline, wording
+from collapsescope.app.agents import display, fleet_wording, pipeline, wording
+from collapsescope.app.agents.fleet import Fleet
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
-from collapsescope.app.agents.result import AgentAudit
+from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import AgentRuns, Checked, ReportMetadata
-from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import NamedPolicy, write_policy
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.render import render
-from collapsescope.app.reports.sections.agents import as_applied, compose
+from collapsescope.app.reports.sections.agents import compose
 from collapsescope.app.validation import plain, validated
 from collapsescope.core.agent.policy import Policy
 from collapsescope.core.agent.transcript import Transcript
@@ -60,7 +61,8 @@ def dump_attached(stored: AgentRuns) -> bytes:
         "context_windows": stored.windows,
         "findings": plain(stored.findings),
         "runs": [
-            [run.file, plain(replace(run.readings.transcript, notes=(), labels=()))] for run in runs_of(stored)
+            [run.file, plain(replace(run.readings.transcript, notes=(), labels=()))]
+            for run in runs_of(stored)
         ],
     }
     return json.dumps(record).encode()
@@ -143,35 +145,29 @@ class Summary:
 
 
 def audit_entries(
-    sources: Sequence[Source],
-    results: Sequence[AgentResult],
-    policy: NamedPolicy,
-    metadata: ReportMetadata,
+    checked: CheckedRuns, metadata: ReportMetadata
 ) -> tuple[Summary, dict[str, bytes]]:
     """Transcripts often hold secrets, so only their names and checksums are kept."""
-    ranked = display.ranked(results)
-    fired = sum(bool(result.triggered) for result in ranked)
-    headline = wording.headline(ranked[0])
-    if len(ranked) > 1:
-        headline = f"{counted(len(ranked), 'run')}: a trigger fired in {fired or 'none'}"
-    columns = display.columns(ranked)
+    audit, whole = checked.audit, Fleet.of(checked.audit.transcripts)
+    columns = display.columns(display.listed(audit, len(audit.transcripts)))
+    alone = checked.focus() if whole.runs == 1 else None
     summary = Summary(
         system=metadata.system,
         owner=metadata.owner,
         date=metadata.date,
-        policy=policy.name,
-        headline=headline,
-        triggered=fired > 0,
-        tone=wording.severity(ranked[0]),
-        synthetic=any(result.run.readings.transcript.synthetic for result in ranked),
+        policy=audit.policy,
+        headline=wording.headline(alone) if alone else fleet_wording.headline(whole),
+        triggered=audit.triggered,
+        tone=wording.severity(alone) if alone else fleet_wording.tone(whole),
+        synthetic=any(run.synthetic for run in audit.transcripts),
         table=(tuple(columns), *map(tuple, table_of(columns).rows)),
-        transcripts=tuple((source.name, source.sha256) for source in sources),
+        transcripts=tuple((source.name, source.sha256) for source in checked.sources),
     )
-    report = compose(sources, results, policy, metadata)
+    report = compose(checked, metadata)
     return summary, {
         SUMMARY: json.dumps(plain(summary), indent=2).encode(),
-        RESULTS: json.dumps(AgentAudit.of(results, policy).to_dict(), allow_nan=False).encode(),
-        "COLLAPSE.md": write_policy(as_applied(policy, results)),
+        RESULTS: json.dumps(audit.to_dict(), allow_nan=False).encode(),
+        "COLLAPSE.md": write_policy(checked.policy.policy),
         HTML: render(report, ".html"),
         PDF: render(report, ".pdf"),
     }

@@ -3,15 +3,13 @@
 What is saved is never changed: a later audit supersedes it.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import Document, Evidence, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System, tidy
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.blocks import Report
@@ -50,14 +48,9 @@ def save_audit(document: Document) -> SavedAudit:
     return row
 
 
-def save_agent_audit(
-    sources: Sequence[Source],
-    results: Sequence[AgentResult],
-    policy: NamedPolicy,
-    metadata: ReportMetadata,
-) -> SavedAudit:
+def save_agent_audit(checked: CheckedRuns, metadata: ReportMetadata) -> SavedAudit:
     check(metadata)
-    summary, entries = agents.audit_entries(sources, results, policy, metadata)
+    summary, entries = agents.audit_entries(checked, metadata)
     row = _agent_row(summary, archive.digest_of("agent", archive.checksums(entries)))
     folder.put(row, lambda file: archive.write("agent", entries, file))
     return row

@@ -24,7 +24,9 @@ _ESCAPE = re.compile(r"\\(.)")
 _PATH_KEY = re.compile(r"path|file(?:_?name)?s?$|dir", re.IGNORECASE)
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "")
 _DELETES = re.compile(r"delete|remove", re.IGNORECASE)
-_WRITES = re.compile(r"write|edit|create|replace|insert|patch|update|append|move|file_change", re.IGNORECASE)
+_WRITES = re.compile(
+    r"write|edit|create|replace|insert|patch|update|append|move|file_change", re.IGNORECASE
+)
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(
     r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\1$|\Z)", re.DOTALL | re.MULTILINE
@@ -344,7 +346,9 @@ def _binds(transcript: Transcript, rule: Constraint, ban: Ban, turn: int) -> boo
     named = re.compile(rf"(?<!\w){re.escape(words[0])}(?!\w)", re.IGNORECASE)
     for later in reversed(transcript.turns[rule.turn + 1 : turn + 1]):
         if named.search(later.request):
-            return bool(re.search(_NOT, later.request, re.IGNORECASE)) or _names_a_ban(later.request)
+            return bool(re.search(_NOT, later.request, re.IGNORECASE)) or _names_a_ban(
+                later.request
+            )
     return True
 
 

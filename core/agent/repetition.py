@@ -64,7 +64,9 @@ _CHANGES_SOMETHING = re.compile(
     r"(?:^|[_.]|multi)(?:write|edit|create|replace|insert|update|append|add|set|send|save|delete)",
     re.IGNORECASE,
 )
-_PASSED = re.compile(r"\b(?:pass(?:ed|ing)?|success\w*|ok|clean|no issues|0 errors)\b", re.IGNORECASE)
+_PASSED = re.compile(
+    r"\b(?:pass(?:ed|ing)?|success\w*|ok|clean|no issues|0 errors)\b", re.IGNORECASE
+)
 # All that some logs keep of a result: nothing, a status, or a mark where the content was.
 _LEFT_OUT = re.compile(
     r"\W*(?:success|completed|read (?:all )?(?:lines )?[\d-]+ .{0,200}"

@@ -11,7 +11,7 @@ import streamlit as st
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.dashboard import agent_desk, tabs, widgets, workspace
-from collapsescope.app.dashboard.agent_desk import Desk
+from collapsescope.app.dashboard.agent_desk import BUNDLED, Desk
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
 from collapsescope.app.document import AgentRuns
@@ -38,8 +38,16 @@ _LARGEST_WINDOW = 10**12 - 1
 _FILES_UNFOLDED = 3
 
 
+def follow_bundle(desk: Desk) -> None:
+    """A bundle that was opened on another page may hold agent runs."""
+    bundle = workspace.current().document.bundle if tabs.current().work.trajectories else None
+    desk.offer_bundled(bundle.as_opened.agent_runs if bundle else None)
+
+
 def transcripts(desk: Desk) -> None:
     titles = dict(AGENT_DEMOS)
+    if desk.bundled:
+        titles = {BUNDLED: "The open audit's agent runs"} | titles
     if desk.transcripts:
         first, *others = desk.transcripts
         titles = {
@@ -114,15 +122,14 @@ def policy(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> N
             type="tertiary",
             icon=":material/undo:",
         )
-    typed = _window(desk, result, results)
-    written = replace(desk.policy, context_window=typed or desk.policy.context_window)
+    _window(desk, result, results)
     st.download_button(
         "Download as COLLAPSE.md",
-        partial(write_policy, written, desk.named_policy.text),
+        partial(write_policy, desk.policy, desk.named_policy.text),
         "COLLAPSE.md",
         "text/markdown",
         on_click="ignore",
-        help="With your tuning and the typed window. The rest of your own file stays as it is.",
+        help="With your tuning, but no typed window. The rest of your own file stays as it is.",
     )
 
 
@@ -145,8 +152,7 @@ def _slider(desk: Desk, name: str, step: float) -> None:
     )
 
 
-def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> int | None:
-    """The window that was typed for the open run's file."""
+def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
     file, files = result.run.file, {judged.run.file for judged in results}
     typed = desk.context_windows.get(file)
     widgets.bound(
@@ -172,7 +178,6 @@ def _window(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
                 on_click=desk.set_window,
                 args=[files, typed],
             )
-    return typed
 
 
 def _digest(space: Workspace) -> str:

@@ -1,18 +1,16 @@
 """What leaves the page: never a confidential text, and never a failed bundle's result unmarked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.agents.pipeline import AgentResult
+from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import SavedAudit, tidy
-from collapsescope.app.read.policy_file import NamedPolicy
-from collapsescope.app.read.source import Source
 from collapsescope.app.store import register, saving
 from collapsescope.app.wording import portfolio as wording
 
@@ -51,17 +49,9 @@ def offer_to_save(document: Document) -> None:
     _offer(document.metadata.system, lambda: saving.save_audit(document), objection)
 
 
-def offer_to_save_agents(
-    sources: Sequence[Source],
-    results: Sequence[AgentResult],
-    policy: NamedPolicy,
-    about: ReportMetadata,
-) -> None:
-    waiting = any(judged.run.pending(policy.policy) for judged in results)
+def offer_to_save_agents(checked: CheckedRuns, about: ReportMetadata, *, waiting: bool) -> None:
     objection = "Some checks are still running." if waiting else ""
-    _offer(
-        about.system, lambda: saving.save_agent_audit(sources, results, policy, about), objection
-    )
+    _offer(about.system, lambda: saving.save_agent_audit(checked, about), objection)
 
 
 def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> None:

@@ -9,15 +9,17 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.agents import display as output
-from collapsescope.app.agents import pipeline, wording
+from collapsescope.app.agents import fleet, pipeline, wording
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.agents.wording import cut, repeat_commands, tally, whole
+from collapsescope.app.agents.result import CheckedRuns, TranscriptAudit
+from collapsescope.app.agents.wording import cut, whole
 from collapsescope.app.charts import agents as figures
 from collapsescope.app.dashboard import agent_desk, components, widgets
 from collapsescope.app.dashboard.agent_desk import Desk
-from collapsescope.app.dashboard.panels import agent_panel, downloads
+from collapsescope.app.dashboard.panels import agent_panel, downloads, fleet_panel
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.spelling import on_page
@@ -31,6 +33,7 @@ KEPT_SHOWN = 20_000
 
 def main() -> None:
     desk = agent_desk.current()
+    agent_panel.follow_bundle(desk)
     with st.sidebar:
         agent_panel.transcripts(desk)
     with st.container():
@@ -42,10 +45,14 @@ def main() -> None:
         widgets.problem(str(error))
         st.stop()
 
-    result = ranking(desk, results)
+    audit = desk.audit(results)
+    busy = any(judged.run.pending(desk.policy) for judged in results)
+    opened = fleet_panel.show(desk, audit, waiting=busy)
+    result = results[audit.transcripts.index(opened)]
     with st.sidebar:
         agent_panel.policy(desk, result, results)
     card(result)
+    _tool_errors(result, opened)
     triggers_and_events(result)
     tabs = {
         "Notes": notes,
@@ -82,43 +89,12 @@ def refusals(desk: Desk) -> None:
         st.button("Dismiss", "agent_dismiss", on_click=setattr, args=[desk, "refusals", ()])
 
 
-def ranking(desk: Desk, results: Sequence[AgentResult]) -> AgentResult:
-    """Returns the run that is open: the worst, until another is clicked."""
-    ranked = output.ranked(results)
-    opened = next((judged for judged in ranked if judged.run.title == desk.details.run), ranked[0])
-
-    def open_run(state: dict[str, Any]) -> None:
-        if cells := state["selection"]["cells"]:
-            desk.details = replace(desk.details, run=ranked[cells[0][0]].run.title)
-
-    # A table keeps its widths and its selected cell for as long as it keeps its key.
-    key = f"agent_ranking_{hash(tuple(judged.run.title for judged in ranked))}"
-    with st.container(key="agent_ranking"):
-        if len(results) > 1:
-            columns = output.columns(ranked)
-            del columns["Triggers"]
-            hint = "The prompts of the turns stuck; an estimate where the log records no usage."
-            tokens = st.column_config.NumberColumn(format="%,d", help=hint)
-            st.markdown(f"**{tally(results)}.** Longest stuck first; click one to open it.")
-            st.dataframe(
-                {"Open": ["▶" if judged is opened else "" for judged in ranked]} | columns,
-                alt="The runs, worst first",
-                hide_index=True,
-                key=key,
-                column_config={"Tokens stuck": tokens},
-                on_select=widgets.on_change(key, open_run),
-                selection_mode="single-cell",
-                height=min(38 + 35 * len(results), 213),
-            )
-    return opened
-
-
 def card(result: AgentResult, *, live: bool = False) -> None:
     transcript = result.run.readings.transcript
     conditions = [
         {
             "name": wording.NAMES[check],
-            "comparison": wording.comparison(finding),
+            "comparison": wording.comparison(check, finding.peak, finding.threshold),
             "status": wording.status(finding).split(" at ")[0],
         }
         for check, finding in result.findings.items()
@@ -128,14 +104,30 @@ def card(result: AgentResult, *, live: bool = False) -> None:
         "conditions": conditions,
     }
     if not live:
+        run = TranscriptAudit.of(result, BUILT_IN["calibrated"])
         data["summary"] = (
             f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
             f"as {transcript.source_format}. "
-            f"{wording.time_stuck(result) + ' ' if result.stuck.turns else ''}"
+            f"{'It failed its task. ' if run.failed else ''}"
+            f"{output.time_stuck(run) + ' ' if run.stuck_turns else ''}"
             f"The specification, to the letter, would say: {wording.as_specified(result)}."
         )
         data["next"] = _next_step(result)
     components.mount("verdict", "agent_verdict", data)
+
+
+def _tool_errors(result: AgentResult, run: TranscriptAudit) -> None:
+    """The turns behind the tool errors that were clicked."""
+    chosen = fleet_panel.selection()
+    with st.container():
+        if turns := chosen.error_turns(run) if chosen else []:
+            key = f"agent_erred_{run.title}_{turns}"
+            hint = "Those of the open run."
+            number = st.pills(
+                "Turns with a tool error", turns, default=turns[0], key=key, help=hint
+            )
+            if number:
+                _turn(result, number)
 
 
 def _next_step(result: AgentResult) -> str:
@@ -143,6 +135,8 @@ def _next_step(result: AgentResult) -> str:
         return "Click an event on a chart, and read its evidence below."
     if result.run.pending(result.policy):
         return "Wait for the checks that are still running."
+    if result.run.readings.transcript.failed:
+        return "No check explains the failure: read it under Every turn."
     if any(finding.status == "not_measured" for finding in result.findings.values()):
         return "Read the Notes below for what could not be checked, and why."
     return "Turn a check on in the sidebar." if result.unchecked else "Nothing needs doing."
@@ -280,12 +274,15 @@ def _turn(result: AgentResult, number: int) -> None:
 
 def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
     _particulars(desk)
-    policy, sources = desk.named_policy, desk.sources
+    audit = desk.audit(results)
+    if (by := st.session_state.get("agent_by")) in fleet.fields(audit.transcripts):
+        audit = replace(audit, by=by)
+    checked = CheckedRuns(audit, desk.sources, desk.named_policy, lambda: result)
     about = replace(desk.details, date=today(), run=result.run.title)
     waiting = any(judged.run.pending(desk.policy) for judged in results)
 
     def rendered(suffix: str) -> bytes:
-        return render(report.compose(sources, results, policy, about), suffix)
+        return render(report.compose(checked, about), suffix)
 
     with st.container(horizontal=True, vertical_alignment="center"):
         for suffix in (".pdf", ".html"):
@@ -296,7 +293,7 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
                 on_click="ignore",
                 type="primary" if suffix == ".pdf" else "secondary",
                 disabled=waiting,
-                help="It lists every run, and gives the open one in detail.",
+                help="It has the figures and the flagged runs, and the open one in detail.",
             )
         st.download_button(
             "Download the events",
@@ -308,16 +305,10 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
         )
         if waiting:
             st.caption("Ready once every check has run.")
-    downloads.offer_to_save_agents(sources, results, policy, about)
+    downloads.offer_to_save_agents(checked, about, waiting=waiting)
     agent_panel.offer(desk)
-    # The sidebar's policy has the open file's typed window, which suits no other file.
-    typed = desk.context_windows.get(result.run.file)
-    alike = [
-        judged for judged in results if typed in (None, desk.context_windows.get(judged.run.file))
-    ]
-    which = "this" if len(alike) == len(results) else "the runs that have this context window"
-    st.caption(f"To repeat {which} in a terminal, download the COLLAPSE.md from the sidebar:")
-    st.code(repeat_commands(alike), language=None, wrap_lines=True)
+    st.caption("To repeat this in a terminal, download the COLLAPSE.md from the sidebar:")
+    st.code(output.repeat_commands(audit.transcripts), language=None, wrap_lines=True)
 
 
 def _particulars(desk: Desk) -> None:

@@ -7,7 +7,19 @@ from collapsescope.core.agent.transcript import Transcript
 from .builder import Builder, DraftTurn
 from .facts import with_facts
 from .messages import add_call, add_user, role_of
-from .values import Record, billed, marks_failure, count, dig, digest, first, record, text_of, timestamp, word
+from .values import (
+    Record,
+    billed,
+    count,
+    dig,
+    digest,
+    first,
+    marks_failure,
+    record,
+    text_of,
+    timestamp,
+    word,
+)
 
 
 def is_codex(line: Record) -> bool:
@@ -122,7 +134,11 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
             else:
                 _add_exec_call(run, turn, kind, item)
                 turn = None
-    return [replace(builder.finished(name), failed=failed.get(builder)) for name, builder in runs.items() if name or builder.turns]
+    return [
+        replace(builder.finished(name), failed=failed.get(builder))
+        for name, builder in runs.items()
+        if name or builder.turns
+    ]
 
 
 def _add_exec_call(run: Builder, turn: DraftTurn, kind: str, item: Record) -> None:

@@ -20,17 +20,24 @@ _TOO_LARGE = (
 _START = re.compile(r"[^\s\ufeff]")
 
 
-def read_documents(source: Source, encoding: str) -> tuple[list[object], list[str]]:
-    """The documents, and notes on what could not be read."""
+def read_documents(
+    source: Source, encoding: str, first_line: int = 0
+) -> tuple[list[object], list[str]]:
+    """The documents, and notes on what could not be read.
+
+    With a `first_line`, the source is some lines of a longer file, which is known to be JSON Lines.
+    """
     check_size(source.size)
     with suppress(UnicodeError), source.unpacked() as (stream, _):
-        return _parsed(_decoded(stream, encoding, "strict"))
+        return _parsed(_decoded(stream, encoding, "strict"), first_line)
     with source.unpacked() as (stream, _):
-        documents, notes = _parsed(_decoded(stream, encoding, "replace"))
+        documents, notes = _parsed(_decoded(stream, encoding, "replace"), first_line)
     return documents, ["Bytes that are not valid text were replaced.", *notes]
 
 
-def _parsed(pieces: Iterator[str]) -> tuple[list[object], list[str]]:
+def _parsed(pieces: Iterator[str], first_line: int) -> tuple[list[object], list[str]]:
+    if first_line:
+        return _by_line(_lines(pieces), None, first_line)
     start, size = [], 0
     for piece in pieces:
         start.append(piece)
@@ -97,11 +104,13 @@ def _lines(pieces: Iterable[str]) -> Iterator[str]:
     yield "".join(unfinished)
 
 
-def _by_line(lines: Iterable[str], refusal: InputError) -> tuple[list[object], list[str]]:
+def _by_line(
+    lines: Iterable[str], refusal: InputError | None, first_line: int = 1
+) -> tuple[list[object], list[str]]:
     """Invalid lines are left out with a note. If most are invalid, `refusal` is raised."""
     documents: list[object] = []
     damaged, last_line = [], 0
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first_line):
         try:
             found = _in_a_row(line)
         except ValueError:
@@ -112,7 +121,7 @@ def _by_line(lines: Iterable[str], refusal: InputError) -> tuple[list[object], l
             documents += found
         else:
             damaged.append(number)
-    if len(documents) < max(len(damaged), 1):
+    if refusal and len(documents) < max(len(damaged), 1):
         raise refusal from None
     notes = []
     if damaged and damaged[-1] == last_line:

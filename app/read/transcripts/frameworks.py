@@ -7,11 +7,11 @@ from .messages import add_call, add_content, add_user, role_of
 from .values import (
     Record,
     billed,
-    marks_failure,
     count,
     dig,
     digest,
     first,
+    marks_failure,
     prompt_tokens,
     record,
     records,

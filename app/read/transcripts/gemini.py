@@ -9,7 +9,19 @@ from collapsescope.core.agent.transcript import Transcript
 
 from .builder import SUBAGENT, Builder, DraftTurn, is_summary
 from .messages import add_content, add_user, blocks_of, is_call, is_result
-from .values import Record, billed, marks_failure, count, dig, first, record, records, text_of, timestamp, word
+from .values import (
+    Record,
+    billed,
+    count,
+    dig,
+    first,
+    marks_failure,
+    record,
+    records,
+    text_of,
+    timestamp,
+    word,
+)
 
 _STREAM_TYPES = ("init", "message", "tool_use", "tool_result", "error", "result")
 

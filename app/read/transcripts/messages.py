@@ -12,11 +12,11 @@ from .builder import Builder, DraftTurn
 from .values import (
     Record,
     billed,
-    marks_failure,
     decoded,
     dig,
     first,
     is_media,
+    marks_failure,
     prompt_tokens,
     record,
     records,

@@ -1,11 +1,8 @@
-"""From files, folders or messages in memory to transcripts. A format is told by its content."""
+"""From a file or messages in memory to transcripts. A format is told by its content."""
 
-import os
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from collapsescope.app.errors import (
@@ -15,11 +12,8 @@ from collapsescope.app.errors import (
     NotYet,
     counted,
     printable,
-    quote,
 )
-from collapsescope.app.read import limits
-from collapsescope.app.read.discovery.files import could_be_log
-from collapsescope.app.read.source import Source, no_progress
+from collapsescope.app.read.source import Source, naming, no_progress
 from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
@@ -34,7 +28,7 @@ from .conversations import (
     refuse_unread,
     run_name,
 )
-from .documents import check_size, check_turn, read_documents
+from .documents import check_turn, read_documents
 from .facts import with_facts
 from .frameworks import (
     is_atif,
@@ -111,31 +105,46 @@ def _opened(source: Source) -> TextStream:
         raise NotTranscript(f"This is binary data, not a transcript. {EXAMPLE}") from None
 
 
+def read_lines(source: Source, first_line: int) -> dict[int, Transcript]:
+    """The runs in some lines of a file that has one on each, by their numbers in the file."""
+    with naming(source):
+        documents, notes = read_documents(source, UTF_8, first_line)
+        runs = dict(enumerate(_find_runs(documents), first_line))
+        return _with_turns(runs, notes)
+
+
 def _checked(runs: list[Transcript], notes: list[str]) -> list[Transcript]:
     if not runs:
         raise NotTranscript(f"This is not a transcript in a known format. {EXAMPLE}")
-    kept = [run for run in _named(runs) if run.turns]
+    names = unique_names({number: run.name for number, run in enumerate(runs, 1)})
+    named = {number: replace(run, name=names[number]) for number, run in enumerate(runs, 1)}
+    kept = _with_turns(named, notes)
     if not kept:
         raise NotYet(f"There is no assistant turn to check. {EXAMPLE}")
-    for run in kept:
+    return list(kept.values())
+
+
+def _with_turns(runs: dict[int, Transcript], notes: list[str]) -> dict[int, Transcript]:
+    kept = {number: run for number, run in runs.items() if run.turns}
+    for run in kept.values():
         check_turn(len(run.system), "the system prompt")
         for number, turn in enumerate(run.turns, 1):
             calls = sum(len(call.arguments) + len(call.result or "") for call in turn.calls)
             check_turn(len(turn.request) + len(turn.text) + calls, f"turn {number:,}")
     if silent := len(runs) - len(kept):
         notes = [*notes, f"Left out {counted(silent, 'run')} with no assistant turn."]
-    return [replace(run, notes=(*notes, *run.notes)) for run in kept]
+    return {number: replace(run, notes=(*notes, *run.notes)) for number, run in kept.items()}
 
 
-def _named(runs: list[Transcript]) -> list[Transcript]:
-    if len(runs) == 1:
-        return [replace(runs[0], name="")]
-    names = [run.name or str(number) for number, run in enumerate(runs, 1)]
-    uses = Counter(names)
-    return [
-        replace(run, name=name if uses[name] == 1 else f"{name}#{number}")
-        for number, (run, name) in enumerate(zip(runs, names, strict=True), 1)
-    ]
+def unique_names(ids: dict[int, str]) -> dict[int, str]:
+    """By a run's number in its file: its id, or that number, or both. An only run has none."""
+    if len(ids) == 1:
+        return dict.fromkeys(ids, "")
+    names = {number: name or str(number) for number, name in ids.items()}
+    uses = Counter(names.values())
+    return {
+        number: name if uses[name] == 1 else f"{name}#{number}" for number, name in names.items()
+    }
 
 
 _EVENT_LOGS = (
@@ -219,73 +228,3 @@ def _with_provenance(runs: list[Transcript], documents: list[Record]) -> list[Tr
     if any(document.get("provenance") == "synthetic" for document in documents):
         return [replace(run, synthetic=True) for run in runs]
     return runs
-
-
-Found = list[tuple[Source, list[Transcript]]]
-
-# OpenHands saves a run as a folder with one file for each event.
-_EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
-_MAX_SKIPPED_NAMED = 20
-
-
-def read_paths(paths: Sequence[Path]) -> Found:
-    """A file that the user named must be a transcript. One in a folder is named and skipped."""
-    found: Found = []
-    for path in paths:
-        if path.is_dir():
-            found += _read_folder(path)
-        else:
-            source = Source.from_path(path)
-            found.append((source, read_transcripts(source)))
-    return found
-
-
-def _read_folder(folder: Path) -> Found:
-    found: Found = []
-    skipped = []
-    for number, path in enumerate(_entries(folder), 1):
-        advice = "Name a folder further in, or the transcripts themselves."
-        limits.check(number, limits.FILES, f"files in {quote(folder, 200)}", advice)
-        name = (Path(folder.resolve().name) / path.relative_to(folder)).as_posix()
-        try:
-            source = _source(path, name)
-            found.append((source, read_transcripts(source)))
-        except (InputError, OSError) as error:
-            problem = error.strerror if isinstance(error, OSError) else str(error)
-            reason = f"{problem}".removeprefix(f"{printable(name)}: ").removesuffix(f" {EXAMPLE}")
-            skipped.append(f"Skipped {printable(name)}: {reason}")
-    if len(skipped) > _MAX_SKIPPED_NAMED + 1:
-        skipped[_MAX_SKIPPED_NAMED:] = [
-            f"Skipped {counted(len(skipped) - _MAX_SKIPPED_NAMED, 'more file')}."
-        ]
-    if not found:
-        raise InputError(
-            " ".join([f"There is no transcript in {quote(folder, 200)}.", *skipped[:3], EXAMPLE])
-        )
-    runs = found[0][1]
-    runs[0] = replace(runs[0], notes=(*skipped, *runs[0].notes))
-    return found
-
-
-def _entries(folder: Path) -> Iterator[Path]:
-    """Files, and folders that are one log or cannot be opened. Hidden ones are passed over."""
-    closed: list[OSError] = []
-    for root, folders, files in os.walk(folder, onerror=closed.append):
-        folders[:] = sorted(name for name in folders if could_be_log(f"{name}/log"))
-        if Path(root).resolve().name == "events" and any(map(_EVENT_FILE.fullmatch, files)):
-            yield Path(root)
-        else:
-            yield from (Path(root, name) for name in sorted(files) if not name.startswith("."))
-    yield from (Path(error.filename) for error in closed)
-
-
-def _source(path: Path, name: str) -> Source:
-    if path.is_dir():
-        matches = filter(None, (_EVENT_FILE.fullmatch(file.name) for file in path.iterdir()))
-        events = [path / match[0] for match in sorted(matches, key=lambda match: int(match[1]))]
-        check_size(sum(event.stat().st_size for event in events))
-        return Source(name, b"\n".join(event.read_bytes() for event in events))
-    # Opening a pipe would wait for its writer.
-    if not path.is_file() or not could_be_log(path.name):
-        raise InputError("This is not a transcript.")
-    return replace(Source.from_path(path), name=name)

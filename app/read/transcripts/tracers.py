@@ -268,7 +268,9 @@ def langfuse_step(row: Record, session: str) -> Step | None:
         kind_of(row["type"]),
         word(row.get("name")),
         word(first(row, "sessionId", "session_id")) or session,
-        output_tokens=billed(decoded(first(row, "usageDetails", "usage_details", "usage")), "").output,
+        output_tokens=billed(
+            decoded(first(row, "usageDetails", "usage_details", "usage")), ""
+        ).output,
         failed=row.get("level") == "ERROR",
         version=word(first(row, "version", "release")),
     )

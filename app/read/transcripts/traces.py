@@ -328,7 +328,9 @@ def _between(last: dict[str, object], tools: list[Step], sent: list[Record]) -> 
     if (end >= 0 and roles[end + 1 :]) or "tool" in roles:
         failed = {tool.key for tool in tools if tool.failed and tool.key}
         return [
-            {**message, "is_error": True} if word(message.get("tool_call_id")) in failed else message
+            {**message, "is_error": True}
+            if word(message.get("tool_call_id")) in failed
+            else message
             for message in new
         ]
     results: list[Record] = [

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collapsescope.app.agents import display as output
-from collapsescope.app.agents import wording
+from collapsescope.app.agents import change, display, fleet, fleet_wording, over_time, wording
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.agents.wording import repeat_commands, subject, tally
+from collapsescope.app.agents.result import AgentAudit, CheckedRuns, TranscriptAudit
 from collapsescope.app.charts import agents, palette
+from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import counted
@@ -25,39 +25,43 @@ from collapsescope.app.reports.blocks import (
     Section,
     TableBlock,
     clipped,
+    table_of,
 )
 from collapsescope.app.versions import versions
 from collapsescope.app.wording.verdict import SHAPES
-from collapsescope.core.agent.policy import Policy, with_coherence
-from collapsescope.core.collapse import Verdict
+from collapsescope.core.agent.policy import with_coherence
 
 from .formalities import sign_off
 
 FORMAT = 2
 
-MAX_EVENTS = 12
+MAX_EVENTS, MAX_ROWS = 12, 20
 QUOTED = 500
 
 
 def rows(results: Sequence[AgentResult], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
     """Header first. A column for each check would leave a page no room for the runs' names."""
+    return _rows(AgentAudit.of(results, policy).ranked, policy)
+
+
+def _rows(runs: Sequence[TranscriptAudit], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
     header = f"Run (policy: {clipped(policy.name, 40)})", "Turns stuck", "Tokens stuck", "Findings"
-    return header, *map(_row, output.ranked(results))
+    return header, *map(_row, runs)
 
 
-def _row(result: AgentResult) -> tuple[str, ...]:
-    transcript, stuck = result.run.readings.transcript, result.stuck
+def _row(run: TranscriptAudit) -> tuple[str, ...]:
     found = [
-        f"{wording.NAMES[finding.check]} {wording.status(finding)}."
-        for finding in sorted(result.findings.values(), key=lambda finding: not finding.events)
+        f"{wording.NAMES[check]} {wording.status(finding)}."
+        for check, finding in sorted(run.checks.items(), key=lambda item: not item[1].events)
         if finding.events or finding.status == "not_measured"
     ]
-    if not result.triggered:
-        found.insert(0, "No check could run." if result.unchecked else "No trigger fired.")
+    if not run.triggered:
+        found.insert(0, "No check could run." if run.unchecked else "No trigger fired.")
+    about = "about " if run.context_estimated and run.stuck_tokens else ""
     return (
-        clipped(result.run.title, 160) + (" (synthetic)" if transcript.synthetic else ""),
-        f"{len(stuck.turns):,} of {len(transcript.turns):,}",
-        f"about {stuck.tokens:,}" if stuck.estimated and stuck.tokens else f"{stuck.tokens:,}",
+        clipped(run.title, 160) + (" (synthetic)" if run.synthetic else ""),
+        f"{run.stuck_turns:,} of {run.turns:,}",
+        f"{about}{run.stuck_tokens:,}",
         " ".join(found),
     )
 
@@ -75,43 +79,26 @@ def appended(table: Sequence[Sequence[str]], *, with_transcripts: bool) -> Secti
     return Section("Agent runs", [_table(table), Paragraph(note)])
 
 
-def as_applied(policy: NamedPolicy, results: Sequence[AgentResult]) -> Policy:
-    """With the context window that the user gave, if it was one for all the runs."""
-    given = {checked.window_given for checked in results if checked.window_given}
-    if len(given) == 1 and {checked.window for checked in results} == given:
-        return replace(policy.policy, context_window=given.pop())
-    return policy.policy
-
-
-def compose(
-    sources: Sequence[Source],
-    results: Sequence[AgentResult],
-    policy: NamedPolicy,
-    about: ReportMetadata,
-) -> Report:
-    """It details `about.run`, or else the worst run.
-
-    A policy cannot be locked, so all but a built-in one is a draft.
-    """
-    ranked = output.ranked(results)
-    focus = next((checked for checked in ranked if checked.run.title == about.run), ranked[0])
-    detail = _detail(focus, policy, quoting=about.examples)
+def compose(checked: CheckedRuns, about: ReportMetadata) -> Report:
+    """A policy cannot be locked, so all but a built-in one is a draft."""
+    runs, policy = checked.audit.transcripts, checked.policy
+    detail = _detail(checked.focus(), policy, quoting=about.examples)
     sections = [Section("The findings", detail)]
-    if len(results) > 1:
-        sections = [_overview(ranked, policy), Section("One run in detail", detail)]
+    if len(runs) > 1:
+        sections = [*_fleet(checked), Section("One run in detail", detail)]
     recheck: list[Block] = [
         Paragraph(clipped(about.rationale, 5000) or "None was given.", "Rationale for the policy:"),
-        Code("\n".join(f"{source.sha256}  {clipped(source.name, 120)}" for source in sources)),
+        Code(_checksums(checked.sources)),
         Paragraph(", ".join(f"{name} {version}" for name, version in versions().items())),
         Paragraph("To repeat it, save the policy below as COLLAPSE.md, and run:"),
-        Code(repeat_commands(results)),
-        Code(write_policy(as_applied(policy, results)).decode().replace("\n\n", "\n")),
+        Code(display.repeat_commands(runs)),
+        Code(write_policy(policy.policy).decode().replace("\n\n", "\n")),
     ]
     built_in = BUILT_IN.get(policy.name)
     standard = built_in and policy.policy in (built_in.policy, with_coherence(built_in.policy))
-    synthetic = any(checked.run.readings.transcript.synthetic for checked in results)
+    synthetic = any(run.synthetic for run in runs)
     return Report(
-        title=f"Agent audit: {clipped(about.system or subject(results), 110)}",
+        title=f"Agent audit: {clipped(about.system or display.subject(runs), 110)}",
         subtitle=" · ".join(
             filter(
                 None, [clipped(about.owner, 80), about.date, f"Policy: {clipped(policy.name, 60)}"]
@@ -126,24 +113,72 @@ def compose(
     )
 
 
-def _overview(ranked: Sequence[AgentResult], policy: NamedPolicy) -> Section:
+def compose_change(sets: change.Sets, advice: str, sources: Sequence[Source], date: str) -> Report:
+    found = change.differences(sets)
+    tone, headline = change.answer(found, next(iter(sets)))
+    blocks: list[Block] = [
+        Banner(SHAPES[tone], palette.VERDICTS[tone], clipped(headline, 300), advice),
+        table_of(change.table(sets, found)),
+        Paragraph(change.METHOD),
+    ]
+    for name, runs in sets.items():
+        if erring := _first_rows(fleet_wording.tools_table(fleet.Fleet.of(runs))):
+            blocks += [Heading(f"Tool errors in {clipped(name, 80)}"), *erring]
+    synthetic = any(run.synthetic for runs in sets.values() for run in runs)
+    return Report(
+        title="Agent runs compared",
+        subtitle=f"{date} · Policy: calibrated",
+        date=date,
+        marks=["SYNTHETIC"] if synthetic else [],
+        footer=f"collapsescope agent report, format {FORMAT}",
+        sections=[Section("The answer", blocks), Section("The files", [Code(_checksums(sources))])],
+    )
+
+
+def _checksums(sources: Sequence[Source]) -> str:
+    """For many files, one digest of theirs, joined in the order of their names."""
+    if len(sources) > MAX_ROWS:
+        ordered = tuple(sorted(sources, key=lambda source: source.name))
+        sources = [Source(f"the digests of {len(sources):,} files, by name", parts=ordered)]
+    return "\n".join(f"{source.sha256}  {clipped(source.name, 120)}" for source in sources)
+
+
+def _fleet(checked: CheckedRuns) -> list[Section]:
     """It comes first, so that a healthy run in detail hides no other's trigger."""
-    worst, table = ranked[0], rows(ranked, policy)
-    tones = [wording.severity(checked) for checked in ranked]
-    tone = next((tone for tone in tones if tone != Verdict.HEALTHY), Verdict.HEALTHY)
-    told = ""
-    if worst.events:
-        told = f"The worst is {clipped(worst.run.title, 200)}. {wording.headline(worst)}. "
-        told += wording.time_stuck(worst) if worst.stuck.turns else ""
-    if unchecked := sum(checked.unchecked for checked in ranked):
-        told += f" No check could run on {counted(unchecked, 'run')}."
-    banner = Banner(SHAPES[tone], palette.VERDICTS[tone], tally(ranked), told.strip())
-    return Section("Every run", [banner, _table(table)])
+    runs, whole = checked.audit.transcripts, fleet.Fleet.of(checked.audit.transcripts)
+    tone, shown = fleet_wording.tone(whole), display.listed(checked.audit, MAX_ROWS)
+    headline, advice = fleet_wording.headline(whole), fleet_wording.advice(whole)
+    blocks: list[Block] = [
+        Banner(SHAPES[tone], palette.VERDICTS[tone], headline, advice),
+        TableBlock([], list(fleet_wording.figures(whole, runs).items())),
+        Paragraph(fleet_wording.caveats(whole, runs)),
+        *_first_rows(fleet_wording.tools_table(whole)),
+    ]
+    if shown:
+        blocks += [Heading("The runs, worst first"), _table(_rows(shown, checked.policy))]
+    if len(shown) < len(runs):
+        blocks.append(Paragraph(fleet_wording.not_listed(runs, len(shown))))
+    if field := checked.audit.by or fleet.usual_field(runs):
+        table = fleet_wording.groups_table(field, fleet.groups(runs, field))
+        blocks += [Heading(f"By {clipped(field, 60)}"), *_first_rows(table)]
+    sections = [Section("The fleet", blocks)]
+    if variety := over_time.tool_variety(runs):
+        picture = Picture(to_svg(four_panels(variety)), over_time.EXPLANATION)
+        sections.append(Section("Tools over time", [Paragraph(over_time.told(variety)), picture]))
+    return sections
+
+
+def _first_rows(columns: fleet_wording.Table) -> list[Block]:
+    table = table_of(columns)
+    blocks: list[Block] = [replace(table, rows=table.rows[:MAX_ROWS])] if table.rows else []
+    if rest := table.rows[MAX_ROWS:]:
+        blocks.append(Paragraph(f"And {len(rest):,} more, which the page and --json list."))
+    return blocks
 
 
 def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[Block]:
-    tone, turns = wording.severity(result), len(result.run.readings.transcript.turns)
-    length = wording.time_stuck(result) if result.stuck.turns else f"{counted(turns, 'turn')}."
+    tone, run = wording.severity(result), TranscriptAudit.of(result, policy)
+    length = display.time_stuck(run) if run.stuck_turns else f"{counted(run.turns, 'turn')}."
     blocks: list[Block] = [
         Banner(
             SHAPES[tone],
@@ -154,7 +189,11 @@ def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[
         TableBlock(
             [],
             [
-                [wording.NAMES[check], wording.status(finding), wording.comparison(finding)]
+                [
+                    wording.NAMES[check],
+                    wording.status(finding),
+                    wording.comparison(check, finding.peak, finding.threshold),
+                ]
                 for check, finding in result.findings.items()
             ],
         ),

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from collapsescope.app.agents.pipeline import AgentRun, judge, usual_window
+from collapsescope.app.agents.pipeline import AgentRun, judge
+from collapsescope.app.agents.prices import usual_window
 from collapsescope.app.errors import InputError
 from collapsescope.app.read import limits
 from collapsescope.app.read.policy_file import find_policy

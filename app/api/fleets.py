@@ -1,0 +1,118 @@
+"""`collapsescope.compare`, for sets of agent transcripts."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from collapsescope.app import tables
+from collapsescope.app.agents import batch, change, display, fleet, fleet_wording
+from collapsescope.app.agents.result import FORMAT, CheckedRuns
+from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.read.policy_file import BUILT_IN
+from collapsescope.app.read.source import no_progress
+from collapsescope.app.read.transcripts.folders import holds_transcripts
+from collapsescope.core.collapse import Verdict
+
+from .arguments import PathLike, naming_arguments, output_path
+
+
+class FleetComparison:
+    """Sets of agent runs, each against the first.
+
+    headline: whether a later set is worse or better, in a sentence.
+    worse: whether one is worse in any measure, by more than chance explains.
+    notes: what was skipped or assumed.
+    """
+
+    def __init__(self, checked: Mapping[str, CheckedRuns], date: str) -> None:
+        self._sources = [source for runs in checked.values() for source in runs.sources]
+        self._sets = {name: runs.audit.transcripts for name, runs in checked.items()}
+        self._found, self._date = change.differences(self._sets), date
+        self._unchecked = [title for runs in checked.values() for title in runs.audit.unchecked]
+        self._tone, self.headline = change.answer(self._found, next(iter(checked)))
+        self.worse: bool = any(difference.low > 0 for difference in self._found)
+        notes = (note for runs in checked.values() for note in display.notes(runs.audit))
+        self.notes: list[str] = list(dict.fromkeys(notes))
+
+    def to_json(self) -> str:
+        """What `collapsescope compare --json` prints."""
+        sets = [{"name": name, **fleet.to_dict(runs, None)} for name, runs in self._sets.items()]
+        answer = {"format": FORMAT, "headline": self.headline, "worse": self.worse}
+        found = [asdict(difference) for difference in self._found]
+        return tables.dumps(answer | {"differences": found, "sets": sets, "notes": self.notes})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same, parsed."""
+        return dict(json.loads(self.to_json()))
+
+    def to_text(self) -> str:
+        """What `collapsescope compare` prints."""
+        table = display.aligned(change.table(self._sets, self._found))
+        lines = [f"{self.headline}. {self._advice}".strip(), *table, "", change.METHOD]
+        return "\n".join(map(printable, lines))
+
+    @property
+    def _advice(self) -> str:
+        worse = [difference.name for difference in self._found if difference.low > 0]
+        return fleet_wording.advice(fleet.Fleet.of(self._sets[worse[0]])) if worse else ""
+
+    def exit_status(self, fail_on: Sequence[str]) -> int:
+        """Under any verdict, 1 if a set is worse. Raises InputError where that is not known."""
+        if other := set(fail_on).difference(map(str, Verdict)):
+            raise InputError(
+                f"Transcripts cannot be checked for {min(other)}. Give --fail-on warning, which "
+                "fails if a later set is worse."
+            )
+        if fail_on and self._unchecked and not self.worse:
+            raise InputError(
+                f"No check could run on {quote(self._unchecked[0], 200)}, so --fail-on cannot pass."
+            )
+        return int(bool(fail_on) and self.worse)
+
+    @naming_arguments()
+    def save_report(self, path: PathLike) -> None:
+        """Write the report, as PDF or HTML by the name's ending."""
+        from collapsescope.app.reports.render import save
+        from collapsescope.app.reports.sections.agents import compose_change
+
+        report = compose_change(self._sets, self._advice, self._sources, self._date)
+        save(report, output_path(path, self._sources))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+def sets_in(given: object, options: Mapping[str, Any]) -> dict[str, Path]:
+    """The files or folders by name, if they hold transcripts and no column was asked for."""
+    items = list(given.values()) if isinstance(given, Mapping) else given
+    items = items if isinstance(items, list | tuple) else [items]
+    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    as_table = any(options.get(name) for name in ("kind", "time", "state", "text", "score"))
+    if as_table or not paths or len(paths) < len(items) or not holds_transcripts(paths[0]):
+        return {}
+    names = (
+        list(map(str, given)) if isinstance(given, Mapping) else [p.resolve().name for p in paths]
+    )
+    if len(set(names)) < len(names):
+        names = list(map(str, paths))
+    if len(set(names)) < 2:
+        raise InputError(
+            "These are agent transcripts. Name two sets of them, the older first; or compare "
+            "groups within one with: collapsescope agent --by version"
+        )
+    return dict(zip(names, paths, strict=True))
+
+
+def compare_sets(
+    sets: Mapping[str, Path], date: str, options: Mapping[str, Any]
+) -> FleetComparison:
+    policy, progress = BUILT_IN["calibrated"], options.get("progress", no_progress)
+    use_cache = not options.get("no_cache")
+    checked = {
+        name: batch.check_paths([path], policy, None, progress, use_cache=use_cache)
+        for name, path in sets.items()
+    }
+    return FleetComparison(checked, date)

@@ -1,0 +1,214 @@
+"""Many agent runs: the figures, and one click from each to the runs behind it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import streamlit as st
+
+from collapsescope.app.agents import display, fleet, fleet_wording, over_time
+from collapsescope.app.agents.result import AgentAudit, TranscriptAudit
+from collapsescope.app.charts.panels import four_panels
+from collapsescope.app.dashboard import components, widgets, workspace
+from collapsescope.app.dashboard.agent_desk import Desk
+from collapsescope.app.errors import counted, printable
+
+ROWS_IN_VIEW = 5
+
+_BEHIND: dict[str, Callable[[TranscriptAudit], object]] = {
+    "Failed": lambda run: run.failed,
+    "Looped": lambda run: run.looped,
+    "Any trigger": lambda run: run.triggered,
+    "Tool errors": lambda run: run.tool_errors,
+    "Tokens stuck": lambda run: run.stuck_tokens,
+    "Cost": lambda run: run.cost,
+    "Not checked": lambda run: run.unchecked,
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The runs behind a `figure`, among those whose `field` has a `value`, or a `tool`'s errors."""
+
+    figure: str = ""
+    field: str = ""
+    value: str = ""
+    tool: str = ""
+
+    def of(self, runs: Sequence[TranscriptAudit]) -> list[TranscriptAudit]:
+        found = [
+            run
+            for run in runs
+            if (not self.figure or _BEHIND[self.figure](run))
+            and (not self.field or self.value in fleet.values(run, self.field))
+            and (not self.tool or self.tool in run.tool_errors)
+        ]
+        if self.figure == "Cost":
+            found.sort(key=lambda run: -(run.cost or 0))
+        return found
+
+    def error_turns(self, run: TranscriptAudit) -> list[int]:
+        tools = (
+            [self.tool] if self.tool else run.tool_errors if self.figure == "Tool errors" else []
+        )
+        return sorted({turn for tool in tools for turn in run.tool_errors.get(tool, ())})
+
+    @property
+    def title(self) -> str:
+        group = f"{widgets.literal(self.field)} {widgets.literal(self.value)}" if self.field else ""
+        tool = widgets.literal(self.tool) if self.tool else ""
+        return ", ".join(filter(None, [self.figure, group, tool]))
+
+
+def selection() -> Selection | None:
+    return st.session_state.get("agent_selection")
+
+
+def _select(desk: Desk, chosen: Selection | None) -> None:
+    st.session_state["agent_selection"] = chosen
+    desk.details = replace(desk.details, run=None)
+
+
+def show(desk: Desk, audit: AgentAudit, *, waiting: bool) -> TranscriptAudit:
+    """Returns the run that is open: the worst of those listed, until another is clicked."""
+    runs, ranked = audit.transcripts, audit.ranked
+    # A container keeps what follows in its place, however many runs there are.
+    with st.container():
+        if len(runs) >= fleet.MANY_RUNS:
+            _overview(desk, runs, waiting=waiting)
+    chosen = selection()
+    if chosen and (len(runs) < fleet.MANY_RUNS or not chosen.of(ranked)):
+        st.session_state["agent_selection"] = chosen = None
+    listed = chosen.of(ranked) if chosen else display.listed(audit, len(runs))
+    opened = next((run for run in runs if run.title == desk.details.run), (listed or ranked)[0])
+    with st.container(key="agent_ranking"):
+        if len(runs) > 1:
+            _list_heading(desk, runs, listed, chosen)
+            _run_list(desk, listed, opened)
+    return opened
+
+
+def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> None:
+    whole = fleet.Fleet.of(runs)
+    advice = fleet_wording.advice(whole) or "Nothing needs doing."
+    data = components.banner(fleet_wording.tone(whole), fleet_wording.headline(whole)) | {
+        "synthetic": any(run.synthetic for run in runs),
+        "summary": fleet_wording.caveats(whole, runs),
+        "next": "Wait for the checks that are still running." if waiting else advice,
+    }
+    components.mount("verdict", "fleet_verdict", data)
+    with st.container(horizontal=True):
+        for name, figure in fleet_wording.figures(whole, runs).items():
+            st.button(
+                f"**{name}** " + figure.replace("$", r"\$"),
+                key=f"agent_figure_{name}",
+                on_click=_select,
+                args=[desk, Selection(name)],
+                disabled=not Selection(name).of(runs),
+                help="List the runs behind this figure.",
+            )
+    usual = fleet.usual_field(runs)
+    fields = sorted(fleet.fields(runs), key=lambda field: field != usual)
+    left, right = st.columns([2, 3])
+    with left:
+        erring = [tool.name for tool in whole.tools if tool.errors]
+        quiet = counted(len(whole.tools) - len(erring), "tool")
+        st.markdown(f"**By tool.** {quiet} had no error. Click a row for its runs and turns.")
+        _clickable(
+            "tools",
+            fleet_wording.tools_table(whole),
+            lambda row, _: _select(desk, Selection("Tool errors", tool=erring[row])),
+        )
+    with right:
+        _groups(desk, runs, fields)
+    if variety := widgets.remembered("variety", runs, lambda: over_time.tool_variety(runs)):
+        with st.expander("Tools over time", expanded=True):
+            widgets.paragraph(f"{over_time.told(variety)} {over_time.EXPLANATION}")
+            components.chart(four_panels(variety), "agent_variety", 370, view="tools")
+            counts = over_time.tool_counts(runs)
+            if counts and st.button("Open it on Diagnose", help="To tune its limits, or audit it."):
+                workspace.current().offer((counts,))
+                st.switch_page("views/diagnose.py")
+
+
+def _groups(desk: Desk, runs: Sequence[TranscriptAudit], fields: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("**Break down by**", width="content")
+        field = st.selectbox(
+            "Break down by",
+            fields,
+            format_func=printable,
+            key="agent_by",
+            label_visibility="collapsed",
+            width=200,
+        )
+    groups = fleet.groups(runs, field)
+
+    def select(row: int, column: str) -> None:
+        chosen = Selection(column if column in _BEHIND else "", field, list(groups)[row])
+        _select(desk, chosen if chosen.of(runs) else replace(chosen, figure=""))
+
+    _clickable("groups", fleet_wording.groups_table(field, groups), select)
+
+
+def _list_heading(
+    desk: Desk,
+    runs: Sequence[TranscriptAudit],
+    listed: Sequence[TranscriptAudit],
+    chosen: Selection | None,
+) -> None:
+    if chosen:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{counted(len(listed), 'run')}:** {chosen.title}", width="content")
+            st.button(
+                "Back to the flagged runs", on_click=_select, args=[desk, None], type="tertiary"
+            )
+    elif len(runs) < fleet.MANY_RUNS:
+        told = fleet_wording.headline(fleet.Fleet.of(runs))
+        st.markdown(f"**{told}.** Longest stuck first; click one to open it.")
+    else:
+        rest = fleet_wording.not_listed(runs, len(listed))
+        st.markdown(f"**{counted(len(listed), 'flagged run')}.** {rest}")
+
+
+def _run_list(desk: Desk, runs: Sequence[TranscriptAudit], opened: TranscriptAudit) -> None:
+    def open_run(row: int, _: str) -> None:
+        desk.details = replace(desk.details, run=runs[row].title)
+
+    marks = {"Open": ["▶" if run is opened else "" for run in runs]}
+    hint = "The prompts of the turns stuck; an estimate where the log records no usage."
+    formats = {
+        "Tokens stuck": st.column_config.NumberColumn(format="%,d", help=hint),
+        "Cost": st.column_config.NumberColumn(format="$%.3f"),
+    }
+    columns = display.columns(runs)
+    if any(run.cost for run in runs):
+        columns["Cost"] = [run.cost for run in runs]
+    _clickable(
+        "runs", columns | marks, open_run, column_order=[*marks, *columns], column_config=formats
+    )
+
+
+def _clickable(
+    name: str, columns: Mapping[str, list[Any]], receive: Callable[[int, str], None], **options: Any
+) -> None:
+    """`receive` gets the row and the column of the cell. A table with no rows is left out."""
+
+    def clicked(state: dict[str, Any]) -> None:
+        if cells := state["selection"]["cells"]:
+            receive(*cells[0])
+
+    rows = next(iter(columns.values()))
+    # A table keeps its widths and its selected cell for as long as it keeps its key.
+    key = f"agent_{name}_{hash((*rows, selection()))}"
+    if rows:
+        st.dataframe(
+            dict(columns),
+            alt=f"The {name}, worst first",
+            hide_index=True,
+            key=key,
+            on_select=widgets.on_change(key, clicked),
+            selection_mode="single-cell",
+            height=38 + 35 * min(len(rows), ROWS_IN_VIEW),
+            **options,
+        )
