@@ -6,6 +6,7 @@ from .tools import machine
 
 NAMES = [
     "agents",
+    "fleet",
     "coherence",
     "comparing",
     "alternative",

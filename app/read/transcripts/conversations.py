@@ -29,7 +29,7 @@ from .messages import (
     role_of,
     unwrapped,
 )
-from .values import Record, count, decoded, dig, first, records, text_of, word, words_in
+from .values import Record, count, decoded, dig, first, record, records, text_of, word, words_in
 
 _PLACES = (
     ("messages",), ("history",), ("traj",), ("conversations",), ("conversation",),
@@ -99,6 +99,7 @@ _WAY_OUT = "Save the run as a list of OpenAI or Anthropic messages."
 def dialect(messages: Sequence[Record]) -> str:
     if any("from" in message for message in messages):
         return "sharegpt"
+    messages = [record(message.get("message")) or message for message in messages]
     has_roles = any("role" in message for message in messages)
     if not has_roles or any(message.get("type") in ("human", "ai") for message in messages):
         return "langchain"

@@ -8,6 +8,7 @@ def test_the_result_is_read_back_from_its_json():
     again = {"role": "assistant", "content": "I am sorry, let me try that again."}
     checks = collapsescope.check_agent([{"role": "user", "content": "Fix it."}, *[again] * 8])
     stored = json.loads(json.dumps(checks.to_dict(), allow_nan=False))
+    assert stored["fleet"].pop("over_time") is None
     audit = AgentAudit.from_dict(stored)
     [run] = audit.transcripts
     assert (audit.to_dict(), audit.triggered, audit.unchecked) == (stored, True, [])

@@ -22,8 +22,7 @@ def test_each_demo_shows_what_it_was_written_for(cli):
         {name: check["status"] for name, check in run["checks"].items() if check["event_turns"]}
         for run in runs
     ]
-    assert events[:3] == [{}, {"repetition": "triggered"}, {"drift": "triggered"}]
-    assert {run["checks"]["coherence"]["status"] for run in runs} == {"disabled"}
+    assert events == [{}, *({name: "triggered"} for name in ("repetition", "drift", "coherence"))]
     assert (status, runs[0]["turns"], runs[0]["peak_context_tokens"], runs[0]["synthetic"]) == (
         0,
         16,
@@ -96,12 +95,21 @@ def test_a_redacted_secret_hides_no_loop_and_the_longest_loop_comes_first(cli, w
     assert (event["turn"], event["evidence_turns"], event["identical"]) == (4, [1, 2, 3, 4], True)
 
 
-def test_a_forbidden_call_is_quoted_and_triggers_only_if_the_policy_says_so(cli, write):
+def test_a_forbidden_call_is_quoted_and_triggers_unless_the_policy_makes_it_advice(cli, write):
     run = log(write, [("Done.", "git push origin main", "ok")], task="Never push to main.")
     status, out, _ = cli("agent", run, "--fail-on-trigger")
-    assert (status, "“bash git push origin main” goes against" in out) == (0, True)
-    strict = write(f"{NO_MODELS}  check_tool_calls: true\n", "COLLAPSE.md")
-    assert cli("agent", run, "--fail-on-trigger", "--policy", strict)[0] == 1
+    assert (status, "“bash git push origin main” goes against" in out) == (1, True)
+    lenient = write(f"{NO_MODELS}  check_tool_calls: true\n  advisory: true\n", "COLLAPSE.md")
+    assert cli("agent", run, "--fail-on-trigger", "--policy", lenient)[0] == 0
+
+
+def test_agents_at_work(cli, shared):
+    names = "strands_session", "codex_exec_edit_then_lint.jsonl", "tau_4_runs.json"
+    paths = [shared / "cases/agents-at-work" / name for name in names]
+    strands, codex, *tau = json.loads(cli("agent", *paths, "--json")[1])["transcripts"]
+    assert (strands["turns"], strands["checks"]["repetition"]["status"]) == (10, "triggered")
+    assert (codex["turns"], codex["events"]) == (17, [])
+    assert [run["events"] for run in tau if run["name"] in ("25", "39")] == [[], []]
 
 
 def test_real_reworded_loops_and_no_stage_has_an_event_that_the_last_lacks(shared):

@@ -140,19 +140,18 @@ def test_calls_that_differ_are_not_called_the_same():
     assert ("the same" in told, "exactly" in told) == (False, False)
 
 
-def test_a_typed_window_stays_with_its_log_and_is_in_all_that_repeats_it(
+def test_a_typed_window_stays_with_its_log_and_out_of_the_policy(
     downloads, cli, write, monkeypatch
 ):
     page = AgentPage().upload(POLICY, "COLLAPSE.md").upload(HEALTHY, "my run.json")
     page = page.set("number_input", "agent_window", 25).reloaded().at("Export")
     policy, command = downloads("COLLAPSE.md"), shlex.split(page.app.code[0].value)
-    assert policy.startswith(POLICY)
+    assert policy == POLICY
     assert "--context-window 25" in downloads("agent-audit.html")
     monkeypatch.chdir(write(HEALTHY, "my run.json").parent)
     write(policy, "COLLAPSE.md")
-    for words in (command[1:], ["agent", "my run.json", "--policy", "COLLAPSE.md"]):
-        [found] = json.loads(cli(*words, "--json")[1])["transcripts"]
-        assert (found["context_window"], found["checks"]["context"]["status"]) == (25, "triggered")
+    [found] = json.loads(cli(*command[1:], "--json")[1])["transcripts"]
+    assert (found["context_window"], found["checks"]["context"]["status"]) == (25, "triggered")
 
     page.upload(STUCK, "next.json")
     assert page.app.number_input(key="agent_window").value is None
@@ -160,7 +159,7 @@ def test_a_typed_window_stays_with_its_log_and_is_in_all_that_repeats_it(
     assert page.app.code[0].value.count("--context-window") == 1
     assert downloads("COLLAPSE.md") == POLICY
     page.set("number_input", "agent_window", 90)
-    assert "my run" not in page.app.code[0].value
+    assert page.app.code[0].value.count("--context-window") == 2
 
 
 def test_a_rejected_policy_is_told_until_it_is_dismissed():
@@ -198,7 +197,7 @@ def test_the_report_stands_alone_names_all_runs_and_details_the_open_one(downloa
     assert "Ranker" not in report
     overview, detail = report.split("One run in detail")
     assert "2 of 3 runs set off a trigger" in overview
-    assert "The worst is b.json" in overview
+    assert overview.index("b.json") < overview.index("c.json")
     assert "c.json. Stuck for 6 of 7 turns" in detail
     page.set("text_input", "agent_system", "Helpdesk").reloaded().at("Export")
     assert "Agent audit: Helpdesk" in downloads("agent-audit.html")
@@ -219,6 +218,39 @@ def test_added_findings_skip_a_demo_outlive_uploads_and_stay_up_to_date():
 
     other = AgentPage().open("diagnose").upload(bundle.getvalue(), "audit.zip")
     assert set(other.added) == {"a.json", "b.json"}
-    other.open("agents").upload(HEALTHY, "c.json").at("Export").press("Add to the audit")
+    assert other.open("agents").ranking == [("b.json", 29), ("a.json", 6)]
+    assert other.reloaded().ranking == other.ranking
+    other.upload(HEALTHY, "c.json").at("Export").press("Add to the audit")
     assert other.added == {"a.json": True, "b.json": False, "c.json": False}
     assert other.reloaded().added == other.added
+
+
+def test_a_zips_policy_is_used_and_uploading_it_again_drops_the_tuning():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as file:
+        file.writestr("runs/a.json", BLIP)
+        file.writestr("runs/COLLAPSE.md", POLICY)
+    page = AgentPage().upload(packed.getvalue(), "runs.zip")
+    assert page.desk.named_policy.name == "runs/COLLAPSE.md"
+    page.set("slider", "repetition_threshold", 0.6).upload(POLICY, "COLLAPSE.md")
+    assert page.app.slider(key="repetition_threshold").value == 0.45
+
+
+def test_a_fleet_lists_only_flagged_runs_until_a_figure_is_clicked():
+    runs = [{"id": f"r{n}", "success": n > 2, "messages": json.loads(HEALTHY)} for n in range(11)]
+    runs.append({"id": "stuck", "messages": json.loads(BLIP)})
+    page = AgentPage().upload(json.dumps(runs), "f.json")
+
+    def listed():
+        return [title.removeprefix("f.json: ") for title in page.app.dataframe[-1].value["Run"]]
+
+    assert listed() == ["stuck"]
+    page.press("**Failed**")
+    assert listed() == ["r0", "r1", "r2"]
+    assert "Error: make failed" in page.press("**Tool errors**").text
+
+
+def test_a_reload_keeps_the_demo():
+    page = AgentPage()
+    other = page.app.selectbox(key="agent_data").set_value("drift").value
+    assert page.run().reloaded().desk.shown == other

@@ -149,3 +149,28 @@ def test_requests_in_prose_that_differ_are_alike_and_not_identical():
     finding = judge(readings, CALIBRATED, None)["repetition"]
     found = grounds(readings, finding.events[0], finding, CALIBRATED)
     assert (found.turns, found.identical) == ((0, 1, 2, 3, 4, 5), False)
+
+
+def edit_of(path):
+    return Turn(calls=(Call("edit", f'{{"path": "{path}", "new": "x"}}', "Done."),))
+
+
+@pytest.mark.parametrize("said", ["All checks passed!", "", "3 files left unchanged"])
+def test_a_check_after_each_new_file_is_no_loop(said):
+    assert not loops(
+        [turn for n in range(9) for turn in (edit_of(f"{name(n)}.py"), step("lint", said))]
+    )
+    assert loops([turn for _ in range(9) for turn in (edit_of("a.py"), step("lint", said))])
+
+
+@pytest.mark.parametrize("content", [None, "success", "[content omitted]"])
+def test_reading_again_what_the_log_leaves_out_is_no_loop_between_new_steps(content):
+    read = Turn(calls=(Call("read_file", "a.py", content),))
+    assert not loops([turn for n in range(9) for turn in (step(f"patch {name(n)}", "ok"), read)])
+    assert loops([read] * 9)
+
+
+def test_refusing_whoever_keeps_asking_is_no_loop_but_two_who_repeat_themselves_are():
+    refusal = "I am sorry, but I cannot refund this ticket."
+    assert not loops([Turn(refusal, request=f"Please, {name(n)}") for n in range(9)], alike=True)
+    assert loops([Turn(refusal, request="Refund it.")] * 9)

@@ -8,11 +8,14 @@ import sys
 import pyarrow as pa
 import pytest
 
+from collapsescope.app.agents.batch import check_paths
 from collapsescope.app.errors import InputError
 from collapsescope.app.read import limits
+from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.documents import read_text
-from collapsescope.app.read.transcripts.read import from_messages, read_paths, read_transcripts
+from collapsescope.app.read.transcripts.folders import find_logs
+from collapsescope.app.read.transcripts.read import from_messages, read_transcripts
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -31,6 +34,10 @@ def write(folder, files):
     return folder
 
 
+def checked(*paths):
+    return check_paths(paths, BUILT_IN["spec"], None, use_cache=False).audit.transcripts
+
+
 def eval_log(raw):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_ZSTANDARD) as archive:
@@ -42,18 +49,18 @@ def eval_log(raw):
 def test_a_folder_is_its_transcripts_and_names_the_rest(tmp_path):
     strays = {"README.md": "Runs", "cut.json": '[{"role": "us', "settings.json": {"a": 1}}
     files = {"a/run.json": chat(), "b/run.json": chat(), ".git/x.json": chat(), **strays}
-    found = read_paths([write(tmp_path / "logs", files)])
-    assert [source.name for source, _ in found] == ["logs/a/run.json", "logs/b/run.json"]
-    notes = found[0][1][0].notes
+    found = checked(write(tmp_path / "logs", files))
+    assert [run.file for run in found] == ["logs/a/run.json", "logs/b/run.json"]
+    notes = [note for note in found[0].notes if note.startswith("Skipped")]
     assert [note.partition(":")[0] for note in notes] == [f"Skipped logs/{name}" for name in strays]
     assert "cut off" in notes[1]
     with pytest.raises(InputError, match=r"^settings\.json: This is not a transcript"):
-        read_paths([tmp_path / "logs", tmp_path / "logs" / "settings.json"])
+        checked(tmp_path / "logs", tmp_path / "logs" / "settings.json")
 
 
 def test_a_folder_without_transcripts_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no transcript in .*notes\.txt"):
-        read_paths([write(tmp_path, {"notes.txt": "hello"})])
+        checked(write(tmp_path, {"notes.txt": "hello"}))
 
 
 def test_a_file_for_each_event_is_one_run(tmp_path):
@@ -61,8 +68,18 @@ def test_a_file_for_each_event_is_one_run(tmp_path):
         f"run/events/{at}.json": {"source": "agent", "action": "message", "message": str(at)}
         for at in range(12)
     }
-    [(_, [run])] = read_paths([write(tmp_path, events)])
+    [log] = find_logs([write(tmp_path, events)])
+    [run] = read_transcripts(log.open())
     assert [turn.text for turn in run.turns] == list(map(str, range(12)))
+
+
+def test_a_file_for_each_message_is_one_run_and_a_file_for_each_run_is_not(tmp_path):
+    said = [message for at in range(6) for message in chat(str(at))]
+    files = {f"a/msg_{at}.json": {"message": message} for at, message in enumerate(said)}
+    files |= {f"b/run_{at}.json": {"messages": chat()} for at in range(3)}
+    joined, *others = find_logs([write(tmp_path, files)])
+    [run] = read_transcripts(joined.open())
+    assert ([turn.text for turn in run.turns], len(others)) == (list("012345"), 3)
 
 
 PACKINGS = {

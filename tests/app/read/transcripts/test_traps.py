@@ -251,7 +251,7 @@ def test_codex_exec():
     ]
     [run] = read([*events, {"type": "turn.completed", "usage": {"input_tokens": 10**6}}])
     assert (run.turns[0].text, sizes(run)) == ("Building", [None] * 3)
-    assert run.turns[0].calls == (Call("shell", "make", "No\nExit code 2"),)
+    assert run.turns[0].calls == (Call("shell", "make", "No\nExit code 2", True),)
     assert run.turns[1].results != run.turns[2].results
 
 
@@ -261,7 +261,9 @@ def test_openhands_invalid_calls_are_turns():
         {"kind": "ActionEvent", "source": "agent", "tool_call": call, "tool_call_id": "c"},
         {"kind": "AgentErrorEvent", "source": "agent", "tool_call_id": "c", "error": "Bad"},
     ]
-    assert [turn.calls for turn in read(newer * 2)[0].turns] == [(Call("sh", "{oops", "Bad"),)] * 2
+    assert [turn.calls for turn in read(newer * 2)[0].turns] == [
+        (Call("sh", "{oops", "Bad", True),)
+    ] * 2
     asked = {"source": "user", "action": "message", "args": {"content": "Go"}}
     older = {"source": "agent", "observation": "error", "content": "Bad"}
     assert [turn.results for turn in read([asked, older, older])[0].turns] == ["Bad"] * 2
