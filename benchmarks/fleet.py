@@ -1,4 +1,4 @@
-"""`agent` on 1,000 and 10,000 short synthetic runs, with the checks that need a model turned off."""
+"""`agent` on 1,000 and 10,000 short synthetic runs, under a policy that needs no model."""
 
 import json
 import random

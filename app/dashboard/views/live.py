@@ -1,40 +1,32 @@
 """Live: a run as it grows, with its events and its pause. It follows a served file, or a demo."""
 
-from collapsescope.app import demos
-from collapsescope.app.wording.fixes import ranked
+import os
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import streamlit as st
+
+from collapsescope.app import demos, findings
+from collapsescope.app.agents import wording as agent_wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
-from collapsescope.app.dashboard import components
-from collapsescope.app.dashboard import identity
-from collapsescope.app.dashboard import widgets
+from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.dashboard.views.agents import card
-from collapsescope.app.errors import InputError
-from collapsescope.app.errors import counted
-from collapsescope.app.errors import printable
+from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.result import worst_run
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.folder import Folder
-from collapsescope.app.watch.folder import Record
-from collapsescope.app.watch.folder import load
-from collapsescope.app.watch.follower import Follower
-from collapsescope.app.watch.follower import settings_path
-from collapsescope.app.watch.notify import Notifier
-from collapsescope.app.watch.notify import respond
-from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.app.wording.spelling import on_page
-from pathlib import Path
-import os
-import streamlit as st
-import tempfile
-from collapsescope.app import findings
-from collapsescope.app.agents import wording as agent_wording
+from collapsescope.app.watch.folder import Folder, Record, load
+from collapsescope.app.watch.follower import Follower, settings_path
 from collapsescope.app.watch.heartbeat import silent_since
+from collapsescope.app.watch.notify import Notifier, respond
+from collapsescope.app.watch.trajectories import TrajectoryWatch
+from collapsescope.app.wording.fixes import ranked
 from collapsescope.core.agent.triggers import QUIET_TURNS
 from collapsescope.core.collapse import Verdict
-from datetime import datetime
 
 REPLAYS = {
     "trajectory": "Replay: a contraction (synthetic)",

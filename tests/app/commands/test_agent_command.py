@@ -58,10 +58,12 @@ def test_bad_input(cli, write):
 def test_coherence_runs_on_request_or_when_a_policy_asks(cli, write):
     pytest.importorskip("transformers")
     asking = "coherence_degradation:\n  consistency_threshold: 0.003\n  advisory: true\n"
-    for words in (["--coherence"], ["--policy", write(asking, "COLLAPSE.md")]):
+    # The default policy also sees the forbidden call at that turn.
+    asked = {"triggered": ["--coherence"], "ok": ["--policy", write(asking, "COLLAPSE.md")]}
+    for status, words in asked.items():
         [run] = json.loads(cli("agent", demo("constraint"), "--json", *words)[1])["transcripts"]
         found = run["checks"]["coherence"]
-        assert (found["status"], found["advisory"], found["event_turns"]) == ("ok", True, [13])
+        assert (found["status"], found["event_turns"]) == (status, [13])
         assert found["peak"] < 0.003
 
 

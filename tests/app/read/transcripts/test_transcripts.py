@@ -3,6 +3,7 @@ import copy
 import csv
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -297,7 +298,7 @@ def test_every_format_gives_the_same_run(name):
     [run] = read(SAMPLES[name])
     assert (run.source_format, run.name) == (name, "")
     assert [(turn.request, turn.text, turn.calls) for turn in run.turns] == [
-        ("Look", "Looking", (LS,)),
+        ("Look", "Looking", (replace(LS, marked_failed=name == "inspect"),)),
         ("", "Done", ()),
     ]
 
