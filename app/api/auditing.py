@@ -13,6 +13,7 @@ from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import Finder, Found
+from collapsescope.app.read.discovery.versions import as_versions
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
@@ -103,6 +104,10 @@ def audit(
             every = Found((*every.logs, *called), every.given + own.given, every.notes + own.notes)
     else:
         every = logs(data if isinstance(data, list | tuple) else [data])
+    # A Finder has seen the files of a list together, but not frames, or a dict's entries.
+    if isinstance(data, Mapping) or any(isinstance(log.content, bytes) for log in every.logs):
+        versions = as_versions(every.logs, made.reading)
+        every = replace(every, logs=(versions,)) if versions else every
     if not every.logs:
         raise InputError("There is no data. Pass a path or a DataFrame.")
     batches = trials if isinstance(trials, list | tuple) else [] if trials is None else [trials]

@@ -11,7 +11,7 @@ from collapsescope.app.errors import InputError, counted, listing
 
 from . import run_settings, signals
 from .cells.dates import PERIODS
-from .cells.timeline import Timeline, natural_key
+from .cells.timeline import Label, Timeline, natural_key
 from .counting import outputs
 from .counting.batches import Entry, Home, Joiner, prepare_batch, refuse_unfilled, timelines_of
 from .counting.runs import Counted, Outcomes, build_runs, poolings, read_outcomes, shown_names
@@ -30,6 +30,7 @@ from .tables.containers import open_table
 from .tables.reshape import reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
+from .tables.texts import VERSIONS, open_versions
 from .trainers import trackers
 
 
@@ -111,6 +112,9 @@ def _open(
     settled = replace(
         settled, encoding=settled.encoding if options.encoding is None else options.encoding
     )
+    if source.kind == VERSIONS:
+        own = Layout(encoding=options.encoding)
+        return open_versions(source, options, lambda part: open_table(part, sheet, progress, own))
     return reshaped(open_table(source, sheet, progress, settled), source.name, options, settled)
 
 
@@ -209,6 +213,8 @@ def _runs(
         roles = mains[file][1].roles
         time_name = roles.name(roles.time[0]) if len(roles.time) == 1 else ""
         found = build_runs(series, outcomes, timelines[file], time_name)
+        if mains[file][0].kind == VERSIONS:
+            found = [_named_after_files(run, mains[file][0]) for run in found]
         return [replace(run, file=file, pooling=pooled[file][run.name]) for run in found]
 
     series, runs = [], []
@@ -234,6 +240,13 @@ def _runs(
                 runs[file] = built(file, joiner.series[file], joiner.outcomes[file])
     every = (run for found in runs for run in found)
     return [replace(run, name=name) for run, name in zip(every, shown, strict=True)]
+
+
+def _named_after_files(run: LabelledRun, versions: Source) -> LabelledRun:
+    """They were numbered so that no name is taken for a date, or sorted."""
+    steps: list[Label] = [versions.parts[int(step)].stem for step in run.steps]
+    finished = replace(run.run, finished=True)
+    return replace(run, run=finished, steps=steps, time_name="version", time_kind="name")
 
 
 def _timelines(

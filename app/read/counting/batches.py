@@ -15,6 +15,7 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source, naming
 from collapsescope.app.read.tables.table import Row, Table
 
+from .outputs import GUARD
 from .runs import Counted, Counts, Outcomes, unknown_run
 from .selection import Place
 from .series import Series, SeriesKey
@@ -26,8 +27,7 @@ Entry = Series | Counts
 REPEATED = "Counted once"
 
 _PLACING = {"run", "step", "trial", "branch_step", "intervention", "collapsescope_format"}
-# What our CSV files put before a name, lest a spreadsheet run it as a formula.
-_GUARD = re.compile(r"^'(?=\s*[=+@-])")
+
 
 
 def refuse_unfilled(table: Table) -> None:
@@ -57,8 +57,8 @@ def prepare_batch(tally: Tally) -> None:
 
 def _unguard(tally: Tally) -> None:
     """Give the names in one of our own templates their spelling in the run's file again."""
-    tally.states = [_GUARD.sub("", state) for state in tally.states]
-    plain = {place: Place(*(_GUARD.sub("", cell) for cell in place)) for place in tally.places}
+    tally.states = [GUARD.sub("", state) for state in tally.states]
+    plain = {place: Place(*(GUARD.sub("", cell) for cell in place)) for place in tally.places}
     tally.places = [plain[place] for place in tally.places]
     tally.groups = {
         (role, plain[place], prompt): group for (role, place, prompt), group in tally.groups.items()

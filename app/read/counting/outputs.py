@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Ints
 
 _SEPARATOR = "\x1f"
+# The apostrophe with which our own CSV files keep a spreadsheet from running a cell.
+GUARD = re.compile(r"^'(?=\s*[=+@-])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,8 @@ def identify(chunk: Chunk, roles: Roles, numbers: Numbers, vectors: dict[str, Ve
         if at is None:
             return [""] * len(chunk.lines)
         values = [value.replace(_SEPARATOR, " ") for value in chunk.columns[at].values]
+        if roles.has("format version"):
+            values = [GUARD.sub("", value) for value in values]
         return [values[code] for code in chunk.columns[at].codes.tolist()]
 
     digests = cells(None)

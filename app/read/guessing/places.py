@@ -266,6 +266,12 @@ def _rises(column: Profile) -> bool:
 
 
 def no_clock(columns: Columns) -> InputError:
+    if any(column.content == "prose" for column in columns.all):
+        return InputError(
+            "It holds texts with no step or date. If they are one version's answers, bring each "
+            "version's file together, the oldest first. Or name the step's column with --time; "
+            f"the columns are {titles(columns.all)}."
+        )
     return InputError(
         f"None of the columns ({titles(columns.all)}) looks like a step or a date. Name it with "
         f"--time. {EXAMPLE}"

@@ -53,7 +53,7 @@ def open_table(
         raise InputError(
             "The JSON has a comment or a Markdown fence above it. Remove all that is not JSON."
         )
-    is_json = start.startswith(("{", "[{", "[]", "[["))
+    is_json = start.startswith(("{", "[{", "[]", "[[", '["'))
     table = open_json(text) if is_json else open_delimited(text, settled)
     table.encoding = lambda: text.encoding or UTF_8
     return table

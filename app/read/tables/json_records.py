@@ -11,7 +11,7 @@ from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
 
-from .table import EXAMPLE, Record, Table, cell_text
+from .table import EXAMPLE, Record, Table, cell_text, is_value
 from .text import TextStream
 
 # Numbers keep their spelling, so that the states 1.1 and 1.10 stay apart.
@@ -35,6 +35,10 @@ def open_json(text: TextStream) -> Table:
 
     def records() -> Iterator[Record]:
         for line, item in items():
+            if isinstance(item, str) and not is_value(item):
+                item = {"text": item}
+            elif isinstance(item, list) and item and isinstance(item[0], dict):
+                item = {"messages": item}
             if not isinstance(item, dict):
                 raise InputError(
                     f"Record {line} is not a JSON object. Each record should look like "
@@ -43,7 +47,8 @@ def open_json(text: TextStream) -> Table:
             yield line, _flattened(item)
 
     table = Table.from_records(records, notes)
-    if len(table.header) < 2:
+    has_texts = any(len(cell) > 20 for row in table.sample for cell in row)
+    if len(table.header) < 2 and not (has_texts or table.header == ["text"]):
         raise InputError(f"This is not a table: the JSON has no records with two fields. {EXAMPLE}")
     return table
 
@@ -77,7 +82,8 @@ def _list_items(text: TextStream) -> Iterator[tuple[int, object]]:
             except (ValueError, RecursionError):
                 break  # The next piece may complete it.
             number += 1
-            if isinstance(item, list) and len(item) == len(_TENSORBOARD_COLUMNS):
+            is_triple = isinstance(item, list) and len(item) == len(_TENSORBOARD_COLUMNS)
+            if is_triple and not isinstance(item[0], dict):
                 item = dict(zip(_TENSORBOARD_COLUMNS, item, strict=True))
             yield number, item
         pending = pending[at:]

@@ -1,0 +1,173 @@
+"""A file of one version's answers, in any usual shape, and several such files as one table."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.guessing.columns import Columns, Profile, titles
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source, naming, no_progress
+
+from .table import Row, Table, chunked, sample_of
+from .text import NotText, TextStream
+
+# The `kind` of a source whose parts are versions.
+VERSIONS = "versions"
+
+_CHATS = ("messages", "conversations", "conversation", "chat")
+_ANSWERS = (*names.TEXT, "reply", "outputs", "completions", "responses", "prediction")
+# The words come before an id, which two files need not share.
+_PROMPTS = ("prompt", "instruction", "question", *names.PROMPT, "prompts")
+_BY_MODEL = {"assistant", "gpt", "model", "bot", "ai", "chatbot"}
+_BY_USER = {"user", "human"}
+_ROWS_SAMPLED = 200
+
+Opener = Callable[[Source], Table]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A table, and which of its columns hold the answers and, together, their prompts."""
+
+    table: Table
+    columns: Columns
+    text: Profile
+    prompt: list[Profile]
+
+    @property
+    def is_chat(self) -> bool:
+        return any(_messages(cell) for cell in self.text.cells[:20])
+
+    def rows(self, others: Sequence[int]) -> Iterator[tuple[int, Row]]:
+        """Each row's line, and its prompt, its answer and the `others`."""
+        for line, row in self.table.rows():
+            asked, answer = _exchange(row[self.text.at])
+            given = (" ".join(_exchange(row[column.at])).strip() for column in self.prompt)
+            prompt = "\n".join(filter(None, given)) or asked
+            yield line, [prompt, answer, *(row[at] for at in others)]
+
+
+def answers_in(source: Source, options: ReadOptions, open_table: Opener) -> Answers:
+    table = _bare_column(source, options) or open_table(source)
+    columns = Columns(table.header, table.sample)
+    if options.prompt:
+        prompt = [columns.named(options.prompt, "prompt")]
+    else:
+        usual = columns.usual(_PROMPTS)
+        # Alpaca's format keeps what an instruction is about in a second field.
+        about = columns.find("input") if usual and usual.is_named(("instruction",)) else None
+        prompt = [column for column in (usual, about) if column]
+    text = columns.named(options.text, "text") if options.text else _text(columns, prompt)
+    return Answers(table, columns, text, prompt)
+
+
+def _text(columns: Columns, prompt: list[Profile]) -> Profile:
+    named = columns.usual((*_ANSWERS, *_CHATS), lambda column: column.content in ("prose", "label"))
+    prose = [column for column in columns.all if column.content == "prose" and column not in prompt]
+    if named or len(prose) == 1:
+        return named or prose[0]
+    raise InputError(
+        f"The answers could be in any of {titles(prose or columns.all)}. Choose with --text."
+    )
+
+
+def _bare_column(source: Source, options: ReadOptions) -> Table | None:
+    """A CSV file with one column, or a .txt file with a text on each line."""
+    try:
+        stream = TextStream(source, no_progress, options.encoding)
+    except NotText:
+        return None
+    first, _, rest = stream.head.lstrip().partition("\n")
+    title = first.strip('" ,;')
+    titled = bool(re.fullmatch(r"[^\W\d]\w{0,30}", title)) and (
+        ".csv" in source.name.lower() or names.rank(title, _ANSWERS) is not None
+    )
+    if not titled and not (".txt" in source.name.lower() and _is_prose(first, rest)):
+        return None
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        lines = chain.from_iterable(map(io.StringIO, stream.blocks(quoted=titled)))
+        try:
+            # A comma that was not quoted is still part of the one column.
+            texts = map(",".join, csv.reader(lines)) if titled else lines
+            filled = ((line, [text]) for line, text in enumerate(texts, 1) if text.strip())
+            yield from islice(filled, int(titled), None)
+        except csv.Error as error:
+            raise InputError(f"A row cannot be read ({error}). Check its quotes.") from None
+
+    sample = sample_of((row for _, row in rows()), 1)
+    return Table([title if titled else "text"], sample, lambda wanted: chunked(rows(), wanted, 1))
+
+
+def _is_prose(first: str, rest: str) -> bool:
+    """Rather than JSON, a table with its header, or a console's log with its numbers."""
+    cells = re.split(r"[,;\t|]", first)
+    is_header = len(cells) > 1 and any(map(names.is_known, cells))
+    start = rest[:10_000]
+    has_figures = 5 * sum(map(str.isdigit, start)) > sum(map(str.isalpha, start))
+    return not (first.startswith(("{", "[")) or is_header or has_figures)
+
+
+def _messages(cell: str) -> list[tuple[str, str]]:
+    """Each speaker and what was said, if the cell holds a chat."""
+    if not cell.startswith("[{"):
+        return []
+    try:
+        turns = [
+            (turn.get("role") or turn["from"], turn.get("content") or turn.get("value") or "")
+            for turn in json.loads(cell)
+        ]
+        return [(role.lower(), _words_of(content)) for role, content in turns]
+    except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
+        return []
+
+
+def _words_of(content: str | list[dict[str, str]]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content if part.get("text"))
+
+
+def _exchange(cell: str) -> tuple[str, str]:
+    """What the user said in a chat, and its last answer. Any other text is all answer."""
+    messages = _messages(cell)
+    if not messages:
+        return "", cell
+    answers = [said for role, said in messages if role in _BY_MODEL]
+    asked = "\n".join(said for role, said in messages if role in _BY_USER)
+    return asked, answers[-1] if answers else ""
+
+
+def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> Table:
+    """The step is a file's place among the parts. Columns keep the names that options give."""
+    filters = list(dict.fromkeys(name for name, _ in options.where))
+    files = []
+    for part in source.parts:
+        with naming(part):
+            answers = answers_in(part, options, open_table)
+            others = [answers.columns.named(name, "where").at for name in filters]
+            if not any(row[1] for _, row in answers.rows([])):
+                raise InputError("It holds no answers. Check the file, or leave it out.")
+            files.append((answers, others))
+
+    def rows(most: int | None = None) -> Iterator[tuple[int, Row]]:
+        for step, (answers, others) in enumerate(files):
+            with naming(source.parts[step]):
+                for line, row in islice(answers.rows(others), most):
+                    yield line, [str(step), *row]
+
+    header = ["step", options.prompt or "prompt", options.text or "text", *filters]
+    sample = sample_of((row for _, row in rows(_ROWS_SAMPLED)), len(header))
+    table = Table(header, sample, lambda wanted: chunked(rows(), wanted, len(header)))
+    read = {quote(answers.text.title): None for answers, _ in files}
+    table.notes.append(
+        f"Each file is one version, in the order given. The answers are in {' or '.join(read)}."
+    )
+    table.notes += [note for answers, _ in files for note in answers.table.notes]
+    return table
