@@ -71,8 +71,8 @@ def find_suspects(
 
 def _in_states(tables: list[CountTable], text: TextStates, run: str) -> list[CountTable]:
     """Each output gets the state that it has in the whole, at that step."""
-    raw, fitted = text.raw[run]
-    state, _ = text.cells(raw, fitted)
+    raw, _ = text.raw[run]
+    state = text.states_in(raw)
     keys = raw.step << 32 | raw.state
     return [
         table.regrouped(state[keys.searchsorted(table.step << 32 | table.state)], len(text.labels))

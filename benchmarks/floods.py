@@ -75,7 +75,7 @@ def last_step(usual: Writer, flood: Writer, size: int, seed: int) -> list[float]
     known = assign_states(vectors, fitted, None, seed)
     newcomers = Newcomers(vectors, fitted, known)
     [founded] = newcomers.follow([table], [BASELINE - 1])
-    old = np.where(table.step < BASELINE, known.held_out[table.state], known.state[table.state])
+    old = known.state[table.state]
     figures = []
     for state in (old, np.where(founded < 0, old, founded)):
         states = table.regrouped(state, newcomers.states)

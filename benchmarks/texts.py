@@ -86,7 +86,7 @@ def _unchanged_model() -> Iterator[Row]:
         excess, healthy = [], 0
         for seed in range(10):
             found = assign_states(vectors, np.bincount(row, step < length), None, seed)
-            counts = _counts(np.where(step < length, found.held_out[row], found.state[row]), step)
+            counts = _counts(found.state[row], step)
             excess.append(entropy(counts)[:length].mean() - entropy(counts)[length:].mean())
             healthy += (
                 judge(measure(Trajectory.from_counts(counts), baseline=length)).warned_at is None

@@ -221,7 +221,7 @@ def beside_entropy(result: JudgedRun, text: TextStates) -> Figure:
 def output_map(result: JudgedRun, text: TextStates, step: int) -> Figure:
     """One step's outputs, larger where they repeat, over the baseline's in grey."""
     table, fitted = text.raw[result.name]
-    state, _ = text.cells(table, fitted)
+    state = text.states_in(table)
     content = text.outputs.content[table.state]
     x, y = text.rule.assignment.position[content].T
 

@@ -50,7 +50,9 @@ def _flat(frame: Any, time_is_named: bool) -> Any:
     answers = frame.index.is_unique and not {*names.TEXT, "messages"}.isdisjoint(frame.columns)
     if any(frame.index.names):
         frame = frame.reset_index([name for name in frame.index.names if name not in frame])
-    elif not (time_is_named or clocks or answers or len(frame.select_dtypes(["datetime", "datetimetz"]).T)):
+    elif not (
+        time_is_named or clocks or answers or len(frame.select_dtypes(["datetime", "datetimetz"]).T)
+    ):
         frame = frame.set_axis(frame.index.to_flat_index()).reset_index(names="step")
     for name, kind in frame.dtypes.items():
         if pd.api.types.is_object_dtype(kind) or isinstance(kind, pd.PeriodDtype):

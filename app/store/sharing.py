@@ -105,7 +105,7 @@ def _without_texts(dataset: Dataset) -> Dataset:
         states=[f"state {number:0{width}}" for number in range(1, len(dataset.states) + 1)],
         readings=[_unquoted(reading) for reading in dataset.readings],
         unread=tuple(replace(unread, reason="the reason is withheld") for unread in dataset.unread),
-        outputs=dataset.outputs and replace(dataset.outputs, texts=[], vectors=None),
+        outputs=dataset.outputs and replace(dataset.outputs, texts=[], vectors=None, prompt_digests=None),
     )
 
 
@@ -134,7 +134,8 @@ def _without_meaning(rule: StateRule) -> StateRule:
         position=np.zeros_like(rule.assignment.position),
     )
     labels = [f"state {number}" for number in range(1, len(rule.labels) + 1)]
-    return replace(rule, assignment=assignment, labels=labels)
+    forms = [form.unquoted() for form in rule.forms]
+    return replace(rule, assignment=assignment, labels=labels, forms=forms)
 
 
 def _marked_withheld(document: Document, original: JudgedRuns) -> Document:

@@ -143,7 +143,9 @@ def _paired(old: Sample, new: Sample) -> tuple[Sample, Sample, int]:
         return old, new, 0
     room = len(shared) * MOST_COMPARED // max(len(old.prompt), len(new.prompt))
     shared = np.random.default_rng(0).permutation(shared)[: max(room, MIN_PROMPTS)]
-    old, new = (sample.take(np.flatnonzero(np.isin(sample.prompt, shared))) for sample in (old, new))
+    old, new = (
+        sample.take(np.flatnonzero(np.isin(sample.prompt, shared))) for sample in (old, new)
+    )
     return old, new, len(shared)
 
 

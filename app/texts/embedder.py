@@ -9,13 +9,13 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import Progress, no_progress
-from collapsescope.core.collapse.states import Vectors
+from collapsescope.core.collapse.states import Landmarks, Vectors, landmark_rows
 
 from .sorting import Sorting
-from .state_rule import Landmarks, StateMap, StateRule, landmark_rows
+from .state_rule import StateMap, StateRule
 
 # Raise this when the same vectors would give another rule, so that cached ones are not used.
-_METHOD = "3"
+_METHOD = "4"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Embedder:
         shipped = _shipped() if self.use_cache and not self.stored_only else []
         for known in (self.stored, *shipped):
             if known and known.fingerprint == fingerprint:
-                return known
+                return sorting.with_forms(known, None)
         if self.stored_only:
             raise InputError(
                 "The stored states were made for other outputs, or for another baseline, k or "
@@ -50,11 +50,9 @@ class Embedder:
 
         def fit(vectors: Vectors, origin: dict[str, Any]) -> StateRule:
             self.progress(1, "Sorting the outputs into states")
-            return (
-                sorting.rule_from(states, vectors, origin)
-                if states
-                else sorting.rule(vectors, origin)
-            )
+            if states:
+                return sorting.with_forms(sorting.rule_from(states, vectors, origin), vectors)
+            return sorting.with_forms(sorting.rule(vectors, origin), vectors)
 
         if outputs.vectors is not None:
             return fit(outputs.vectors, {"model": None, "revision": None, "backend": "given"})
@@ -81,7 +79,8 @@ class Embedder:
             texts = [outputs.texts[at] for at in rows]
             encoder = open_encoder(options.encoder, options.backend)
             vectors, _ = embed(texts, encoder, self.progress, use_cache=self.use_cache)
-        return rule.map(Landmarks.of(vectors, rows, weight, rule.assignment))
+        prompts = None if sorting.prompts is None else sorting.prompts[rows]
+        return rule.map(Landmarks.of(vectors, weight, prompts))
 
     def _states(self, digest: str) -> StateMap:
         for states in (self.inherited, self.stored and self.stored.inherited):

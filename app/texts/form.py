@@ -12,6 +12,8 @@ from typing import Literal
 import numpy as np
 
 Aspect = Literal["openings", "phrases", "layout", "length"]
+# The aspects whose commonest kind is named in the texts' own words.
+QUOTING: tuple[Aspect, ...] = ("openings", "phrases")
 
 OPENING_WORDS, PHRASE_WORDS = 2, 4
 # Phrases are looked for in this many characters at each end of a longer text.

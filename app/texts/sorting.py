@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from collapsescope.core.collapse.outputs import pair_entropy
 from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, assign_states
 from collapsescope.core.series import Floats, Ints
 
+from .run_form import RunForm
 from .state_labels import label_founded_states
 from .state_rule import StateMap, StateRule, first_of
 
@@ -46,6 +48,39 @@ class Sorting:
     def tables(self) -> list[CountTable]:
         return [*(table for table, _ in self.runs), *self.trials]
 
+    @cached_property
+    def prompts(self) -> Ints | None:
+        """For each distinct output, the digest of the prompt that it first answered."""
+        outputs = self.outputs
+        if outputs.prompt is None:
+            return None
+        cells = np.concatenate([*(table.state for table in self.tables), range(len(outputs.prompt))])
+        _, first = np.unique(outputs.content[cells], return_index=True)
+        prompt = outputs.prompt[cells[first]]
+        return prompt if outputs.prompt_digests is None else outputs.prompt_digests[prompt]
+
+    @cached_property
+    def _first_cells(self) -> dict[CountTable, int]:
+        sizes = (len(self.by_content(table).step) for table in self.tables)
+        return dict(zip(self.tables, accumulate(sizes, initial=0), strict=False))
+
+    def states_in(self, table: CountTable, rule: StateRule) -> Ints:
+        """The state of each cell of one of the `tables`."""
+        content = self.outputs.content[table.state]
+        _, place = np.unique(table.step << 32 | content, return_inverse=True)
+        founded = rule.founded[self._first_cells[table] + place]
+        return np.where(founded < 0, rule.assignment.state[content], founded)
+
+    def with_forms(self, rule: StateRule, vectors: Vectors | None) -> StateRule:
+        """They are kept in the rule, so that they are there when the texts are withheld."""
+        if rule.forms or not self.outputs.texts:
+            return rule
+        forms = [
+            RunForm.of(self.outputs, table, self.states_in(table, rule), int(baseline[0]), vectors)
+            for table, baseline in self.runs
+        ]
+        return replace(rule, forms=forms)
+
     def by_content(self, table: CountTable) -> CountTable:
         """With an output's prompts taken together."""
         return table.regrouped(self.outputs.content[table.state], table.n_states)
@@ -71,7 +106,7 @@ class Sorting:
     def rule(self, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
         origin = origin | {"seed": self.options.seed}
         try:
-            known = assign_states(vectors, self.fitted, self.options.states, self.options.seed)
+            known = assign_states(vectors, self.fitted, self.options.states, self.options.seed, self.prompts)
         except ValueError as error:
             raise InputError(f"No states can be made: {error}. Choose another baseline.") from None
         after = [int(baseline[-1]) for _, baseline in self.runs]
@@ -82,14 +117,13 @@ class Sorting:
 
         A log that has grown founds the later states again, step by step, just as it did.
         """
-        every, fitted, known, grown = states.assign(vectors, origin["model"])
+        every, fitted, known, grown = states.assign(vectors, self.prompts, origin["model"])
         origin = origin | {"seed": states.origin["seed"]}
         newcomers = Newcomers(every, fitted, known)
         if states.later and not grown:
             newcomers.resume(states.later)
         named = states.labels[: newcomers.states]
         rule = self._followed(newcomers, vectors, known, [-1] * len(self.runs), origin)
-        assert rule.forerunners is not None
         return replace(
             rule,
             assignment=first_of(known, len(vectors)),
@@ -120,7 +154,7 @@ class Sorting:
             np.r_[known.state[old], state[new]],
             newcomers.states,
         )
-        within = np.concatenate(self.within_prompt(vectors))
+        within = np.concatenate(self._within_prompt(vectors))
         return StateRule(
             self.fingerprint(),
             known,
@@ -132,7 +166,7 @@ class Sorting:
             later=newcomers.founded,
         )
 
-    def within_prompt(self, vectors: Vectors | None) -> list[Floats]:
+    def _within_prompt(self, vectors: Vectors) -> list[Floats]:
         """Each run's. Texts that differ only in case and punctuation count as one."""
         outputs, first = self.outputs, dict[str, int]()
         if outputs.prompt is None:

@@ -13,55 +13,30 @@ import numpy as np
 
 from collapsescope.app.earlier import START_AFRESH
 from collapsescope.app.errors import InputError, check_format
-from collapsescope.core.collapse.states import Assignment, Founded, Vectors, assign_to
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.app.validation import plain, validated
+from collapsescope.core.collapse.states import Assignment, Founded, Landmarks, Vectors, assign_to
+from collapsescope.core.series import Floats, Ints
 
-FORMAT = 2
+from .run_form import RunForm
+
+FORMAT = 3
 _LATER = ("founded", "forerunners", "within_prompt")
 
-# As many as `Newcomers` compares with.
-MOST_LANDMARKS = 2_000
 # A log with this share of the landmarks among its outputs has grown from theirs. Our choice.
 GROWN_SHARE = 0.9
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    """A sample of the outputs that the states were fitted on: what a later flood is unlike."""
-
-    vectors: Vectors
-    weight: Floats
-    held_out: Ints
-    off_map: Bools
-
-    @classmethod
-    def of(cls, vectors: Vectors, rows: Ints, weight: Floats, known: Assignment) -> "Landmarks":
-        # Embeddings have length 1, and half precision halves the bundle.
-        kept = vectors.astype(np.float16) if np.abs(vectors).max() <= 1 else vectors
-        return cls(kept, weight, known.held_out[rows], known.held_out_off_map[rows])
-
 
 Arrays = TypeVar("Arrays", Landmarks, Founded)
 
 
 def packed(**groups: Landmarks | Founded | None) -> dict[str, Any]:
     held = ((group, vars(arrays)) for group, arrays in groups.items() if arrays)
-    return {f"{group}_{name}": array for group, own in held for name, array in own.items()}
+    named = {f"{group}_{name}": array for group, own in held for name, array in own.items()}
+    return {name: array for name, array in named.items() if array is not None}
 
 
 def unpacked(kind: type[Arrays], group: str, stored: Mapping[str, Any]) -> Arrays | None:
     names = [f"{group}_{item.name}" for item in fields(kind)]
-    return kind(*(stored[name] for name in names)) if names[0] in stored else None
-
-
-def landmark_rows(fitted: Floats) -> tuple[Ints, Floats]:
-    """Which outputs to keep, drawn by how often the baseline has them, and what each stands for."""
-    if np.count_nonzero(fitted) <= MOST_LANDMARKS:
-        return np.flatnonzero(fitted), fitted[fitted > 0]
-    share = fitted.sum() / MOST_LANDMARKS
-    marks = (np.arange(MOST_LANDMARKS) + 0.5) * share
-    rows, times = np.unique(np.searchsorted(np.cumsum(fitted), marks), return_counts=True)
-    return rows, times * share
+    return kind(*(stored[name] for name in names if name in stored)) if names[0] in stored else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +75,11 @@ class StateMap:
             return cls(stored["centres"], radius, labels, origin, marks, later)
 
     def assign(
-        self, vectors: Vectors, model: str | None
+        self, vectors: Vectors, prompt: Ints | None, model: str | None
     ) -> tuple[Vectors, Floats, Assignment, bool]:
         """The vectors with the landmarks after them, how often each was fitted, and their states.
 
-        An output that is itself a landmark is held out as it was, so a grown log reads the same.
-        The last value says whether this is one.
+        The last value says whether this log has grown from the one that the landmarks are of.
         """
         marks, size = self.landmarks, self.centres.shape[1]
         if (model, vectors.shape[1]) != (self.origin["model"], size):
@@ -115,24 +89,20 @@ class StateMap:
                 f"{START_AFRESH}."
             )
         every = np.concatenate([vectors, marks.vectors.astype(vectors.dtype)])
-        known = assign_to(every, self.centres, self.radius)
-        place = {row.tobytes(): at for at, row in enumerate(marks.vectors)}
-        found = np.zeros(len(marks.weight), dtype=bool)
-        for row, vector in enumerate(every):
-            if (at := place.get(vector.astype(marks.vectors.dtype).tobytes())) is not None:
-                known.held_out[row] = marks.held_out[at]
-                known.held_out_off_map[row] = marks.off_map[at]
-                found[at] |= row < len(vectors)
-        return (
-            every,
-            np.r_[np.zeros(len(vectors)), marks.weight],
-            known,
-            bool(found.mean() >= GROWN_SHARE),
-        )
+        if prompt is not None:
+            # Each landmark is its own twin, whatever its prompt.
+            prompt = np.r_[prompt, np.zeros(len(marks.weight), dtype=int)]
+        known = assign_to(every, prompt, self.centres, self.radius, marks)
+        # A landmark counts as the first output that is the same, if there is one.
+        same = marks.among(every)
+        _, first, which = np.unique(same, return_index=True, return_inverse=True)
+        rows = first[which[len(vectors) :]]
+        grown = bool(np.mean(rows < len(vectors)) >= GROWN_SHARE)
+        return every, np.bincount(rows, marks.weight, len(every)).astype(float), known, grown
 
 
 def first_of(known: Assignment, outputs: int) -> Assignment:
-    names = (item.name for item in fields(known) if item.name not in ("centres", "radius"))
+    names = ("state", "off_map", "position")
     return replace(known, **{name: getattr(known, name)[:outputs] for name in names})
 
 
@@ -145,9 +115,9 @@ class StateRule:
     """`fingerprint` identifies the outputs and settings that it was made from.
 
     `origin` has the model, its revision, the backend, the seed and the number of long texts.
-    Method 1's rules end there. `founded` has the later state, or -1, of each step's distinct
-    outputs: run after run, and then the trials. `forerunners` has the later state, or -1, that
-    would hold each output of the baseline. `within_prompt` has a value for each step of each run.
+    `founded` has the later state, or -1, of each step's distinct outputs: run after run, and then
+    the trials. `forerunners` has the later state, or -1, that would hold each output of the
+    baseline. `within_prompt` has a value for each step of each run, and `forms` one for each run.
     `equal_score_groups` is kept, by run, where the outputs' own scores are withheld. `later`
     describes the later states. Inherited states came with `landmarks`, and the later ones `given`.
     """
@@ -156,9 +126,10 @@ class StateRule:
     assignment: Assignment
     labels: list[str]
     origin: dict[str, Any]
-    founded: Ints | None = None
-    forerunners: Ints | None = None
-    within_prompt: Floats | None = None
+    founded: Ints
+    forerunners: Ints
+    within_prompt: Floats
+    forms: list[RunForm] = field(default_factory=list)
     equal_score_groups: dict[str, list[float]] = field(default_factory=dict)
     landmarks: Landmarks | None = None
     given: Founded | None = None
@@ -179,14 +150,14 @@ class StateRule:
     def to_bytes(self) -> bytes:
         """An .npz of plain arrays, with no pickles and no timestamps."""
         about = {
-            "format": 1 if self.founded is None else FORMAT,
+            "format": FORMAT,
             "fingerprint": self.fingerprint,
             "labels": self.labels,
             "origin": self.origin,
+            "forms": plain(self.forms),
         }
         arrays = {item.name: getattr(self.assignment, item.name) for item in fields(Assignment)}
-        if self.founded is not None:
-            arrays |= {name: getattr(self, name) for name in _LATER}
+        arrays |= {name: getattr(self, name) for name in _LATER}
         # Where the centres are withheld, so is all else that comes from the texts' meaning.
         if self.assignment.centres.size:
             arrays |= packed(landmark=self.landmarks, given=self.given, later=self.later)
@@ -212,6 +183,8 @@ class StateRule:
             about = json.loads(stored["about"].item())
             check_format(about["format"], FORMAT, "The rule for the states")
             arrays = {item.name: stored[item.name] for item in fields(Assignment)}
+            if "held_out" in stored:  # Format 2 kept the baseline's own assignment apart.
+                arrays |= {"state": stored["held_out"], "off_map": stored["held_out_off_map"]}
             later = {name: stored.get(name) for name in _LATER}
             later["landmarks"] = unpacked(Landmarks, "landmark", stored)
             later |= {name: unpacked(Founded, name, stored) for name in ("given", "later")}
@@ -222,5 +195,6 @@ class StateRule:
             about["labels"],
             about["origin"],
             **later,
+            forms=validated(list[RunForm], about["forms"]) if about.get("forms") else [],
             equal_score_groups=about.get("equal_score_groups", {}),
         )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nlargest
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,10 @@ from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.outputs import OutputSteps, duplicate_share, within_prompt_entropy
 from collapsescope.core.collapse.states import DEFAULT_STATES, repeating
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.core.series import Floats, Ints
 
 from .embedder import Embedder
+from .run_form import RunForm
 from .sorting import Sorting
 from .state_labels import looks_foreign
 from .state_rule import StateRule
@@ -51,33 +51,22 @@ class TextStates:
     def record(self) -> dict[str, Any]:
         return self.rule.origin | {"states": len(self.labels), "labels": self.labels}
 
-    def cells(self, table: CountTable, fitted: ArrayLike = ()) -> tuple[Ints, Bools]:
-        """The state of each cell of a table of outputs, and whether it is off the map."""
-        content, rule = self.outputs.content[table.state], self.rule.assignment
-        seen = np.isin(table.step, fitted)
-        state = np.where(seen, rule.held_out[content], rule.state[content])
-        if self.rule.founded is not None:
-            _, place = np.unique(table.step << 32 | content, return_inverse=True)
-            founded = self.rule.founded[self._first_cells[table] + place]
-            state = np.where(founded < 0, state, founded)
-        return state, np.where(seen, rule.held_out_off_map[content], rule.off_map[content])
+    def states_in(self, table: CountTable) -> Ints:
+        """The state of each cell of a run's or a trial's table of outputs."""
+        return self.sorting.states_in(table, self.rule)
 
-    @cached_property
-    def _first_cells(self) -> dict[CountTable, int]:
-        tables = self.sorting.tables
-        sizes = (len(self.sorting.by_content(table).step) for table in tables)
-        return dict(zip(tables, accumulate(sizes, initial=0), strict=False))
+    def form(self, run: str) -> RunForm | None:
+        """None for vectors that came without their texts."""
+        return dict(zip(self.raw, self.rule.forms, strict=False)).get(run)
 
     @cached_property
     def _within_prompt(self) -> dict[str, Floats]:
-        if self.rule.within_prompt is None:
-            return dict(zip(self.raw, self.sorting.within_prompt(None), strict=True))
         ends = np.cumsum([table.n_steps for table, _ in self.raw.values()])
         return dict(zip(self.raw, np.split(self.rule.within_prompt, ends[:-1]), strict=True))
 
     def clustered(self, source: LabelledRun, earlier: EarlierRun | None = None) -> LabelledRun:
-        def convert(trajectory: Trajectory, fitted: ArrayLike = ()) -> Trajectory:
-            state, _ = self.cells(_counts(trajectory), fitted)
+        def convert(trajectory: Trajectory) -> Trajectory:
+            state = self.states_in(_counts(trajectory))
             table = _counts(trajectory).regrouped(state, len(self.labels))
             states = Trajectory.from_counts(table, sampled=trajectory.samples is not None)
             return replace(states, score=trajectory.score, not_a_number=trajectory.not_a_number)
@@ -85,7 +74,7 @@ class TextStates:
         table, fitted = self.raw[source.name]
         run = replace(
             source.run,
-            trajectory=convert(source.run.trajectory, fitted),
+            trajectory=convert(source.run.trajectory),
             trials=[
                 replace(trial, trajectory=convert(trial.trajectory)) for trial in source.run.trials
             ],
@@ -95,26 +84,27 @@ class TextStates:
         )
         if not np.isnan(self._within_prompt[source.name]).all():
             run = replace(run, within_prompt=self._within_prompt[source.name])
+        if form := self.form(source.name):
+            run = replace(run, form=form.trajectories())
         if kept := self.rule.equal_score_groups.get(source.name):
             source = replace(source, metrics={"equal_score_groups": np.array(kept)})
         return replace(source, run=run)
 
     def shares_in_hindsight(self, run: str, steps: Ints) -> Floats:
         """Each state's share of some steps, had the later states been there from the start."""
-        table, fitted = self.raw[run]
-        state, _ = self.cells(table, fitted)
-        if self.rule.forerunners is not None:
-            later = self.rule.forerunners[self.outputs.content[table.state]]
-            state = np.where(later < 0, state, later)
+        table, _ = self.raw[run]
+        later = self.rule.forerunners[self.outputs.content[table.state]]
+        state = np.where(later < 0, self.states_in(table), later)
         return table.regrouped(state, len(self.labels)).mean_shares(steps)
 
     def steps(self, run: str) -> OutputSteps:
         if run not in self._steps:
-            self._steps[run] = self._output_steps(*self.raw[run])
+            self._steps[run] = self._output_steps(self.raw[run][0])
         return self._steps[run]
 
-    def _output_steps(self, table: CountTable, fitted: Ints) -> OutputSteps:
-        state, off_map = self.cells(table, fitted)
+    def _output_steps(self, table: CountTable) -> OutputSteps:
+        state = self.states_in(table)
+        off_map = self.rule.assignment.off_map[self.outputs.content[table.state]]
         within = np.full(table.n_steps, np.nan)
         if self.outputs.prompt is not None:
             prompt = self.outputs.prompt[table.state]
@@ -125,9 +115,9 @@ class TextStates:
     def examples(self, run: str, state: int, steps: ArrayLike, limit: int) -> list[str]:
         if not self.outputs.texts:
             return []
-        table, fitted = self.raw[run]
+        table, _ = self.raw[run]
         chosen = np.flatnonzero(
-            np.isin(table.step, steps) & (self.cells(table, fitted)[0] == state)
+            np.isin(table.step, steps) & (self.states_in(table) == state)
         )
         contents = self.outputs.content[table.state[chosen]]
         times = np.bincount(contents, table.weight[chosen])

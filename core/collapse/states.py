@@ -32,26 +32,73 @@ ON_MAP_SHARE = 0.99
 REPEATING_LOSS, REPEATING_SDS = 0.25, 3.5
 
 
+# So many of the baseline's outputs are kept with its states.
+MOST_LANDMARKS = 2_000
+
+
 @dataclass(frozen=True, eq=False)
 class Assignment:
     """A fixed rule (`centres`, `radius`), and what it makes of each distinct output.
 
-    The fit has pulled each centre towards the outputs that it saw, which would make the baseline
-    read as more diverse than later steps. So those count as `held_out`: in the state that they
-    would have if left out of their own centre. `position` is a flat projection, for drawing.
+    `position` is a flat projection, for drawing.
     """
 
     centres: Floats
     radius: float
     state: Ints
-    held_out: Ints
     off_map: Bools
-    held_out_off_map: Bools
     position: Floats
 
 
-def assign_states(vectors: Vectors, fitted: Floats, states: int | None, seed: int) -> Assignment:
-    """Fit k-means to the baseline, and give each output its nearest centre.
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """A sample of the outputs that the states were fitted on, with a number for each one's prompt.
+
+    `weight` is how many outputs each stands for.
+    """
+
+    vectors: Vectors
+    weight: Floats
+    prompt: Ints | None = None
+
+    @classmethod
+    def of(cls, vectors: Vectors, weight: Floats, prompt: Ints | None) -> "Landmarks":
+        """Embeddings have length 1, and half precision halves a bundle.
+
+        >>> Landmarks.of(np.eye(2), np.ones(2), None).vectors.dtype
+        dtype('float16')
+        """
+        return cls(vectors.astype(np.float16) if np.abs(vectors).max() <= 1 else vectors, weight, prompt)
+
+    def among(self, vectors: Vectors) -> Ints:
+        """Which landmark each output is, or -1."""
+        place = {row.tobytes(): at for at, row in enumerate(self.vectors)}
+        return np.array([place.get(row.tobytes(), -1) for row in vectors.astype(self.vectors.dtype)])
+
+    def twins_of(self, vectors: Vectors, prompt: Ints | None) -> Ints:
+        """The landmark that each output is, or else one that answers its prompt, or else -1."""
+        own = self.among(vectors)
+        if prompt is None or self.prompt is None:
+            return own
+        answering = {key: at for at, key in enumerate(self.prompt.tolist())}
+        return np.where(own < 0, [answering.get(key, -1) for key in prompt.tolist()], own)
+
+
+def landmark_rows(fitted: Floats) -> tuple[Ints, Floats]:
+    """Which outputs to keep, drawn by how often the baseline has them, and what each stands for.
+
+    >>> landmark_rows(np.array([2.0, 0, 1]))
+    (array([0, 2]), array([2., 1.]))
+    """
+    rows = np.flatnonzero(fitted)
+    chosen, weight = _sample(fitted[rows], MOST_LANDMARKS)
+    return rows[chosen], weight
+
+
+def assign_states(
+    vectors: Vectors, fitted: Floats, states: int | None, seed: int, prompt: Ints | None = None
+) -> Assignment:
+    """Fit k-means to the baseline, and give each output its state.
 
     `vectors` has a row per distinct output, and `fitted` says how often the baseline has each.
     The number of states is at most a fifth of the outputs fitted, and at least two.
@@ -70,46 +117,51 @@ def assign_states(vectors: Vectors, fitted: Floats, states: int | None, seed: in
     k = min(states or DEFAULT_STATES, max(int(weights.sum()) // OUTPUTS_PER_STATE, 2), distinct)
     centres = _k_means(seen, weights, k, seed)
 
-    state, distance = _nearest(vectors, centres)
-    own = state[rows]
-    size = np.bincount(own, weights, k)[own]
-    apart = distances(seen, centres)
-    cells = np.arange(len(rows)), own
-    apart[cells] = np.where(size > 1, apart[cells] * size / np.maximum(size - 1, 1), np.inf)
-    held_out, held_out_distance = state.copy(), distance.copy()
-    held_out[rows], held_out_distance[rows] = apart.argmin(axis=1), apart.min(axis=1)
-
-    radius = float(
-        np.quantile(held_out_distance[rows], ON_MAP_SHARE, weights=weights, method="inverted_cdf")
-    )
-    return Assignment(
-        centres=centres,
-        radius=radius,
-        state=state,
-        held_out=held_out,
-        off_map=distance > radius + 1e-6,
-        held_out_off_map=held_out_distance > radius + 1e-6,
-        position=_position(vectors, centres),
-    )
+    rows, weights = landmark_rows(fitted)
+    marks = Landmarks.of(vectors[rows], weights, None if prompt is None else prompt[rows])
+    state, distance = _nearest_held_out(vectors, prompt, centres, marks)
+    radius = float(np.quantile(distance[rows], ON_MAP_SHARE, weights=weights, method="inverted_cdf"))
+    return Assignment(centres, radius, state, distance > radius + 1e-6, _position(vectors, centres))
 
 
-def assign_to(vectors: Vectors, centres: Floats, radius: float) -> Assignment:
-    """Give each output its nearest centre of a rule that was fitted on others.
+def assign_to(
+    vectors: Vectors, prompt: Ints | None, centres: Floats, radius: float, marks: Landmarks
+) -> Assignment:
+    """Give each output the state that `assign_states` would have given it.
 
-    >>> found = assign_to(np.array([[1.0], [8], [30]]), np.array([[0.0], [10]]), radius=3)
+    >>> centres = np.array([[0.0], [10]])
+    >>> marks = Landmarks(centres, np.full(2, 5.0))
+    >>> found = assign_to(np.array([[1.0], [8], [30]]), None, centres, 3, marks)
     >>> found.state, found.off_map
     (array([0, 1, 1]), array([False, False,  True]))
     """
-    state, distance = _nearest(vectors, centres)
-    off_map, position = distance > radius + 1e-6, _position(vectors, centres)
-    return Assignment(centres, radius, state, state.copy(), off_map, off_map.copy(), position)
+    state, distance = _nearest_held_out(vectors, prompt, centres, marks)
+    return Assignment(centres, radius, state, distance > radius + 1e-6, _position(vectors, centres))
 
 
-def _nearest(vectors: Vectors, centres: Floats) -> tuple[Ints, Floats]:
+def _nearest_held_out(
+    vectors: Vectors, prompt: Ints | None, centres: Floats, marks: Landmarks
+) -> tuple[Ints, Floats]:
+    """Each output's nearest centre and its distance, with the output's twin left out of them.
+
+    The fit has pulled a centre towards each output that it saw, and so towards any later answer
+    to the same prompt. Those would read as more diverse than others. A later answer leaves out
+    just one of its prompt's, so that as many of them are left for it as for one of the baseline.
+    """
+    points = marks.vectors.astype(float)
+    home = distances(points, centres).argmin(axis=1)
+    others = np.bincount(home, marks.weight)[home] - 1
+    without = centres[home] + (centres[home] - points) / np.where(others > 0, others, 1)[:, None]
+
     state, distance = np.empty(len(vectors), np.int64), np.empty(len(vectors))
+    twins = marks.twins_of(vectors, prompt)
     for start in range(0, len(vectors), 10_000):
         part = slice(start, start + 10_000)
-        apart = distances(vectors[part].astype(float), centres)
+        some = vectors[part].astype(float)
+        apart, rows = distances(some, centres), np.flatnonzero(twins[part] >= 0)
+        twin = twins[part][rows]
+        held_out = _lengths(some[rows] - without[twin])
+        apart[rows, home[twin]] = np.where(others[twin] > 0, held_out, np.inf)
         state[part], distance[part] = apart.argmin(axis=1), apart.min(axis=1)
     return state, distance
 
@@ -278,11 +330,10 @@ class Newcomers:
     def __init__(self, vectors: Vectors, fitted: Floats, known: Assignment) -> None:
         self._vectors, self._known = vectors, known
         self.states = len(known.centres)
-        rows = np.flatnonzero(fitted)
-        chosen, weight = _sample(fitted[rows], 5 * MOST_COMPARED)
-        self._baseline, self._shares = vectors[rows[chosen]].astype(float), weight / weight.sum()
-        self._rows, self._fitted = rows[chosen], rows
-        self._usual = np.bincount(known.held_out, fitted, self.states) / fitted.sum()
+        self._rows, weight = landmark_rows(fitted)
+        self._baseline, self._shares = vectors[self._rows].astype(float), weight / weight.sum()
+        self._fitted = fitted / fitted.sum()
+        self._usual = np.bincount(known.state, fitted, self.states) / fitted.sum()
         self._middle = self._shares @ self._baseline
         self._length = float(np.sqrt(self._shares @ _lengths(self._baseline) ** 2))
         self._floods: list[_Group] = []
@@ -359,6 +410,12 @@ class Newcomers:
                 self._floods[at] = grown if grown.narrow else own
                 self._drawn_from[at] = swollen & np.isin(np.arange(len(swollen)), old[inside])
         state = np.array([*self._flood_states, -1])[flood]
+        # Where the baseline's own outputs come again and a flood has ebbed, they read as they did.
+        for founded in np.unique(state[state >= 0]).tolist():
+            inside = state == founded
+            if self._fitted[rows[inside]].all():
+                usual = self._fitted[rows[inside]].sum() * weight.sum()
+                state[inside] = founded if weight[inside].sum() > SWOLLEN * usual else -1
         stray = (state < 0) & self._known.off_map[rows]
         if weight[stray].sum() >= STRAY_SHARE * weight.sum() and (founding or self._strays):
             state[stray] = self._scatter(points[stray], weight[stray], founding)
@@ -366,10 +423,10 @@ class Newcomers:
 
     def forerunners(self) -> Ints:
         """For each output of the baseline, the founded state that would hold it; else -1."""
-        state, rows = np.full(len(self._vectors), -1), self._fitted
+        state, rows = np.full(len(self._vectors), -1), np.flatnonzero(self._fitted)
         points = self._vectors[rows].astype(float) if self._drawn_from else np.zeros(0)
         for at, swollen in sorted(self._drawn_from.items(), reverse=True):
-            from_own = self._from_own(points, self._known.held_out[rows], swollen)
+            from_own = self._from_own(points, self._known.state[rows], swollen)
             state[rows[self._floods[at].holds(points, from_own)]] = self._flood_states[at]
         return state
 
@@ -442,7 +499,7 @@ class Newcomers:
         )
 
     def _baseline_share(self, group: _Group, swollen: Bools) -> float:
-        from_own = self._from_own(self._baseline, self._known.held_out[self._rows], swollen)
+        from_own = self._from_own(self._baseline, self._known.state[self._rows], swollen)
         return float(self._shares @ group.holds(self._baseline, from_own))
 
     def _state_of(self, group: _Group, limit: float) -> int:

@@ -29,7 +29,6 @@ REPEATED = "Counted once"
 _PLACING = {"run", "step", "trial", "branch_step", "intervention", "collapsescope_format"}
 
 
-
 def refuse_unfilled(table: Table) -> None:
     """A template's rows have their places, and nothing else."""
     blanks = [at for at, title in enumerate(table.header) if title not in _PLACING]

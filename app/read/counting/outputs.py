@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -25,13 +26,15 @@ GUARD = re.compile(r"^'(?=\s*[=+@-])")
 class Outputs:
     """`content` and `prompt` have an entry per state of the dataset, a pair of prompt and output.
 
-    `texts` and `vectors` have one per distinct content; either may be missing.
+    `texts` and `vectors` have one per distinct content; either may be missing. `prompt_digests`
+    has one per distinct prompt, by which a later audit knows it again.
     """
 
     content: Ints
     prompt: Ints | None
     texts: list[str]
     vectors: Vectors | None
+    prompt_digests: Ints | None = None
 
 
 def identify(chunk: Chunk, roles: Roles, numbers: Numbers, vectors: dict[str, Vectors]) -> Column:
@@ -109,4 +112,5 @@ def from_names(names: list[str], vectors: Mapping[str, Vectors]) -> Outputs:
         prompt=np.array([prompts[prompt] for prompt, _, _ in parts]) if len(prompts) > 1 else None,
         texts=[text for text, _ in distinct] if any(text for text, _ in distinct) else [],
         vectors=np.array([vectors[digest] for _, digest in distinct]) if vectors else None,
+        prompt_digests=np.array([zlib.crc32(prompt.encode(errors="replace")) for prompt in prompts]),
     )

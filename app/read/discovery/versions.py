@@ -69,7 +69,9 @@ def _has_steps(answers: Answers) -> bool:
         return max(clock.numbers) - min(clock.numbers) > MOST_DAYS * _DAY_SECONDS
     if clock.content == "date":
         return len({cell[:10] for cell in clock.distinct}) > MOST_DAYS
-    is_id = names.is_id(clock.name) or clock.is_identifier or len(clock.distinct) == len(clock.cells)
+    is_id = (
+        names.is_id(clock.name) or clock.is_identifier or len(clock.distinct) == len(clock.cells)
+    )
     return clock.is_named(names.TIME) or not is_id
 
 

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app.errors import InputError, NotText, quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Columns, Profile, titles
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source, naming, no_progress
 
 from .table import Row, Table, chunked, sample_of
-from .text import NotText, TextStream
+from .text import TextStream
 
 # The `kind` of a source whose parts are versions.
 VERSIONS = "versions"

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy import stats
 
 from collapsescope.core.collapse.observables import CountTable
@@ -24,8 +25,16 @@ def test_holding_out_removes_the_baselines_excess():
     vectors = np.random.default_rng(0).normal(size=(512, 200))
     found = assign_states(vectors, np.r_[np.ones(256), np.zeros(256)], None, seed=0)
     later = entropy(found.state[256:])
-    assert entropy(found.state[:256]) > later + 0.4
-    assert entropy(found.held_out[:256]) == pytest.approx(later, abs=0.2)
+    assert entropy(cdist(vectors[:256], found.centres).argmin(axis=1)) > later + 0.4
+    assert entropy(found.state[:256]) == pytest.approx(later, abs=0.2)
+
+
+@pytest.mark.parametrize("answers", [1, 4, 32])
+def test_fresh_answers_to_the_same_prompts_read_as_the_baselines(answers):
+    rng, prompt = np.random.default_rng(0), np.arange(1024) % 512 // answers
+    vectors = rng.normal(size=(512, 100))[prompt] + rng.normal(0, 0.5, (1024, 100))
+    found = assign_states(vectors, np.repeat([1.0, 0], 512), None, 0, prompt)
+    assert entropy(found.state[:512]) == pytest.approx(entropy(found.state[512:]), abs=0.12)
 
 
 @pytest.mark.parametrize(
