@@ -105,7 +105,8 @@ def _without_texts(dataset: Dataset) -> Dataset:
         states=[f"state {number:0{width}}" for number in range(1, len(dataset.states) + 1)],
         readings=[_unquoted(reading) for reading in dataset.readings],
         unread=tuple(replace(unread, reason="the reason is withheld") for unread in dataset.unread),
-        outputs=dataset.outputs and replace(dataset.outputs, texts=[], vectors=None, prompt_digests=None),
+        outputs=dataset.outputs
+        and replace(dataset.outputs, texts=[], vectors=None, prompt_digests=None),
     )
 
 

@@ -54,7 +54,9 @@ class Sorting:
         outputs = self.outputs
         if outputs.prompt is None:
             return None
-        cells = np.concatenate([*(table.state for table in self.tables), range(len(outputs.prompt))])
+        cells = np.concatenate(
+            [*(table.state for table in self.tables), range(len(outputs.prompt))]
+        )
         _, first = np.unique(outputs.content[cells], return_index=True)
         prompt = outputs.prompt[cells[first]]
         return prompt if outputs.prompt_digests is None else outputs.prompt_digests[prompt]
@@ -106,7 +108,9 @@ class Sorting:
     def rule(self, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
         origin = origin | {"seed": self.options.seed}
         try:
-            known = assign_states(vectors, self.fitted, self.options.states, self.options.seed, self.prompts)
+            known = assign_states(
+                vectors, self.fitted, self.options.states, self.options.seed, self.prompts
+            )
         except ValueError as error:
             raise InputError(f"No states can be made: {error}. Choose another baseline.") from None
         after = [int(baseline[-1]) for _, baseline in self.runs]

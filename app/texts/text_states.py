@@ -116,9 +116,7 @@ class TextStates:
         if not self.outputs.texts:
             return []
         table, _ = self.raw[run]
-        chosen = np.flatnonzero(
-            np.isin(table.step, steps) & (self.states_in(table) == state)
-        )
+        chosen = np.flatnonzero(np.isin(table.step, steps) & (self.states_in(table) == state))
         contents = self.outputs.content[table.state[chosen]]
         times = np.bincount(contents, table.weight[chosen])
         commonest = np.argsort(-times, kind="stable")[: min(np.count_nonzero(times), 2_000)]

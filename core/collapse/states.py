@@ -68,12 +68,16 @@ class Landmarks:
         >>> Landmarks.of(np.eye(2), np.ones(2), None).vectors.dtype
         dtype('float16')
         """
-        return cls(vectors.astype(np.float16) if np.abs(vectors).max() <= 1 else vectors, weight, prompt)
+        return cls(
+            vectors.astype(np.float16) if np.abs(vectors).max() <= 1 else vectors, weight, prompt
+        )
 
     def among(self, vectors: Vectors) -> Ints:
         """Which landmark each output is, or -1."""
         place = {row.tobytes(): at for at, row in enumerate(self.vectors)}
-        return np.array([place.get(row.tobytes(), -1) for row in vectors.astype(self.vectors.dtype)])
+        return np.array(
+            [place.get(row.tobytes(), -1) for row in vectors.astype(self.vectors.dtype)]
+        )
 
     def twins_of(self, vectors: Vectors, prompt: Ints | None) -> Ints:
         """The landmark that each output is, or else one that answers its prompt, or else -1."""
@@ -120,7 +124,9 @@ def assign_states(
     rows, weights = landmark_rows(fitted)
     marks = Landmarks.of(vectors[rows], weights, None if prompt is None else prompt[rows])
     state, distance = _nearest_held_out(vectors, prompt, centres, marks)
-    radius = float(np.quantile(distance[rows], ON_MAP_SHARE, weights=weights, method="inverted_cdf"))
+    radius = float(
+        np.quantile(distance[rows], ON_MAP_SHARE, weights=weights, method="inverted_cdf")
+    )
     return Assignment(centres, radius, state, distance > radius + 1e-6, _position(vectors, centres))
 
 

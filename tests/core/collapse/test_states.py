@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.states import assign_states, repeating

@@ -1,0 +1,28 @@
+"""How much of its range a model has kept, in content and in each aspect of form."""
+
+import numpy as np
+
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.wording.versions import ASPECTS
+
+from . import palette
+from .figure import Axis, Layer, Line, Panel, Rule, extremes
+
+_COLOURS = (palette.BLUE, palette.VERMILION, palette.ORANGE, palette.GREEN, palette.PURPLE)
+# A range that has grown further than this would squeeze the losses flat.
+_MOST_SHOWN = 2
+
+
+def range_kept(run: JudgedRun, title: str, points: int) -> Panel:
+    measurement = run.measurement
+    series = {"content": measurement}
+    series |= {ASPECTS[aspect]: own for aspect, own in measurement.form.items()}
+    lines: list[Layer] = []
+    highest = 1.0
+    for (name, own), colour in zip(series.items(), _COLOURS, strict=False):
+        kept = np.minimum(np.exp(-own.signal.fall), _MOST_SHOWN)
+        drawn, highest = extremes(kept, points), max(highest, kept.max())
+        x = run.source.axis[own.judged]
+        lines.append(Line(name, x[drawn], kept[drawn], colour, in_legend=True))
+    limit = Rule(1 - run.judgement.thresholds.warn_loss, "warns", palette.VERMILION, "below")
+    return Panel(title, Axis("of the reference", (0, 1.15 * highest), "percent"), lines, [limit])

@@ -1,0 +1,215 @@
+"""Versions of a model in plain words: the form that was lost, what changed, and what to do."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from collapsescope.app.errors import counted, quote
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.counting.outputs import prompt_name
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.texts.changes import Changes, Moved
+from collapsescope.app.texts.run_form import RunForm
+from collapsescope.core.collapse import Verdict
+from collapsescope.core.studies.differences import Difference
+
+from .terms import percent, states_worth
+
+ASPECTS = {
+    "openings": "openings",
+    "phrases": "stock phrases",
+    "layout": "layout",
+    "length": "length",
+}
+
+# A clear change is worth a sentence from this many points of a share, or this ratio of the rest.
+NOTABLE_POINTS, NOTABLE_RATIO = 0.03, 1.25
+# With fewer answers, simulated versions that open a third of them alike pass half of the time.
+FEW_ANSWERS = 50
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    is_share: bool = False
+
+
+MEASURES = {
+    "content": Measure("Kinds of content"),
+    "openings": Measure("Ways of opening"),
+    "layouts": Measure("Kinds of layout"),
+    "lengths": Measure("Range of lengths"),
+    "length": Measure("Mean length in characters"),
+    "refusals": Measure("Refusals and apologies", is_share=True),
+    "repetition": Measure("Wording repeated within an answer", is_share=True),
+    "bold": Measure("Answers with bold type", is_share=True),
+    "lists": Measure("Answers with a list", is_share=True),
+    "headings": Measure("Answers with headings", is_share=True),
+}
+ABOUT_KINDS = (
+    "Kinds are effective numbers: 10 is as varied as 10 equally common kinds. Lengths are of one "
+    "kind within a factor of 1.4."
+)
+
+
+def form_of(run: JudgedRun) -> RunForm | None:
+    """A policy's rollouts are judged by their reward, and not as versions."""
+    return run.text.form(run.name) if run.text and run.kind == "outputs" else None
+
+
+def lost(run: JudgedRun) -> str:
+    """The aspect of form that narrowed most, with its share and an example."""
+    assert run.text is not None
+    form, aspect = run.text.form(run.name), run.judgement.form_lost[0]
+    assert form is not None
+    spread = next(found for name, found in form.steps[run.last].items() if name == aspect)
+    example = quote(spread.commonest, 40) if spread.commonest else "the same words"
+    what = {
+        "openings": f"open with {example}",
+        "phrases": f"say {example}",
+        "layout": f"are {spread.commonest}",
+        "length": f"are {spread.commonest} characters long",
+    }[aspect]
+    return f"less varied in {ASPECTS[aspect]}; {percent(spread.top_share)} of the answers {what}"
+
+
+def kinds_of_form(run: JudgedRun, aspect: str) -> tuple[str, str]:
+    series = run.measurement.form[aspect]
+    return states_worth(series.baseline.entropy), states_worth(series.signal.entropy[-1])
+
+
+def share_lost(run: JudgedRun, aspect: str) -> float:
+    return -math.expm1(-max(run.measurement.form[aspect].signal.fall[-1], 0))
+
+
+def form_summary(run: JudgedRun) -> str:
+    """Whether the form held; or each aspect that did not."""
+    if not run.measurement.form:
+        return ""
+    if not run.judgement.form_lost:
+        return "Openings, stock phrases, layout and length are within their limits."
+    parts = []
+    for aspect in run.judgement.form_lost:
+        series, (before, now) = run.measurement.form[aspect], kinds_of_form(run, aspect)
+        if aspect == "phrases":
+            assert series.baseline.dominance is not None and series.signal.dominance is not None
+            before, now = percent(series.baseline.dominance), percent(series.signal.dominance[-1])
+            parts.append(f"the commonest phrase from {before} to {now} of the answers")
+        else:
+            parts.append(f"{ASPECTS[aspect]} from {before} to {now} kinds")
+    return f"The form has narrowed: {'; '.join(parts)}."
+
+
+def how_sure(run: JudgedRun) -> str:
+    """From sampling alone, so it is said only where there are too few steps to show more noise."""
+    measurement, samples = run.measurement, run.measurement.trajectory.samples
+    if form_of(run) is None or samples is None or measurement.scatter.entropy:
+        return ""
+    if run.judgement.verdict is not Verdict.HEALTHY:
+        if not any(series.signal.beyond_noise[-1] for series in (measurement, *measurement.form.values())):
+            return ""
+        return f"In {counted(int(samples[run.last]), 'answer')}, that loss is beyond chance."
+    fewest = int(min(samples[run.last], samples[measurement.baseline.steps].sum()))
+    if fewest < FEW_ANSWERS:
+        return f"With only {counted(fewest, 'answer')}, a loss could go unseen: bring 200 or more."
+    signals = [series.signal for series in (measurement, *measurement.form.values())]
+    # Either side's sample adds its noise.
+    most = max(signal.fall[-1] + math.sqrt(2) * signal.doubt[-1] for signal in signals)
+    return (
+        f"Allowing for chance in {counted(fewest, 'answer')}, neither content nor form has lost "
+        f"over {percent(-math.expm1(-max(most, 0.01)))} of its range."
+    )
+
+
+def next_step(run: JudgedRun) -> str:
+    judgement, safe = run.judgement, run.judgement.last_safe_step
+    if judgement.verdict is Verdict.HEALTHY:
+        return "Carry on. Put the same prompts to the next version, and compare again."
+    earlier = "the earlier version" if safe is None else run.at(safe)
+    cause = "for answers that are too much alike, and for output of the model itself"
+    if judgement.form_lost:
+        cause = f"for what favours the same {ASPECTS[judgement.form_lost[0]]}"
+    check = f"Check the new version's training data and system prompt {cause}"
+    if judgement.verdict is Verdict.WARNING:
+        return f"Read some answers beside those of {earlier}. {check}."
+    return f"Keep {earlier} unless this is intended. {check}, then compare a version made with more varied data."
+
+
+def _shown(difference: Difference, *, signed: bool = False) -> Callable[[float], str]:
+    sign = "+" if signed else ""
+    if MEASURES[difference.measure].is_share:
+        return (lambda share: f"{100 * share:+.1f}") if signed else percent
+    places = int(max(difference.before, difference.after) < 20)
+    return lambda value: f"{value:{sign},.{places}f}"
+
+
+def interval(difference: Difference) -> str:
+    shown = _shown(difference, signed=True)
+    unit = " points" if MEASURES[difference.measure].is_share else ""
+    return f"{shown(difference.low)} to {shown(difference.high)}{unit}"
+
+
+def is_notable(difference: Difference) -> bool:
+    smaller, larger = sorted((difference.before, difference.after))
+    if MEASURES[difference.measure].is_share:
+        return difference.is_clear and larger - smaller >= NOTABLE_POINTS
+    return difference.is_clear and larger >= NOTABLE_RATIO * smaller
+
+
+def change(difference: Difference) -> str:
+    shown, label = _shown(difference), MEASURES[difference.measure].label.lower()
+    way = "up" if difference.after > difference.before else "down"
+    return f"{label} {way} from {shown(difference.before)} to {shown(difference.after)}"
+
+
+def compared(run: JudgedRun, changes: Changes) -> str:
+    (old, new), (before, after) = map(run.at, changes.steps), changes.answers
+    told = f"Compared: {counted(before, 'answer')} of {old} and {after:,} of {new}"
+    if changes.prompts:
+        return f"{told}, paired by {changes.prompts:,} prompts, which were resampled for intervals."
+    return f"{told}. They are not paired by prompt, so the answers were resampled for intervals."
+
+
+def difference_columns(changes: Changes) -> dict[str, list[str]]:
+    def direction(difference: Difference) -> str:
+        if not difference.is_clear:
+            return "no clear change"
+        return "up" if difference.after > difference.before else "down"
+
+    found = changes.differences
+    return {
+        "Measure": [MEASURES[difference.measure].label for difference in found],
+        "Before": [_shown(difference)(difference.before) for difference in found],
+        "After": [_shown(difference)(difference.after) for difference in found],
+        "Change (95% interval)": list(map(interval, found)),
+        "Result": list(map(direction, found)),
+    }
+
+
+def subjects(run: JudgedRun, changes: Changes) -> list[Moved]:
+    return [Moved(run.states[int(state.name)], state.before, state.after) for state in changes.subjects]
+
+
+def gained_and_lost(run: JudgedRun, changes: Changes) -> dict[str, str]:
+    """By title, those lists that have anything in them."""
+    lists = {}
+    for what, found in (("Phrases", changes.phrases), ("Subjects", subjects(run, changes))):
+        for way, gained in (("gained", True), ("lost", False)):
+            lists[f"{what} {way}"] = "; ".join(
+                f"{quote(moved.name, 60)} ({percent(moved.before)} → {percent(moved.after)})"
+                for moved in found
+                if (moved.after > moved.before) == gained
+            )
+    return {title: items for title, items in lists.items() if items}
+
+
+def side_by_side(dataset: Dataset, changes: Changes) -> list[tuple[str, str, str]]:
+    """Each prompt and its two answers. A table that is to leave has no prompts."""
+    outputs = dataset.outputs
+    if outputs is None or outputs.prompt is None or not outputs.texts:
+        return []
+    named = dict(zip(outputs.prompt.tolist(), dataset.states, strict=False))
+    return [
+        (prompt_name(named.get(prompt, "")), outputs.texts[old], outputs.texts[new])
+        for prompt, old, new in changes.most_changed
+    ]
