@@ -11,11 +11,13 @@ from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.document import Document
 from collapsescope.app.reports import comparing
 from collapsescope.app.reports import comparing as wording
+from collapsescope.app.reports.versions import holds_versions
 from collapsescope.app.wording.spelling import in_python
 
 from .arguments import PathLike, naming_arguments, output_path
 from .auditing import audit
 from .results import RunResult
+from .versions import VersionsResult
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +35,7 @@ class ComparisonResult:
     """
 
     def __init__(self, found: Comparison, case: Document) -> None:
-        self._found, self._case = found, case
+        self._found, self._case, self._judged = found, case, found.audit
         self._synthetic = found.audit.dataset.synthetic
         self.best: str | None = found.best.name if found.best else None
         self.best_group: str | None = found.winner.name if found.winner else None
@@ -96,8 +98,10 @@ def compare(
     group: str | Sequence[str] | Mapping[str, str | Sequence[str]] = (),
     date: str | Date | None = None,
     **options: Any,
-) -> ComparisonResult:
+) -> ComparisonResult | VersionsResult:
     """Say which of some runs, or of some settings, is better, or that noise could explain it.
+
+    For versions of a model's answers, say what changed and whether range was lost.
 
     data: whatever `audit` takes, as one argument or several. In a dict, a list stands for the seeds
         of one setting: `{"fix": [a, b, c], "control": [d, e, f]}`.
@@ -117,7 +121,10 @@ def compare(
         }
     if isinstance(group, Mapping):
         group = [f"{name}={pattern}" for name, held in group.items() for pattern in _several(held)]
-    case = audit(given, date=date, **options)._case
+    audited = audit(given, date=date, **options)
+    case = audited._case
+    if holds_versions(case.judged):
+        return VersionsResult(audited)
     patterns = [str(pattern) for pattern in _several(group or ())]
     return ComparisonResult(ranking.compare(case.inputs, case.judged, patterns), case)
 

@@ -27,7 +27,7 @@ class VersionsResult:
     """
 
     def __init__(self, audit: AuditResult) -> None:
-        self._audit = audit
+        self._audit, self._judged = audit, audit._judged
         self._copy = shared(replace(audit._case, confidential=audit._confidential))
         record = self.to_dict()
         self.verdict: str = record["verdict"]

@@ -27,6 +27,7 @@ from .figure import (
     off_scale,
     span,
 )
+from .form import range_kept
 from .panels import finding_marks, short, time_axis
 from .scores import ScoreSeries
 
@@ -47,6 +48,8 @@ def story(result: JudgedRun, points: int) -> Figure:
     panels = [_score(result, points)] if result.measurement.trend else []
     if result.has_entropy:
         panels.append(_diversity(result, points))
+    if result.measurement.form:
+        panels.append(range_kept(result, "Range of content and form", points))
     drawn = [layer.x for layer in panels[-1].layers if isinstance(layer, Line)]
     return Figure(
         " and ".join(panel.title.lower() for panel in panels).capitalize() + " over time",

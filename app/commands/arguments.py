@@ -82,7 +82,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
     compare = commands.add_parser("compare", help="say which run, or which setting, is better")
     add = compare.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE|FOLDER", help="two runs or more")
+    add("files", nargs="+", type=Path, metavar="FILE|FOLDER", help="two runs or versions, or more")
     add("--json", action="store_true", help="print every result as JSON")
     add("--report", type=Path, action="append", default=[], metavar="OUT.pdf|OUT.html")
     add("--date", metavar="YYYY-MM-DD", help="the report's date (today)")
@@ -93,6 +93,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         metavar="[NAME=]PATTERN|none",
         help="the runs that are seeds of one setting, such as 'fix*'; may repeat (by their names)",
     )
+    add("--confidential", action="store_true", help="of versions' answers, quote nothing")
     _add_fail_on(compare, _GATE_HELP)
     _add_recipe(compare)
 

@@ -18,6 +18,7 @@ def run(args: argparse.Namespace) -> int:
         date=args.date,
         trials=args.trials,
         thresholds=args.thresholds,
+        confidential=args.confidential,
         no_cache=args.no_cache,
         progress=ProgressLines(),
         **recipe_options(args),
@@ -30,4 +31,4 @@ def run(args: argparse.Namespace) -> int:
         for note in found.notes:
             tell(f"note: {note}")
         emit(found.to_text())
-    return exit_status(found._found.audit, args.fail_on)
+    return exit_status(found._judged, args.fail_on)

@@ -92,7 +92,9 @@ def to_text(judged: JudgedRuns) -> str:
         for title, cells in columns.items()
     ]
     table = [f"  {'  '.join(row).rstrip()}" for row in zip(*padded, strict=True)]
-    lists = [f"{title}: {items}." for title, items in versions.gained_and_lost(run, changes).items()]
+    lists = [
+        f"{title}: {items}." for title, items in versions.gained_and_lost(run, changes).items()
+    ]
     above = [f"{audit.summary} {audit.how_sure}", *audit.findings, versions.compared(run, changes)]
     lines = [
         *(["SYNTHETIC DATA"] if judged.dataset.synthetic else []),
@@ -101,7 +103,11 @@ def to_text(judged: JudgedRuns) -> str:
         "",
         *table,
         "",
-        *(line for text in [*lists, f"Next: {audit.next_step}"] for line in textwrap.wrap(text, WIDTH)),
+        *(
+            line
+            for text in [*lists, f"Next: {audit.next_step}"]
+            for line in textwrap.wrap(text, WIDTH)
+        ),
     ]
     return "\n".join(map(printable, lines))
 

@@ -106,7 +106,9 @@ def how_sure(run: JudgedRun) -> str:
     if form_of(run) is None or samples is None or measurement.scatter.entropy:
         return ""
     if run.judgement.verdict is not Verdict.HEALTHY:
-        if not any(series.signal.beyond_noise[-1] for series in (measurement, *measurement.form.values())):
+        if not any(
+            series.signal.beyond_noise[-1] for series in (measurement, *measurement.form.values())
+        ):
             return ""
         return f"In {counted(int(samples[run.last]), 'answer')}, that loss is beyond chance."
     fewest = int(min(samples[run.last], samples[measurement.baseline.steps].sum()))
@@ -187,7 +189,9 @@ def difference_columns(changes: Changes) -> dict[str, list[str]]:
 
 
 def subjects(run: JudgedRun, changes: Changes) -> list[Moved]:
-    return [Moved(run.states[int(state.name)], state.before, state.after) for state in changes.subjects]
+    return [
+        Moved(run.states[int(state.name)], state.before, state.after) for state in changes.subjects
+    ]
 
 
 def gained_and_lost(run: JudgedRun, changes: Changes) -> dict[str, str]:

@@ -11,7 +11,7 @@ from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
 from collapsescope.app.dashboard import components, tabs, widgets, workspace
-from collapsescope.app.dashboard.panels import downloads, frame
+from collapsescope.app.dashboard.panels import downloads, frame, versions_panel
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
@@ -20,6 +20,8 @@ from collapsescope.app.reports import comparing
 from collapsescope.app.reports import comparing as wording
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render import render
+from collapsescope.app.reports.versions import holds_versions
+from collapsescope.app.result import RunAudit
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import on_page
 
@@ -29,6 +31,11 @@ def main() -> None:
     frame.show(space)
     if space.judged and len(space.judged.results) > 1:
         _comparison(space, space.judged)
+    elif space.judged and holds_versions(space.judged):
+        [run] = space.judged.results
+        components.verdict_card(space.judged, run, RunAudit.of(run, space.judged))
+        versions_panel.what_changed(space, run)
+        versions_panel.download_buttons(space)
     elif space.judged:
         _lone_run(space, space.judged)
 

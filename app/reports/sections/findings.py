@@ -26,6 +26,7 @@ from collapsescope.app.reports.blocks import (
     clipped,
     table_of,
 )
+from collapsescope.app.reports.versions import what_changed
 from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
 from collapsescope.app.wording import verdict as wording
@@ -72,6 +73,8 @@ def what_happened(document: Document) -> Section:
     signals = signal_panels(result, POINTS_DRAWN)
     if signals:
         blocks.append(Picture(to_svg(signals), f"{signals.description}."))
+    # Versions are brought for their answers to be read, so those are quoted unless withheld.
+    blocks += what_changed(document.judged, result, quoting=quoting or result.source.run.finished)
     changes = states.state_changes(result)
     if changes:
         blocks += [
@@ -170,7 +173,7 @@ def can_it_be_fixed(document: Document) -> Section:
         blocks.append(Paragraph(f"No trials decide that yet. {outcome_of(result).next_step}"))
     elif judgement.course == "learning":
         blocks.append(Paragraph("Nothing needs fixing while the score improves."))
-    elif result.kind == "catalogue":
+    elif result.kind != "training":
         blocks.append(Paragraph(f"There are no trials. {outcome_of(result).next_step}"))
     elif judgement.verdict is Verdict.HEALTHY:
         blocks.append(Paragraph("Nothing needs fixing, so no trials are called for."))
@@ -242,7 +245,7 @@ def which_fix(document: Document) -> list[Block]:
     if not fixes.are_due(result) or document.metadata.withheld:
         return []
     opening, usual = fixes.usual(document.judged, result)
-    if result.kind == "catalogue":
+    if result.kind != "training":
         return [Paragraph(opening), Bullets(fixes.items(usual))]
     step, names = branch_step(result), [usual[0].name]
     return [

@@ -1,0 +1,157 @@
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from page_tools import Page
+from support import column
+from version_tools import answers, as_json, prompts
+
+import collapsescope
+
+OLD, FRESH = answers(0), answers(1)
+NARROWED = {
+    "openings": [f"Zounds mate {text}" for text in FRESH[:100]] + FRESH[100:],
+    "phrases": [f"{text} Zounds, what a tale!" for text in FRESH[:120]] + FRESH[120:],
+    "length": [(f"{text} " * 9)[:60] + "." for text in FRESH],
+}
+SHARES = {"openings": "50%", "phrases": "60%", "length": "100%"}
+
+
+@pytest.fixture
+def files(write):
+    def write_both(new, old=OLD):
+        return write(as_json(old), "old.json"), write(as_json(new), "new.json")
+
+    return write_both
+
+
+@pytest.mark.parametrize(
+    ("seed", "size", "asked"), [(0, 60, 0), (1, 200, 200), (2, 200, 8), (3, 2400, 0), (4, 90, 30)]
+)
+def test_the_same_outputs_give_the_same_entropy(tmp_path, seed, size, asked):
+    rng = np.random.default_rng(seed)
+    prompt = np.arange(size) % (asked or size)
+    topics = rng.normal(size=(size, 24))[prompt]
+    first, second = ((topics + rng.normal(size=(size, 24))) / 9 for _ in range(2))
+    # A flood around one of the baseline's outputs, which founds a state.
+    flood = first[0] + rng.normal(0, 0.03, (size, 24))
+
+    def entropies(*steps, **options):
+        frame = pd.DataFrame(np.concatenate(steps)).add_prefix("e")
+        frame["step"] = np.arange(len(frame)) // size
+        if asked:
+            frame["prompt"] = [f"q{number}" for number in np.tile(prompt, len(steps))]
+        result = collapsescope.audit(frame.sample(frac=1, random_state=seed), **options)
+        return result, result.to_frame().entropy.tolist()
+
+    earlier, (one, two, again) = entropies(first, second, first)
+    assert again == one
+    assert entropies(first, flood, first)[1][::2] == [one, one]
+    earlier.save_bundle(tmp_path / "b.zip")
+    later = entropies(second, first, since=tmp_path / "b.zip")[1]
+    assert later == pytest.approx([two, one], abs=1e-9)
+
+
+def test_fresh_answers_are_healthy_and_a_change_that_is_no_loss_is_only_reported(files):
+    changed = [f"{text} **{text[::-1]}**" if at % 2 else text for at, text in enumerate(FRESH)]
+    assert collapsescope.audit(files(FRESH)).runs[0].findings == []
+    result = collapsescope.compare(*files(changed))
+    found = result.to_frame().set_index("measure")
+    longer = np.mean(list(map(len, changed))) - np.mean(list(map(len, OLD)))
+    assert (result.verdict, [run.name for run in result.runs]) == ("healthy", ["old", "new"])
+    assert 0 < found.low["length"] < longer < found.high["length"]
+    assert (found.before["bold"], found.after["bold"]) == (0, 0.5)
+
+
+@pytest.mark.parametrize("aspect", NARROWED)
+def test_a_loss_of_form_decides_and_is_named(cli, files, aspect):
+    status, out, _ = cli("compare", *files(NARROWED[aspect]), "--json", "--fail-on", "warning")
+    result = json.loads(out)
+    assert (status, result["form_lost"][0], result["paired_prompts"]) == (1, aspect, 200)
+    assert aspect in result["headline"]
+    assert SHARES[aspect] in result["headline"]
+    assert ("61 characters" if aspect == "length" else "Zounds") in result["headline"]
+
+
+def test_advice_speaks_of_versions(cli, files, tmp_path):
+    both = files([f"Zounds mate {text}" for text in FRESH])
+    _, out, _ = cli("audit", *both, "--report", tmp_path / "r.html")
+    for said in (out, (tmp_path / "r.html").read_text()):
+        assert "Contracted" in said
+        assert not any(word in said for word in ("checkpoint", "trial.py", "trials of each"))
+
+
+@pytest.mark.parametrize("sizes", [(200, 40), (40, 200)])
+def test_sets_of_other_sizes_are_no_loss(sizes):
+    frames = {
+        name: pd.DataFrame({"text": texts[:size]})
+        for name, texts, size in zip(("human", "synthetic"), (OLD, FRESH), sizes, strict=True)
+    }
+    result = collapsescope.compare(frames).to_dict()
+    assert (result["verdict"], result["paired_prompts"]) == ("healthy", 0)
+    assert [(run["name"], run["answers"]) for run in result["runs"]] == [*zip(frames, sizes, strict=True)]
+
+
+def test_a_reward_may_teach_a_format():
+    texts = [*OLD * 4, *(f"<think> Okay {text}" for text in OLD * 4)]
+    frame = pd.DataFrame({"step": np.arange(1600) // 100, "text": texts})
+    assert collapsescope.audit(frame).verdict == "untested"
+    [run] = collapsescope.audit(frame.assign(reward=frame.step / 20)).runs
+    assert (run.verdict, run.action) == ("healthy", "continue")
+
+
+def test_a_confidential_copy_keeps_the_form_and_quotes_nothing(cli, audit, files, tmp_path):
+    both, bundle = files(NARROWED["openings"]), tmp_path / "b.zip"
+    [whole] = audit(*both, "--confidential", "--bundle", bundle)["runs"]
+    assert cli("verify", bundle)[0] == 0
+    with zipfile.ZipFile(bundle) as archive:
+        [kept] = json.loads(archive.read("results.json"))["runs"]
+        entries = [archive.read(name) for name in archive.namelist()]
+        with zipfile.ZipFile(archive.open(next(n for n in archive.namelist() if "states" in n))) as rule:
+            entries.append(rule.read("about.npy"))
+    assert kept["verdict"] == whole["verdict"] == "warning"
+    assert kept["findings"] == whole["findings"]
+    assert "50%" in kept["headline"]
+    _, out, _ = cli("compare", *both, "--confidential", "--report", tmp_path / "r.html")
+    for content in (*entries, out.encode(), (tmp_path / "r.html").read_bytes()):
+        assert b"zounds" not in content.lower()
+        assert b"lantern" not in content
+
+
+@pytest.mark.parametrize("options", [[], ["--confidential"]])
+def test_form_is_handed_on_to_the_next_audit(cli, audit, files, tmp_path, options):
+    cli("audit", *files(FRESH), "--bundle", tmp_path / "b.zip", *options)
+    both = files(NARROWED["openings"], NARROWED["openings"])
+    assert column(audit(*both)["runs"][0], "verdict") == ["healthy"] * 2
+    assert column(audit(*both, "--since", tmp_path / "b.zip")["runs"][0], "verdict") == ["warning"] * 2
+
+
+@pytest.mark.parametrize("command", ["audit", "compare"])
+def test_a_report_has_the_answer_that_changed_most(cli, files, tmp_path, command):
+    odd = "Quarterly tax returns are due <soon>."
+    cli(command, *files([odd, *OLD[1:]]), "--report", tmp_path / "r.html")
+    report = (tmp_path / "r.html").read_text()
+    assert "Quarterly tax returns are due &lt;soon&gt;." in report
+    assert OLD[0] in report
+    assert prompts()[0] not in report
+
+
+def test_two_files_dropped_on_the_page():
+    page = Page()
+    dropped = [("old.json", OLD), ("new.json", NARROWED["openings"])]
+    page.app.file_uploader[0].set_value(
+        [(name, as_json(texts).encode(), "application/json") for name, texts in dropped]
+    )
+    page.run()
+    assert "Zounds mate" in page.reloaded().verdict["headline"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [("gpt4_0314", "gpt4_gamed", "length"), ("alpaca-7b", "claude-2", "openings")],
+)
+def test_real_models(shared, old, new, lost):
+    frames = {name: pd.read_json(shared / f"outputs/{name}.json.gz")[::8] for name in (old, new)}
+    assert collapsescope.compare(frames).to_dict()["form_lost"][0] == lost
