@@ -30,6 +30,7 @@ NAMES = [
     "texts",
     "users",
     "validation",
+    "versions",
     "watching",
 ]
 

@@ -115,12 +115,12 @@ def lines(ranking: Ranking) -> list[str]:
 
 _USUAL: dict[str, tuple[str, list[Candidate]]] = {
     "outputs": (
-        "a model fed its own outputs",
+        "a model that has lost its range",
         [
-            Candidate("fresh data", "mix real data into every round"),
-            Candidate("keep old data", "add each round's outputs to the earlier data"),
+            Candidate("fresh data", "mix more varied, human-written data into the training set"),
+            Candidate("keep old data", "add generated data to the earlier data, not in its place"),
             Candidate("temperature", "sample at a higher temperature, with no top-k or top-p cut"),
-            Candidate("no duplicates", "drop repeated outputs before they are fed back"),
+            Candidate("no duplicates", "drop repeated answers and stock phrases from the training data"),
         ],
     ),
     "shares": (

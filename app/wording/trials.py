@@ -28,6 +28,8 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     listed = ["", opening, *(f"  {item}" for item in fixes.items(usual))]
     if result.kind == "catalogue":
         return [*listed, "To test one, make the change, and add --event DATE=NAME."]
+    if result.kind == "outputs":
+        return listed
     return [
         *listed,
         "To test one, this runs the trials, and stops as soon as it is sure:",

@@ -137,10 +137,14 @@ def next_step(run: JudgedRun) -> str:
     return f"Keep {earlier} unless this is intended. {check}, then compare a version made with more varied data."
 
 
+def _share(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.1 else percent(share)
+
+
 def _shown(difference: Difference, *, signed: bool = False) -> Callable[[float], str]:
     sign = "+" if signed else ""
     if MEASURES[difference.measure].is_share:
-        return (lambda share: f"{100 * share:+.1f}") if signed else percent
+        return (lambda share: f"{100 * share:+.1f}") if signed else _share
     places = int(max(difference.before, difference.after) < 20)
     return lambda value: f"{value:{sign},.{places}f}"
 
@@ -176,6 +180,8 @@ def difference_columns(changes: Changes) -> dict[str, list[str]]:
     def direction(difference: Difference) -> str:
         if not difference.is_clear:
             return "no clear change"
+        if not is_notable(difference):
+            return "little change"
         return "up" if difference.after > difference.before else "down"
 
     found = changes.differences

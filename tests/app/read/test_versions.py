@@ -75,7 +75,9 @@ def dataset_of(files, **options):
         Source(name, content if isinstance(content, bytes) else content.encode())
         for name, content in files
     ]
-    return read(Finder(ReadOptions(**options)).find(list_sources(sources)).logs, ReadOptions(**options))
+    return read(
+        Finder(ReadOptions(**options)).find(list_sources(sources)).logs, ReadOptions(**options)
+    )
 
 
 def rows_of(dataset):

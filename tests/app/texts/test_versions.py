@@ -91,7 +91,9 @@ def test_sets_of_other_sizes_are_no_loss(sizes):
     }
     result = collapsescope.compare(frames).to_dict()
     assert (result["verdict"], result["paired_prompts"]) == ("healthy", 0)
-    assert [(run["name"], run["answers"]) for run in result["runs"]] == [*zip(frames, sizes, strict=True)]
+    assert [(run["name"], run["answers"]) for run in result["runs"]] == [
+        *zip(frames, sizes, strict=True)
+    ]
 
 
 def test_a_reward_may_teach_a_format():
@@ -109,7 +111,9 @@ def test_a_confidential_copy_keeps_the_form_and_quotes_nothing(cli, audit, files
     with zipfile.ZipFile(bundle) as archive:
         [kept] = json.loads(archive.read("results.json"))["runs"]
         entries = [archive.read(name) for name in archive.namelist()]
-        with zipfile.ZipFile(archive.open(next(n for n in archive.namelist() if "states" in n))) as rule:
+        with zipfile.ZipFile(
+            archive.open(next(n for n in archive.namelist() if "states" in n))
+        ) as rule:
             entries.append(rule.read("about.npy"))
     assert kept["verdict"] == whole["verdict"] == "warning"
     assert kept["findings"] == whole["findings"]
@@ -125,7 +129,9 @@ def test_form_is_handed_on_to_the_next_audit(cli, audit, files, tmp_path, option
     cli("audit", *files(FRESH), "--bundle", tmp_path / "b.zip", *options)
     both = files(NARROWED["openings"], NARROWED["openings"])
     assert column(audit(*both)["runs"][0], "verdict") == ["healthy"] * 2
-    assert column(audit(*both, "--since", tmp_path / "b.zip")["runs"][0], "verdict") == ["warning"] * 2
+    assert (
+        column(audit(*both, "--since", tmp_path / "b.zip")["runs"][0], "verdict") == ["warning"] * 2
+    )
 
 
 @pytest.mark.parametrize("command", ["audit", "compare"])
@@ -145,7 +151,11 @@ def test_two_files_dropped_on_the_page():
         [(name, as_json(texts).encode(), "application/json") for name, texts in dropped]
     )
     page.run()
-    assert "Zounds mate" in page.reloaded().verdict["headline"]
+    page = page.reloaded()
+    assert "Zounds mate" in page.mounted["verdict"]["headline"]
+    assert "Prompt: Tell me a short tale" in page.text
+    downloaded = json.loads(page.open("compare").downloads(".json")["comparison.json"])
+    assert downloaded["compared"] == ["old", "new"]
 
 
 @pytest.mark.parametrize(
