@@ -70,7 +70,10 @@ def _texts(model: str) -> list[str]:
 
 
 def _judged(old: Answers, new: Answers) -> JudgedRun:
-    files = [Source("old.json", json.dumps(old).encode()), Source("new.json", json.dumps(new).encode())]
+    files = [
+        Source("old.json", json.dumps(old).encode()),
+        Source("new.json", json.dumps(new).encode()),
+    ]
     inputs = pipeline.Inputs.of(Finder().find(list_sources(files)))
     return pipeline.audit(inputs, Recipe()).results[0]
 
@@ -146,7 +149,9 @@ def _time_share(what: str, inputs: pipeline.Inputs) -> Row:
     with patch.object(RunForm, "of", timed):
         pipeline.audit(inputs, Recipe(), Embedder(use_cache=False))
     whole = time.process_time() - start
-    return Row(f"Form's share of the CPU time, {what}", f"{sum(spent) / whole:.1%} of {whole:.0f} s", "10%")
+    return Row(
+        f"Form's share of the CPU time, {what}", f"{sum(spent) / whole:.1%} of {whole:.0f} s", "10%"
+    )
 
 
 def run() -> Iterator[Row]:

@@ -27,4 +27,9 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         yield Finding("differences", "medium", "What changed", text, run.label(new), figures)
 
 
-CHECK = Check(kind="differences", subject="the answers' form", find=find, applies=lambda run: versions.form_of(run) is not None)
+CHECK = Check(
+    kind="differences",
+    subject="the answers' form",
+    find=find,
+    applies=lambda run: versions.form_of(run) is not None,
+)

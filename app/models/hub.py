@@ -32,19 +32,27 @@ def locate(name: str, needed: Sequence[str]) -> ModelFiles:
         ]
         return ModelFiles(name, folder, hashlib.sha256(repr(listing).encode()).hexdigest()[:16])
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         paths = [try_to_load_from_cache(name, file) for file in needed]
         found = [
-            path if isinstance(path, str) else hf_hub_download(name, file)
+            path if isinstance(path, str) else _download(name, file)
             for path, file in zip(paths, needed, strict=True)
         ]
     except Exception as error:  # The hub raises its own, its HTTP client's and the system's.
         raise unavailable(name, error) from None
     folder = Path(found[0]).parents[needed[0].count("/")]
     return ModelFiles(name, folder, folder.name)
+
+
+def _download(name: str, file: str) -> str:
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    # Asked once first, since a download would wait six minutes for a hub that does not answer.
+    get_hf_file_metadata(hf_hub_url(name, file), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    return str(hf_hub_download(name, file))
 
 
 def unavailable(name: str, error: Exception) -> InputError:

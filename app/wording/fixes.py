@@ -120,7 +120,9 @@ _USUAL: dict[str, tuple[str, list[Candidate]]] = {
             Candidate("fresh data", "mix more varied, human-written data into the training set"),
             Candidate("keep old data", "add generated data to the earlier data, not in its place"),
             Candidate("temperature", "sample at a higher temperature, with no top-k or top-p cut"),
-            Candidate("no duplicates", "drop repeated answers and stock phrases from the training data"),
+            Candidate(
+                "no duplicates", "drop repeated answers and stock phrases from the training data"
+            ),
         ],
     ),
     "shares": (

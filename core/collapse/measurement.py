@@ -1,9 +1,9 @@
 """Measuring: all that can be worked out before the thresholds are known."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -234,6 +234,7 @@ def measure(
         distance = observables.distance_from(trajectory.counts, peak.shares)
     if dated and axis is not None and not (cycle and cycle.is_weekly):
         weekend = possible_weekend(trajectory.entropy[judged], axis[judged])
+    alike = partial(measure, baseline=baseline, baseline_start=baseline_start, axis=axis, dated=dated)
     return Measurement(
         run=run,
         baseline=peak,
@@ -255,7 +256,7 @@ def measure(
         broke=broke,
         within_prompt=_measure_within_prompts(run, judged, axis, dated, inherited),
         # A reward teaches a format on purpose, and the score then says whether that does harm.
-        form={} if trend else _measure_form(run, first.steps, axis, dated, inherited_form or {}),
+        form={} if trend else _measure_form(run, alike, inherited_form or {}),
         cycle=cycle,
         weekend=weekend,
     )
@@ -291,17 +292,11 @@ def _measure_within_prompts(
 
 
 def _measure_form(
-    run: Run, opening: Ints, axis: Floats | None, dated: bool, inherited: Mapping[str, Level]
+    run: Run, measure_alike: Callable[..., Measurement], inherited: Mapping[str, Level]
 ) -> dict[str, Measurement]:
+    levels = {aspect: Inheritance(level) for aspect, level in inherited.items()}
     return {
-        aspect: measure(
-            Run(trajectory, finished=True),
-            baseline=len(opening),
-            baseline_start=int(opening[0]),
-            axis=axis,
-            dated=dated,
-            inherited=Inheritance(inherited[aspect]) if aspect in inherited else None,
-        )
+        aspect: measure_alike(Run(trajectory, finished=True), inherited=levels.get(aspect))
         for aspect, trajectory in run.form.items()
     }
 

@@ -1,36 +1,27 @@
 """Which of some files are runs, what each is called, and why the rest are not used."""
 
-from .files import Listing
-from .files import could_be_log
-from collapsescope.app.errors import InputError
-from collapsescope.app.errors import listing
-from collapsescope.app.errors import printable
-from collapsescope.app.errors import quote
-from collapsescope.app.read import limits
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Literal
+
+import numpy as np
+
+from collapsescope.app.errors import InputError, listing, printable, quote
+from collapsescope.app.read import limits, run_settings
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.read import peek
-from collapsescope.app.read.read import read
-from collapsescope.app.read.source import Progress
-from collapsescope.app.read.source import Source
-from collapsescope.app.read.source import no_progress
+from collapsescope.app.read.read import peek, read
+from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.table import is_entropy_key
 from collapsescope.app.read.trainers import trackers
 from collapsescope.core.collapse import Trajectory
-from collections import Counter
-from collections import defaultdict
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
-from pathlib import PurePosixPath
-from typing import Literal
-import numpy as np
-import re
-from collapsescope.app.read import run_settings
+
+from .files import Listing, could_be_log
 from .versions import as_versions
 
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx|xls|ods|log|out|err|txt)")

@@ -75,7 +75,7 @@ def test_a_bad_hub_gives_a_way_out_and_spoils_no_later_download(server, write, t
 
     def run():
         words = [COMMAND, "audit", write(TEXTS), "--no-cache"]
-        return subprocess.run(words, env=variables, capture_output=True, text=True, timeout=180)
+        return subprocess.run(words, env=variables, capture_output=True, text=True, timeout=120)
 
     server.fault = fault
     refused = run()
