@@ -9,7 +9,7 @@ import numpy as np
 
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Floats, Ints
-from collapsescope.core.studies.differences import Difference, effective_kinds, means, resampled
+from collapsescope.core.studies.differences import MOST_GROUPS, Difference, effective_kinds, means, resampled
 
 from .form import Form, Phrase, phrase_counts
 
@@ -92,9 +92,10 @@ def changes_between(
     """The answers come in a random order, so that the first few are a fair sample."""
     old, new, prompts = _paired(old, new)
     forms = [list(map(form_of, sample.content.tolist())) for sample in (old, new)]
-    weights = [resampled(old.prompt, seed=0), resampled(new.prompt, seed=0 if prompts else 1)]
     # A larger sample shows more kinds, so those are counted in samples of one size.
     size = min(map(len, forms))
+    groups = min(max(prompts or size, 2), MOST_GROUPS)
+    weights = [resampled(old.prompt, groups, 0), resampled(new.prompt, groups, 0 if prompts else 1)]
 
     def diversity(measure: str, kinds: Sequence[Sequence[Hashable]]) -> Difference:
         before, after = (

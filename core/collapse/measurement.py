@@ -234,7 +234,9 @@ def measure(
         distance = observables.distance_from(trajectory.counts, peak.shares)
     if dated and axis is not None and not (cycle and cycle.is_weekly):
         weekend = possible_weekend(trajectory.entropy[judged], axis[judged])
-    alike = partial(measure, baseline=baseline, baseline_start=baseline_start, axis=axis, dated=dated)
+    alike = partial(
+        measure, baseline=baseline, baseline_start=baseline_start, axis=axis, dated=dated
+    )
     return Measurement(
         run=run,
         baseline=peak,

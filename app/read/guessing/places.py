@@ -235,6 +235,8 @@ def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
     plain = {word for word in names.TIME if len(word) > 1} - {"time", "steps"}
 
     def fits(column: Profile) -> bool:
+        if column.content == "prose":
+            return False
         if by_someone and names.is_id(column.name):
             return False  # Ratings are often sorted by user and by item.
         timed = names.is_duration(column.name) or "time" in names.words(column.name)

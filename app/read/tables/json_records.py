@@ -138,14 +138,16 @@ def _items_in(document: dict[str, Any], notes: list[str]) -> _Items | None:
         return partial(enumerate, document["log_history"], 1)
     lists = {name: held for name, held in document.items() if isinstance(held, list) and held[1:]}
     for name, held in lists.items():
-        if any(isinstance(item, dict) and any(map(names.is_entropy, item)) for item in held[:20]):
+        keys = {key for item in held[:20] if isinstance(item, dict) for key in item}
+        if any(map(names.is_entropy, keys)) or not keys.isdisjoint(names.TEXT):
             notes.append(f"Read the records under {quote(name)}.")
             return partial(enumerate, held, 1)
     lists = {name: held for name, held in lists.items() if not isinstance(held[0], dict)}
     entropies = [len(held) for name, held in lists.items() if names.is_entropy(name)]
     length = max(entropies or map(len, lists.values()), default=0)
     columns = {name: held for name, held in lists.items() if len(held) == length}
-    if len(columns) < 2 and not entropies:
+    has_texts = any(name.removesuffix("s") in names.TEXT for name in columns)
+    if len(columns) < 2 and not (entropies or has_texts):
         return None
     if others := len(lists) - len(columns):
         notes.append(f"Left out {counted(others, 'list')} of another length than {length:,}.")

@@ -134,9 +134,10 @@ def test_options_choose_the_column_and_the_rows():
         (as_json(NEW)[:-50], "cut off"),
         (as_json([""] * 12), "new.json"),
         (as_csv([("first", "second"), *zip(OLD, NEW, strict=True)]), "--text"),
+        (lines({"prompt": "p", "outputs": [text, text]} for text in NEW), "its own row"),
         (None, "each version's file"),
     ],
-    ids=["damaged", "empty answers", "two columns", "alone"],
+    ids=["damaged", "empty answers", "two columns", "lists", "alone"],
 )
 def test_what_cannot_be_read_says_why(second, cause):
     files = [("old.json", as_json(OLD)), ("new.json", second)]

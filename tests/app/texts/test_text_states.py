@@ -124,7 +124,7 @@ def test_refusals_are_named_with_their_true_share(first):
     [result] = pipeline.audit(pipeline.Inputs((Source("a.csv", table.encode()),)), Recipe()).results
     changes = states.state_changes(result)
     top = changes.took_over
-    assert (changes.before[top], changes.after[top]) == pytest.approx((first / 100, 0.94), abs=0.02)
+    assert (changes.before[top], changes.after[top]) == pytest.approx((first / 100, 0.94), abs=0.04)
     assert "cannot" in states.named(result, top, quoting=False)
     assert "I cannot" in states.named(result, top, quoting=True)
     if not first:

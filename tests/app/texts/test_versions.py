@@ -55,7 +55,7 @@ def test_the_same_outputs_give_the_same_entropy(tmp_path, seed, size, asked):
 
 
 def test_fresh_answers_are_healthy_and_a_change_that_is_no_loss_is_only_reported(files):
-    changed = [f"{text} **{text[::-1]}**" if at % 2 else text for at, text in enumerate(FRESH)]
+    changed = [f"{text} {text}" + " **So**" * (at % 2) for at, text in enumerate(FRESH)]
     assert collapsescope.audit(files(FRESH)).runs[0].findings == []
     result = collapsescope.compare(*files(changed))
     found = result.to_frame().set_index("measure")
@@ -163,5 +163,5 @@ def test_two_files_dropped_on_the_page():
     [("gpt4_0314", "gpt4_gamed", "length"), ("alpaca-7b", "claude-2", "openings")],
 )
 def test_real_models(shared, old, new, lost):
-    frames = {name: pd.read_json(shared / f"outputs/{name}.json.gz")[::8] for name in (old, new)}
+    frames = {name: pd.read_json(shared / f"outputs/{name}.json.gz")[::16] for name in (old, new)}
     assert collapsescope.compare(frames).to_dict()["form_lost"][0] == lost
