@@ -43,6 +43,7 @@ from .figure import (
     off_scale,
     span,
 )
+from .form import commonest_forms, range_kept
 
 MAX_ARMS_DRAWN = 12
 
@@ -81,6 +82,10 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
             third, c = "coverage", catalogue.coverage(result, points) or c
         score = None if result.events else catalogue.score(result, points)
         fourth, d = ("the score", score) if score else ("events", d)
+    elif result.measurement.form and not has_trials(result):
+        fourth, d = "the commonest forms", commonest_forms(result, "D  Commonest form", points)
+        if result.judgement.critical_stress is None:
+            third, c = "the range kept", range_kept(result, "C  Range of content and form", points)
     return Figure(
         description=f"Entropy, {second}, {third} and {fourth}, above the verdict at each step",
         x=x,

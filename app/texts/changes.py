@@ -9,7 +9,13 @@ import numpy as np
 
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Floats, Ints
-from collapsescope.core.studies.differences import MOST_GROUPS, Difference, effective_kinds, means, resampled
+from collapsescope.core.studies.differences import (
+    MOST_GROUPS,
+    Difference,
+    effective_kinds,
+    means,
+    resampled,
+)
 
 from .form import Form, Phrase, phrase_counts
 

@@ -10,6 +10,7 @@ from collapsescope.core.collapse.score import ScoreTrend
 from . import catalogue, verdict
 from .sliders import has_h_min, has_trials
 from .terms import percent, rounded, states_worth
+from .versions import ASPECTS
 
 Status = Literal["past", "within", "unknown"]
 
@@ -38,13 +39,15 @@ def conditions(result: JudgedRun) -> list[Condition]:
         found.append(_loss(result, "Too much variety lost", warning=False))
     if "contracted within prompts" in signs or "narrower within prompts" in signs:
         found.append(_within_prompts(result))
+    if measurement.form:
+        found.append(_form(result))
     bare = judgement.d_max is None
     warns = "under warning level" in signs and not (judgement.contracted or judgement.low_entropy)
     if bare and (warns or (trend is None and len(found) < 2)):
         found.append(_loss(result, "Enough lost to warn", warning=True))
     if result.kind == "catalogue" and not has_trials(result):
         found.append(_over_the_period(result))
-    elif has_trials(result) or judgement.course is None:
+    elif has_trials(result) or (judgement.course is None and not measurement.form):
         found.append(_recovery(result))
     if trend is not None and (len(found) < 2 or measurement.broke is None):
         found.append(_trend(trend))
@@ -135,6 +138,16 @@ def _over_the_period(result: JudgedRun) -> Condition:
     return Condition(
         "The whole period", share, _status(bool(period)), f"How often it passed {limit}"
     )
+
+
+def _form(result: JudgedRun) -> Condition:
+    judgement, form = result.judgement, result.measurement.form
+    aspect = (*judgement.form_lost, max(form, key=lambda name: form[name].signal.fall[-1]))[0]
+    lost = -math.expm1(-max(form[aspect].signal.fall[-1], 0))
+    past = bool(judgement.form_lost)
+    told = _compared(lost, "≥", judgement.thresholds.warn_loss, past, "within noise", "%")
+    name = f"Form lost ({ASPECTS[aspect]})" if lost >= 0.005 else "Form lost"
+    return Condition(name, told, _status(past), "The most that an aspect has lost of its kinds")
 
 
 def _recovery(result: JudgedRun) -> Condition:

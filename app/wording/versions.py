@@ -78,10 +78,6 @@ def kinds_of_form(run: JudgedRun, aspect: str) -> tuple[str, str]:
     return states_worth(series.baseline.entropy), states_worth(series.signal.entropy[-1])
 
 
-def share_lost(run: JudgedRun, aspect: str) -> float:
-    return -math.expm1(-max(run.measurement.form[aspect].signal.fall[-1], 0))
-
-
 def form_summary(run: JudgedRun) -> str:
     """Whether the form held; or each aspect that did not."""
     if not run.measurement.form:

@@ -7,7 +7,6 @@ in rare kinds, and its intervals for the openings missed one time in six.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from collapsescope.core.collapse.observables import entropy
 from collapsescope.core.series import Floats, Ints
@@ -32,6 +31,8 @@ class Difference:
         >>> Difference.of("length", np.array([1.0, 1, 1]), np.array([5.0, 5, 5])).low
         4.0
         """
+        from scipy.special import stdtrit
+
         change, groups = after - before, len(after) - 1
         margin = stdtrit(groups - 1, 0.975) * np.sqrt((groups - 1) * change[1:].var())
         low, high = change[0] - margin, change[0] + margin

@@ -9,7 +9,7 @@ from collapsescope.app import tables
 from collapsescope.app.charts import panels, views
 from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.dashboard import components, widgets, workspace
-from collapsescope.app.dashboard.panels import downloads, frame
+from collapsescope.app.dashboard.panels import downloads, frame, versions_panel
 from collapsescope.app.dashboard.panels.trials import admissible_ticks, runner_command
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import template
@@ -28,6 +28,7 @@ from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.sweeps import other_clusterings
 from collapsescope.app.wording.terms import percent
 from collapsescope.app.wording.trials import trial_columns
+from collapsescope.app.wording.versions import form_of
 from collapsescope.core.studies.explanations import StateChanges
 
 MAX_ROWS_SHOWN = 5_000
@@ -113,7 +114,7 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
         ("Score", _score, measurement.trend and (measurement.signal.d_max or has_trials(result))),
         ("Phase space", _phase_space, measurement.signal.dominance is not None),
         ("States", _states, measurement.trajectory.counts is not None),
-        ("Trials", _trials, result.kind != "catalogue" or has_trials(result)),
+        ("Trials", _trials, result.kind == "training" or has_trials(result)),
         ("Steps", _steps, True),
     ]
     contents = {title: content for title, content, applies in offered if applies}
@@ -123,6 +124,8 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
             **contents,
             "Other k and seeds": _robustness,
         }
+    if form_of(result) is not None:
+        contents = {"What changed": versions_panel.what_changed, **contents}
     widgets.lazy_tabs("evidence", contents, space, result)
 
 

@@ -154,7 +154,9 @@ def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> T
             others = [answers.columns.named(name, "where").at for name in filters]
             if not any(row[1] for _, row in answers.rows([])):
                 raise InputError("It holds no answers. Check the file, or leave it out.")
-            if not answers.is_chat and all(cell[0] + cell[-1] == "[]" for cell in answers.text.distinct):
+            if not answers.is_chat and all(
+                cell[0] + cell[-1] == "[]" for cell in answers.text.distinct
+            ):
                 raise InputError("Each row holds a list of answers. Give each its own row.")
             files.append((answers, others))
 
