@@ -52,7 +52,8 @@ import json, sys, pandas
 from evidently import DataDefinition, Dataset, Report
 from evidently.metrics import DriftedColumnsCount
 def dataset(texts):
-    return Dataset.from_pandas(pandas.DataFrame({"text": texts}), DataDefinition(text_columns=["text"]))
+    columns = DataDefinition(text_columns=["text"])
+    return Dataset.from_pandas(pandas.DataFrame({"text": texts}), columns)
 for old, new in json.load(sys.stdin):
     [found] = Report([DriftedColumnsCount()]).run(dataset(new), dataset(old)).dict()["metrics"]
     print("drift" if found["value"]["count"] else "none")
@@ -79,7 +80,7 @@ def _judged(old: Answers, new: Answers) -> JudgedRun:
 
 
 def _vendi(model: str) -> float:
-    """exp of the entropy of the eigenvalues of the texts' cosine similarities, over their number."""
+    """exp of the entropy of the eigenvalues of the texts' cosine similarities."""
     vectors, _ = embed(_texts(model), open_encoder(None, None), no_progress)
     return float(np.exp(entropy(np.linalg.svdvals(vectors) ** 2)))
 
@@ -118,9 +119,10 @@ def _halves() -> Iterator[Row]:
             run = _judged(mixed[:first], mixed[first : first + second])
             quiet.append(run.judgement.warned_at is None)
             clear += [difference.is_clear for difference in changes_of(run).differences]
+        covered = f"{1 - np.mean(clear):.0%} of intervals hold 0"
         yield Row(
             f"{first} random answers of a model, then {second} others",
-            f"no warning in {sum(quiet)} of {len(quiet)}; {1 - np.mean(clear):.0%} of intervals hold 0",
+            f"no warning in {sum(quiet)} of {len(quiet)}; {covered}",
             "95% or more",
         )
 

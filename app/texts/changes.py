@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -187,7 +188,7 @@ def _phrases(forms: Sequence[list[Form]], sizes: tuple[int, int]) -> list[Moved]
     kept, seen = [], set[Phrase]()
     for moved in _moved(named, sizes):
         phrase = common[moved.name]
-        pairs = set(zip(phrase, phrase[1:], strict=False))
+        pairs = set(pairwise(phrase))
         if seen.isdisjoint(pairs):
             user = next(form for own in forms for form in own if phrase in form.phrases)
             kept.append(replace(moved, name=user.as_written(phrase)))

@@ -130,7 +130,7 @@ def next_step(run: JudgedRun) -> str:
     check = f"Check the new version's training data and system prompt {cause}"
     if judgement.verdict is Verdict.WARNING:
         return f"Read some answers beside those of {earlier}. {check}."
-    return f"Keep {earlier} unless this is intended. {check}, then compare a version made with more varied data."
+    return f"Keep {earlier} unless this is intended. {check}."
 
 
 def _share(share: float) -> str:
