@@ -22,7 +22,7 @@ def describe(attempt: Attempt) -> str:
         "crashed": "crashed",
         "interrupted": "was interrupted",
     }[attempt.outcome]
-    score = "" if attempt.score is None else f", with a score of {attempt.score:.4g}"
+    score = "" if attempt.score is None else f"; its last score was {attempt.score:.4g}"
     return f"({change}, from {start}) {ending}{score}"
 
 

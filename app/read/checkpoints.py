@@ -102,7 +102,13 @@ def of_one_run(found: Iterable[Checkpoint]) -> list[Checkpoint]:
     for saved in found:
         place = Path(saved.usual_name)
         series[saved.naming].add((place.parent, re.sub(r"\d+", "", place.name)))
-    return [saved for saved in found if len(series[saved.naming]) == 1]
+    return [saved for saved in found if len(series[saved.naming]) == 1 and not _is_emptied(saved)]
+
+
+def _is_emptied(saved: Checkpoint) -> bool:
+    """verl's rotation deletes the weights, and leaves their folder with the data loader's state."""
+    path = Path(saved.path)
+    return saved.naming == "verl" and (path / "data.pt").exists() and not (path / "actor").exists()
 
 
 def nearest(

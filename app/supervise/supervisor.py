@@ -173,7 +173,7 @@ class Supervisor:
                 problem = f"note: Checkpoints cannot be kept from rotation: {error.strerror}."
             if (started := time.monotonic()) >= next_look:
                 for run in self._newly_logged(_judged(follower), trainer):
-                    if run.judgement.course == "broken":
+                    if _broke_at(run) is not None:
                         return run
                     # A flat score has no best step, and any from well before its end will do.
                     at = run.judgement.best_step
@@ -200,7 +200,7 @@ class Supervisor:
         every = _judged(follower)
         runs = self._newly_logged(every, trainer) or (every if status == 0 else [])
         # What was logged while the trainer was being ended counts too.
-        run = next((run for run in runs if run.judgement.course == "broken"), broken)
+        run = next((run for run in runs if _broke_at(run) is not None), broken)
         outcome: Outcome = "interrupted" if status is None else "crashed" if status else "sound"
         if run is not None:
             outcome = "broken"
@@ -243,6 +243,14 @@ def _judged(follower: Follower) -> list[JudgedRun]:
     return follower.trajectory.judged.results if follower.trajectory.judged else []
 
 
+def _broke_at(run: JudgedRun) -> float | None:
+    """A finding can call for a rollback before the score falls, as when the gradient is NaN."""
+    at, outcome = run.judgement.broke_at, outcome_of(run)
+    if at is None and outcome.action == "roll_back" and outcome.findings[0].since is not None:
+        at = run.source.steps.index(outcome.findings[0].since)
+    return None if at is None else float(run.source.axis[at])
+
+
 def _mark(run: JudgedRun, at: int) -> str:
     trajectory = run.source.run.trajectory
     score = float(trajectory.score.values[at]) if trajectory.score else None
@@ -257,7 +265,7 @@ def _measured(attempt: Attempt, run: JudgedRun) -> Attempt:
         score=float(trend.now) if trend else None,
         score_name=trend.score.name if trend else "",
         best_step=None if judgement.best_step is None else float(axis[judgement.best_step]),
-        broke_at=None if judgement.broke_at is None else float(axis[judgement.broke_at]),
+        broke_at=_broke_at(run),
     )
 
 

@@ -109,7 +109,7 @@ def main() -> None:
             st.session_state.pop("remembered_feed", None)
         st.caption(
             "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
-            "also run `collapsescope watch FILE` in the same folder."
+            "also run `collapsescope watch FILE`, or `supervise`, in the same folder."
         )
     feed = widgets.remembered(
         "feed",

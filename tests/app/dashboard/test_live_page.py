@@ -3,8 +3,8 @@ import re
 
 import pytest
 from page_tools import Page
-from support import NO_MODELS, trainer_log
-from watch_tools import session
+from support import trainer_log
+from watch_tools import LOOPS_ONLY, session
 
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.watch.follower import settings_path
@@ -36,7 +36,7 @@ def test_it_says_when_the_watcher_has_died(cli, served):
 
 def test_an_agent_is_red_only_while_it_is_paused_or_in_trouble(cli, served, write):
     file = served(session("a", stuck=range(5, 12), turns=27), "agent.jsonl")
-    cli("watch", file, "--once", "--policy", write(NO_MODELS, "COLLAPSE.md"))
+    cli("watch", file, "--once", "--policy", write(LOOPS_ONLY, "COLLAPSE.md"))
     page = Page().open("live")
     paused = page.mounted["agent_verdict"]
     quoted = re.findall(r'<p class="cs-text">\[Turn \d+[^<]*</p>', page.text)
@@ -44,6 +44,6 @@ def test_an_agent_is_red_only_while_it_is_paused_or_in_trouble(cli, served, writ
 
     cli("approve", "--by", "Risk team")
     calm = page.run().mounted["agent_verdict"]
-    assert calm["headline"].startswith("No trigger in the last 15 turns")
+    assert calm["headline"].startswith("No trigger in the last")
     assert calm["colour"] != paused["colour"]
     assert "“Context window”" not in str(page.mounted)

@@ -53,10 +53,11 @@ def test_each_trainers_checkpoints_are_found(audit, tmp_path, name, resume):
         ["a/checkpoint-50/", "b/checkpoint-40/"],
         ["checkpoint_000003/"],
         ["checkpoint-500/"],
+        ["global_step_50/data.pt"],
         ["_supervised/attempt-1/checkpoint-50/", "earlier_1/checkpoints/step_50.zip"],
     ],
 )
-def test_none_is_named_that_may_be_another_runs(audit, tmp_path, names):
+def test_none_is_named_that_may_not_resume_this_run(audit, tmp_path, names):
     [run] = audit(run_folder(tmp_path / "run", *names))["runs"]
     assert run["checkpoint"] is None
     assert "is left" not in run["next_step"]

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 place, checkpoint, intervention, seed, *given = sys.argv[1:]
-options = {"steps": 80, "keep": 0, "crash": 0, "hold": 0, "rewrite": 0, "pace": 0}
+options = {"steps": 80, "keep": 0, "crash": 0, "hold": 0, "rewrite": 0, "pace": 0, "nan": 0}
 options |= {name: float(value) for name, value in (word.split("=") for word in given)}
 folder, noise = Path(place), random.Random(seed)
 start = json.loads(Path(checkpoint, "weights").read_text())["step"] if checkpoint else 0
@@ -32,11 +32,12 @@ def hold():
 
 with (folder / "log.csv").open("w" if options["rewrite"] else "a", buffering=1) as log:
     if not log.tell():
-        print("step,entropy,reward", file=log)
+        print("step,entropy,reward,grad_norm", file=log)
     for step in range(start + 1, int(options["steps"]) + 1):
         is_broken = step >= 45 and intervention != "cure"
-        reward = 0.05 if is_broken else 0.1 + 0.8 * min(step / 40, 1)
-        print(step, noise.gauss(2, 0.02), noise.gauss(reward, 0.01), sep=",", file=log)
+        gradient = "nan" if is_broken and options["nan"] else noise.gauss(1, 0.01)
+        reward = 0.05 if is_broken and not options["nan"] else 0.1 + 0.8 * min(step / 40, 1)
+        print(step, noise.gauss(2, 0.02), noise.gauss(reward, 0.01), gradient, sep=",", file=log)
         if step % 10 == 0:
             (folder / f"checkpoint-{step}").mkdir(exist_ok=True)
             weights = json.dumps({"step": step, "intervention": intervention})

@@ -124,6 +124,11 @@ def test_the_checkpoint_that_it_needs_outlasts_rotation(cli):
     assert len(list(Path("run/_supervised/kept").iterdir())) <= 5
 
 
+def test_a_gradient_that_is_not_a_number_is_rolled_back_too(cli):
+    assert cli(*words("--intervention", "cure", nan=1))[0] == 0
+    assert started() == [("", "control"), ("checkpoint-40", "cure")]
+
+
 def test_retries_run_out_and_more_can_be_granted(cli):
     assert cli(*words("--retries", "1"))[0] == 1
     assert started() == [("", "control"), ("checkpoint-40", "control")]
