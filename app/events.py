@@ -66,7 +66,8 @@ def compare_events(
 ) -> tuple[Event, ...]:
     """In order of time. Each is compared as far as its neighbours; those of a step are one."""
     names: dict[int, list[str]] = {}
-    usable = np.setdiff1d(measurement.trajectory.measured, [measurement.cut_short or -1])
+    left_out = [*measurement.thin, measurement.cut_short or -1]
+    usable = np.setdiff1d(measurement.trajectory.measured, left_out)
     straddling = []
     for typed, name in marked:
         for place in _inside(typed, source, order)[:1]:

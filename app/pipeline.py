@@ -196,9 +196,8 @@ def _measure_each(
                     "to group"
                 )
             start = _find_step(source, measuring.baseline_from)
-            run = _without_thin_steps(source.run) if is_catalogue else source.run
             measurement = measure(
-                _unscored(run) if is_catalogue else run,
+                _evidence_of(source.run) if is_catalogue else source.run,
                 baseline=measuring.baseline,
                 baseline_start=start,
                 smoothing=measuring.smoothing,
@@ -208,7 +207,9 @@ def _measure_each(
                 inherited=recipe.since.inheritance(dataset, source) if recipe.since else None,
                 inherited_form=recipe.since.form_levels(dataset, source) if recipe.since else None,
             )
-            runs.append((source, replace(measurement, run=run) if is_catalogue else measurement))
+            if is_catalogue:
+                measurement = replace(measurement, run=source.run)
+            runs.append((source, measurement))
         except ValueError as error:
             skipped[source.name] = str(error)
     if not runs:
@@ -232,20 +233,14 @@ def _kind(dataset: Dataset, recipe: Recipe) -> SystemKind:
     return kind
 
 
-def _unscored(run: Run) -> Run:
-    """A catalogue's score is reported beside its diversity, and decides nothing."""
-    return replace(run, trajectory=replace(run.trajectory, score=None), held_out=None)
-
-
-def _without_thin_steps(run: Run) -> Run:
-    log = run.trajectory
-    if log.counts is None or log.samples is None or run.branch_steps:
-        return run
-    thin = thin_steps(log.counts)
-    if not thin.any():
-        return run
-    thick = Trajectory.from_counts(without_steps(log.counts, thin))
-    return replace(run, trajectory=replace(thick, score=log.score))
+def _evidence_of(catalogue: Run) -> Run:
+    """Its score and its thin steps are shown, and decide nothing."""
+    log = replace(catalogue.trajectory, score=None)
+    if log.counts is not None and log.samples is not None and not catalogue.branch_steps:
+        thin = thin_steps(log.counts)
+        if thin.any():
+            log = Trajectory.from_counts(without_steps(log.counts, thin))
+    return replace(catalogue, trajectory=log, held_out=None)
 
 
 def _check_trials(runs: list[tuple[LabelledRun, Measurement]]) -> None:

@@ -154,11 +154,14 @@ def _on_the_steps(run: JudgedRun) -> Iterator[Caution]:
     if measurement.cut_short is not None:
         text = "The last step has under half the usual sample. It is shown, but decides nothing."
         yield "cut short", text
+    if len(measurement.thin):
+        steps = counted(len(measurement.thin), "step")
+        yield "thin", f"Shown, but not judged: {steps} with too few observations."
     if measurement.gaps:
         steps = counted(measurement.gaps, "step")
         yield (
             "gaps",
-            f"Gaps: {steps} with too few observations or none, and so no entropy or verdict.",
+            f"Gaps: {steps} with no observations, and so no entropy or verdict.",
         )
     if run.judgement.exploded:
         text = (

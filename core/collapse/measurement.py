@@ -142,6 +142,11 @@ class Measurement:
         return alike[:1] if len(alike) else self.baseline.steps
 
     @property
+    def thin(self) -> Ints:
+        """The steps that have an entropy to show, but were gaps to the measurement."""
+        return np.flatnonzero(np.isnan(self.entropy_noise) & ~np.isnan(self.trajectory.entropy))
+
+    @property
     def gaps(self) -> int:
         """The steps at which nothing was measured, neither an entropy nor a score."""
         scores = [

@@ -175,7 +175,7 @@ def _healthy_steps(measurement: Measurement, series: Floats, before: Ints) -> In
     steps = measurement.baseline.steps
     if steps[0] <= before[-1]:
         return np.asarray(steps[steps <= before[-1]])
-    earlier = measurement.trajectory.measured
+    earlier = np.setdiff1d(measurement.trajectory.measured, measurement.thin)
     earlier = earlier[earlier <= before[-1]]
     length = min(len(steps), len(earlier))
     best = int(np.convolve(series[earlier], np.ones(length), "valid").argmax())

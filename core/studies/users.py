@@ -77,7 +77,7 @@ def user_variety(step: Ints, user: Ints, state: Ints, count: Floats) -> UserVari
     errors = {split: found for split, found in errors.items() if not np.isnan(found)}
     if not errors:
         return None
-    split, end = max(errors, key=errors.__getitem__), len(windows)
+    split, end = max(errors, key=lambda at: _explained(seen, at)), len(windows)
     significant = errors[split] > _needed_errors(seen, split, len(errors))
     if significant:
         end = _end_of_fall(seen, split)
@@ -176,6 +176,12 @@ def _standard_errors_lost(earlier: Floats, later: Floats) -> float:
         influences.append(np.nan_to_num(side - means[-1]) / (users - 1))
     error = float(np.linalg.norm(influences[0] - influences[1]))
     return (means[0] - means[1]) / max(error, 1e-6)
+
+
+def _explained(seen: Floats, split: int) -> float:
+    """The root of the sum of squares that a fall at this window explains; negative for a rise."""
+    earlier, later = (side[~np.isnan(side)] for side in np.hsplit(seen, [split]))
+    return float((earlier.mean() - later.mean()) / np.sqrt(1 / len(earlier) + 1 / len(later)))
 
 
 def _needed_errors(seen: Floats, split: int, splits: int) -> float:

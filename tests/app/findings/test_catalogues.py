@@ -120,7 +120,7 @@ def test_users_who_narrow_are_found_while_the_whole_holds():
     assert (run["verdict"], run["action"], found["since"]) == ("healthy", "test", "2026-01-13")
     assert (found["figures"]["after"], found["figures"]["narrowed"]) == (1, 1)
     assert run["headline"].startswith("Filter bubbles: the typical user went from")
-    assert "per_user" in run_of(viewers(), user="none")["not_checked"]
+    assert "per_user" in run_of(viewers(), user="none", state="genre")["not_checked"]
 
 
 def test_an_engine_gives_the_same_users_and_both_can_sample_them(monkeypatch):
@@ -137,7 +137,9 @@ def test_an_engine_gives_the_same_users_and_both_can_sample_them(monkeypatch):
         assert run["steps"][0]["samples"] == 2000
 
 
-@pytest.mark.parametrize("options", [{}, {"user": "none"}, {"confidential": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"user": "none", "state": "genre"}, {"confidential": True}]
+)
 def test_no_users_id_leaves_and_the_bundle_verifies(tmp_path, options):
     audit = collapsescope.audit(viewers(), **options)
     audit.save_bundle(tmp_path / "a.zip")

@@ -73,7 +73,7 @@ def tables():
                 "step": pa.array(step, mask=np.arange(ROWS) % 100 == 99),
                 "state": state,
                 "reward": pa.array(reward, mask=np.arange(ROWS) % 7 == 0),
-                "user": [f"u{at}" if at % 1_000 else "Total" for at in range(ROWS)],
+                "request": [f"u{at}" if at % 1_000 else "Total" for at in range(ROWS)],
             },
             {},
         ),
