@@ -7,7 +7,7 @@ from collapsescope.core.collapse.recovery import Certainty, trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 
-from . import fixes
+from . import fixes, versions
 from .checkpoints import branch_step, on_disk, way_back
 from .terms import TERMS, percent
 from .verdict import course_decides, go_back
@@ -27,6 +27,8 @@ def next_step(run: JudgedRun) -> str:
         return stop + way_back(run)
     if judgement.exploded and judgement.action in ("continue", "watch") and run.kind != "catalogue":
         return "Check whether the run has diverged: outputs this varied are often nonsense."
+    if run.kind == "outputs" and judgement.course is None and not run.dropped_suddenly:
+        return versions.next_step(run)
     if judgement.action == "continue":
         return _carry_on(run)
     if course_decides(judgement) and judgement.action == "watch":

@@ -15,7 +15,7 @@ from collapsescope.core.collapse.recovery import Certainty, Doubt
 from collapsescope.core.collapse.score import ScoreTrend
 from collapsescope.core.collapse.trajectory import CONTROL
 
-from . import catalogue, states, terms
+from . import catalogue, states, terms, versions
 from .terms import percent, rounded, states_worth
 
 ACTIONS: dict[Action, str] = {
@@ -205,6 +205,9 @@ def _verdict_headline(run: JudgedRun) -> str:
             return f"Healthy, but less diverse since {run.at(run.standing_loss.step)}"
         case Verdict.HEALTHY:
             return "Healthy: no sign of collapse"
+        case Verdict.WARNING | Verdict.UNTESTED if judgement.form_lost:
+            word = "Contracted" if judgement.contracted else "Warning"
+            return f"{word} {since}: {versions.lost(run)}"
         case Verdict.WARNING if judgement.exploded:
             return f"Warning {since}: diversity has exploded"
         case Verdict.WARNING if run.dropped_suddenly:
@@ -240,6 +243,7 @@ def summary(run: JudgedRun) -> str:
     if not run.has_entropy:
         return f"{_score(run)} The log has no entropy, so diversity was not checked."
     parts = [
+        versions.form_summary(run),
         _diversity(run),
         _reason(run),
         catalogue.unjudged_end(run),
@@ -262,6 +266,9 @@ def _commonest(run: JudgedRun) -> int | None:
     measurement, counts = run.measurement, run.measurement.trajectory.counts
     if counts is None or measurement.signal.smoothing > 1 or measurement.cycle is not None:
         return None
+    # Among versions, a subject that has not taken over is no news.
+    if measurement.run.finished and not run.judgement.high_dominance:
+        return None
     return int(counts.top_states[run.last])
 
 
@@ -270,6 +277,8 @@ def _diversity(run: JudgedRun) -> str:
     if too_few:
         return too_few
     subject = "Diversity" if run.measurement.cycle is None else "Apart from its cycle, diversity"
+    if run.judgement.form_lost:
+        subject = "The diversity of content"
     sentence = f"{subject} {_logged_change(run) if run.in_nats else _change_in_kinds(run)}"
     dominance, state = run.measurement.signal.dominance, _commonest(run)
     if dominance is None:
@@ -357,7 +366,7 @@ def _trials(run: JudgedRun) -> str:
             return "The trials so far do not apply to this contraction."
         if judgement.course in ("steady", "learning", "broken") or run.events:
             return ""
-        if run.kind == "catalogue":
+        if run.kind != "training":
             return ""
         return "Whether it can be brought back has not been tested."
     if judgement.certainty is None or judgement.tested_at is None:
@@ -388,7 +397,7 @@ def how_sure(run: JudgedRun) -> str:
     """The evidence for the answer, and every reason why it is only provisional."""
     certainty = run.judgement.certainty
     if certainty is None:
-        return _sure_of_score(run)
+        return _sure_of_score(run) or versions.how_sure(run)
     doubts = [_doubt(run, doubt) for doubt in certainty.doubts if doubt != "few trials"]
     return " ".join(filter(None, [_bound(run.judgement, certainty), *doubts]))
 

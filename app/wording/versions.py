@@ -79,11 +79,9 @@ def kinds_of_form(run: JudgedRun, aspect: str) -> tuple[str, str]:
 
 
 def form_summary(run: JudgedRun) -> str:
-    """Whether the form held; or each aspect that did not."""
-    if not run.measurement.form:
-        return ""
+    """Each aspect that has narrowed."""
     if not run.judgement.form_lost:
-        return "Openings, stock phrases, layout and length are within their limits."
+        return ""
     parts = []
     for aspect in run.judgement.form_lost:
         series, (before, now) = run.measurement.form[aspect], kinds_of_form(run, aspect)
