@@ -48,7 +48,7 @@ class TrialsResult:
     """
 
     audit: AuditResult
-    verdict: str
+    verdict: str | None
     firm: bool | None
     step: Label
     recovered: dict[str, tuple[int, int]]

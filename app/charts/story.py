@@ -12,7 +12,7 @@ from collapsescope.app.wording.verdict import course_decides
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
-from . import palette
+from . import abandoned, palette
 from .figure import (
     Axis,
     Figure,
@@ -29,7 +29,7 @@ from .figure import (
 )
 from .form import range_kept
 from .panels import finding_marks, short, time_axis
-from .scores import ScoreSeries
+from .scores import ScoreSeries, sustained
 
 # Past this, exp overflows.
 _MOST_NATS = 700
@@ -110,6 +110,7 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
     )
     now = scaled(np.array([judgement.recent_entropy if logged else signal[-1]]))
     layers: list[Layer] = [
+        *(replace(lost, y=scaled(lost.y)) for lost in abandoned.lines(result, points)),
         *lines,
         *off_scale(x, scaled(signal), y, palette.BLUE),
         Points("latest", x[-1:], now, palette.INK, in_legend=True),
@@ -127,8 +128,13 @@ def _score(result: JudgedRun, points: int) -> Panel:
     assert trend is not None
     score = ScoreSeries(trend.score, result.judgement.broke_at)
     better = "lower is better" if trend.score.lower_is_better else "higher is better"
-    y = Axis(better, _with_room(*span(score.level, trend.now, trend.first, trend.best, pad=0.08)))
+    lost = [
+        replace(line, y=sustained(line.y)) for line in abandoned.lines(result, points, trend.score)
+    ]
+    levels = [score.level, *(line.y for line in lost)]
+    y = Axis(better, _with_room(*span(*levels, trend.now, trend.first, trend.best, pad=0.08)))
     layers: list[Layer] = [
+        *lost,
         replace(score.lines(axis, palette.VIOLET, points)[-1], in_legend=False),
         Points(
             "latest", axis[score.steps[-1:]], np.array([trend.now]), palette.INK, in_legend=True

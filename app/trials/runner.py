@@ -1,6 +1,7 @@
 """What to try and from where, and the loop that runs trials until they decide."""
 
 import json
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -255,12 +256,16 @@ def check_checkpoint(result: JudgedRun, branch: int) -> None:
 def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
     """Trials of another run, or of one that was trained again, must not be carried on."""
     path, [run] = store.folder / "run.json", audit.dataset.runs
-    step, entropy = str(run.steps[branch]), round(float(run.run.trajectory.entropy[branch]), 6)
+    trajectory, step = run.run.trajectory, str(run.steps[branch])
+    value = trajectory.entropy[branch]
+    if math.isnan(value) and trajectory.score:
+        value = trajectory.score.values[branch]
+    mark = round(float(value), 6)
     try:
         known = dict(json.loads(path.read_bytes())["entropy"]) if store.sources else {}
     except (OSError, ValueError, KeyError, TypeError):
         known = {}
-    if known.setdefault(step, entropy) != entropy:
+    if known.setdefault(step, mark) != mark:
         raise InputError(
             f"The trials in {quote(store.path, 200)} branched off another run, or one that was "
             "read with other options. Choose another --out."

@@ -9,7 +9,7 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.checkpoints import NAMINGS, Checkpoint, nearest
 from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
-from collapsescope.core.studies.trials import rank_fixes
+from collapsescope.core.studies.trials import Fix, rank_fixes
 
 from .verdict import checkpoint_to_go_back_to, go_back
 
@@ -61,7 +61,7 @@ def _position(run: JudgedRun, saved: Checkpoint) -> int:
     return int(measured[np.abs(run.source.axis[measured] - saved.step).argmin()])
 
 
-def succeeded(arms: Iterable[Recovery]) -> str:
+def succeeded(arms: Iterable[Recovery | Fix]) -> str:
     """What the trials that count as recovered have done."""
     return "kept the score" if any(arm.on_score for arm in arms) else "came back"
 

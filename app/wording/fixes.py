@@ -7,6 +7,7 @@ from collapsescope.app import findings
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.wording.checkpoints import succeeded
 from collapsescope.app.wording.remedies import Candidate, fitting
 from collapsescope.app.wording.terms import rounded
 from collapsescope.core.collapse.trajectory import CONTROL
@@ -44,7 +45,7 @@ def names(fixes: Sequence[Fix], joined_by: str = "and") -> str:
 
 def which(result: JudgedRun, ranking: Ranking) -> str:
     told = _choice(ranking)
-    if not result.judgement.arms:
+    if not result.judgement.arms and not ranking.fixes[0].on_score:
         told += f" These trials, from {result.at(ranking.step)}, do not decide the verdict."
     return told
 
@@ -56,7 +57,7 @@ def _choice(ranking: Ranking) -> str:
     if best is not None:
         return f"Use {_record(best)}: {why(ranking)}."
     if not leaders:
-        return "None of them came back often enough to rely on."
+        return f"None of them {succeeded(ranking.fixes)} often enough to rely on."
     if len(leaders) == 1:
         return f"In the lead is {_record(leaders[0])}, but it is not yet shown to work."
     working = [fix for fix in leaders if fix.works]
@@ -71,11 +72,13 @@ def _choice(ranking: Ranking) -> str:
 
 def why(ranking: Ranking) -> str:
     merits = " or ".join(_MERITS[merit] for merit in ranking.decided_by)
-    return f"it {merits} than its rivals" if merits else "no other came back often enough"
+    if merits:
+        return f"it {merits} than its rivals"
+    return f"no other {succeeded(ranking.fixes)} often enough"
 
 
 def _record(fix: Fix) -> str:
-    return f"{name(fix)} ({fix.recovered} of {fix.trials} came back)"
+    return f"{name(fix)} ({fix.recovered} of {fix.trials} {succeeded([fix])})"
 
 
 def columns(ranking: Ranking) -> dict[str, list[Any]]:
@@ -84,7 +87,7 @@ def columns(ranking: Ranking) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {
         "Rank": [1 if fix in ranking.leaders else at for at, fix in enumerate(fixes, 1)],
         "Intervention": [fix.intervention for fix in fixes],
-        "Came back": [f"{fix.recovered} of {fix.trials}" for fix in fixes],
+        succeeded(fixes).capitalize(): [f"{fix.recovered} of {fix.trials}" for fix in fixes],
         "Change in score": [_change(fix) for fix in fixes],
         "Steps taken": [fix.steps_taken and f"{fix.steps_taken:g}" for fix in fixes],
     }
@@ -102,7 +105,8 @@ def lines(ranking: Ranking) -> list[str]:
     """The table, for a terminal."""
     rows = []
     for rank, fix in zip(columns(ranking)["Rank"], ranking.fixes, strict=True):
-        row = f"  {rank}. {name(fix)}: {fix.recovered} of {counted(fix.trials, 'trial')} came back"
+        trials = counted(fix.trials, "trial")
+        row = f"  {rank}. {name(fix)}: {fix.recovered} of {trials} {succeeded([fix])}"
         if fix.steps_taken is not None:
             row += f", in {fix.steps_taken:g} step{'' if fix.steps_taken == 1 else 's'}"
         if fix.spoiled:

@@ -362,7 +362,7 @@ def _score(run: JudgedRun) -> str:
 def _trials(run: JudgedRun) -> str:
     judgement = run.judgement
     if judgement.verdict is Verdict.UNTESTED:
-        if judgement.recoveries:
+        if any(not arm.on_score for arm in judgement.recoveries):
             return "The trials so far do not apply to this contraction."
         if judgement.course in ("steady", "learning", "broken") or run.events:
             return ""

@@ -184,6 +184,7 @@ class Fix:
         branch; in the score's own units and direction. None without a score.
     steps_taken: the median steps until a trial that recovered first cleared the bar, or None.
     spoiled: the trials that regained diversity but lost the score.
+    on_score: whether a trial recovered by keeping the score, from before a break.
     """
 
     intervention: str
@@ -195,6 +196,7 @@ class Fix:
     gains: Floats = field(repr=False)
     steps: Floats = field(repr=False)
     spoiled: int = 0
+    on_score: bool = False
 
     @property
     def rate(self) -> float:
@@ -286,7 +288,7 @@ def _fix(measurement: Measurement, judgement: Judgement, found: Recovery, alpha:
     works = found.lower_bound(alpha) > limits.epsilon
     counts = found.intervention, found.trials, found.recovered
     spoiled = found.evidence.spoiled if found.evidence and limits.rule == "restoration" else 0
-    return Fix(*counts, works, change, _median(steps), gains, steps, spoiled)
+    return Fix(*counts, works, change, _median(steps), gains, steps, spoiled, found.on_score)
 
 
 def _median(values: Floats) -> float | None:

@@ -24,7 +24,6 @@ from collapsescope.app.watch.follower import Follower, settings_path
 from collapsescope.app.watch.heartbeat import silent_since
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.app.wording.fixes import ranked
 from collapsescope.core.agent.triggers import QUIET_TURNS
 from collapsescope.core.collapse import Verdict
 
@@ -187,7 +186,7 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
                     widgets.paragraph(str(rollback))
             components.chart(four_panels(run), "live_panels", 440, view=run.name)
         case AgentWatch(results=results) if results:
-            result = paused if isinstance(paused, AgentResult) else ranked(results)[0]
+            result = paused if isinstance(paused, AgentResult) else max(results, key=_trouble)
             with st.container():
                 introduce(result.run.title, len(results))
             if not paused and (quiet := quiet_turns(result)) > QUIET_TURNS:
@@ -196,6 +195,12 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
                 card(result, live=True)
             # Its notes name the watcher's options, since this page has no fields for them.
             components.chart(agents.triggers(result), "live_triggers", 370, view=result.run.title)
+
+
+def _trouble(result: AgentResult) -> tuple[bool, int, int]:
+    """A run that is in trouble comes before one that has been."""
+    is_current = bool(result.triggered) and quiet_turns(result) <= QUIET_TURNS
+    return is_current, len(result.stuck.turns), len(result.events)
 
 
 def quiet_turns(result: AgentResult) -> int:

@@ -104,9 +104,14 @@ def trial(step, intervention, seed, steps):
     return pd.DataFrame({"step": at, "entropy": 0.4 + noise, "reward": reward + noise})
 
 
-def test_trials_start_at_the_checkpoint_and_run_past_the_break(tmp_path):
+@pytest.mark.parametrize("unlogged", [[], ["entropy"]])
+def test_trials_start_at_the_checkpoint_and_run_past_the_break(tmp_path, unlogged):
     folder = run_folder(tmp_path / "run", "checkpoint-48/", "checkpoint-70/")
-    result = collapsescope.run_trials(folder, trial, ["cure", "placebo"], tell=lambda line: None)
+    log = folder / "log.csv"
+    pd.read_csv(log).drop(columns=unlogged).to_csv(log, index=False)
+    result = collapsescope.run_trials(
+        folder, lambda **order: trial(**order).drop(columns=unlogged), ["cure", "placebo"]
+    )
     assert result.step == 48
     rates = {name: kept / trials for name, (kept, trials) in result.recovered.items()}
     assert rates == {"cure": 1, "placebo": 0, "control": 0}
