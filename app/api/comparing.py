@@ -83,7 +83,7 @@ class ComparisonResult:
         save(compose(self._found, inputs, date), output_path(path, inputs.leaves))
 
     def __repr__(self) -> str:
-        grouped = [wording.grouping(self._found)] * self._found.grouped
+        grouped = [wording.grouping(self._found)] if self._found.grouped else []
         return in_python("\n".join(wording.in_brief(self._found) + grouped))
 
     def _repr_html_(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.comparison.ranking import Comparison, Entrant
+from collapsescope.app.comparison.ranking import ComparedRun, Comparison
 from collapsescope.app.errors import printable
 from collapsescope.app.portfolio import System
 from collapsescope.app.wording import portfolio as wording
@@ -33,7 +33,7 @@ class _Series:
 
     title: str
     axis: Axis
-    curves: dict[Entrant, Curve]
+    curves: dict[ComparedRun, Curve]
 
 
 def overlaid(found: Comparison, focus: str | None = None) -> Figure:
@@ -41,21 +41,25 @@ def overlaid(found: Comparison, focus: str | None = None) -> Figure:
 
     The run called `focus` is drawn in ink.
     """
-    runs = found.in_order[:MAX_RUNS_DRAWN]
+    runs = [run for run in found.in_order if not run.copy_of][:MAX_RUNS_DRAWN]
     painter, x = _Painter(found, focus), _clock(found)
-    limits = np.array([entropy_range(run.result) for run in runs])
-    curves = {run: _entropy(run) for run in runs}
-    entropy = _Series("Diversity (entropy H)", Axis("nats", span(limits)), curves)
-    rules = [] if found.h_min is None else [Rule(found.h_min, "H_min", palette.GREY, "below")]
     by = f", by {x.label or 'step'}"
-    panels = [Panel(entropy.title + by, entropy.axis, painter.lines(curves), rules)]
-    if second := _scores(found, runs) or _dominance(runs):
-        paths = {run: (np.interp(at, *curves[run]), y) for run, (at, y) in second.curves.items()}
+    entropy, second = _entropies(runs), _scores(found, runs) or _dominance(runs)
+    panels = []
+    if entropy:
+        rules = [] if found.h_min is None else [Rule(found.h_min, "H_min", palette.GREY, "below")]
+        panels.append(Panel(entropy.title + by, entropy.axis, painter.lines(entropy.curves), rules))
+    if second:
+        panels.append(Panel(second.title + by, second.axis, painter.lines(second.curves)))
+    if entropy and second:
+        paths = {
+            run: (np.interp(at, *entropy.curves[run]), y)
+            for run, (at, y) in second.curves.items()
+            if run in entropy.curves
+        }
         against = Axis("entropy (nats); a dot is a run's end", entropy.axis.span)
-        panels += [
-            Panel(second.title + by, second.axis, painter.lines(second.curves)),
-            Panel(f"{second.title} against entropy", second.axis, painter.paths(paths), x=against),
-        ]
+        title = f"{second.title} against entropy"
+        panels.append(Panel(title, second.axis, painter.paths(paths), x=against))
     start, end = found.window
     marks = [Mark(start, "compared", palette.GREY), Mark(end, "", palette.GREY)]
     description = "Every run's entropy and score over time, and where each ends"
@@ -63,8 +67,8 @@ def overlaid(found: Comparison, focus: str | None = None) -> Figure:
 
 
 def _clock(found: Comparison) -> Axis:
-    longest = max(found.entrants, key=lambda entrant: len(entrant.x)).result.source
-    ends = [entrant.x[[0, -1]] for entrant in found.entrants]
+    longest = max(found.runs, key=lambda run: len(run.x)).result.source
+    ends = [run.x[[0, -1]] for run in found.runs]
     if found.clock == "own":
         return time_axis(longest, *ends)
     if found.clock == "share":
@@ -78,14 +82,21 @@ def _thinned(x: Floats, y: Floats) -> Curve:
     return x[kept], y[kept]
 
 
-def _entropy(run: Entrant) -> Curve:
-    trajectory = run.result.measurement.trajectory
-    steps = trajectory.measured[trajectory.measured <= run.result.last]
+def _entropies(runs: list[ComparedRun]) -> _Series | None:
+    curves = {run: _entropy(run) for run in runs if run.result.has_entropy}
+    if not curves:
+        return None
+    limits = np.array([entropy_range(run.result) for run in curves])
+    return _Series("Diversity (entropy H)", Axis("nats", span(limits)), curves)
+
+
+def _entropy(run: ComparedRun) -> Curve:
+    trajectory, steps = run.result.measurement.trajectory, run.measured
     split = int(np.searchsorted(steps, run.failed_at or 0))
     return _thinned(run.x[steps], sustained(trajectory.entropy[steps], split))
 
 
-def _scores(found: Comparison, runs: list[Entrant]) -> _Series | None:
+def _scores(found: Comparison, runs: list[ComparedRun]) -> _Series | None:
     """Scores that differ have no common scale."""
     curves = {}
     for run in runs:
@@ -108,7 +119,7 @@ def _score_label(found: Comparison) -> str:
     return "lower is better" if found.score.lower_is_better else short(score_name(found.score), 22)
 
 
-def _dominance(runs: list[Entrant]) -> _Series | None:
+def _dominance(runs: list[ComparedRun]) -> _Series | None:
     curves = {}
     for run in runs:
         measurement = run.result.measurement
@@ -121,7 +132,7 @@ def _dominance(runs: list[Entrant]) -> _Series | None:
 class _Painter:
     def __init__(self, found: Comparison, focus: str | None) -> None:
         self.found, self.focus = found, focus
-        names = list(dict.fromkeys(entrant.group for entrant in found.in_order))
+        names = list(dict.fromkeys(run.group for run in found.in_order if not run.copy_of))
         self.coloured = names if len(names) <= len(COLOURS) else names[:LEADERS]
         self.rest = f"{len(names) - len(self.coloured):,} more"
 
@@ -131,7 +142,7 @@ class _Painter:
             return self.rest, palette.GREY
         return _tail(group, 40), COLOURS[self.coloured.index(group)]
 
-    def lines(self, curves: dict[Entrant, Curve]) -> list[Layer]:
+    def lines(self, curves: dict[ComparedRun, Curve]) -> list[Layer]:
         """Seeds are faint, under their setting's mean."""
         layers = self._run_lines(curves)
         for group in self.coloured:
@@ -148,14 +159,14 @@ class _Painter:
                 layers.append(Points("broke", x, y, colour, "▼", texts=texts, in_legend=True))
         return layers
 
-    def paths(self, curves: dict[Entrant, Curve]) -> list[Layer]:
+    def paths(self, curves: dict[ComparedRun, Curve]) -> list[Layer]:
         layers = self._run_lines(curves)
         for run, (x, y) in reversed(curves.items()):
             name, colour = self.look(run.group)
             layers.append(Points(name, x[-1:], y[-1:], colour, texts=[short(run.name)], size=7))
         return layers
 
-    def _run_lines(self, curves: dict[Entrant, Curve]) -> list[Layer]:
+    def _run_lines(self, curves: dict[ComparedRun, Curve]) -> list[Layer]:
         lines = []
         for run, (x, y) in curves.items():
             name, colour = self.look(run.group)
@@ -177,18 +188,18 @@ class _Painter:
         ranked = found.ranked[:MAX_RUNS_DRAWN]
         layers: list[Layer] = []
         values = []
-        for place, setting in enumerate(ranked, 1):
-            y = np.array([entrant.value(gap.measure) for entrant in setting.entrants], dtype=float)
+        for place, group in enumerate(ranked, 1):
+            y = np.array([run.value(gap.measure) for run in group.runs], dtype=float)
             x = place + np.linspace(-0.2, 0.2, len(y) + 2)[1:-1]
-            name, colour = self.look(setting.name)
-            texts = np.array([short(entrant.name) for entrant in setting.entrants])
-            failed = np.array([entrant.failed_at is not None for entrant in setting.entrants])
+            name, colour = self.look(group.name)
+            texts = np.array([short(run.name) for run in group.runs])
+            failed = np.array([run.failed_at is not None for run in group.runs])
             for own, shape in (~failed, "●"), (failed, "▼"):
                 if own.any():
                     dots = Points(name, x[own], y[own], colour, shape, texts=texts[own].tolist())
                     layers.append(dots)
             if len(y) > 1:
-                mean = np.full(2, setting.mean(gap.measure))
+                mean = np.full(2, group.mean(gap.measure))
                 bar = np.array([place - 0.3, place + 0.3])
                 layers.append(Line(name, bar, mean, colour, texts=["mean"] * 2))
             values.append(y)
@@ -196,9 +207,7 @@ class _Painter:
         if found.ranking.reason in ("ahead", "more diverse", "noise"):
             lower = gap.measure == "score" and found.score and found.score.lower_is_better
             top = np.full(2, ranked[0].mean(gap.measure))
-            tied = [found.settings[at].mean(gap.measure) or 0.0 for at in found.ranking.tied]
-            reach = np.abs(np.array(tied) - top[0]).max(initial=gap.margin)
-            edge = top + (reach if lower else -reach)
+            edge = top + (gap.margin if lower else -gap.margin)
             layers.insert(
                 0, Band(across, np.minimum(top, edge), np.maximum(top, edge), palette.GREY)
             )
@@ -206,13 +215,13 @@ class _Painter:
         few = len(ranked) <= len(COLOURS)
         width = 48 // len(ranked)
         extent = across[0], across[1]
-        names = [_tail(setting.name, width) for setting in ranked]
+        names = [_tail(group.name, width) for group in ranked]
         ticks = [(float(place), name) for place, name in enumerate(names, 1)]
         clock = Axis("", extent, "name", ticks) if few else Axis("rank", extent)
         label = _score_label(found) if gap.measure == "score" else "nats"
         title = "Where each ends"
         if isinstance(layers[0], Band):
-            title += "; grey is within noise"
+            title += "; grey is too close to call"
         return Panel(title, Axis(label, span(*values, pad=0.1)), layers, x=clock)
 
 

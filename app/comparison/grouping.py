@@ -1,4 +1,4 @@
-"""Which runs are seeds of one setting."""
+"""Which runs are seeds of one setting, and which are copies of another."""
 
 import re
 from collections.abc import Sequence
@@ -7,13 +7,18 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.run_settings import Settings, full_name
+
+from .settings import differing, is_seed, run_columns, spelled
 
 NO_GROUPS = "none"
 
-_SEED_COLUMNS = {"seed", "replicate", "replication", "rep", "repeat"}
+# A group is named after its settings if no more than these differ.
+MAX_NAMING_SETTINGS = 3
+
 _SEED = re.compile(r"(?<![a-z])(?:seed|replicate|repeat|rep)[-_=: ]?\d+(?!\.?\d)", re.IGNORECASE)
 # These may number settings just as well.
 _COUNTER = re.compile(r"(?<![a-z\d])(?:s|(?:run|trial)[-_= ]?)\d+(?![a-z]|\.?\d)", re.IGNORECASE)
@@ -27,10 +32,12 @@ class Grouping:
     """`groups` has each setting's runs, by name. With "one setting", each run stands alone."""
 
     groups: dict[str, list[str]]
-    by: Literal["names", "patterns", "one setting", "nothing"]
+    by: Literal["names", "patterns", "settings", "one setting", "nothing"]
 
 
-def group_runs(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> Grouping:
+def group_runs(
+    inputs: Inputs, audit: JudgedRuns, settings: dict[str, Settings], patterns: Sequence[str] = ()
+) -> Grouping:
     """`patterns` are NAME=PATTERN or PATTERN, with * and ?; the first that fits takes a run."""
     runs = [result.name for result in audit.results]
     alone = {run: [run] for run in runs}
@@ -39,28 +46,86 @@ def group_runs(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) 
     if patterns:
         groups = _gathered(runs, _by_patterns(runs, patterns))
         return Grouping(groups, "patterns") if len(groups) > 1 else Grouping(alone, "one setting")
-    paths = [_path(inputs, audit, run.name, run.source.file) for run in audit.results]
+    asked = _by_named_settings(audit, list(settings.values()))
+    if asked:
+        return Grouping(_gathered(runs, asked), "settings")
+    paths = [_path(inputs, audit, run) for run in audit.results]
     seeded = [_SEED.sub("", _STAMP.sub("", p)) if _SEED.search(p) else p for p in paths]
-    if len(set(seeded)) == 1 and seeded != paths:
+    varied = differing(list(settings.values()))
+    if len(set(seeded)) == 1 and seeded != paths and not varied:
         return Grouping(alone, "one setting")
     unstamped = [_STAMP.sub("", path) for path in paths]
     counted = [_COUNTER.sub("", path) for path in unstamped]
-    for settings in (seeded, counted, _without_last_number(unstamped)):
-        groups = _gathered(runs, list(map(_tidy, settings)))
+    for stems in (seeded, counted, _without_last_number(unstamped)):
+        groups = _gathered(runs, list(map(_tidy, stems)))
         if 1 < len(groups) < len(runs):
             return Grouping(groups, "names")
-    return Grouping(alone, "nothing")
+    groups = _by_seeds(settings, list(varied))
+    return Grouping(groups, "names") if 1 < len(groups) < len(runs) else Grouping(alone, "nothing")
 
 
-def _path(inputs: Inputs, audit: JudgedRuns, run: str, file: int) -> str:
+def fingerprint(result: JudgedRun) -> int:
+    run = result.measurement.run
+    scores = [score.values for score in (run.trajectory.score, run.held_out) if score]
+    logged = result.source.axis, run.trajectory.entropy, *scores
+    return hash(tuple(series.tobytes() for series in logged))
+
+
+def find_copies(results: list[JudgedRun], grouping: Grouping) -> dict[str, str]:
+    """The original of each run whose logged values are another's, to the last digit.
+
+    A seed is kept where it matches one of another group, unless its whole group does.
+    """
+    prints = {result.name: fingerprint(result) for result in results}
+    originals: dict[frozenset[int], dict[int, str]] = {}
+    copies = {}
+    for runs in grouping.groups.values():
+        known = originals.setdefault(frozenset(prints[run] for run in runs), {})
+        for run in runs:
+            if known.setdefault(prints[run], run) != run:
+                copies[run] = known[prints[run]]
+    # Where all are alike there is nothing else to rank, and the answer says so.
+    return copies if len(originals) > 1 else {}
+
+
+def _by_named_settings(audit: JudgedRuns, settings: list[Settings]) -> list[str]:
+    """Each run's group, where --run names settings and not columns."""
+    columns = {title for layout in audit.dataset.guesses for title in layout.columns.get("run", ())}
+    asked = (full_name(name, settings) for name in audit.recipe.reading.runs if name not in columns)
+    named = [name for name in asked if name and not is_seed(name)]
+    labels = [_label(own, named) for own in settings] if named else []
+    if len(set(labels)) == 1:
+        varied = listing(differing(settings)) or "none"
+        raise InputError(f"Every run has {labels[0]}. Give --run a setting that differs: {varied}.")
+    return labels
+
+
+def _by_seeds(settings: dict[str, Settings], varied: list[str]) -> dict[str, list[str]]:
+    """For runs whose names say nothing: those whose settings differ in their seed alone."""
+    groups = _gathered(list(settings), [_label(own, varied) for own in settings.values()])
+    for runs in groups.values():
+        seeds = {
+            tuple(settings[run][key] for key in filter(is_seed, settings[run])) for run in runs
+        }
+        if len(seeds) < len(runs):
+            return {}
+    if len(varied) <= MAX_NAMING_SETTINGS:
+        return groups
+    return {runs[0]: runs for runs in groups.values()}
+
+
+def _label(settings: Settings, named: list[str]) -> str:
+    return ", ".join(f"{name}={spelled(settings.get(name, 'unset'))}" for name in named)
+
+
+def _path(inputs: Inputs, audit: JudgedRuns, run: JudgedRun) -> str:
     """A run's file and the values of its run columns, where a seed says that it is one."""
-    stem, columns = inputs.files[file].stem, audit.dataset.guesses[file].columns.get("run", ())
+    columns = run_columns(inputs, audit, run)
     if not columns:
-        return run
-    parts = [stem] if len(inputs.files) > 1 else []
-    values = run.removeprefix(f"{stem}/").rsplit("/", len(columns) - 1)
-    for column, value in zip(columns, values, strict=False):
-        if not names.words(column).isdisjoint(_SEED_COLUMNS):
+        return run.name
+    parts = [inputs.files[run.source.file].stem] if len(inputs.files) > 1 else []
+    for column, value in columns.items():
+        if is_seed(column):
             value = "seed0"
         elif value.isdigit() and names.key(column) in ("run", "run_id", "trial"):
             value = f"run{value}"

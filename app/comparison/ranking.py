@@ -1,85 +1,85 @@
-"""An audit's runs, put on one footing and ranked."""
+"""An audit's runs ranked by their groups, with what to keep and which settings matter."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from functools import cached_property
+from statistics import fmean, median
 from typing import Literal
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.dataset import UNNAMED_RUN
-from collapsescope.app.read.guessing import names
+from collapsescope.app.read.run_settings import Settings, Value
 from collapsescope.core.collapse import Score
-from collapsescope.core.collapse.sampling import expected_entropy
-from collapsescope.core.collapse.score import despike_score
-from collapsescope.core.series import MIN_FITTED, Floats, Ints
 from collapsescope.core.studies import comparison as core
-from collapsescope.core.studies.comparison import Ending, Level, Measure, Moot, Ranking
+from collapsescope.core.studies import setting_effects
+from collapsescope.core.studies.comparison import Ending, Measure, Ranking, Undecidable
+from collapsescope.core.studies.setting_effects import Effect
 
-from .grouping import Grouping, group_runs
+from .alignment import AlignedRun, Clock, common_clock, common_score, on_shared_limits
+from .grouping import Grouping, find_copies, group_runs
+from .settings import differing, read_settings
 
-Clock = Literal["own", "since start", "share"]
-
-# In the milliseconds of a dated axis.
-DAY = 86_400_000
+# Unfinished runs are compared at so many different steps at most.
+MAX_RUNGS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
-    """`x` has its steps on the common clock. A run that is `left_out` has no `ending`."""
+class ComparedRun(AlignedRun):
+    """A run that is `left_out` has no `levels`."""
 
-    result: JudgedRun
     group: str
-    x: Floats
-    score: Score | None
-    ending: Ending | None = None
-    left_out: Literal["too short", "other score"] | None = None
-
-    @property
-    def name(self) -> str:
-        return self.result.name
-
-    @property
-    def failed_at(self) -> int | None:
-        """Where it broke, or since when its entropy has exploded."""
-        judgement = self.result.judgement
-        unscored = judgement.exploded and judgement.course is None
-        return judgement.since if unscored else judgement.broke_at
+    settings: Settings
+    levels: Ending | None = None
+    left_out: Literal["too short", "other score", "copy"] | None = None
+    copy_of: str | None = None
 
     def value(self, measure: Measure) -> float | None:
-        """Where it ends, in the log's own sign."""
-        found = core.levels([self.ending] if self.ending else [], measure)
-        lower = measure == "score" and self.score and self.score.lower_is_better
-        return found[0].value * (-1 if lower else 1) if found else None
+        return Group(self.group, [self]).mean(measure)
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Group:
+    """The seeds of one setting, or a run that stands alone."""
+
     name: str
-    entrants: list[Entrant]
+    runs: list[ComparedRun]
 
     @property
     def endings(self) -> list[Ending]:
-        return [each.ending for each in self.entrants if each.ending]
+        return [run.levels for run in self.runs if run.levels]
 
     @property
-    def failed(self) -> list[Entrant]:
-        return [each for each in self.entrants if each.failed_at is not None]
+    def failed(self) -> list[ComparedRun]:
+        return [run for run in self.runs if run.failed_at is not None]
 
     def mean(self, measure: Measure) -> float | None:
-        found, score = core.levels(self.endings, measure), self.entrants[0].score
+        """Where it ends, in the log's own sign."""
+        levels, score = core.levels(self.endings, measure), self.runs[0].score
         sign = -1 if measure == "score" and score and score.lower_is_better else 1
-        return sign * fmean(each.value for each in found) if found else None
+        return sign * fmean(level.value for level in levels) if levels else None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A sound run's `place` among the sound runs that came as far as `x`, and its score there."""
+
+    x: float
+    score: float
+    place: int
+    among: int
+    stop: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """`audit` has every run judged on the same limits; `h_min` is None where there can be none.
 
-    settings: those that were ranked, which `ranking` points into.
+    groups: those that were ranked, which `ranking` points into.
     window: the stretch of the common clock over which levels were taken.
     score: the one that the ranked runs share.
     samples: the sample size that entropies were brought to, where the runs' sizes differ.
@@ -87,8 +87,8 @@ class Comparison:
 
     audit: JudgedRuns
     grouping: Grouping
-    entrants: list[Entrant]
-    settings: list[Setting]
+    runs: list[ComparedRun]
+    groups: list[Group]
     ranking: Ranking
     clock: Clock
     window: tuple[float, float]
@@ -97,31 +97,95 @@ class Comparison:
     samples: int | None
 
     @property
-    def ranked(self) -> list[Setting]:
-        return [self.settings[at] for at in self.ranking.order]
+    def ranked(self) -> list[Group]:
+        return [self.groups[at] for at in self.ranking.order]
+
+    @property
+    def leader(self) -> Group:
+        return self.groups[self.ranking.order[0]]
+
+    @property
+    def rival(self) -> Group:
+        return self.groups[self.ranking.rival]
 
     @property
     def grouped(self) -> bool:
-        return len(self.grouping.groups) < len(self.entrants)
+        return len(self.grouping.groups) < len(self.runs)
 
     @property
-    def winner(self) -> Setting | None:
-        return None if self.ranking.best is None else self.ranked[0]
+    def winner(self) -> Group | None:
+        return None if self.ranking.best is None else self.leader
+
+    @cached_property
+    def distinct(self) -> list[ComparedRun]:
+        return [run for run in self.runs if not run.copy_of]
+
+    @cached_property
+    def in_order(self) -> list[ComparedRun]:
+        """By group, and in each the best sound run first; then those left out, and copies last."""
+
+        def rank(run: ComparedRun) -> tuple[bool, float]:
+            levels = core.levels([run.levels] if run.levels else [], self.ranking.gap.measure)
+            return run.failed_at is not None, -levels[0].value
+
+        def rank_left_out(run: ComparedRun) -> tuple[bool, float]:
+            decision = self.decisions.get(run.name)
+            return run.left_out == "copy", decision.place / decision.among if decision else 2
+
+        ranked = [run for group in self.ranked for run in sorted(group.runs, key=rank)]
+        return ranked + sorted((run for run in self.runs if run.left_out), key=rank_left_out)
 
     @property
-    def in_order(self) -> list[Entrant]:
-        """By setting, and in each the best sound run first; then those that were left out."""
-
-        def merit(each: Entrant) -> tuple[bool, float]:
-            assert each.ending
-            return not each.ending.failed, (each.ending.score or each.ending.entropy).value
-
-        ranked = [e for each in self.ranked for e in sorted(each.entrants, key=merit, reverse=True)]
-        return ranked + [each for each in self.entrants if each.left_out]
-
-    @property
-    def best(self) -> Entrant | None:
+    def best(self) -> ComparedRun | None:
         return self.in_order[0] if self.winner else None
+
+    @cached_property
+    def decisions(self) -> dict[str, Decision]:
+        """Each sound run against the others at equal steps: its own last, if it is a short one."""
+        comparable = self.clock != "share" and self.ranking.reason != "one setting"
+        if not (comparable and self.audit.kind == "training"):
+            return {}
+        sound = [run for run in self.distinct if run.score and run.failed_at is None]
+        start = min((run.start for run in sound), default=0)
+        ends = sorted({min(run.end, self.window[1]) for run in sound})
+        rungs = sorted({*ends[:: len(ends) // MAX_RUNGS + 1], *ends[-1:]})
+        found = {}
+        for number, end in enumerate(rungs, 1):
+            since = end - core.LAST_SHARE * (end - start)
+            levels = {
+                run: run.score_level(since, end) for run in sound if run.start < end <= run.end
+            }
+            rivals = list(levels.values())
+            for run, level in levels.items():
+                if bisect_right(rungs, run.end) == number:
+                    place = 1 + sum(rival.value > level.value for rival in rivals)
+                    sign = -1 if run.score and run.score.lower_is_better else 1
+                    stop = core.should_stop(level, rivals)
+                    found[run.name] = Decision(end, sign * level.value, place, len(rivals), stop)
+        return found
+
+    @cached_property
+    def settings(self) -> dict[str, list[Value | None]]:
+        """Those that differ, with the value of each of the `distinct` runs."""
+        return differing([run.settings for run in self.distinct])
+
+    @cached_property
+    def sound_scores(self) -> list[float | None]:
+        """Of the `distinct` runs, those that were ranked and did not break."""
+        return [run.value("score") if run.failed_at is None else None for run in self.distinct]
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """The settings that go with breaking, and then those that go with the score."""
+        broke = np.array([run.failed_at is not None for run in self.distinct])
+        found = setting_effects.on_breaking(self.settings, broke)
+        levels = [level for group in self.groups for level in core.levels(group.endings, "score")]
+        if levels:
+            noise = 2 * median(np.hypot(level.error, level.seed_spread) for level in levels)
+            found += setting_effects.on_score(
+                self.settings, np.array(self.sound_scores, float), noise
+            )
+        return found
 
 
 def compare(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> Comparison:
@@ -134,157 +198,72 @@ def compare(inputs: Inputs, audit: JudgedRuns, patterns: Sequence[str] = ()) -> 
             "Name two or more logs, or the column that separates the runs with --run."
         )
         raise InputError(" ".join([*audit.measured.skipped_notes[:3], lone]))
-    audit, h_min = _on_shared_limits(audit)
-    results = audit.results
-    grouping = group_runs(inputs, audit, patterns)
-    group_of = {run: group for group, runs in grouping.groups.items() for run in runs}
-    clock, axes = _common_clock(results)
-    scores = _common_score(results, [group_of[each.name] for each in results])
-    entrants = [
-        Entrant(
-            each,
-            group_of[each.name],
-            x,
-            score,
-            None,
-            "other score" if any(scores) and not score else None,
+    audit, h_min = on_shared_limits(audit)
+    settings = read_settings(inputs, audit)
+    grouping = group_runs(inputs, audit, settings, patterns)
+    clock, runs = _aligned(audit, grouping, settings)
+    runs, window, samples = _with_levels(runs)
+    members: dict[str, list[ComparedRun]] = {}
+    for run in runs:
+        if run.levels:
+            members.setdefault(run.group, []).append(run)
+    groups = [Group(name, own) for name, own in members.items()]
+    score = next(filter(None, (run.score for run in runs)), None)
+    undecidable: Undecidable | None = None
+    if grouping.by == "one setting":
+        undecidable = "one setting"
+    elif score is None and sum(run.measurement.trend is not None for run in audit.results) > 1:
+        # Runs that were trained for different things have no reason to be equally diverse.
+        undecidable = "different scores"
+    endings = [group.endings for group in groups]
+    ranking = core.rank(endings, undecidable, trade_off=audit.kind == "catalogue")
+    return Comparison(audit, grouping, runs, groups, ranking, clock, window, score, h_min, samples)
+
+
+def _aligned(
+    audit: JudgedRuns, grouping: Grouping, settings: dict[str, Settings]
+) -> tuple[Clock, list[ComparedRun]]:
+    results, copies = audit.results, find_copies(audit.results, grouping)
+    group_of = {run: group for group, names in grouping.groups.items() for run in names}
+    clock, axes = common_clock(results)
+    # A copy is of its original's group here, or a score that only the two share would count.
+    scores = common_score(results, [group_of[copies.get(run.name, run.name)] for run in results])
+    runs = []
+    for result, x, score in zip(results, axes, scores, strict=True):
+        run = ComparedRun(result, x, score, group_of[result.name], settings[result.name])
+        if run.name in copies:
+            run = replace(run, left_out="copy", copy_of=copies[run.name])
+        elif not score and (any(scores) or not result.has_entropy):
+            run = replace(run, left_out="other score")
+        runs.append(run)
+    if len({run.group for run in runs if not run.left_out}) < 2:
+        raise InputError(
+            "These runs share neither a score nor an entropy, so they cannot be compared. Log one "
+            "score under one name in every run, and name it with --score."
         )
-        for each, x, score in zip(results, axes, scores, strict=True)
-    ]
-    entrants, window, samples = _ended(entrants)
-    members: dict[str, list[Entrant]] = {}
-    for each in entrants:
-        if each.ending:
-            members.setdefault(each.group, []).append(each)
-    settings = [Setting(*each) for each in members.items()]
-    score = next(filter(None, scores), None)
-    moot: Moot | None = "one setting" if grouping.by == "one setting" else None
-    # Runs that were trained for different things have no reason to be equally diverse.
-    if score is None and sum(each.measurement.trend is not None for each in results) > 1:
-        moot = moot or "different scores"
-    ranking = core.rank([each.endings for each in settings], moot)
-    return Comparison(
-        audit, grouping, entrants, settings, ranking, clock, window, score, h_min, samples
-    )
+    return clock, runs
 
 
-def _on_shared_limits(audit: JudgedRuns) -> tuple[JudgedRuns, float | None]:
-    """The laxest of the runs' own, so that none is contracted only for having begun lower."""
-    h_mins = [each.limits_used.h_min for each in audit.results]
-    h_min = None if None in h_mins else min(each or 0.0 for each in h_mins)
-    d_max = max(filter(None, (each.judgement.d_max for each in audit.results)), default=None)
-    results = [
-        each.rejudged(replace(each.movable, h_min=h_min, d_max=d_max and min(d_max, 1)))
-        for each in audit.results
-    ]
-    return replace(audit, results=results), h_min
-
-
-def _common_clock(results: list[JudgedRun]) -> tuple[Clock, list[Floats]]:
-    def unit(result: JudgedRun) -> str:
-        name, kind = names.key(result.source.time_name), result.source.time_kind
-        return kind if kind != "number" else "step" if "step" in name or not name else name
-
-    axes = [each.source.axis for each in results]
-    if len(set(map(unit, results))) > 1:
-        return "share", [(axis - axis[0]) / np.ptp(axis) for axis in axes]
-    # A resumed run is set against the others step for step, if it has begun by their last stretch.
-    starts, ends = (sorted(axis[at] for axis in axes) for at in (0, -1))
-    usual_end = ends[(len(ends) - 1) // 2]
-    if starts[-1] > usual_end - core.LAST_SHARE * (usual_end - starts[0]):
-        return "since start", [
-            (axis - axis[0]) / (DAY if unit(results[0]) == "date" else 1) for axis in axes
-        ]
-    return "own", axes
-
-
-def _common_score(results: list[JudgedRun], groups: list[str]) -> list[Score | None]:
-    """The score that most runs log, in two settings at least. A held-out one is preferred."""
-    logged: dict[tuple[str, bool], dict[int, Score]] = {}
-    held_out: set[tuple[str, bool]] = set()
-    for at, result in enumerate(results):
-        run = result.measurement.run
-        for score in filter(None, (run.trajectory.score, run.held_out)):
-            if (count := np.count_nonzero(~np.isnan(score.values))) > 1:
-                # One trainer's formats differ in this prefix.
-                key = score.name.lower().removeprefix("train/"), score.lower_is_better
-                logged.setdefault(key, {})[at] = score
-                if score is run.held_out and count >= MIN_FITTED:
-                    held_out.add(key)
-    shared = [
-        key
-        for key, held in logged.items()
-        if 2 * len(held) > len(results) and len({groups[at] for at in held}) > 1
-    ]
-    chosen = max(shared, key=lambda key: (len(logged[key]), key in held_out), default=None)
-    return [chosen and logged[chosen].get(at) for at in range(len(results))]
-
-
-def _logged(result: JudgedRun, score: Score | None) -> Ints:
-    """The steps that have the score or, without one, an entropy."""
-    if score:
-        return np.flatnonzero(~np.isnan(score.values))
-    measured = result.measurement.trajectory.measured
-    return measured[measured <= result.last]
-
-
-def _ended(entrants: list[Entrant]) -> tuple[list[Entrant], tuple[float, float], int | None]:
+def _with_levels(
+    runs: list[ComparedRun],
+) -> tuple[list[ComparedRun], tuple[float, float], int | None]:
     """A run that failed is not too short, and does not shorten the others."""
-    spans = {e: e.x[_logged(e.result, e.score)[[0, -1]]] for e in entrants if not e.left_out}
-    sound = [each for each in spans if each.failed_at is None] or list(spans)
-    start = float(min(span[0] for span in spans.values()))
+    usable = [run for run in runs if not run.left_out]
+    start = min(run.start for run in usable)
     ends: dict[str, list[float]] = {}
-    for each in sound:
-        ends.setdefault(each.group, []).append(float(spans[each][1]))
+    for run in [run for run in usable if run.failed_at is None] or usable:
+        ends.setdefault(run.group, []).append(run.end)
     end = core.common_end(start, list(ends.values()))
-    length = core.LAST_SHARE * (end - start)
-    ranked = [each for each in spans if spans[each][1] >= end or each.failed_at is not None]
-    sizes = {each: _sample_size(each, end) for each in ranked}
-    samples = min(sizes.values()) if len(set(sizes.values())) > 1 else 0
-
-    def ending(entrant: Entrant) -> Ending:
-        result, x, score, failed_at = entrant.result, entrant.x, entrant.score, entrant.failed_at
-        stop = min(end, float(spans[entrant][1]))
-        late = failed_at is not None and bool(x[failed_at] > end)
-        since = stop - length
-        if failed_at is not None and not late:
-            since = min(max(since, float(x[failed_at])), stop)
-
-        def level(values: Floats, steps: Ints, measure: Measure, *, counted: bool) -> Level:
-            calm = values[steps] if counted else despike_score(values[steps])
-            return core.level(x[steps], calm, since, stop, measure)
-
-        trajectory = result.measurement.trajectory
-        steps, counted = _logged(result, None), trajectory.samples is not None
-        entropy = level(trajectory.entropy, steps, "entropy", counted=counted)
-        if result.measurement.cycle:
-            # A cycle is no noise: it comes in every run, and again in every turn.
-            calm = result.measurement.deseasonalised.entropy
-            entropy = replace(level(calm, steps, "entropy", counted=counted), value=entropy.value)
-        if samples and trajectory.counts is not None:
-            first, last = np.searchsorted(x[steps], [since, stop])
-            near = steps[max(first - 1, 0) : last + 1]
-            pooled = trajectory.counts.mean_shares(near) * sizes[entrant] * len(near)
-            small, own = expected_entropy(pooled, np.array([samples, sizes[entrant]]))
-            entropy = replace(entropy, value=entropy.value + float(small - own))
-        merit = (
-            level(score.merit, _logged(result, score), "score", counted=False) if score else None
-        )
-        contracted = result.judgement.contracted and bool(x[result.judgement.since] <= end)
-        return Ending(entropy, merit, failed_at is not None, late, contracted)
-
+    window = end - core.LAST_SHARE * (end - start), end
+    ranked = [run for run in usable if run.end >= end or run.failed_at is not None]
+    sizes = {run.sample_size(end) for run in ranked}
+    samples = (min(sizes) or None) if len(sizes) > 1 else None
+    endings = core.with_bounded_spread([run.ending(*window, samples) for run in ranked])
+    levels = dict(zip(ranked, endings, strict=True))
     done = [
-        replace(each, ending=ending(each))
-        if each in sizes
-        else replace(each, left_out=each.left_out or "too short")
-        for each in entrants
+        replace(run, levels=levels[run])
+        if run in levels
+        else replace(run, left_out=run.left_out or "too short")
+        for run in runs
     ]
-    return done, (end - length, end), samples or None
-
-
-def _sample_size(entrant: Entrant, end: float) -> int:
-    """The usual one over its last steps up to `end`; 0 for entropies that were not counted."""
-    samples, steps = entrant.result.measurement.trajectory.samples, _logged(entrant.result, None)
-    seen = steps[: np.searchsorted(entrant.x[steps], end) + 1]
-    last = seen[int((1 - core.LAST_SHARE) * len(seen)) :]
-    return 0 if samples is None else int(np.median(samples[last]))
+    return done, window, samples

@@ -7,6 +7,7 @@ import streamlit as st
 from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
+    from collapsescope.app.comparison.alignment import on_shared_limits
     from collapsescope.app.dashboard import address, identity, tabs, widgets, workspace
     from collapsescope.app.dashboard.panels import data, downloads, since_panel, threshold_controls
 
@@ -55,8 +56,15 @@ try:
             st.html(downloads.NO_TABLE_DOWNLOADS)
     if space:
         with st.sidebar:
+            comparing = page.url_path == "compare"
+            if comparing and not st.session_state.get("has_compared"):
+                st.session_state["has_compared"] = True
+                space.offer_sweep()
             data.picker(space)
             since_panel.refresh(space, widgets.progress_bar())
+            if comparing and space.judged and len(space.judged.results) > 1:
+                # So that the sliders stand where this page judges.
+                space.judged, _ = on_shared_limits(space.judged)
             threshold_controls.show(space)
     page.run()
 finally:

@@ -13,7 +13,7 @@ import numpy as np
 
 from collapsescope.app import lock as locks
 from collapsescope.app import organisation, thresholds_file
-from collapsescope.app.demos import DEMOS
+from collapsescope.app.demos import DEMOS, SWEEP_DEMO
 from collapsescope.app.document import Document, ReportMetadata, Verification, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
@@ -22,7 +22,7 @@ from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.read.counting.batches import REPEATED
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths, list_sources
-from collapsescope.app.read.discovery.logs import Finder
+from collapsescope.app.read.discovery.logs import Finder, named_after_archives
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe
@@ -242,14 +242,16 @@ class Workspace(TrajectoryWork):
     def add_trials(self, batches: tuple[Source, ...]) -> None:
         """They join those of the data shown. One that is refused changes nothing."""
         notes, refusals = [], []
-        for batch in batches:
+        for given in batches:
+            # Among several runs, trials that name none are those of the run that is open.
+            batch = replace(given, run=self.open_run) if self.open_run else given
             try:
                 notes += self._try_trials(batch)
             except InputError as error:
                 refusals.append(str(error))
                 continue
             self._set_trials((*self.inputs.trials, batch))
-            self.spare_trials = tuple(spare for spare in self.spare_trials if spare != batch)
+            self.spare_trials = tuple(spare for spare in self.spare_trials if spare != given)
         if refusals and self.demo is not None:
             refusals.append(
                 "A demo is shown: if the trials are of your own run, upload that first."
@@ -287,6 +289,12 @@ class Workspace(TrajectoryWork):
             self.documents[name] = Document(Inputs((_demo_source(name),)), DEMOS[name].recipe)
         self.shown, self.open_run, self.trials_note = name, None, ""
         self.shared_limits = not self.recipe.per_run
+
+    def offer_sweep(self) -> None:
+        """In place of the opening demo, whose one run leaves nothing to compare."""
+        untouched = self.recipe == self.default_recipe and not _is_worked_on(self.document)
+        if self.demo == next(iter(DEMOS)) and untouched:
+            self.show(SWEEP_DEMO)
 
     def go_back(self) -> None:
         """To the work that the latest upload replaced; doing it again goes forward."""
@@ -347,10 +355,11 @@ class Workspace(TrajectoryWork):
         if len(files) == 1 and is_bundle(files[0]):
             self._open_bundle(files[0])
         elif files:
+            inputs = Inputs.of(Finder().find(list_sources(files)))
             if upload.joining:
                 self._require_files()
-                files = (*(leaf for file in self.inputs.files for leaf in file.leaves), *files)
-            self._open_files(Inputs.of(Finder().find(list_sources(files))), joining=upload.joining)
+                inputs = _joined(self.inputs, inputs)
+            self._open_files(inputs, joining=upload.joining)
             self.illustration = upload.illustration
         for file in limits:
             self.load_thresholds(file)
@@ -377,6 +386,8 @@ class Workspace(TrajectoryWork):
         has_grown = own is not None and _has_grown(own, inputs)
         if has_grown:
             inputs = replace(inputs, trials=trials)
+        elif own and trials and _checksums(own.inputs) <= _checksums(inputs):
+            inputs = replace(inputs, trials=_tied_to_their_run(own, inputs))
         else:
             self._set_aside(trials)
         confidential = self._is_confidential(inputs)
@@ -449,6 +460,31 @@ def _is_thresholds(source: Source) -> bool:
         small = source.name.lower().endswith(".json") and source.size <= thresholds_file.MAX_BYTES
         return small and bool(thresholds_file.load(source, Recipe()))
     return False
+
+
+def _joined(earlier: Inputs, later: Inputs) -> Inputs:
+    """A file that is there already is not added again."""
+    known = _checksums(earlier)
+    added = [file for file in later.files if file.sha256 not in known]
+    if not added:
+        raise InputError("Those runs are here already. Add the logs of other runs.")
+    return Inputs(
+        named_after_archives([*earlier.files, *added]),
+        given=(*earlier.names, *later.names),
+        notes=(*earlier.notes, *later.notes),
+        unread=(*earlier.unread, *later.unread),
+    )
+
+
+def _tied_to_their_run(earlier: Document, later: Inputs) -> tuple[Source, ...]:
+    """The trials of a lone run need not name it, until it has company."""
+    files, trials = earlier.inputs.files, earlier.inputs.trials
+    with suppress(InputError):
+        runs = read(later.files, earlier.recipe.reading).runs
+        own = [run.name for run in runs if later.files[run.file].sha256 == files[0].sha256]
+        if len(files) == len(own) == 1:
+            return tuple(replace(batch, run=own[0]) for batch in trials)
+    return trials
 
 
 def _has_grown(earlier: Document, later: Inputs) -> bool:

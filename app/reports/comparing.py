@@ -1,22 +1,27 @@
 """A comparison in words, in tables, and as JSON."""
 
+import math
 import textwrap
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from collapsescope.app.comparison.ranking import Comparison, Entrant, Setting
+from collapsescope.app.comparison.grouping import fingerprint
+from collapsescope.app.comparison.ranking import ComparedRun, Comparison, Group
 from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.app.findings.cautions import all_notes
+from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.result import Audit, outcome_of
 from collapsescope.app.wording import verdict
-from collapsescope.app.wording.terms import WIDTH, rounded, states_worth
+from collapsescope.app.wording.terms import WIDTH, percent, rounded, states_worth
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.comparison import Measure
 
+from . import sweep
+
 _LEFT_OUT = {
-    "too short": "Not ranked, for ending before the steps that were compared",
+    "too short": "Ended before the steps that were compared",
     "other score": "Not ranked, for lacking the score that the others log",
 }
 
@@ -31,100 +36,156 @@ def tone(found: Comparison) -> Verdict:
 
 def headline(found: Comparison) -> str:
     """One sentence: which is better and by how much, or why none is."""
-    ranking, many = found.ranking, len(found.settings) > 2
-    leader, rival = found.ranked[0], found.settings[ranking.rival]
-    first, second = _name(leader), _name(rival)
-    better = f"{first[0].upper()}{first[1:]} is {'best' if many else 'better'}"
-    ends = f"{_what(found, ranking.gap.measure)} ends at {_levels(found, leader, rival)}"
+    ranking, many, leader, rival = found.ranking, len(found.groups) > 2, found.leader, found.rival
+    first, second = _name(found, leader), _name(found, rival)
+    better = f"{first} is {'best' if many else 'better'}"
+    ends = f"{_what(found, ranking.gap.measure)} {_verb(found)} {_levels(found, leader, rival)}"
+    sure = _sureness(found)
+    if found.audit.kind == "catalogue" and not found.score:
+        better = f"{first} is {'the most' if many else 'more'} diverse"
     match ranking.reason:
         case "ahead":
-            return f"{better}: {ends} for {second}, {_lead(found, leader, rival)}."
+            return f"{better}: {ends} for {second}, {_lead(found, leader, rival)}{sure}."
         case "more diverse":
-            return f"{better}: it scores as well as {second}, and {ends}."
+            return f"{better}: it scores as well as {second}, and {ends}{sure}."
         case "sound":
-            return f"{better}: {'all the others broke' if many else _failure(rival)}."
+            others = "most runs of every other broke" if found.grouped else "all the others broke"
+            return f"{better}: {others if many else _failure(found, rival)}{sure}."
+        case "trade-off":
+            scores = f"{_what(found, 'score')} {_levels(found, leader, rival)}"
+            diversity = _levels(found, rival, leader, "entropy")
+            return (
+                f"A trade-off: {first} scores higher ({scores}), "
+                f"and {second} is more diverse ({diversity})."
+            )
         case "all failed":
             return (
                 f"No winner: {'most runs of each' if found.grouped else 'every ranked run'} broke."
             )
         case "leader failed":
-            flaw = _failure(leader) if leader.failed else f"{first} has since contracted"
+            flaw = _failure(found, leader) if leader.failed else f"{first} has since contracted"
             return f"No clear winner: {ends} for {second}, but {flaw}."
         case "different scores":
             return f"No winner: the runs share no score, though {ends} for {first} and {second}."
         case "one setting":
             return "No winner: these are seeds of one setting, so their differences are noise."
+    if len(set(map(fingerprint, found.audit.results))) == 1:
+        return "No winner: these are copies of one run, alike in every logged value."
     return (
-        f"No clear winner: noise could explain the gap between {first} and {second} "
+        f"No clear winner: {first} and {second} are too close to call "
         f"({_what(found, ranking.gap.measure)} {_levels(found, leader, rival)})."
     )
 
 
+def _sureness(found: Comparison) -> str:
+    sizes = len(found.leader.runs), len(found.rival.runs)
+    if min(sizes) > 1 or found.audit.kind == "catalogue":
+        return ""
+    return f" (provisional: one run {'each' if max(sizes) == 1 else 'on one side'})"
+
+
 def summary(found: Comparison) -> str:
-    """How sure that is, and what else differs."""
-    ranking = found.ranking
-    leader, rival = found.ranked[0], found.settings[ranking.rival]
-    lone = min(len(leader.entrants), len(rival.entrants)) == 1
-    said = []
-    if ranking.reason in ("ahead", "more diverse", "noise"):
-        basis = (
-            "assuming a usual spread between seeds"
-            if lone
-            else f"judged on {len(leader.entrants)} and {len(rival.entrants)} seeds"
-        )
-        [margin] = rounded(ranking.gap.margin)
-        said.append(f"Noise alone seldom makes a gap of over {margin}, {basis}.")
-    if ranking.reason == "noise" and len(found.settings) > 2:
-        behind = len(found.settings) - 1 - len(ranking.tied)
+    """How sure that is, and what else the data shows."""
+    reason, leader, rival = found.ranking.reason, found.leader, found.rival
+    said = [_noise(found), _field(found)]
+    other: Measure = "entropy" if found.ranking.gap.measure == "score" else "score"
+    both = leader.mean(other) is not None and rival.mean(other) is not None
+    if both and not rival.failed and len(found.groups) == 2 and reason != "trade-off":
         said.append(
-            f"{len(ranking.tied) + 1} of the {len(found.settings)} "
-            f"{'settings' if found.grouped else 'runs'} are within noise of the lead"
-            + (f", and {behind} clearly behind." if behind else ".")
+            f"Their {_what(found, other)} {_verb(found)} {_levels(found, leader, rival, other)}."
         )
-    other: Measure = "entropy" if ranking.gap.measure == "score" else "score"
-    if found.score and not rival.failed:
-        levels = _levels(found, leader, rival, other)
-        said.append(f"For the same two, {_what(found, other)} ends at {levels}.")
-    if not found.score and ranking.reason not in ("different scores", "sound"):
-        scored = any(entrant.result.measurement.trend for entrant in found.entrants)
+    if not found.score and reason not in ("different scores", "sound"):
+        scored = any(run.result.measurement.trajectory.score for run in found.runs)
         said.append(
             f"The runs {'share' if scored else 'log'} no score, so this is about diversity alone, "
             "not quality."
         )
-    failed = _failed(found)
-    if failed and ranking.reason not in ("sound", "all failed"):
+    failed = [run.name for run in found.distinct if run.failed_at is not None]
+    if failed and reason not in ("sound", "all failed"):
         said.append(f"{counted(len(failed), 'run')} broke: {listing(failed, 3)}.")
-    unranked = sum(entrant.left_out is not None for entrant in found.entrants)
-    if unranked:
-        said.append(f"{counted(unranked, 'run')} could not be ranked.")
-    return " ".join([*said, _steps(found)])
+    return " ".join(filter(None, [*said, sweep.unfinished(found), _steps(found)]))
+
+
+def _noise(found: Comparison) -> str:
+    reason, gap, leader, rival = found.ranking.reason, found.ranking.gap, found.leader, found.rival
+    sizes = len(leader.runs), len(rival.runs)
+    if reason == "sound" and min(sizes) > 1:
+        # Fisher's exact test, where the leader has no break.
+        chance = math.comb(sizes[1], len(rival.failed)) / math.comb(sum(sizes), len(rival.failed))
+        scores = (
+            f"Mean {_what(found, 'score')} is {_levels(found, leader, rival)}. "
+            if found.score
+            else ""
+        )
+        if leader.failed:
+            return f"{scores}But {_failure(found, leader)} too."
+        return f"{scores}Chance alone puts every break on that side {percent(chance)} of the time."
+    if reason not in ("ahead", "more diverse", "noise", "trade-off"):
+        return ""
+    [margin] = rounded(gap.margin)
+    if reason == "trade-off":
+        how = "is more than" if gap.clear else "is not confirmed: it is within the"
+        return f"The gap in {_what(found, 'score')} {how} {margin} that noise could make."
+    if min(sizes) > 1:
+        basis = f", judged on {sizes[0]} and {sizes[1]} runs"
+    else:
+        basis = "" if found.audit.kind == "catalogue" else ", assuming a usual spread between seeds"
+    return f"It takes a gap of {margin} to rule out noise{basis}."
+
+
+def _field(found: Comparison) -> str:
+    """Where the rest of a sweep stands."""
+    if found.ranking.reason != "noise" or len(found.groups) <= 2:
+        return ""
+    ends: dict[str, list[float]] = {}
+    for group in found.ranked[1:]:
+        ends.setdefault(standing(found, group), []).append(
+            group.mean(found.ranking.gap.measure) or 0
+        )
+    parts = []
+    for place in ("too close to call", "probably behind", "behind"):
+        if place in ends:
+            verb = "is" if len(ends[place]) == 1 else "are"
+            extent = " to ".join(dict.fromkeys(rounded(min(ends[place]), max(ends[place]))))
+            parts.append(f"{len(ends[place]):,} {verb} {place} ({extent})")
+    return f"Of the other {'settings' if found.grouped else 'runs'}, {', '.join(parts)}."
 
 
 def next_step(found: Comparison) -> str:
-    leader, rival = found.ranked[0], found.settings[found.ranking.rival]
-    lone = min(len(leader.entrants), len(rival.entrants)) == 1
-    live = lone and not found.score and leader.entrants[0].result.kind == "catalogue"
-    if live and found.ranking.reason == "noise":
-        return "Choose on other grounds, or split each side's users into three or more groups."
-    best = found.best
-    if best:
-        own = f"Its best run is {quote(best.name)}." if len(leader.entrants) > 1 else "On its own:"
-        confirm = (
-            " To credit the setting and not the seed, run three seeds of each." if lone else ""
+    reason, leader, rival, best = found.ranking.reason, found.leader, found.rival, found.best
+    first, second = _name(found, leader), _name(found, rival)
+    lone = min(len(leader.runs), len(rival.runs)) == 1
+    if found.audit.kind == "catalogue" and (best or reason in ("noise", "trade-off")):
+        choice = (
+            f"Prefer {first}." if best else "Choose on other grounds, or compare a longer period."
         )
-        if live:
-            confirm = " That shows a cause only if users were assigned to the sides at random."
-        return f"Prefer {_name(leader)}. {own} {outcome_of(best.result).headline}.{confirm}"
+        if reason == "trade-off":
+            choice = (
+                f"Decide how much {_what(found, 'score')} the wider choice of {second} is worth."
+            )
+        elif not found.score:
+            choice = (
+                "Before choosing, add a score such as click-through, to see what diversity costs."
+            )
+        return f"{choice} A gap shows a cause only if users were assigned to the sides at random."
+    if best:
+        own = f"Its best run is {quote(best.name)}." if len(leader.runs) > 1 else "On its own:"
+        said = f"Prefer {first}. {own} {outcome_of(best.result).headline}."
+        return (
+            f"{said} To credit the setting and not the seed, run three seeds of each."
+            if lone
+            else said
+        )
     return {
         "all failed": "Roll back to a step before the break; audit each run to see which.",
-        "leader failed": f"Let {_name(rival)} go as far, or audit {_name(leader)} to see why.",
+        "leader failed": f"Let {second} go as far, or audit {first} to see why.",
         "different scores": (
             "Log one score in every run, and name it with --score. To compare diversity alone, "
             "use --score none."
         ),
         "one setting": "Add the runs of another setting. If these are not seeds, set --group none.",
     }.get(
-        found.ranking.reason,
+        reason,
         f"Choose on other grounds, or run {'three or more' if lone else 'more'} seeds of each.",
     )
 
@@ -132,14 +193,14 @@ def next_step(found: Comparison) -> str:
 def grouping(found: Comparison) -> str:
     by, groups = found.grouping.by, found.grouping.groups
     if by == "one setting":
-        return f"All {len(found.entrants):,} runs were taken for seeds of one setting."
+        return f"All {len(found.runs):,} runs were taken for seeds of one setting."
     if not found.grouped:
         return "Each run stands alone. If some are seeds of one setting, say so with --group."
     sizes = [f"{quote(name)} ({counted(len(runs), 'run')})" for name, runs in groups.items()]
     told = ", ".join(sizes[:6])
     if len(sizes) > 6:
         told += f" and {len(sizes) - 6:,} more"
-    if by == "patterns":
+    if by in ("patterns", "settings"):
         return f"Runs were grouped as you asked: {told}."
     return f"Runs that differ only in their seed were grouped: {told}. Change that with --group."
 
@@ -148,10 +209,11 @@ def footing(found: Comparison) -> list[str]:
     """How the runs were made comparable."""
     said = [grouping(found)]
     for why, lead in _LEFT_OUT.items():
-        runs = [entrant.name for entrant in found.entrants if entrant.left_out == why]
+        runs = [run.name for run in found.runs if run.left_out == why]
         if runs:
             said.append(f"{lead}: {listing(runs)}.")
-    trends = (entrant.result.measurement.trend for entrant in found.entrants)
+    said += sweep.copies(found)
+    trends = (run.result.measurement.trend for run in found.runs)
     scores = {trend.score.name for trend in trends if trend}
     if scores and not found.score:
         said.append(
@@ -175,60 +237,78 @@ def notes(found: Comparison) -> list[str]:
     return [*footing(found), *all_notes(found.audit)]
 
 
-def setting_columns(found: Comparison) -> dict[str, list[Any]]:
+def tables(found: Comparison) -> dict[str, dict[str, list[Any]]]:
+    """By title, the best first."""
+    shown = {"Where each setting ends": _group_columns(found)} if found.grouped else {}
+    return shown | {"Where each run ends": run_columns(found, copies=False)}
+
+
+def _group_columns(found: Comparison) -> dict[str, list[Any]]:
     ranked = found.ranked
     columns: dict[str, list[Any]] = {
-        "Setting": [setting.name for setting in ranked],
-        "Standing": [standing(found, setting) for setting in ranked],
-        "Runs": [len(setting.entrants) for setting in ranked],
-        "Broke": [len(setting.failed) for setting in ranked],
+        "Setting": [group.name for group in ranked],
+        "Standing": [standing(found, group) for group in ranked],
+        "Runs": [len(group.runs) for group in ranked],
+        "Broke": [len(group.failed) for group in ranked],
     }
     return columns | {
-        f"Mean {title.lower()}": [setting.mean(measure) for setting in ranked]
+        f"Mean {title.lower()}": [group.mean(measure) for group in ranked]
         for title, measure in _measures(found)
     }
 
 
-def run_columns(found: Comparison) -> dict[str, list[Any]]:
-    """The best first."""
-    runs = found.in_order
-    standings = {setting.name: standing(found, setting) for setting in found.settings}
-    columns: dict[str, list[Any]] = {"Run": [entrant.name for entrant in runs]}
+def run_columns(found: Comparison, *, copies: bool = True) -> dict[str, list[Any]]:
+    runs = [run for run in found.in_order if copies or not run.copy_of]
+    standings = {group.name: standing(found, group) for group in found.groups}
+    columns: dict[str, list[Any]] = {"Run": [run.name for run in runs]}
     if found.grouped:
-        columns["Setting"] = [entrant.group for entrant in runs]
-    if not found.grouped or any(entrant.left_out for entrant in runs):
-        columns["Standing"] = [entrant.left_out or standings[entrant.group] for entrant in runs]
+        columns["Setting"] = [run.group for run in runs]
+    if not found.grouped or any(run.left_out for run in runs):
+        columns["Standing"] = [
+            sweep.place(found, run) or run.left_out or standings[run.group] for run in runs
+        ]
     for title, measure in _measures(found):
-        columns[title] = [entrant.value(measure) for entrant in runs]
-    return columns | {
-        "State": [_state(entrant) for entrant in runs],
-        "Last step": [entrant.result.label(entrant.result.last) for entrant in runs],
-    }
+        columns[title] = [run.value(measure) for run in runs]
+    columns["State"] = [_state(run) for run in runs]
+    columns["Last step"] = [run.result.label(run.result.last) for run in runs]
+    if found.decisions:
+        columns["If unfinished"] = [sweep.decision(found, run) for run in runs]
+    unusual = sweep.unusual_settings(found, runs)
+    return columns | {"Differs in": unusual} if any(unusual) else columns
 
 
-def standing(found: Comparison, setting: Setting) -> str:
-    at, ranking = found.settings.index(setting), found.ranking
-    if setting is found.winner:
+def standing(found: Comparison, group: Group) -> str:
+    at, ranking, broke = found.groups.index(group), found.ranking, len(group.failed)
+    if group is found.winner:
         return "best"
-    if len(setting.failed) == len(setting.entrants):
-        return "broke"
-    if ranking.reason == "different scores":
+    if 2 * broke > len(group.runs):
+        return "broke" if broke == len(group.runs) else f"{broke} of {len(group.runs)} broke"
+    if ranking.reason in ("different scores", "one setting"):
         return "undecided"
-    return "within noise" if at in (ranking.order[0], *ranking.tied) else "behind"
+    if ranking.reason == "trade-off" and group in (found.leader, found.rival):
+        return "higher score" if group is found.leader else "more diverse"
+    if group is found.leader:
+        return "leads"
+    if at in ranking.tied:
+        return "too close to call"
+    return "probably behind" if at in ranking.probably_behind else "behind"
 
 
 def in_brief(found: Comparison) -> list[str]:
     mark = " (synthetic data)" if found.audit.dataset.synthetic else ""
-    parts = headline(found) + mark, summary(found), f"Next: {next_step(found)}"
+    parts = (
+        headline(found) + mark,
+        summary(found),
+        *sweep.effects(found),
+        f"Next: {next_step(found)}",
+    )
     wrap = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False).wrap
     return [line for part in parts for line in wrap(printable(part))]
 
 
 def to_text(found: Comparison) -> str:
-    tables = [run_columns(found)]
-    if found.grouped:
-        tables.insert(0, setting_columns(found))
-    return "\n\n".join("\n".join(lines) for lines in (in_brief(found), *map(_aligned, tables)))
+    parts = in_brief(found), *map(_aligned, tables(found).values())
+    return "\n\n".join("\n".join(lines) for lines in parts)
 
 
 def as_text(columns: dict[str, list[Any]]) -> dict[str, list[str]]:
@@ -247,11 +327,24 @@ def _aligned(columns: dict[str, list[Any]]) -> list[str]:
 
 
 def _measures(found: Comparison) -> list[tuple[str, Measure]]:
-    return [("Score", "score"), ("Entropy", "entropy")] if found.score else [("Entropy", "entropy")]
+    both: list[tuple[str, Measure]] = [("Score", "score"), ("Entropy", "entropy")]
+    return [
+        (title, by)
+        for title, by in both
+        if any(group.mean(by) is not None for group in found.groups)
+    ]
 
 
-def _name(setting: Setting) -> str:
-    return f"run {setting.name}" if setting.name.isdigit() else quote(setting.name)
+def _name(found: Comparison, group: Group) -> str:
+    """A bare number says little without its column."""
+    if loosely(group.name) is None:
+        return quote(group.name)
+    column = next(iter(found.audit.recipe.reading.runs), "run")
+    return f"{printable(column)} {group.name}"
+
+
+def _verb(found: Comparison) -> str:
+    return "is" if found.audit.kind == "catalogue" else "ends at"
 
 
 def _what(found: Comparison, measure: Measure) -> str:
@@ -261,9 +354,9 @@ def _what(found: Comparison, measure: Measure) -> str:
     return "diversity"
 
 
-def _levels(found: Comparison, first: Setting, second: Setting, by: Measure | None = None) -> str:
+def _levels(found: Comparison, first: Group, second: Group, by: Measure | None = None) -> str:
     measure = by or found.ranking.gap.measure
-    ends = [setting.mean(measure) or 0.0 for setting in (first, second)]
+    ends = [group.mean(measure) or 0.0 for group in (first, second)]
     return ("{} against {}" if measure == "score" else "{} nats against {}").format(*_shown(ends))
 
 
@@ -273,33 +366,29 @@ def _shown(ends: list[float]) -> list[str]:
     return [rounded(end)[0] if "0" in both else text for end, text in zip(ends, both, strict=True)]
 
 
-def _lead(found: Comparison, leader: Setting, rival: Setting) -> str:
+def _lead(found: Comparison, leader: Group, rival: Group) -> str:
     gap = found.ranking.gap
-    if gap.measure == "entropy" and not leader.entrants[0].result.in_nats:
+    if gap.measure == "entropy" and not leader.runs[0].result.in_nats:
         return f"which is {states_worth(gap.difference)} times the effective states"
     # With the digits of the two levels, so that the three add up.
-    ends = _shown([setting.mean(gap.measure) or 0.0 for setting in (leader, rival)])
+    ends = _shown([group.mean(gap.measure) or 0.0 for group in (leader, rival)])
     first, second = (Decimal(end.replace(",", "")) for end in ends)
     return f"a lead of {abs(first - second):,}"
 
 
-def _failed(found: Comparison) -> list[str]:
-    return [entrant.name for entrant in found.entrants if entrant.failed_at is not None]
-
-
-def _failure(setting: Setting) -> str:
-    first, count = setting.failed[0], len(setting.entrants)
+def _failure(found: Comparison, group: Group) -> str:
+    first, count = group.failed[0], len(group.runs)
     if count > 1:
-        return f"{len(setting.failed)} of the {count} runs of {_name(setting)} broke"
-    return f"{_name(setting)} {_state(first)}"
+        return f"{len(group.failed)} of the {count} runs of {_name(found, group)} broke"
+    return f"{_name(found, group)} {_state(first)}"
 
 
-def _state(entrant: Entrant) -> str:
-    result, judgement = entrant.result, entrant.result.judgement
-    if entrant.failed_at is None:
+def _state(run: ComparedRun) -> str:
+    result, judgement = run.result, run.result.judgement
+    if run.failed_at is None:
         return outcome_of(result).standing
     verb = "exploded" if judgement.broke_at is None else "broke"
-    return f"{verb} at {result.at(entrant.failed_at)}"
+    return f"{verb} at {result.at(run.failed_at)}"
 
 
 def _steps(found: Comparison) -> str:
@@ -308,20 +397,21 @@ def _steps(found: Comparison) -> str:
     if found.clock == "since start":
         return "The runs cover different steps, so equal lengths were compared, from their starts."
     start, end = found.window
-    dense = max(found.entrants, key=lambda e: np.count_nonzero((e.x >= start) & (e.x <= end)))
+    dense = max(found.runs, key=lambda run: np.count_nonzero((run.x >= start) & (run.x <= end)))
     first = int(np.searchsorted(dense.x, start).clip(max=len(dense.x) - 1))
     last = max(int(np.searchsorted(dense.x, end, "right")) - 1, first)
-    cut = any(entrant.x[-1] > end + (end - start) / 4 for entrant in found.entrants)
-    return f"Levels are means from {dense.result.at(first)} to {dense.result.at(last)}" + (
-        ", where the shortest run ends." if cut else "."
-    )
+    cut = any(run.x[-1] > end + (end - start) / 4 for run in found.runs)
+    stretch = f"from {dense.result.at(first)} to {dense.result.at(last)}"
+    if found.audit.kind == "catalogue" and found.score:
+        return f"The score is the mean of the whole period, and diversity that {stretch}."
+    return f"Levels are means {stretch}{', which all ranked runs reached' if cut else ''}."
 
 
 def to_json(found: Comparison) -> dict[str, Any]:
     audited, ranking = Audit.of(found.audit).to_dict(), found.ranking
-    for run, entrant in zip(audited["runs"], found.entrants, strict=True):
-        run["group"], run["left_out"] = entrant.group, entrant.left_out
-        run["final_score"], run["final_entropy"] = entrant.value("score"), entrant.value("entropy")
+    for record, run in zip(audited["runs"], found.runs, strict=True):
+        record |= {"group": run.group, "left_out": run.left_out, **sweep.run_record(found, run)}
+        record |= {"final_score": run.value("score"), "final_entropy": run.value("entropy")}
     return audited | {
         "notes": notes(found),
         "best": found.best and found.best.name,
@@ -330,20 +420,21 @@ def to_json(found: Comparison) -> dict[str, Any]:
         "reason": ranking.reason,
         "score_name": found.score and found.score.name,
         "gap": {
-            "leader": found.ranked[0].name,
-            "rival": found.settings[ranking.rival].name,
+            "leader": found.leader.name,
+            "rival": found.rival.name,
             "measure": ranking.gap.measure,
             "difference": ranking.gap.difference,
             "margin": ranking.gap.margin,
         },
+        "settings": sweep.effect_records(found),
         "groups": [
             {
-                "name": setting.name,
-                "runs": [run.name for run in setting.entrants],
-                "standing": standing(found, setting),
-                "final_score": setting.mean("score"),
-                "final_entropy": setting.mean("entropy"),
+                "name": group.name,
+                "runs": [run.name for run in group.runs],
+                "standing": standing(found, group),
+                "final_score": group.mean("score"),
+                "final_entropy": group.mean("entropy"),
             }
-            for setting in found.ranked
+            for group in found.ranked
         ],
     }

@@ -11,6 +11,7 @@ from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.verdict import SHAPES
 
 from . import comparing as wording
+from . import sweep
 from .blocks import (
     Banner,
     Block,
@@ -36,26 +37,29 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
             SHAPES[tone], palette.VERDICTS[tone], wording.headline(found), wording.summary(found)
         ),
         Paragraph(wording.next_step(found), "Recommended action."),
+        *([Bullets(sweep.effects(found))] if found.effects else []),
         Picture(
             to_svg(overlaid(found)),
             "Lines are smoothed. Seeds are faint, under their setting's mean. Levels are taken "
             "between the dotted lines.",
         ),
     ]
-    if found.grouped:
-        answer.append(table_of(wording.as_text(wording.setting_columns(found))))
+    tables = [
+        Section(title, [table_of(wording.as_text(columns))])
+        for title, columns in wording.tables(found).items()
+    ]
     notes = all_notes(found.audit)
     more = [f"The JSON has all {len(notes):,} notes."] if len(notes) > MOST_NOTES else []
     files = [[clipped(source.name, 120), source.sha256[:16]] for source in inputs.sources]
     return Report(
-        title=f"Comparison of {counted(len(found.entrants), 'run')}",
+        title=f"Comparison of {counted(len(found.runs), 'run')}",
         subtitle=f"{clipped(', '.join(inputs.names), 110)} · {date}",
         date=date,
         marks=["SYNTHETIC"] if found.audit.dataset.synthetic else [],
         footer=f"collapsescope comparison, format {FORMAT}",
         sections=[
             Section("Which is better", answer),
-            Section("The runs", [table_of(wording.as_text(wording.run_columns(found)))]),
+            *tables,
             Section(
                 "How they were compared",
                 [
@@ -85,5 +89,5 @@ def to_notebook(found: Comparison) -> str:
         summary=wording.summary(found),
         next_step=in_python(wording.next_step(found)),
         svg=to_svg(overlaid(found)),
-        notes=[in_python(note) for note in wording.notes(found)],
+        notes=[in_python(note) for note in (*sweep.effects(found), *wording.notes(found))],
     )

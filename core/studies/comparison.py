@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, variance
+from statistics import fmean, median, variance
 from typing import Literal
 
 import numpy as np
@@ -12,8 +12,11 @@ from collapsescope.core.series import Floats, fit_line, robust_sd
 
 Measure = Literal["score", "entropy"]
 # Why a gap, however wide, would say nothing of which setting is better.
-Moot = Literal["one setting", "different scores"]
-Reason = Literal["ahead", "sound", "more diverse", "noise", "leader failed", "all failed"] | Moot
+Undecidable = Literal["one setting", "different scores"]
+Reason = (
+    Literal["ahead", "sound", "more diverse", "noise", "trade-off", "leader failed", "all failed"]
+    | Undecidable
+)
 
 # The constants are our choices; benchmarks/comparing.py measures what they lead to.
 CONFIDENCE = 0.95
@@ -26,6 +29,8 @@ NOISE_VALUES = 8
 # One run cannot show how far seeds differ. Their SD is taken to be this share of the range that its
 # score has covered, and for entropy within these shares, by how much it wanders.
 SCORE_SEED_SHARE, ENTROPY_SEED_SHARES = 0.1, (0.1, 0.35)
+# From this many sound runs on, the spread between them is a bound on that between seeds.
+MIN_BOUNDING_RUNS = 8
 # A series that has hardly moved counts as having covered this share of its level.
 LEAST_MOVE = 0.25
 # Range and wandering are measured between the means of this many stretches.
@@ -53,7 +58,7 @@ class Level:
 class Ending:
     """One run. It `failed` if it broke or its entropy exploded; `late`, after another had ended."""
 
-    entropy: Level
+    entropy: Level | None
     score: Level | None = None
     failed: bool = False
     late: bool = False
@@ -80,6 +85,7 @@ class Ranking:
     order: the leader first, and those that failed last.
     rival: the one that the leader's lead is least sure against, and `gap` that lead.
     tied: those that the leader is not clearly better than.
+    probably_behind: those that it clearly beats alone, but not after allowing for all the pairs.
     """
 
     order: tuple[int, ...]
@@ -87,6 +93,7 @@ class Ranking:
     rival: int
     gap: Gap
     tied: tuple[int, ...] = ()
+    probably_behind: tuple[int, ...] = ()
 
     @property
     def best(self) -> int | None:
@@ -159,7 +166,35 @@ def levels(setting: Sequence[Ending], measure: Measure) -> list[Level]:
     if measure == "score":
         return [run.score for run in setting if run.score]
     sound = [run for run in setting if not run.failed or run.late]
-    return [run.entropy for run in sound or setting]
+    return [run.entropy for run in sound or setting if run.entropy]
+
+
+def with_bounded_spread(runs: Sequence[Ending]) -> list[Ending]:
+    """Seeds differ no more than runs of many settings do, so a sweep can lower what is assumed.
+
+    The bound is the robust SD of the sound runs' scores, raised by two of its standard errors.
+    """
+    scores = np.array([run.score.value for run in runs if run.score and not run.failed])
+    if len(scores) < MIN_BOUNDING_RUNS:
+        return list(runs)
+    bound = robust_sd(scores - np.median(scores)) * (1 + 2 * 1.17 / math.sqrt(len(scores)))
+    return [
+        replace(run, score=replace(run.score, seed_spread=min(run.score.seed_spread, bound)))
+        if run.score
+        else run
+        for run in runs
+    ]
+
+
+def should_stop(own: Level, every: Sequence[Level]) -> bool:
+    """Whether a run is in the worse half at some step, and clearly behind the best there.
+
+    >>> runs = [Level(value, 0.01, 0.03) for value in (0.8, 0.79, 0.6, 0.55, 0.2)]
+    >>> [should_stop(run, runs) for run in runs]
+    [False, False, False, True, True]
+    """
+    best = max(every, key=lambda run: run.value)
+    return own.value < median(run.value for run in every) and gap([best], [own], "score").clear
 
 
 def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs: int = 1) -> Gap:
@@ -193,10 +228,16 @@ def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs
     return Gap(measure, means[0] - means[1], max(margin, 1e-9 * abs(means[0])))
 
 
-def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Ranking:
-    """By score if every run has one, else by entropy. Where that is `moot`, only breaks decide.
+def rank(
+    settings: Sequence[Sequence[Ending]],
+    undecidable: Undecidable | None = None,
+    *,
+    trade_off: bool = False,
+) -> Ranking:
+    """By score if every run has one, else by entropy. If `undecidable`, only breaks decide.
 
-    The leader must be clearly ahead of each of the others, which is harder the more there are.
+    The leader must be clearly ahead of each of the others, which is harder the more there are. With
+    `trade_off`, diversity is an aim of its own: a leader that clearly has less of it does not win.
 
     >>> low, high = ([Ending(Level(1, 0, 0.1), Level(v, 0.01, 0.03))] for v in (0.6, 0.8))
     >>> rank([low, high]).best, rank([high, high]).best
@@ -218,15 +259,22 @@ def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Rank
     order = sorted(range(len(settings)), key=lambda at: (fell[at] > 0.5, -mean(at, measure)))
     leader, *others = order
     gaps = {at: between(leader, at) for at in others}
-    standing = [at for at in others if fell[at] < 1 or failed[leader] > 0.5]
-    tied = tuple(at for at in standing if moot or not gaps[at].clear)
-    rival = tied[0] if tied else (standing or others)[0]
-    # Among many equals the last is far from the first, so without a winner "behind" takes more.
-    pairs = math.comb(len(standing) + 1, 2)
-    near = [
-        at for at in standing if at in tied or (tied and not between(leader, at, pairs=pairs).clear)
+    # A mean of sound and broken runs is wide open, but that most of them broke is the answer.
+    standing = [
+        at
+        for at in others
+        if fell[at] <= 0.5 or (fell[at] < 1 and failed[leader]) or failed[leader] > 0.5
     ]
-    found = Ranking(tuple(order), "noise", rival, gaps[rival], tuple(near))
+    tied = tuple(at for at in standing if undecidable or not gaps[at].clear)
+    rival = tied[0] if tied else (standing or others)[0]
+    # Among many equals the last is far from the first, so without a winner a clear gap takes more.
+    pairs = math.comb(len(standing) + 1, 2)
+    unsure = tuple(
+        at
+        for at in standing
+        if tied and at not in tied and not between(leader, at, pairs=pairs).clear
+    )
+    found = Ranking(tuple(order), "noise", rival, gaps[rival], tied, unsure)
     if fell[leader] > 0.5:
         return replace(found, reason="all failed")
     # On entropy alone, a high mean must not hide more breaks, or a collapse in the last steps.
@@ -235,11 +283,16 @@ def rank(settings: Sequence[Sequence[Ending]], moot: Moot | None = None) -> Rank
     )
     if failed[leader] > 0.5 or (measure == "entropy" and worse and not tied):
         return replace(found, reason="leader failed")
+    has_both = measure == "score" and all(run.entropy for setting in settings for run in setting)
+    if trade_off and has_both and standing and not undecidable:
+        diverse = max(standing, key=lambda at: mean(at, "entropy"))
+        if between(diverse, leader, "entropy").clear:
+            return replace(found, reason="trade-off", rival=diverse, gap=gaps[diverse])
     if not tied:
         return replace(found, reason="ahead" if standing else "sound")
-    if moot:
-        return replace(found, reason=moot)
-    if measure == "score":
+    if undecidable:
+        return replace(found, reason=undecidable)
+    if has_both:
         top, *rest = sorted((leader, *tied), key=lambda at: -mean(at, "entropy"))
         level_score = top == leader or gaps[top].difference <= TIE_SHARE * gaps[top].margin
         leads = [between(top, at, "entropy", TIE_PAIRS) for at in rest]

@@ -38,7 +38,8 @@ def show(space: Workspace) -> None:
             )
         with st.container(horizontal=space.dataset is not None):
             if space.judged and len(space.judged.dataset.runs) > 1:
-                with st.container(width=200):
+                longest = max(len(run.name) for run in space.judged.results)
+                with st.container(width=min(max(110 + 8 * longest, 200), 520)):
                     _run_picker(space, space.judged)
             if space.inputs.table is None:
                 _segments(space)

@@ -13,10 +13,11 @@ from collapsescope.app.comparison.ranking import Comparison, compare
 from collapsescope.app.dashboard import components, tabs, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame, versions_panel
 from collapsescope.app.dashboard.workspace import Workspace
+from collapsescope.app.demos import SWEEP_DEMO
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.reports import comparing
+from collapsescope.app.reports import comparing, sweep
 from collapsescope.app.reports import comparing as wording
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render import render
@@ -52,7 +53,9 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
             "comparison", (audit, patterns), lambda: compare(space.inputs, audit, patterns)
         )
     except InputError as error:
-        widgets.problem(str(error), "Not grouped as asked.")
+        widgets.problem(str(error), "Not grouped as asked." if patterns else "Not compared.")
+        if not patterns:
+            return
         found = compare(space.inputs, audit)
     card = components.banner(wording.tone(found), wording.headline(found)) | {
         "synthetic": audit.dataset.synthetic,
@@ -61,9 +64,13 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
         "next": on_page(wording.next_step(found)),
     }
     components.mount("verdict", "verdict", card)
+    if found.effects:
+        widgets.bullets(sweep.effects(found))
     figure = overlaid(found, space.open_run)
     components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
 
+    for title, columns in wording.tables(found).items():
+        widgets.table(columns, f"{title}, the best first")
     told, control = st.columns([3, 2])
     with told:
         widgets.bullets(map(on_page, wording.footing(found)))
@@ -80,9 +87,7 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
             placeholder="By name. Or type a pattern: fix*",
             help="A pattern for each setting, such as `fix*` or `control=run_[123]`; or `none`.",
         )
-    if found.grouped:
-        widgets.table(wording.setting_columns(found), "Where each setting ends, the best first")
-    widgets.table(wording.run_columns(found), "Where each run ends, the best first")
+        _add_runs(space, "Add more runs")
     _downloads(space, found)
 
 
@@ -116,11 +121,17 @@ def _lone_run(space: Workspace, audit: JudgedRuns) -> None:
         "your fix and one without, or several seeds of each. If one file holds them all, name the "
         "column that separates them under “Run”, in the panel above."
     )
+    _add_runs(space, "Add the runs to compare it with")
+    st.button("See an example", on_click=space.show, args=(SWEEP_DEMO,), type="tertiary")
+
+
+def _add_runs(space: Workspace, label: str) -> None:
     tabs.uploader(
-        "Add the runs to compare it with" if space.demo is None else "Upload two or more logs",
+        label if space.demo is None else "Upload two or more logs of your own",
         "add_runs",
         partial(space.offer, joining=True),
         accept_multiple_files=True,
+        help="Logs, or a zip of run folders with their configs.",
     )
 
 

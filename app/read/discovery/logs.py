@@ -34,6 +34,7 @@ RELATIVE_ROUNDING, ROUNDING, LEAST_ALIKE = 6e-3, 6e-4, 4
 # Our callback keeps the best step's checkpoint in _collapsescope/.
 _STATE = re.compile(r"(.*?)(?:(?:^|/)(?:_collapsescope/)?checkpoint-(\d+))?/?trainer_state\.json")
 _PARTITION = re.compile(r"(.*?)/(?:[^/]+=[^/]*/)+[^/]+\.parquet|(?:(.*)/)?part[-_.]\d[^/]*")
+_ARCHIVE = re.compile(r"(.+?)\.(?:zip|tar|tar\.gz|tgz)(?:/|$)")
 _HISTORY_ENTRY = re.compile(rb'\{[^{}]*"step":[^{}]*\}')
 _STATE_END_BYTES = 1 << 16
 _SAVE_STEPS = re.compile(rb'"save_steps": ?(\d+)')
@@ -106,7 +107,8 @@ class Finder:
                 # Files of different names go by those names, wherever they lie.
                 plain = tuple(replace(log, name=PurePosixPath(log.name).name) for log in logs)
                 return Found(plain, tuple(log.name for log in plain))
-        return Found(tuple(_with_runs(logs, files)), files.given, tuple(notes), tuple(unread))
+        logs = list(_with_runs(logs, files))
+        return Found(named_after_archives(logs), files.given, tuple(notes), tuple(unread))
 
     def _grouped(self, files: list[Source]) -> list[Source]:
         logs, rest = trackers.gather(files)
@@ -315,6 +317,16 @@ def _with_runs(logs: list[Source], files: Listing) -> Iterator[Source]:
         name = str(path.parent if alone and not log.run else path)
         name = log.run if log.run and called[log.run] == 1 else name
         yield replace(log, run=name.removeprefix(f"{root}/"))
+
+
+def named_after_archives(logs: Sequence[Source]) -> tuple[Source, ...]:
+    """Beside other runs, an archive's only run is called after it: the folders inside are alike."""
+    archives = [_ARCHIVE.match(log.name) for log in logs]
+    held = Counter(archive[1] for archive in archives if archive)
+    return tuple(
+        replace(log, run=archive[1]) if archive and held[archive[1]] == 1 < len(logs) else log
+        for log, archive in zip(logs, archives, strict=True)
+    )
 
 
 def _latest_states(files: Sequence[Source]) -> list[Source]:
