@@ -29,7 +29,9 @@ _PAPER = Recipe.of(h_min=2.0, d_max=0.5)
 DEMOS = {
     "ppo": Demo("Real: PPO stuck on FrozenLake", "ppo_frozenlake.csv"),
     "cartpole": Demo("Real: PPO that broke on CartPole", "ppo_cartpole.csv"),
-    SWEEP_DEMO: Demo("Real: PPO at three learning rates", "ppo_sweep.csv", Recipe.of(run="learning_rate")),
+    SWEEP_DEMO: Demo(
+        "Real: PPO at three learning rates", "ppo_sweep.csv", Recipe.of(run="learning_rate")
+    ),
     "grpo": Demo("Real: GRPO learning to add", "grpo_sums.jsonl.gz"),
     "distilgpt2": Demo("Real: distilgpt2 on its own output", "distilgpt2_self_training.csv.gz"),
     "paper": Demo("Synthetic: the paper's collapse", "synthetic_paper_collapsed.csv", _PAPER),
