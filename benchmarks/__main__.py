@@ -27,6 +27,7 @@ NAMES = [
     "shifts",
     "supervising",
     "signals",
+    "sweeps",
     "texts",
     "users",
     "validation",

@@ -28,7 +28,7 @@ class Pool:
     def __init__(self, table: pd.DataFrame) -> None:
         case = collapsescope.audit(table)._case
         self.inputs, self.audit = case.inputs, case.judged
-        self.runs = {each.name: each for each in case.judged.results}
+        self.runs = {run.name: run for run in case.judged.results}
 
     def winner(self, first: Sequence[str], second: Sequence[str]) -> str | None:
         audit = replace(self.audit, results=[self.runs[name] for name in (*first, *second)])
@@ -37,8 +37,8 @@ class Pool:
         return found and found.name
 
     def share(self, contests: Iterable[tuple[Sequence[str], Sequence[str]]], only: str = "") -> str:
-        winners = [self.winner(*each) for each in contests]
-        won = sum(each == only if only else each is not None for each in winners)
+        winners = [self.winner(*contest) for contest in contests]
+        won = sum(name == only if only else name is not None for name in winners)
         return f"{won / len(winners):.1%} ({won} of {len(winners)})"
 
 
@@ -52,7 +52,7 @@ def _draws(
     rng = np.random.default_rng(0)
     for _ in range(count):
         some = rng.permutation(first)[:size].tolist()
-        yield some, [each for each in rng.permutation(second).tolist() if each not in some][:size]
+        yield some, [name for name in rng.permutation(second).tolist() if name not in some][:size]
 
 
 def _real() -> Iterator[Row]:
@@ -69,15 +69,15 @@ def _real() -> Iterator[Row]:
         [name for name in own.unique() if name in arms.runs]
         for _, own in rows.groupby("intervention")["trial"]
     ]
-    share = arms.share(pair for each in doses for pair in _pairs(each))
+    share = arms.share(pair for dose in doses for pair in _pairs(dose))
     yield Row("naming game's interventions, two seeds of one dose: a winner", share, "seldom")
-    share = arms.share(draw for each in doses for draw in _draws(each, each, 3, 50))
+    share = arms.share(draw for dose in doses for draw in _draws(dose, dose, 3, 50))
     yield Row("the same, 3 seeds against 3: a winner", share, "5%")
 
     files = sorted((SHARED / "runs").glob("flat-*.csv"))
-    chains = Pool(pd.concat(pd.read_csv(each).assign(run=each.stem) for each in files))
+    chains = Pool(pd.concat(pd.read_csv(file).assign(run=file.stem) for file in files))
     setups = [[name for name in chains.runs if name[5] == number] for number in "123"]
-    share = chains.share(pair for each in setups for pair in _pairs(each))
+    share = chains.share(pair for setup in setups for pair in _pairs(setup))
     yield Row("iterated learning, two chains of one experiment: a winner", share, "seldom")
     share = chains.share((([a], [b]) for a, b in product(setups[1], setups[0])), "first")
     yield Row("a chain of experiment 2 beats one of experiment 1", share)
@@ -103,7 +103,7 @@ def _simulated(seed_share: float, correlation: float, lift: float = 0) -> list[E
         table["reward"] = 0.2 + 0.4 * (1 + lift) * climb * done + 0.03 * noise[1]
         tables.append(table[:: rng.choice([1, 5])])
     pool = Pool(pd.concat(tables))
-    return [each.ending for each in compare(pool.inputs, pool.audit).entrants if each.ending]
+    return [run.levels for run in compare(pool.inputs, pool.audit).runs if run.levels]
 
 
 def _ranked(first: list[Ending], second: list[Ending], wins: Sequence[int]) -> str:
@@ -112,7 +112,7 @@ def _ranked(first: list[Ending], second: list[Ending], wins: Sequence[int]) -> s
     for size in (1, 3, 5):
         draws = (rng.choice(SIMULATED, (2, size), replace=False) for _ in range(DRAWS))
         best = [rank([[first[i] for i in a], [second[i] for i in b]]).best for a, b in draws]
-        shares.append(f"{sum(each in wins for each in best) / DRAWS:.0%}")
+        shares.append(f"{sum(side in wins for side in best) / DRAWS:.0%}")
     return ", ".join(shares)
 
 

@@ -19,6 +19,8 @@ Clock = Literal["own", "since start", "share"]
 
 # In the milliseconds of a dated axis.
 DAY = 86_400_000
+# A held-out score is preferred if it costs no more than the odd run that lacks it.
+HELD_OUT_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,5 +163,7 @@ def common_score(results: list[JudgedRun], groups: list[str]) -> list[Score | No
         for key, held in logged.items()
         if 2 * len(held) > len(results) and len({groups[at] for at in held}) > 1
     ]
-    chosen = max(shared, key=lambda key: (len(logged[key]), key in held_out), default=None)
+    enough = HELD_OUT_SHARE * max((len(logged[key]) for key in shared), default=0)
+    preferred = [key for key in shared if key in held_out and len(logged[key]) >= enough]
+    chosen = max(preferred or shared, key=lambda key: len(logged[key]), default=None)
     return [chosen and logged[chosen].get(at) for at in range(len(results))]

@@ -149,6 +149,11 @@ class Comparison:
         start = min((run.start for run in sound), default=0)
         ends = sorted({min(run.end, self.window[1]) for run in sound})
         rungs = sorted({*ends[:: len(ends) // MAX_RUNGS + 1], *ends[-1:]})
+        # One seed's bad luck is no reason to stop it, while its setting may yet be the best.
+        close = [self.leader, *(self.groups[at] for at in self.ranking.tied)]
+        contenders = {
+            run for group in close for run in group.runs if self.grouping.by != "settings"
+        }
         found = {}
         for number, end in enumerate(rungs, 1):
             since = end - core.LAST_SHARE * (end - start)
@@ -160,7 +165,7 @@ class Comparison:
                 if bisect_right(rungs, run.end) == number:
                     place = 1 + sum(rival.value > level.value for rival in rivals)
                     sign = -1 if run.score and run.score.lower_is_better else 1
-                    stop = core.should_stop(level, rivals)
+                    stop = run not in contenders and core.should_stop(level, rivals)
                     found[run.name] = Decision(end, sign * level.value, place, len(rivals), stop)
         return found
 

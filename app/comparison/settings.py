@@ -63,12 +63,14 @@ def _fixed_numbers(audit: JudgedRuns) -> dict[str, Settings]:
 
 def _lettered(found: dict[str, Settings]) -> dict[str, Settings]:
     """The paths of models and data become "(A)", "(B)" and so on."""
-    seen: dict[str, dict[Value, int]] = {}
-    for own in found.values():
-        for name, value in own.items():
-            if isinstance(value, Withheld):
-                known = seen.setdefault(name, {})
-                turn, letter = divmod(known.setdefault(value, len(known)), len(ascii_uppercase))
+    withheld = {
+        name for own in found.values() for name, value in own.items() if isinstance(value, Withheld)
+    }
+    for name in withheld:
+        seen: dict[Value, int] = {}
+        for own in found.values():
+            if name in own:
+                turn, letter = divmod(seen.setdefault(own[name], len(seen)), len(ascii_uppercase))
                 own[name] = f"({ascii_uppercase[letter]}{turn or ''})"
     return found
 

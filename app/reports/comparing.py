@@ -126,7 +126,7 @@ def _noise(found: Comparison) -> str:
     if reason == "trade-off":
         how = "is more than" if gap.clear else "is not confirmed: it is within the"
         return f"The gap in {_what(found, 'score')} {how} {margin} that noise could make."
-    if min(sizes) > 1:
+    if max(sizes) > 1:
         basis = f", judged on {sizes[0]} and {sizes[1]} runs"
     else:
         basis = "" if found.audit.kind == "catalogue" else ", assuming a usual spread between seeds"
@@ -212,7 +212,7 @@ def footing(found: Comparison) -> list[str]:
         runs = [run.name for run in found.runs if run.left_out == why]
         if runs:
             said.append(f"{lead}: {listing(runs)}.")
-    said += sweep.copies(found)
+    said += [*sweep.copies(found), *sweep.usual_settings(found)]
     trends = (run.result.measurement.trend for run in found.runs)
     scores = {trend.score.name for trend in trends if trend}
     if scores and not found.score:
@@ -265,14 +265,18 @@ def run_columns(found: Comparison, *, copies: bool = True) -> dict[str, list[Any
         columns["Setting"] = [run.group for run in runs]
     if not found.grouped or any(run.left_out for run in runs):
         columns["Standing"] = [
-            sweep.place(found, run) or run.left_out or standings[run.group] for run in runs
+            sweep.place(found, run)
+            or run.left_out
+            or (None if found.grouped else standings[run.group])
+            for run in runs
         ]
     for title, measure in _measures(found):
         columns[title] = [run.value(measure) for run in runs]
     columns["State"] = [_state(run) for run in runs]
     columns["Last step"] = [run.result.label(run.result.last) for run in runs]
-    if found.decisions:
-        columns["If unfinished"] = [sweep.decision(found, run) for run in runs]
+    decisions = [sweep.decision(found, run) for run in runs]
+    if "stop" in decisions or any(sweep.place(found, run) for run in runs):
+        columns["If unfinished"] = decisions
     unusual = sweep.unusual_settings(found, runs)
     return columns | {"Differs in": unusual} if any(unusual) else columns
 

@@ -81,7 +81,7 @@ def to_notebook(found: Comparison) -> str:
     return filled(
         "notebook.html",
         above=[],
-        findings=[],
+        points=[("Setting", text) for text in sweep.effects(found)],
         synthetic=found.audit.dataset.synthetic,
         shape=SHAPES[wording.tone(found)],
         colour=palette.VERDICTS[wording.tone(found)],
@@ -89,5 +89,5 @@ def to_notebook(found: Comparison) -> str:
         summary=wording.summary(found),
         next_step=in_python(wording.next_step(found)),
         svg=to_svg(overlaid(found)),
-        notes=[in_python(note) for note in (*sweep.effects(found), *wording.notes(found))],
+        notes=[in_python(note) for note in wording.notes(found)],
     )

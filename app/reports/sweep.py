@@ -8,11 +8,12 @@ import numpy as np
 from collapsescope.app.comparison.ranking import ComparedRun, Comparison
 from collapsescope.app.comparison.settings import spelled
 from collapsescope.app.errors import counted, listing, printable, quote
+from collapsescope.app.read.run_settings import Settings
 from collapsescope.app.wording.terms import rounded
 from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.studies.setting_effects import Effect
 
-MAX_LISTED = 4
+MAX_LISTED, MAX_USUAL = 4, 24
 _RELATIONS = {">=": "of {} or more", "<=": "of {} or less", "=": "= {}"}
 
 
@@ -37,8 +38,9 @@ def _sentence(found: Comparison, effect: Effect) -> str:
             *(np.median(scores[side]) for side in (division.inside, division.outside))
         )
         said = (
-            f"With {condition}, {score_name(found.score)} ends at {own} "
-            f"({counted(inside, 'run')}), against {others} ({counted(outside, 'other')})."
+            f"With {condition}, {score_name(found.score)} ends at a median of {own} "
+            f"({counted(inside, 'run')}), against {others} "
+            f"({counted(outside, 'other')} that did not break)."
         )
     if effect.confounded:
         said += f" These runs cannot tell it apart from {listing(effect.confounded, MAX_LISTED)}."
@@ -64,21 +66,39 @@ def effect_records(found: Comparison) -> list[dict[str, Any]]:
 
 def unusual_settings(found: Comparison, runs: list[ComparedRun]) -> list[str]:
     """For each run, the settings in which it is not like most. Those with an effect come first."""
-    shown = []
     named = dict.fromkeys([*(effect.division.name for effect in found.effects), *found.settings])
-    usual = {name: _usual(found.settings[name]) for name in named}
+    usual, shown = _usual(found), []
     for run in runs:
-        own = [name for name in named if run.settings.get(name) not in (None, usual[name])]
-        parts = [f"{name}={spelled(run.settings[name])}" for name in own[:MAX_LISTED]]
-        shown.append(
-            ", ".join([*parts, f"{len(own) - MAX_LISTED} more"] if own[MAX_LISTED:] else parts)
-        )
+        own = {
+            name: run.settings[name]
+            for name in named
+            if run.settings.get(name) not in (None, usual.get(name))
+            and name not in found.audit.recipe.reading.runs
+        }
+        shown.append(_listed(own, MAX_LISTED))
     return shown
 
 
-def _usual(values: list[Any]) -> object:
-    value, count = Counter(values).most_common(1)[0]
-    return value if 2 * count > len(values) and len(values) > MAX_LISTED else None
+def usual_settings(found: Comparison) -> list[str]:
+    usual = _listed(_usual(found), MAX_USUAL)
+    return [f"Unless its row says otherwise, a run has {usual}."] if usual else []
+
+
+def _usual(found: Comparison) -> Settings:
+    """Of a few runs, every difference is worth showing."""
+    usual = {}
+    for name, values in found.settings.items():
+        (value, count), (_, runner_up) = Counter(values).most_common(2)
+        if value is not None and count > runner_up and len(values) > MAX_LISTED:
+            usual[name] = value
+    return usual
+
+
+def _listed(settings: Settings, limit: int) -> str:
+    parts = [f"{name}={spelled(value)}" for name, value in settings.items()]
+    return ", ".join(
+        parts if len(parts) <= limit else [*parts[:limit], f"{len(parts) - limit} more"]
+    )
 
 
 def decision(found: Comparison, run: ComparedRun) -> str | None:

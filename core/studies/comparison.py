@@ -22,8 +22,9 @@ Reason = (
 CONFIDENCE = 0.95
 # A level is the mean over this last share of the steps that the runs have in common.
 LAST_SHARE = 0.2
-# A run with under this share of the usual length would leave too little of the others.
-LEAST_LENGTH = 0.5
+# A run with under this share of the usual length would leave too little of the others. In a sweep
+# of so many settings, one straggler must not hide how all the rest ended.
+MIN_LENGTH, SWEEP_MIN_LENGTH, SWEEP_SETTINGS = 0.5, 0.8, 5
 # Noise is measured on the last half of a series, and on at least this many values.
 NOISE_VALUES = 8
 # One run cannot show how far seeds differ. Their SD is taken to be this share of the range that its
@@ -101,13 +102,14 @@ class Ranking:
 
 
 def common_end(start: float, ends: Sequence[Sequence[float]]) -> float:
-    """Where the shortest run ends, of those with half the usual length. `ends` are by setting.
+    """Where the shortest run ends, of those near the usual length. `ends` are by setting.
 
     >>> common_end(0, [[300], [280], [12]]), common_end(0, [[300], [12]])
     (280, 12)
     """
     longest = sorted(max(setting) for setting in ends)
-    least = start + LEAST_LENGTH * (longest[(len(longest) - 1) // 2] - start)
+    share = SWEEP_MIN_LENGTH if len(ends) >= SWEEP_SETTINGS else MIN_LENGTH
+    least = start + share * (longest[(len(longest) - 1) // 2] - start)
     return min(end for setting in ends for end in setting if end >= least)
 
 

@@ -15,7 +15,7 @@ from collapsescope.core.series import Bools, Floats
 # Each run's value of each setting; None where it has none.
 SettingTable = Mapping[str, Sequence[Hashable]]
 
-# The constants are our choices; benchmarks/comparing.py measures what they lead to.
+# The constants are our choices; benchmarks/sweeps.py measures what they lead to.
 SIGNIFICANCE, SHUFFLES = 0.05, 999
 # A division that chance could give is still a lead if it explains this share of the variance.
 MIN_EXPLAINED = 0.5

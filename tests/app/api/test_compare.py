@@ -38,8 +38,9 @@ def test_the_command_names_the_better_run_and_the_lead(cli, tmp_path):
     files = tmp_path / "a/progress.csv", tmp_path / "b/progress.csv"
     reports = "--report", tmp_path / "c.pdf", "--report", tmp_path / "c.html"
     status, out, _ = cli("compare", *files, *reports)
-    sentence = '"b" is better: reward ends at 0.90 against 0.60 for "a", a lead of 0.30.'
-    assert (status, out.splitlines()[0]) == (0, sentence)
+    sentence = '"b" is better: reward ends at 0.90 against 0.60 for "a", a'
+    sentence += " lead of 0.30 (provisional: one run each)."
+    assert status == 0 and " ".join(out.split()).startswith(sentence)
     assert (tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
     assert "a lead of 0.30" in (tmp_path / "c.html").read_text()
     printed, found = json.loads(cli("compare", *files, "--json")[1]), compare(*files)
@@ -78,7 +79,9 @@ def test_two_runs(a, b, best):
 def test_a_log_that_turned_to_nan_loses(write):
     nan = trainer_log("steady", 60) + "".join(f"{step},nan,nan\n" for step in range(60, 100))
     found = compare(write(nan, "nan.csv"), write(trainer_log("spent"), "spent.csv"))
-    assert shown_everywhere(found).headline == '"spent" is better: "nan" broke at step 60.'
+    assert shown_everywhere(found).headline.startswith(
+        '"spent" is better: "nan" broke at step 60 ('
+    )
 
 
 def test_a_lower_loss_is_better():
@@ -203,3 +206,37 @@ def test_a_small_level_does_not_read_as_none():
         for name, level in (("a", 1.4), ("b", 0.041))
     }
     assert "1.4 nats against 0.041" in collapsescope.compare(runs).headline
+
+
+def test_runs_with_no_entropy_are_ranked_by_their_score():
+    bare = {"a": log().drop(columns="entropy"), "b": log(0.95).drop(columns="entropy")}
+    found = shown_everywhere(compare(bare))
+    assert found.best == "b" and "nats" not in found.to_text() + str(found.notes)
+    assert shown_everywhere(compare(bare | {"c": log(0.4)})).best == "b"
+    with pytest.raises(InputError, match="neither a score nor an entropy"):
+        compare({"a": bare["a"], "b": log(score=None)})
+
+
+def test_a_setting_whose_seeds_mostly_broke_loses():
+    hot = [broken(50), broken(60, seed=1), log(0.9, seed=2)]
+    found = shown_everywhere(compare({"hot": hot, "cool": [log(0.9, seed=s) for s in (3, 4, 5)]}))
+    assert found.best_group == "cool"
+    assert [group["standing"] for group in found.to_dict()["groups"]] == ["best", "2 of 3 broke"]
+    assert "20% of the time" in " ".join(str(found).split())  # Fisher: C(3, 2) / C(6, 2)
+
+
+def test_a_catalogues_diversity_does_not_outweigh_its_clicks():
+    days = pd.date_range("2026-01-01", periods=14)
+    sides = {
+        name: pd.DataFrame({"date": days, "entropy": entropy, "ctr": ctr})
+        for name, entropy, ctr in (("wide", 4.0, 0.0049), ("narrow", 0.5, 0.005))
+    }
+    found = shown_everywhere(compare(sides))
+    assert (found.best, found.to_dict()["reason"]) == (None, "trade-off")
+    assert "Prefer" not in found.to_text()
+
+
+def test_the_gate_judges_every_run(cli, write):
+    files = write(trainer_log("broken"), "a.csv"), write(trainer_log("spent"), "b.csv")
+    assert cli("compare", *files, "--fail-on", "broken")[0] == 1
+    assert cli("compare", *files, "--fail-on", "collapsed")[0] == 0

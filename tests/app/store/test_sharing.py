@@ -193,3 +193,17 @@ def test_a_table_comes_back_as_it_was_written():
     dataset = sharing.measured_only(Document(Inputs(files[:1], files[1:])).judged.dataset)
     written = table.dump(dataset)
     assert table.dump(table.load(*written)) == written
+
+
+def test_a_configs_paths_and_secrets_stay_behind(home, tmp_path):
+    for at, name in enumerate("ab"):
+        mark, folder = f"{UNUSED}{at}", tmp_path / "sweep" / name
+        config = {"api_key": mark, "run_name": mark, "model": f"/{mark}/7b", "url": f"s3://{mark}"}
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text(json.dumps(config | {"beta": at}))
+        training().assign(entropy=2 + at).to_csv(folder / "log.csv", index=False)
+    found = collapsescope.compare(tmp_path / "sweep")
+    found.save_report(tmp_path / "comparison.html")
+    compared = found.to_json() + found.to_text() + (tmp_path / "comparison.html").read_text()
+    assert found.to_dict()["runs"][1]["settings"] == {"model": "(B)", "beta": 1}
+    assert UNUSED not in compared + everything_that_leaves(tmp_path / "sweep", home, tmp_path)

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from collapsescope.core.studies.comparison import Ending, Level, gap, level, rank
+from collapsescope.core.studies.comparison import (
+    Ending,
+    Level,
+    gap,
+    level,
+    rank,
+    with_bounded_spread,
+)
 
 
 def exact(*values):
@@ -66,3 +73,10 @@ def test_equal_settings_seldom_have_a_winner(settings):
     scores = np.random.default_rng(0).normal(0.5, 0.1, (300, settings, 3)).tolist()
     found = [rank([[run(score) for score in seeds] for seeds in each]).best for each in scores]
     assert np.mean([each is not None for each in found]) < 0.07
+
+
+@pytest.mark.parametrize(("runs", "clear"), [(3, False), (12, True)])
+def test_many_runs_that_agree_bound_the_spread_between_seeds(runs, clear):
+    values = [*np.linspace(0.83, 0.87, runs), 0.7]
+    endings = with_bounded_spread([Ending(None, Level(value, 0.005, 0.08)) for value in values])
+    assert gap([endings[-2].score], [endings[-1].score], "score").clear == clear

@@ -7,6 +7,7 @@ import pytest
 from log_tools import FALL, entropies, files_in, opened
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.read import run_settings
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers.trackers import gather
 
@@ -25,7 +26,8 @@ def trained(values, start):
         yield {{"train/entropy": value, "train/global_step": 10 * at, "timing_s/step": at}}
         yield {{"eval/reward": at}}
 
-write("twins", "a", [{{"entropy": value}} for value in {FALL}])
+config = {{"actor": {{"lr": 0.1}}, "api_key": "FAKE", "cache": "/srv/x"}}
+write("twins", "a", [{{"entropy": value}} for value in {FALL}], config=config)
 write("twins", "b", [{{"entropy": 1}}] * 2)
 odd = {{"actor": {{"entropy": 2}}, "kl": float("nan"), "note": "x", "h": wandb.Histogram([1, 2])}}
 write("odd", "c", [odd])
@@ -107,3 +109,8 @@ def test_a_cut_off_last_record_is_left_out(long, padding):
 def test_damage_before_the_end_is_refused(long):
     with pytest.raises(InputError, match="damaged"):
         opened([Source("upload", long.replace(b"entropy", b"entropz", 1))])
+
+
+def test_the_config_gives_the_settings(logs):
+    found = [run_settings.of_source(log)[""] for log in gather(files_in(logs / "twins"))[0]]
+    assert found == [{"actor.lr": 0.1}, {}]
