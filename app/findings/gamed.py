@@ -59,6 +59,10 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         if found is None:
             continue
         fall, best = found
+        trend = run.measurement.trend
+        # The summary has given this score's levels already.
+        if trend is not None and trend.score.name == task.name:
+            fall = Departure(fall.step, trend.best, trend.now)
         then, now = reward.values[best], reward.values[fall.step :]
         if np.isnan(then).all() or np.isnan(now).all():
             continue

@@ -80,6 +80,8 @@ def _by_evidence(run: JudgedRun, *, writes_text: bool) -> Iterator[str]:
     turned_to_nan = broke is not None and broke.cause == "not a number"
     if turned_to_nan or ("unstable" in found and "not_a_number" in found["unstable"].figures):
         yield from ("slower learning", "higher precision")
+    if restraint == "KL estimator":
+        yield restraint
     if broke is not None:
         # Whatever else a broken run shows may be the break's effect.
         before = [move for move in moved_first.moves(run) if move.departure.step < broke.step]
