@@ -8,9 +8,10 @@ from functools import cached_property
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.lock import Lock
+from collapsescope.app.lock import AGENTS, Lock
+from collapsescope.app.period import Period, data_key
 from collapsescope.app.pipeline import Inputs, Stages
-from collapsescope.app.portfolio import Decision
+from collapsescope.app.portfolio import Decision, FollowUp
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
@@ -29,6 +30,7 @@ class ReportMetadata:
     `reading` says how they were read, and `withheld_segments` how many of each run's were worse
     than the whole. `agents` is a table of agent findings, header first.
     `unverified` has what was wrong with the bundle that the audit was reopened from.
+    `period` overrules the data's own dates. `example` says that the data is a demo's.
     """
 
     date: str = ""
@@ -42,6 +44,8 @@ class ReportMetadata:
     agents: tuple[tuple[str, ...], ...] = ()
     unverified: tuple[str, ...] = ()
     withheld_segments: tuple[tuple[str, int], ...] = ()
+    period: Period | None = None
+    example: bool = False
 
     def told(self, audit: JudgedRuns) -> JudgedRuns:
         """The audit of a confidential copy, with what only the original could show."""
@@ -154,7 +158,8 @@ class Document:
     """Change one with `dataclasses.replace`, which costs only the stages that the change touches.
 
     confidential: its texts, and the names of its states, must not leave in any download.
-    decisions: oldest first. They come from the register, and are never part of a bundle.
+    decisions, follow_up: those on it, oldest first, and what earlier ones left for it. They
+        come from the register, and are never part of a bundle.
     embedder: has the states that a bundle recorded, or that an earlier audit handed on.
     """
 
@@ -166,6 +171,7 @@ class Document:
     agent_runs: AgentRuns | None = None
     bundle: OpenedBundle | None = None
     decisions: tuple[Decision, ...] = ()
+    follow_up: FollowUp | None = field(default=None, compare=False)
     embedder: Embedder = field(default_factory=Embedder, compare=False, repr=False)
     stages: Stages = field(default_factory=Stages, compare=False, repr=False)
 
@@ -201,6 +207,47 @@ class Document:
         if withheld and withheld[0][1] != self.inputs.files[0].sha256:
             return list(withheld)
         return [(file.name, file.sha256) for file in self.inputs.leaves]
+
+    @property
+    def data_key(self) -> str:
+        checksums = [file.sha256 for file in self.inputs.files]
+        # Format 2 put counts in the place of the files whose texts were withheld.
+        withheld = [sha256 for _, sha256 in self.metadata.withheld]
+        if withheld and withheld[0] != checksums[0]:
+            checksums = withheld
+        return data_key(checksums, self.recipe.reading.where)
+
+    @property
+    def period(self) -> Period | None:
+        """It takes no verdict, since it decides which audit this one follows. Raises InputError."""
+        dataset = pipeline.dataset_of(self.inputs, self.recipe, self.embedder, self.stages)
+        return self.metadata.period or dataset.period
+
+    def dated(self, day: str) -> "Document":
+        return replace(self, metadata=replace(self.metadata, date=day))
+
+    @property
+    def details(self) -> dict[str, str]:
+        """What a lock logs besides the recipe and the data, each by its name in the log."""
+        about, runs = self.metadata, self.agent_runs
+        details = {
+            "the system's name": about.system.strip(),
+            "the owner": about.owner.strip(),
+            "the rationale": about.rationale.strip(),
+            "the period": str(about.period or ""),
+        }
+        if runs is None:
+            # A confidential bundle has the agents' findings, and nothing to tell their policy by.
+            return details if about.agents else details | {f"{AGENTS} runs": ""}
+        logs = (f"{log.name} ({log.sha256[:8]})" for log in runs.transcripts)
+        fired = sum(found.status == "triggered" for found in runs.findings)
+        agents = {
+            "runs": ", ".join(logs),
+            **{f"policy's {name}": value for name, value in vars(runs.policy.policy).items()},
+            "context windows": sorted(runs.windows.values()) or "",
+            "checks that fired": fired,
+        }
+        return details | {f"{AGENTS} {name}": str(value) for name, value in agents.items()}
 
     @property
     def as_bundled(self) -> bool:

@@ -68,7 +68,7 @@ class Since:
     `file` is its bundle's name, or empty if it came from the register. `limits` are those that it
     was judged by, and `chosen` the settings that it hands on. `column` held what was measured.
     `states` identifies those of its texts, unless they were `withheld`. `lone` is the name of this
-    audit's only run, where its file has lost that.
+    audit's only run, where its file has lost that. `data` is the key of its files and trials.
     """
 
     digest: str
@@ -85,6 +85,7 @@ class Since:
     states: str = ""
     withheld: bool = False
     afresh: str = ""
+    data: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         checked = {name: parsed(name, value) for name, value in self.chosen.items()}
@@ -147,8 +148,8 @@ class Since:
             if _DATE.match(end) and _DATE.match(began) and end < began:
                 raise InputError(
                     f"This data ends on {end}, before the reference of the audit of {self.date} "
-                    f"begins ({began}), so it cannot follow that audit. Audit it alone, or by "
-                    f"command or Python with a date before that audit's; or {START_AFRESH}."
+                    f"begins ({began}), so it cannot follow that audit. Audit it alone, or "
+                    f"under its system's name, which gives it its place; or {START_AFRESH}."
                 )
 
     def check_states(self, dataset: Dataset, sources: list[LabelledRun]) -> None:

@@ -5,21 +5,27 @@ Names and times are as entered or as the clock gave them. Nothing authenticates 
 
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
 from collapsescope.app import pipeline
 from collapsescope.app.earlier import Since
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.period import Period, data_key
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.recipe import Policy, Recipe
+from collapsescope.app.recipe import Layer, Policy, Recipe
 from collapsescope.app.result import AuditOutcome
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.validation import migrating, plain
 
 WITHHELD = "(withheld)"
+# How the names of the details begin that bear on the findings about agents.
+AGENTS = "the agent"
 # These settings name rows and states, so their values can quote the data.
 _QUOTING = ("where", "exclude", "include")
 
@@ -53,15 +59,18 @@ class Snapshot:
     """A recipe, the files that it was used on, and what came of it.
 
     A lock of format 1 has no guesses, and outside a bundle no `data`, until it is first used.
+    `details` are a document's. Those that a lock does not know of yet are taken as they come.
     """
 
     recipe: Recipe
     data: tuple[FileDigest, ...] = ()
     outcome: Outcome = field(default=Outcome(), compare=False)
+    period: Period | None = field(default=None, compare=False)
+    details: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, inputs: Inputs, judged: JudgedRuns) -> "Snapshot":
-        return cls(judged.recipe, digests(inputs), Outcome.of(judged))
+        return cls(judged.recipe, digests(inputs), Outcome.of(judged), judged.dataset.period)
 
 
 @dataclass(frozen=True)
@@ -128,7 +137,16 @@ class Lock:
 
     @property
     def intact(self) -> bool:
-        return self.locked == self.latest
+        """A new name or rationale is logged, but changes no finding."""
+        changed = _changed_details(self.locked.details, self.latest.details)
+        return self.locked == self.latest and not any(name.startswith(AGENTS) for name in changed)
+
+    @property
+    def day(self) -> str | None:
+        """That of its last entry, which is the audit's date for as long as nothing changes."""
+        with suppress(ValueError, IndexError):
+            return date.fromisoformat(self.log[-1].at[:10]).isoformat()
+        return None
 
     @property
     def overturned(self) -> tuple[str, str] | None:
@@ -152,7 +170,10 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
     now = Snapshot.of(inputs, judged)
     if not held.latest.recipe.guesses:
         held = _first_used(held, now, at)
+    if held.intact and _is_another_period(held.locked, now):
+        held = _carried_over(held, now, at)
     before = held.latest
+    now = replace(now, details=before.details)
     changes = _changes(before.recipe, now.recipe)
     new_data = now.data != before.data
 
@@ -187,10 +208,64 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
     return replace(held, latest=now, log=(*held.log, *entries))
 
 
+def track_details(held: Lock, details: Mapping[str, str], at: str) -> Lock:
+    """Log any change to a document's details. Those that are not given stay as they were."""
+    before = held.latest.details
+    changes = "; ".join(
+        f"{name} from {_text(before[name])} to {_text(details[name])}"
+        for name in _changed_details(before, details)
+    )
+    entry = Entry(at, f"Changed {changes}", f"Unchanged: {held.latest.outcome.headline}", True)
+    return replace(
+        held,
+        locked=replace(held.locked, details={**details, **held.locked.details}),
+        latest=replace(held.latest, details={**before, **details}),
+        log=(*held.log, entry) if changes else held.log,
+    )
+
+
+def _changed_details(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    return [name for name in after if before.get(name, after[name]) != after[name]]
+
+
+def _text(detail: str) -> str:
+    return quote(" ".join(detail.split()), 150) if detail else "none"
+
+
+def _is_another_period(locked: Snapshot, now: Snapshot) -> bool:
+    """By its dates, or because it follows the audit of the data that was locked."""
+    if now.data == locked.data:
+        return False
+    if locked.period and now.period and not locked.period.overlaps(now.period):
+        return True
+    since = now.recipe.since
+    return since is not None and since.data == data_key(file.sha256 for file in locked.data)
+
+
+def _carried_over(held: Lock, now: Snapshot, at: str) -> Lock:
+    """Another period is another audit: the limits stay locked, and its log starts anew."""
+
+    def limits(recipe: Recipe) -> list[object]:
+        # Defaults that the lock spelled out are worked out again from the inherited reference.
+        unpinned = replace(recipe, pinned=Layer())
+        return [(own.thresholds, own.measuring) for own in (recipe, unpinned)]
+
+    old, locked = held.locked.recipe, now
+    if all(was != is_now for was, is_now in zip(limits(old), limits(now.recipe), strict=True)):
+        recipe = now.recipe.changed(**vars(old.thresholds), **vars(old.measuring))
+        locked = replace(now, recipe=recipe, outcome=Outcome())
+    what = f"Applied the limits that {held.by} locked, {held.at}, to another period: {_files(now)}"
+    log = (Entry(at, what, locked.outcome.headline),)
+    return replace(
+        held, locked=locked, latest=locked, log=log, first=locked.outcome, limits_only=True
+    )
+
+
 def moved_to(held: Lock, now: Snapshot) -> Lock:
     """For an audit whose texts were withheld: on its new files, and with no filter's words."""
     recipe = held.locked.recipe.changed(**vars(now.recipe.reading))
     recipe = replace(recipe, guesses=now.recipe.guesses)
+    now = replace(now, details=held.latest.details)
     locked = now if held.intact else replace(held.locked, recipe=recipe)
     log = tuple(replace(entry, what=entry.what_withheld or entry.what) for entry in held.log)
     return replace(held, locked=locked, latest=now, log=log)
@@ -199,7 +274,8 @@ def moved_to(held: Lock, now: Snapshot) -> Lock:
 def _first_used(held: Lock, now: Snapshot, at: str) -> Lock:
     def bound(earlier: Snapshot) -> Snapshot:
         recipe = replace(earlier.recipe, guesses=now.recipe.guesses)
-        return Snapshot(recipe, now.data, now.outcome if recipe == now.recipe else Outcome())
+        outcome = now.outcome if recipe == now.recipe else Outcome()
+        return replace(now, recipe=recipe, outcome=outcome)
 
     what = f"The lock names no data. It was first used on {_files(now)}"
     log = held.log if held.latest.data else (*held.log, Entry(at, what, now.outcome.headline))

@@ -96,9 +96,13 @@ def audit(
 ) -> JudgedRuns:
     """Read, measure and judge. With `stages`, only what has changed is done again."""
     embedder, stages = embedder or Embedder(), stages or Stages()
+    return judge(dataset_of(inputs, recipe, embedder, stages), recipe, embedder, stages)
+
+
+def dataset_of(inputs: Inputs, recipe: Recipe, embedder: Embedder, stages: Stages) -> Dataset:
     if inputs.table is not None:
         table = inputs.table
-        return judge(stages.run("read", table, lambda: table), recipe, embedder, stages)
+        return stages.run("read", table, lambda: table)
     guesses = recipe.guesses * len(inputs.sources) if len(recipe.guesses) == 1 else recipe.guesses
     if guesses and len(guesses) != len(inputs.sources):
         raise InputError(f"--recipe is for {len(guesses)} files. Name them all, or leave it out.")
@@ -108,8 +112,7 @@ def audit(
         found = with_run_folders(found, inputs.files)
         return replace(found, finding=inputs.notes, unread=(*inputs.unread, *found.unread))
 
-    dataset = stages.run("read", (inputs, recipe.reading, guesses), read_inputs)
-    return judge(dataset, recipe, embedder, stages)
+    return stages.run("read", (inputs, recipe.reading, guesses), read_inputs)
 
 
 def judge(

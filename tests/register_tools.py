@@ -3,7 +3,7 @@
 import hashlib
 
 from collapsescope.app.portfolio import SavedAudit
-from collapsescope.app.store import folder, register
+from collapsescope.app.store import decisions, folder, register
 from collapsescope.core.collapse import Verdict
 
 ACTIONS = {"healthy": "continue", "warning": "watch", "untested": "test", "collapsed": "stop"}
@@ -33,6 +33,11 @@ def put(*words, **fields):
     audit = entry(*words, **fields)
     folder.put(audit, lambda file: file.write(audit.digest.encode()))
     return audit
+
+
+def decide(audit, choice, by, reason):
+    system = register.system(audit.system)
+    return decisions.decide(system, audit, choice, decisions.Reviewer(by), reason)
 
 
 def latest_bundle(name):

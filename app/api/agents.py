@@ -117,5 +117,5 @@ def check_agent(
     if by is not None:
         fleet.require_field(checked.audit.transcripts, by)
         checked = replace(checked, audit=replace(checked.audit, by=by))
-    saved_as = saving.save_agent_audit(checked, about).digest if save else None
+    saved_as = saving.save_agent_audit(checked, about).audit.digest if save else None
     return AgentChecks(checked, about, saved_as)

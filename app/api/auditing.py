@@ -7,13 +7,17 @@ from datetime import date as Date
 from typing import Any
 
 from collapsescope.app import organisation, pipeline
-from collapsescope.app.document import Document, ReportMetadata
+from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError
 from collapsescope.app.inheritance import PreviousAudit
+from collapsescope.app.lock import Lock, Snapshot
+from collapsescope.app.period import parse_period
+from collapsescope.app.portfolio import SavedAudit
 from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import Finder, Found
 from collapsescope.app.read.discovery.versions import as_versions
+from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
@@ -36,6 +40,7 @@ def audit(
     owner: str = "",
     rationale: str = "",
     date: str | Date | None = None,
+    period: str = "",
     examples: bool = False,
     confidential: bool = False,
     save: bool = False,
@@ -52,10 +57,11 @@ def audit(
     thresholds: a saved thresholds file. Options win over it.
     recipe: the JSON that a report's repeat command gives as `--recipe`.
     since: an earlier audit's bundle, whose reference level, limits and states this one inherits.
-        By default, the last audit of `system` in the register, if there is one.
+        By default, the register's audit of `system` for the period before, if there is one.
     afresh: the reason to inherit no level, but take a new one from this data.
     departure: the reason for other limits than the organisation's policy has; else `rationale`.
     system, owner, rationale, date, examples, confidential: for reports and bundles.
+    period: what the data covers, as "2024-Q1" or "2024-01-15 to 2024-03-31"; else its dates.
     save: add the audit to the register, under `system`.
     no_cache: neither read nor keep texts' vectors on disk.
     progress: called with the share that is done, and what is being done.
@@ -66,6 +72,7 @@ def audit(
     """
     made, lock = recipe_of(options, thresholds, recipe)
     about = particulars(date, system=system, owner=owner, rationale=rationale, examples=examples)
+    about = replace(about, period=parse_period(str(period or "")))
     if afresh is not None and not (isinstance(afresh, str) and afresh.strip()):
         raise InputError("Starting afresh takes a reason, in words: give it as --afresh.")
     if save:
@@ -73,18 +80,64 @@ def audit(
 
         saving.check(about)
 
+    batches = trials if isinstance(trials, list | tuple) else [] if trials is None else [trials]
+    inputs = inputs_of(data, batches, made.reading, progress)
+    embedder = Embedder(progress, use_cache=not no_cache)
+    case, before = Document(inputs, made, about, lock, embedder=embedder), None
+    if system.strip():
+        from . import following
+
+        before, follow_up = following.in_register(case)
+        case = replace(case, follow_up=follow_up)
+    previous = _previous_audit(since, made, before, embedder, repeating=bool(recipe))
+    if previous is not None:
+        embedder = replace(embedder, inherited=previous.states_for(made))
+        # A repeated recipe has all but the states already.
+        if made.since is None:
+            made = previous.followed_by(made)
+    if afresh is not None:
+        if made.since is None:
+            raise InputError(
+                "There is no earlier audit to start afresh from. Name one with --since, or by its "
+                "--system; or leave --afresh out."
+            )
+        made = made.afresh(afresh)
+    if made.policy:
+        made = made.departing(departure.strip() or made.policy.departure or rationale)
+    case = replace(case, recipe=made, embedder=embedder)
+    if lock is None:
+        case = replace(case, lock=organisation.lock_for(inputs, case.judged))
+    elif date is None and lock.day and _is_as_logged(case, lock):
+        case = case.dated(lock.day)
+    result = AuditResult(case, embedder, confidential=confidential, save=save)
+    if result.saved_as:
+        from collapsescope.app.store import sources
+
+        sources.remember(result.saved_as, result._reported, data, batches, thresholds)
+    return result
+
+
+def _is_as_logged(case: Document, lock: Lock) -> bool:
+    logged = lock.latest
+    details = (logged.details.get(name, now) == now for name, now in case.details.items() if now)
+    return all(details) and logged == Snapshot.of(case.inputs, case.judged)
+
+
+def inputs_of(
+    data: object, batches: Sequence[object], reading: ReadOptions, progress: Progress
+) -> pipeline.Inputs:
     def source(given: object, name: str, *, trials_file: bool = False) -> Source:
         if isinstance(given, str | os.PathLike):
             return Source.from_path(path_of(given, "The data"))
         from collapsescope.app.read import engines
 
         if engines.is_lazy(given):
-            return engines.from_engine(given, name, made.reading, trials_file=trials_file)
-        return from_dataframe(given, name, made.reading)
+            return engines.from_engine(given, name, reading, trials_file=trials_file)
+        return from_dataframe(given, name, reading)
 
     def logs(items: Sequence[object], name: str = "dataframe") -> Found:
         paths = [path_of(item, "The data") for item in items if isinstance(item, str | os.PathLike)]
-        found = Finder(made.reading, progress).find(list_paths(paths)) if paths else Found((), ())
+        found = Finder(reading, progress).find(list_paths(paths)) if paths else Found((), ())
         frames = [
             source(item, f"{name} {at}" if len(items) > 1 else name)
             for at, item in enumerate(items, 1)
@@ -110,38 +163,17 @@ def audit(
         every = replace(every, logs=(versions,)) if versions else every
     if not every.logs:
         raise InputError("There is no data. Pass a path or a DataFrame.")
-    batches = trials if isinstance(trials, list | tuple) else [] if trials is None else [trials]
     extra = tuple(
         source(batch, f"trials {at}" if len(batches) > 1 else "trials", trials_file=True)
         for at, batch in enumerate(batches, 1)
     )
-    inputs = pipeline.Inputs.of(every, extra)
-    embedder = Embedder(progress, use_cache=not no_cache)
-    previous = _previous_audit(since, made, about, inputs, embedder, repeating=bool(recipe))
-    if previous is not None:
-        embedder = replace(embedder, inherited=previous.states_for(made))
-        # A repeated recipe has all but the states already.
-        if made.since is None:
-            made = previous.followed_by(made)
-    if afresh is not None:
-        if made.since is None:
-            raise InputError(
-                "There is no earlier audit to start afresh from. Name one with --since, or by its "
-                "--system; or leave --afresh out."
-            )
-        made = made.afresh(afresh)
-    if made.policy:
-        made = made.departing(departure.strip() or made.policy.departure or rationale)
-    case = Document(inputs, made, about, lock, embedder=embedder)
-    case = replace(case, lock=lock or organisation.lock_for(inputs, case.judged))
-    return AuditResult(case, embedder, confidential=confidential, save=save)
+    return pipeline.Inputs.of(every, extra)
 
 
 def _previous_audit(
     since: PathLike | None,
     recipe: Recipe,
-    about: ReportMetadata,
-    inputs: pipeline.Inputs,
+    before: SavedAudit | None,
     embedder: Embedder,
     *,
     repeating: bool,
@@ -149,7 +181,7 @@ def _previous_audit(
     """A repeated audit follows what it followed then, and needs a bundle only for its states."""
     held = recipe.since
     needs_states = held is not None and held.states and not held.afresh
-    if since is None and not (needs_states if repeating else about.system.strip()):
+    if since is None and not (needs_states if repeating else before):
         return None
     from . import following
 
@@ -158,7 +190,5 @@ def _previous_audit(
         if held and not needs_states and held.digest != found.since.digest:
             raise InputError(f"--recipe follows {held} already. Leave it out, or --since.")
         return found
-    saved = (
-        following.saved_as(held) if held else following.last_of(about.system, about.date, inputs)
-    )
+    saved = following.saved_as(held) if held else before
     return following.from_register(saved, embedder) if saved else None

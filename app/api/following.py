@@ -8,8 +8,8 @@ from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.inheritance import PreviousAudit, previous_audit_of
 from collapsescope.app.lock import Lock
-from collapsescope.app.pipeline import Inputs
-from collapsescope.app.portfolio import SavedAudit, tidy
+from collapsescope.app.period import data_key
+from collapsescope.app.portfolio import FollowUp, SavedAudit, tidy
 from collapsescope.app.read.source import Source
 from collapsescope.app.store import bundles, migrations, register, verify
 from collapsescope.app.store.archive import open_archive
@@ -31,7 +31,12 @@ def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
             "Get an intact copy."
         )
     previous = _handed_on(document, embedder)
-    since = replace(previous.since, file=source.name, system=tidy(document.metadata.system))
+    since = replace(
+        previous.since,
+        file=source.name,
+        system=tidy(document.metadata.system),
+        data=data_key(file.sha256 for file in document.inputs.sources),
+    )
     return replace(previous, since=since)
 
 
@@ -56,21 +61,24 @@ def _handed_on(document: Document, embedder: Embedder) -> PreviousAudit:
 
 
 def from_register(saved: SavedAudit, embedder: Embedder) -> PreviousAudit:
-    found = from_bundle(Source.from_path(register.bundle_of(saved)), embedder)
-    return replace(found, since=replace(found.since, file="", system=saved.system))
-
-
-def last_of(system: str, date: str, inputs: Inputs) -> SavedAudit | None:
-    """The system's last audit up to that date. One of these very files is being done again."""
-    audits = [audit for found in register.read(system).systems for audit in found.audits]
-    earlier = (audit for audit in reversed(audits) if audit.date <= date)
     try:
-        return next((audit for audit in earlier if not _is_of(audit, inputs)), None)
+        source = Source.from_path(register.bundle_of(saved))
     except InputError as error:
         raise InputError(
             f"The audit that this one follows cannot be opened. {error.message} Or name another "
             "with --since."
         ) from None
+    found = from_bundle(source, embedder)
+    return replace(found, since=replace(found.since, file="", system=saved.system))
+
+
+def in_register(document: Document) -> tuple[SavedAudit | None, FollowUp | None]:
+    """Its system's audit of the period before its own, and what earlier decisions left for it."""
+    about = document.metadata
+    for found in register.read(about.system).systems if tidy(about.system) else []:
+        system, draft = found.with_draft(document.data_key, document.period, about.date)
+        return system.before(draft), system.follow_up(draft)
+    return None, None
 
 
 def was_saved(audits: Sequence[SavedAudit], lock: Lock) -> bool:
@@ -89,13 +97,6 @@ def _document(saved: SavedAudit) -> Document:
     return bundles.read(open_archive(Source.from_path(register.bundle_of(saved)))).document
 
 
-def _is_of(saved: SavedAudit, inputs: Inputs) -> bool:
-    stored = _document(saved)
-    own = [source.sha256 for source in inputs.files]
-    withheld = [sha256 for _, sha256 in stored.metadata.withheld][: len(own)]
-    return own in (withheld, [source.sha256 for source in stored.inputs.files])
-
-
 def saved_as(since: Since) -> SavedAudit | None:
-    audits = (audit for found in register.read(since.system).systems for audit in found.audits)
+    audits = (audit for found in register.read(since.system).systems for audit in found.saved)
     return next((audit for audit in audits if audit.digest == since.digest), None)

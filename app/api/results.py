@@ -16,7 +16,8 @@ from collapsescope.app.findings.policy import policy_record
 from collapsescope.app.findings.segments import segment_records
 from collapsescope.app.findings.since import since_record
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.lock import track
+from collapsescope.app.lock import track, track_details
+from collapsescope.app.portfolio import Saved
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.reports import overview
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of, worst_run
@@ -151,10 +152,21 @@ class AuditResult:
         self.course: str | None = self.worst.course
         self.action: str = self.worst.action
         self.saved_as: str | None = None
+        self._saved: Saved | None = None
         if save:
-            from collapsescope.app.store.saving import save_audit
+            self._save()
 
-            self.saved_as = save_audit(self._reported).digest
+    def _save(self) -> None:
+        from collapsescope.app.store.bundles import digest_of
+        from collapsescope.app.store.saving import save_audit
+
+        self._saved = save_audit(self._reported)
+        self.saved_as = self._saved.audit.digest
+        if not self._saved.is_new:
+            # Its report and its bundle are then the register's, from the day it was first saved.
+            as_saved = self._reported.dated(self._saved.audit.date)
+            if digest_of(as_saved) == self.saved_as:
+                self._reported = as_saved
 
     @property
     def segments(self) -> list[dict[str, Any]]:
@@ -218,7 +230,9 @@ class AuditResult:
         case = self._case
         if case.lock is not None:
             lock = track(case.lock, case.inputs, case.judged, case.metadata.date, self._embedder)
-            case = replace(case, lock=lock)
+            # An option that is left out takes nothing back.
+            given = {name: detail for name, detail in case.details.items() if detail}
+            case = replace(case, lock=track_details(lock, given, case.metadata.date))
         return replace(case, confidential=self._confidential)
 
     @cached_property

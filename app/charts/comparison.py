@@ -237,9 +237,10 @@ DAY = 86_400_000
 def over_audits(system: System) -> Figure | None:
     """None unless audits of two days or more measured it as the current one did."""
     audits = list(filter(system.current.same_scale, system.history))
-    if len({audit.date for audit in audits}) < 2:
+    days = [audit.period.end if audit.period else audit.date for audit in audits]
+    if len(set(days)) < 2:
         return None
-    x = np.array([audit.date for audit in audits], "datetime64[ms]").astype(float)
+    x = np.array(days, "datetime64[ms]").astype(float)
     y = np.array([audit.level for audit in audits], float)
     layers: list[Layer] = [Line("diversity", x, y, palette.GREY)]
     places: dict[tuple[Verdict, str], list[int]] = {}
@@ -252,6 +253,6 @@ def over_audits(system: System) -> Figure | None:
     panel = Panel("Diversity at the end of each audit", Axis(unit, span(y, 0, pad=0.12)), layers)
     return Figure(
         "The system's diversity and verdict at each audit",
-        Axis("date of the audit", span(x - 4 * DAY, x + 4 * DAY), "date"),
+        Axis("end of the period", span(x - 4 * DAY, x + 4 * DAY), "date"),
         [panel],
     )

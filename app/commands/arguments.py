@@ -234,7 +234,7 @@ def _add_earlier(parser: argparse.ArgumentParser) -> None:
         "--since",
         type=Path,
         metavar="BUNDLE",
-        help="inherit its reference level, limits and states (the last saved under --system)",
+        help="inherit its reference level, limits and states (--system's period before)",
     )
     add("--afresh", metavar="REASON", help="take a new reference level instead, for this reason")
     add("--departure", default="", metavar="REASON", help="why the limits are not the policy's")
@@ -264,6 +264,9 @@ def _add_systems(parser: argparse.ArgumentParser) -> None:
     add("system", nargs="?", metavar="SYSTEM", help="show this one's history")
     add("--json", action="store_true", help="print every audit and decision as JSON")
     add(
+        "--refresh", action="store_true", help="first audit changed data again; exit 2 if one fails"
+    )
+    add(
         "--report",
         type=Path,
         action="append",
@@ -278,9 +281,22 @@ def _add_systems(parser: argparse.ArgumentParser) -> None:
 def _add_decide(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("system", metavar="SYSTEM")
-    add("--decision", required=True, choices=CHOICES, help="conditions: approve with conditions")
+    add("--decision", choices=CHOICES, help="conditions: approve with conditions")
     add("--by", required=True, metavar="NAME", help="who decides; recorded as self-declared")
-    add("--reason", required=True, metavar="TEXT", help="why, and any conditions")
+    add("--reason", default="", metavar="TEXT", help="why")
+    add(
+        "--condition",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help='"what | who | YYYY-MM-DD"; by default the owner, by the next review; may repeat',
+    )
+    for word in ("met", "missed"):
+        about = f"mark these conditions as {word}, by their numbers"
+        add(f"--{word}", action="extend", nargs="+", type=int, default=[], metavar="N", help=about)
+    add(
+        "--withdraw", action="store_true", help="the audit was saved by mistake; it stays on record"
+    )
     add("--review-by", metavar="YYYY-MM-DD", help="when the next review is due")
     add("--audit", metavar="DIGEST", help="the start of the audit's digest (the last audit)")
 
@@ -425,5 +441,6 @@ def _add_report(parser: argparse.ArgumentParser, *, trajectory: bool = True) -> 
     add("--examples", action="store_true", help="quote example outputs")
     if not trajectory:
         return
+    add("--period", default="", metavar="2024-Q1|FROM..TO", help="what the data covers (its dates)")
     add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
     add("--confidential", action="store_true", help="keep texts, and words from them, out")

@@ -17,13 +17,14 @@ def run(args: argparse.Namespace) -> int:
         trials=args.trials,
         thresholds=args.thresholds,
         confidential=args.confidential,
+        period=args.period,
         no_cache=args.no_cache,
         progress=ProgressLines(),
         **earlier_options(args),
         **report_options(args),
         **recipe_options(args),
     )
-    tell_saved(args.system, found.saved_as)
+    tell_saved(args.system, found.saved_as, is_new=bool(found._saved and found._saved.is_new))
     for path in args.report:
         found.save_report(path)
     if args.bundle:

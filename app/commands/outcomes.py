@@ -17,12 +17,12 @@ def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | No
     check_outputs([*reports, bundle], inputs)
 
 
-def tell_saved(system: str, digest: str | None) -> None:
+def tell_saved(system: str, digest: str | None, *, is_new: bool = True) -> None:
     if digest is not None:
         from collapsescope.app.store import register
         from collapsescope.app.wording.portfolio import saved
 
-        tell(saved(register.system(system), digest))
+        tell(saved(register.system(system), digest, is_new=is_new))
 
 
 def report_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -13,11 +13,11 @@ from collapsescope.app.files import home
 from collapsescope.app.portfolio import SavedAudit, System, by_attention
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import save
-from collapsescope.app.store import folder, register, saving
+from collapsescope.app.store import folder, register, saving, sources
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.portfolio import refusals
 
-from .console import emit, tell
+from .console import ProgressLines, emit, tell
 from .outcomes import check_names
 
 FORMAT = 1
@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     check_names(args.report, args.bundle, [])
     if args.bundle and args.bundle.resolve().is_relative_to(folder.bundles().resolve()):
         raise InputError("--bundle would write among the register's own. Choose another folder.")
+    failures = _refresh(args.system) if args.refresh else 0
     found, day = register.read(), today()
     if args.system is None:
         systems = by_attention(found.systems, day)
@@ -50,7 +51,31 @@ def run(args: argparse.Namespace) -> int:
             f"The register in {quote(home(), 200)} is empty. Add an audit with: "
             "collapsescope audit FILE --system NAME --save"
         )
-    return 0
+    return 2 if failures else 0
+
+
+def _refresh(name: str | None) -> int:
+    """The number of systems that could not be audited."""
+    from collapsescope.app.api.refreshing import refresh
+
+    failures = 0
+    for system in register.read().systems if name is None else [register.system(name)]:
+        try:
+            source = sources.source_of(system)
+            saved = source and refresh(system, source, ProgressLines())
+        # Whatever is wrong with one system's data, the others must be audited.
+        except Exception as error:
+            failures += 1
+            cause = error.message if isinstance(error, InputError) else repr(error)
+            tell(printable(f"error: {quote(system.name)} was not refreshed. {cause}"))
+            continue
+        told = "its data is unchanged."
+        if source is None:
+            told = "not refreshed, since no audit of it was saved from a path."
+        elif saved and saved.is_new:
+            told = f"{wording.finding(saved.audit)}. Saved as {saved.audit.digest[:16]}."
+        tell(printable(f"{quote(system.name)}: {told}"))
+    return failures
 
 
 def _hand_out(system: System, args: argparse.Namespace) -> None:
@@ -76,6 +101,7 @@ def _to_json(systems: Sequence[System], refused: Mapping[str, str], today: str) 
                 "review_by": system.due,
                 "audits": list(map(_audit_record, system.audits)),
                 "agent_audits": list(map(_audit_record, system.agent_audits)),
+                "withdrawn": list(map(_audit_record, system.withdrawn)),
             }
             for system in systems
         ],
@@ -91,6 +117,7 @@ def _audit_record(audit: SavedAudit) -> dict[str, Any]:
     decisions = [asdict(decision) for decision in audit.decisions]
     return {
         "date": audit.date,
+        "period": audit.period and asdict(audit.period),
         "digest": audit.digest,
         **found,
         "headline": audit.headline,
@@ -99,6 +126,7 @@ def _audit_record(audit: SavedAudit) -> dict[str, Any]:
         "outside_key": audit.outside_key,
         "decision": decisions[-1] if decisions else None,
         "decisions": decisions,
+        "withdrawal": audit.withdrawal and asdict(audit.withdrawal),
     }
 
 
@@ -123,13 +151,19 @@ def _history_text(system: System, today: str) -> str:
     ):
         if columns.get("Date"):
             lines += ["", title, *_aligned(columns)]
+    if system.conditions:
+        lines += ["", "Conditions", *map(wording.condition, system.conditions)]
+    if system.withdrawn:
+        lines += ["", "Withdrawn", *wording.withdrawals(system)]
     return "\n".join(map(printable, lines))
 
 
 def _aligned(columns: Mapping[str, Sequence[str | None]]) -> list[str]:
     """One long cell pushes its own row aside, and no other."""
     cells = [
-        [title, *(cell or "-" for cell in held)] for title, held in columns.items() if any(held)
+        [title, *((cell or "-").replace("\n", " / ") for cell in held)]
+        for title, held in columns.items()
+        if any(held)
     ]
     widths = [min(max(map(len, column)), 60) for column in cells]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]

@@ -4,7 +4,7 @@ import glob
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -128,16 +128,20 @@ class Workspace(TrajectoryWork):
         return uploaded or worked_on or bool(self.upload or self.thresholds_file)
 
     def for_report(self) -> Document:
-        """The open document as of today, following the open run. It still has its texts."""
+        """The open document, as of today unless it is locked. It still has its texts."""
         assert self.judged is not None
-        document = self.document
-        if document.as_bundled and self.open_run == document.metadata.run:
-            return document
-        return replace(
-            document,
-            metadata=replace(document.metadata, date=today(), run=self.open_run),
-            lock=document.lock or organisation.lock_for(document.inputs, self.judged),
-        )
+        if self.document.as_bundled:
+            return self.document
+        lock = self.document.lock
+        day = lock.day if lock else None
+        if lock is None and (lock := organisation.lock_for(self.inputs, self.judged)):
+            # The policy's lock is older than the audit, so the first report's date is kept.
+            day = self.document.metadata.date or today()
+            self.describe(date=day)
+        about = self.document.metadata
+        example = about.example or self.demo is not None
+        about = replace(about, date=day or today(), run=None, example=example)
+        return replace(self.document, metadata=about, lock=lock)
 
     def embedder(self, progress: Progress = no_progress) -> Embedder:
         return replace(self.document.embedder, progress=progress)
@@ -153,8 +157,18 @@ class Workspace(TrajectoryWork):
         # What an earlier method locked stays as it was recorded, until the user changes something.
         if self.judged and document.lock and not document.as_bundled:
             self.edit(lock=locks.track(document.lock, self.inputs, self.judged, _now(), embedder))
+        self.track_details()
         self._keep_locked_data()
         progress(1, "")
+
+    def track_details(self) -> None:
+        document, lock = self.document, self.document.lock
+        if lock is None or self.judged is None or document.as_bundled:
+            return
+        # An older bundle's lock has no details: they were as the bundle has them.
+        if document.bundle and not lock.latest.details:
+            lock = locks.track_details(lock, document.bundle.as_opened.details, _now())
+        self.edit(lock=locks.track_details(lock, document.details, _now()))
 
     # Changing it
 
@@ -204,7 +218,9 @@ class Workspace(TrajectoryWork):
     def lock_audit(self, by: str, reason: str) -> None:
         assert self.judged is not None
         pinned = thresholds_file.pinned(self.judged)
-        now = replace(Snapshot.of(self.inputs, self.judged), recipe=pinned)
+        now = replace(
+            Snapshot.of(self.inputs, self.judged), recipe=pinned, details=self.document.details
+        )
         self.edit(
             recipe=replace(pinned, guesses=self.recipe.guesses),
             lock=locks.lock(now, by, reason, _now(), self.document.lock),
@@ -392,11 +408,10 @@ class Workspace(TrajectoryWork):
             self._set_aside(trials)
         confidential = self._is_confidential(inputs)
         if own and (inputs.names == own.inputs.names or has_grown or joining):
-            self._put(
-                replace(
-                    own, inputs=inputs, recipe=own.recipe.unguessed(), bundle=None, stages=Stages()
-                )
-            )
+            # A period that was typed for the earlier file would put this one in its place.
+            about = replace(own.metadata, date="", period=own.metadata.period if joining else None)
+            own = replace(own, inputs=inputs, metadata=about, bundle=None, stages=Stages())
+            self._put(replace(own, recipe=own.recipe.unguessed()))
         else:
             self._put(Document(inputs, (self.linked_recipe or Recipe()).unguessed()))
             if self.thresholds_file:
@@ -429,7 +444,7 @@ class Workspace(TrajectoryWork):
 
 
 def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{today()} {datetime.now().astimezone():%H:%M %Z}"
 
 
 def _is_worked_on(document: Document) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from collapsescope.app.errors import listing
+from collapsescope.app.period import Period, spanned
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import Floats
@@ -140,6 +141,11 @@ class Dataset:
     outputs: Outputs | None = None
     finding: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
+
+    @property
+    def period(self) -> Period | None:
+        """None unless its steps are dates."""
+        return spanned(run.steps[end] for run in self.runs if run.steps for end in (0, -1))
 
     @property
     def guesses(self) -> tuple[Layout, ...]:

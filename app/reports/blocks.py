@@ -99,3 +99,9 @@ def table_of(
 def clipped(text: str, limit: int) -> str:
     shown = printable(" ".join(text.split()))
     return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+
+
+def clipped_lines(text: str, limit: int) -> str:
+    """With its line breaks, which a paragraph shows."""
+    lines = "\n".join(clipped(line, limit) for line in text.splitlines() if line.strip())
+    return lines if len(lines) <= limit else f"{lines[: limit - 1]}…"

@@ -13,18 +13,20 @@ from collapsescope.app.wording.verdict import ACTIONS, SHAPES
 from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
 from .report import lock_marks
 from .sections import findings
+from .sections.decision import last_time
+from .sections.formalities import condition_table
 
 FORMAT = 1
 
 _HOW_TO_READ = [
-    "A verdict is that of the system's last audit, and of its worst run where there are several. "
+    "A verdict is that of the system's latest period, and of its worst run if there are several. "
     "Contracted means that variety is lost; collapsed, that no fix which was tried brings it back. "
     "A training run is steady, learning, spent or broken, by its score.",
     "A trend shows the last verdicts' shapes, oldest first, and compares the last two. "
     "No recovery means a milder verdict on no more variety, as when an audit starts afresh.",
     wording.LEVELS,
     "A system needs attention where its last audit advises more than carrying on and nobody has "
-    "decided on it, where its review is overdue, or where its evidence is gone.",
+    "decided on it, where a review or a condition is due, or where its evidence is gone.",
     "A decision holds for one audit, which its digest names. A self-declared name was typed in, "
     "and nothing has checked it.",
 ]
@@ -55,11 +57,12 @@ def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -
         first.append(
             TableBlock(["System", "What was found", "What to do"], rows, widths=(4, 10, 5))
         )
-    decisions = [
-        Paragraph(wording.last_decision(system, *made), f"{clipped(system.name, 100)}.")
-        for system in systems
-        for made in system.last_decisions
-    ]
+    decisions: list[Block] = []
+    for system in systems:
+        for made in system.last_decisions:
+            lead = f"{clipped(system.name, 100)}."
+            decisions.append(Paragraph(wording.last_decision(system, *made), lead))
+        decisions += condition_table([left for left in system.conditions if not left.mark])
     audits = sum(len(system.saved) for system in systems)
     sections = [
         Section("What needs attention", first),
@@ -85,7 +88,7 @@ def _table(systems: Sequence[System]) -> TableBlock:
         owner = f" ({clipped(system.owner, 40)})" if system.owner else ""
         return [
             clipped(wording.name(system), 70) + owner,
-            f"{wording.badge(system.current)} {system.current.date}",
+            f"{wording.badge(system.current)} {wording.when(system.current)}",
             wording.trend(system),
             wording.change(system) or "–",
             wording.in_force(system.current),
@@ -105,6 +108,8 @@ def _decisions_on(audit: SavedAudit) -> Section:
         Paragraph(f"Reason: {decision.reason}", wording.on_record(audit, decision))
         for decision in reversed(audit.decisions)
     ]
+    if audit.decision:
+        decisions[1:1] = condition_table(audit.decision.conditions)
     return Section("The decision", decisions or [Paragraph("None has been recorded.")])
 
 
@@ -134,7 +139,12 @@ def earlier_record(document: Document, saved: SavedAudit) -> Report:
         footer=f"collapsescope record, format {FORMAT} · evidence {saved.digest[:16]}",
         sections=[
             Section(
-                "As recorded", [banner, TableBlock(["Run", "Verdict", "Course", "Action"], runs)]
+                "As recorded",
+                [
+                    *last_time(document.follow_up),
+                    banner,
+                    TableBlock(["Run", "Verdict", "Course", "Action"], runs),
+                ],
             ),
             Section(
                 "By today's method",

@@ -23,6 +23,8 @@ def lock_marks(lock: Lock | None) -> list[str]:
 def marks(document: Document) -> list[str]:
     found = [UNVERIFIED] if document.metadata.unverified else []
     found += lock_marks(document.lock)
+    if document.metadata.example and not document.judged.dataset.synthetic:
+        found.append("EXAMPLE")
     return [*found, "SYNTHETIC"] if document.judged.dataset.synthetic else found
 
 
@@ -42,6 +44,13 @@ def compose(document: Document, evidence: Evidence) -> Report:
         if document.lock is None
         else f"Limits locked by {clipped(document.lock.by, 60)}"
     )
+    period = about.period or document.judged.dataset.period
+    particulars = [
+        f"Period: {period}" if period else "",
+        about.owner and f"Owner: {clipped(about.owner, 80)}",
+        f"Audited {about.date}",
+        locked,
+    ]
     annex = [
         findings.what_happened(document),
         findings.can_it_be_fixed(document),
@@ -51,9 +60,7 @@ def compose(document: Document, evidence: Evidence) -> Report:
     ]
     return Report(
         title=f"Collapse audit: {clipped(name, 110)}",
-        subtitle=" · ".join(
-            filter(None, [about.owner and f"Owner: {clipped(about.owner, 80)}", about.date, locked])
-        ),
+        subtitle=" · ".join(filter(None, particulars)),
         date=about.date,
         marks=marks(document),
         footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",

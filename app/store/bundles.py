@@ -77,7 +77,8 @@ def write(document: Document, file: IO[bytes]) -> None:
         with bundle.source.raw() as original:
             shutil.copyfileobj(original, file)
         return
-    copy = shared(document)
+    # What the register adds would keep `verify` from making the same report again.
+    copy = replace(shared(document), follow_up=None)
     entries = _entries(copy)
     report = compose(copy, _evidence(entries))
     entries |= {HTML: render(report, ".html"), PDF: render(report, ".pdf")}

@@ -1,7 +1,7 @@
 """The register's SQLite file: its schema, its migrations, and transactions on it."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -13,12 +13,15 @@ from collapsescope.app.portfolio import UNCONFIRMED
 FILE = "register.sqlite"
 WAIT_SECONDS = 60
 
-_APPEND_ONLY = [
-    f"CREATE TRIGGER no_{verb.lower()}_of_{table} BEFORE {verb} ON {table} "
-    f"BEGIN SELECT RAISE(ABORT, 'saved {table} are never changed'); END"
-    for table in ("audits", "decisions")
-    for verb in ("UPDATE", "DELETE")
-]
+
+def _append_only(*tables: str) -> list[str]:
+    return [
+        f"CREATE TRIGGER no_{verb.lower()}_of_{table} BEFORE {verb} ON {table} "
+        f"BEGIN SELECT RAISE(ABORT, 'saved {table} are never changed'); END"
+        for table in tables
+        for verb in ("UPDATE", "DELETE")
+    ]
+
 
 # The schema's version is the number of these that have been applied. Add one; never edit one.
 MIGRATIONS = [
@@ -41,9 +44,30 @@ MIGRATIONS = [
         """CREATE TABLE files (
             path TEXT PRIMARY KEY, stamp TEXT NOT NULL, sha256 TEXT NOT NULL, problem TEXT,
             refused_by TEXT)""",
-        *_APPEND_ONLY,
+        *_append_only("audits", "decisions"),
     ],
     ["ALTER TABLE audits ADD COLUMN outside_key TEXT"],
+    [
+        # Audits that were saved without a row here get it from their bundles, when first read.
+        """CREATE TABLE subjects (
+            digest TEXT PRIMARY KEY REFERENCES audits (digest), data TEXT NOT NULL,
+            first_day TEXT, last_day TEXT, follows TEXT)""",
+        """CREATE TABLE withdrawals (
+            digest TEXT PRIMARY KEY REFERENCES audits (digest), "by" TEXT NOT NULL,
+            reason TEXT NOT NULL, date TEXT NOT NULL, self_declared INTEGER NOT NULL)""",
+        """CREATE TABLE conditions (
+            number INTEGER PRIMARY KEY, decision INTEGER NOT NULL REFERENCES decisions (id),
+            text TEXT NOT NULL, owner TEXT NOT NULL, due TEXT)""",
+        """CREATE TABLE marks (
+            id INTEGER PRIMARY KEY, condition INTEGER NOT NULL REFERENCES conditions (number),
+            digest TEXT NOT NULL REFERENCES audits (digest), met INTEGER NOT NULL,
+            "by" TEXT NOT NULL, reason TEXT NOT NULL, date TEXT NOT NULL,
+            self_declared INTEGER NOT NULL)""",
+        # Where an audit's data was read from. Paths are private, so no bundle has them.
+        """CREATE TABLE sources (
+            digest TEXT PRIMARY KEY REFERENCES audits (digest), source TEXT NOT NULL)""",
+        *_append_only("subjects", "withdrawals", "conditions", "marks"),
+    ],
 ]
 
 
@@ -100,6 +124,13 @@ def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
             with database:
                 database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
+
+
+def insert(database: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:
+    """The new row's id. Where its key is taken, the row that has it stays."""
+    columns = ", ".join(f'"{name}"' for name in row)
+    query = f"INSERT INTO {table} ({columns}) VALUES (:{', :'.join(row)}) ON CONFLICT DO NOTHING"
+    return database.execute(query, dict(row)).lastrowid
 
 
 def _version(database: sqlite3.Connection, path: Path) -> int:

@@ -10,7 +10,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -25,6 +24,12 @@ from . import database
 
 # No save takes this long, so a partial file of this age was left by a kill.
 ABANDONED_SECONDS = 24 * 3600
+
+# The fields of a SavedAudit that the table of audits holds.
+COLUMNS = (
+    *("digest", "kind", "system", "owner", "date", "headline", "standing", "tone", "synthetic"),
+    *("verdict", "action", "firm", "run", "level", "unit", "outside_key"),
+)
 
 
 class Seen(NamedTuple):
@@ -157,15 +162,18 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
 
 def _enter(held: sqlite3.Connection, audit: SavedAudit, sha256: str) -> bool:
     """Whether the audit is on record with these bytes, be it from now or from before."""
-    row = asdict(audit) | {"sha256": sha256, "system_key": key_of(audit.system)}
-    del row["file"], row["decisions"]
-    held.execute(
-        f"INSERT INTO audits ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
-        "ON CONFLICT (digest) DO NOTHING",
-        row,
-    )
+    row = {column: getattr(audit, column) for column in COLUMNS}
+    database.insert(held, "audits", row | {"sha256": sha256, "system_key": key_of(audit.system)})
+    note_subject(held, audit)
     query = "SELECT sha256 FROM audits WHERE digest = :digest"
     return bool(held.execute(query, row).fetchone()[0] == sha256)
+
+
+def note_subject(held: sqlite3.Connection, audit: SavedAudit) -> None:
+    row = {"digest": audit.digest, "data": audit.data, "follows": audit.follows}
+    if audit.period:
+        row |= {"first_day": audit.period.start, "last_day": audit.period.end}
+    database.insert(held, "subjects", row)
 
 
 def _note(held: sqlite3.Connection, seen: Seen) -> None:

@@ -1,24 +1,29 @@
-"""The register: its systems, their saved audits, and the decisions on those."""
+"""Reading the register: its systems, their saved audits, and what reviewers said of those."""
 
+import sqlite3
 from collections import defaultdict
-from dataclasses import asdict, dataclass, fields
-from datetime import date
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
-from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.files import home
-from collapsescope.app.portfolio import Choice, Decision, SavedAudit, System, key_of, tidy
+from collapsescope.app.period import Period
+from collapsescope.app.portfolio import (
+    Condition,
+    ConditionMark,
+    Decision,
+    SavedAudit,
+    Signed,
+    System,
+    key_of,
+)
 from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Verdict
 
 from . import database, folder
-
-LONGEST = {"by": 200, "reason": 2000}
-
-_AUDIT = [field.name for field in fields(SavedAudit) if field.name not in ("file", "decisions")]
-_DECISION = [field.name for field in fields(Decision)]
 
 
 @dataclass(frozen=True)
@@ -39,23 +44,73 @@ def read(name: str | None = None) -> Register:
     # An audit that another process has saved since then would seem to have lost its bundle.
     which = "WHERE audits.id <= :last" + ("" if name is None else " AND system_key = :key")
     given = {"last": last, "key": key_of(name or "")}
-    decisions: dict[str, list[Decision]] = defaultdict(list)
-    saved: dict[str, list[SavedAudit]] = defaultdict(list)
+    query = (
+        "SELECT audits.*, data, first_day, last_day, follows "
+        f"FROM audits LEFT JOIN subjects USING (digest) {which} ORDER BY id"
+    )
     with database.transaction() as held:
-        query = f"SELECT decisions.* FROM decisions JOIN audits USING (digest) {which} ORDER BY 1"
-        for row in held.execute(query, given):
-            values = {column: row[column] for column in _DECISION}
-            values["self_declared"] = bool(values["self_declared"])
-            decisions[row["digest"]].append(Decision(**values))
-        query = f"SELECT {', '.join(_AUDIT)}, system_key, sha256 FROM audits {which}"
-        for *cells, key, sha256 in held.execute(f"{query} ORDER BY date, id", given):
-            values = dict(zip(_AUDIT, cells, strict=True))
-            values["tone"] = Verdict(values["tone"])
-            values["synthetic"] = bool(values["synthetic"])
-            values["firm"] = None if values["firm"] is None else bool(values["firm"])
-            on_it = tuple(decisions.get(values["digest"], ()))
-            saved[key].append(SavedAudit(**values, file=paths.get(sha256), decisions=on_it))
+        rows, decisions = held.execute(query, given).fetchall(), _decisions(held)
+        withdrawals = {
+            row["digest"]: Signed(**_signed(row))
+            for row in held.execute("SELECT * FROM withdrawals")
+        }
+    saved: dict[str, list[SavedAudit]] = defaultdict(list)
+    for row in rows:
+        values = {column: row[column] for column in folder.COLUMNS}
+        values["tone"] = Verdict(values["tone"])
+        values["synthetic"] = bool(values["synthetic"])
+        values["firm"] = None if values["firm"] is None else bool(values["firm"])
+        audit = SavedAudit(
+            **values,
+            file=paths.get(row["sha256"]),
+            decisions=tuple(decisions.get(row["digest"], ())),
+            period=row["first_day"] and Period(row["first_day"], row["last_day"]),
+            data=row["data"] or "",
+            follows=row["follows"],
+            number=row["id"],
+            withdrawal=withdrawals.get(row["digest"]),
+        )
+        saved[row["system_key"]].append(_with_subject(audit) if row["data"] is None else audit)
     return Register([System(tuple(audits)) for audits in saved.values()], refused)
+
+
+def _signed(row: sqlite3.Row) -> dict[str, Any]:
+    values = {column: row[column] for column in ("digest", "by", "reason", "date")}
+    return values | {"self_declared": bool(row["self_declared"])}
+
+
+def _decisions(held: sqlite3.Connection) -> dict[str, list[Decision]]:
+    """By their audits' digests, oldest first."""
+    marks = {
+        row["condition"]: ConditionMark(**_signed(row), met=bool(row["met"]))
+        for row in held.execute("SELECT * FROM marks ORDER BY id")
+    }
+    conditions: dict[int, list[Condition]] = defaultdict(list)
+    for number, decision, text, owner, due in held.execute("SELECT * FROM conditions ORDER BY 1"):
+        conditions[decision].append(
+            Condition(text=text, owner=owner, due=due, number=number, mark=marks.get(number))
+        )
+    decisions: dict[str, list[Decision]] = defaultdict(list)
+    for row in held.execute("SELECT * FROM decisions ORDER BY id"):
+        made = Decision(
+            **_signed(row),
+            decision=row["decision"],
+            review_by=row["review_by"],
+            conditions=tuple(conditions[row["id"]]),
+        )
+        decisions[made.digest].append(made)
+    return decisions
+
+
+def _with_subject(audit: SavedAudit) -> SavedAudit:
+    """For one from a register of format 2. While its bundle is missing, it stands at its date."""
+    from .saving import subject_of_bundle
+
+    with suppress(InputError):
+        audit = replace(audit, **subject_of_bundle(Source.from_path(bundle_of(audit))))
+        with database.transaction(write=True) as held:
+            folder.note_subject(held, audit)
+    return audit
 
 
 def system(name: str) -> System:
@@ -101,42 +156,3 @@ def missing(audit: SavedAudit) -> str:
         f"The bundle of {quote(audit.system)}, {audit.date} (digest {audit.digest[:16]}), is "
         f"missing or has been changed. Put it back from a copy, in {quote(folder.bundles(), 200)}."
     )
-
-
-def decide(
-    audit: SavedAudit,
-    choice: Choice,
-    by: str,
-    reason: str,
-    review_by: str | None = None,
-    *,
-    self_declared: bool = True,
-) -> Decision:
-    """No decision is ever changed: a later one on the same audit supersedes it."""
-    for word, text in (("by", by), ("reason", reason)):
-        if not tidy(text):
-            raise InputError(f"A decision needs a name and a reason. Fill in --{word}.")
-        if len(text) > LONGEST[word]:
-            raise InputError(f"--{word} may have {LONGEST[word]:,} characters at most. Shorten it.")
-    try:
-        due = None if review_by is None else date.fromisoformat(review_by).isoformat()
-    except ValueError:
-        raise InputError(
-            f"--review-by must be a day, written as 2024-03-31, not {quote(review_by)}."
-        ) from None
-    # Nobody should decide on evidence that is no longer there to be seen.
-    bundle_of(audit)
-    decision = Decision(
-        digest=audit.digest,
-        decision=choice,
-        by=tidy(by),
-        reason=tidy(reason),
-        date=today(),
-        review_by=due,
-        self_declared=self_declared,
-    )
-    row = asdict(decision)
-    with database.transaction(write=True) as held:
-        columns = ", ".join(f'"{name}"' for name in row)
-        held.execute(f"INSERT INTO decisions ({columns}) VALUES (:{', :'.join(row)})", row)
-    return decision

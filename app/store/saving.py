@@ -3,13 +3,16 @@
 What is saved is never changed: a later audit supersedes it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from typing import IO, Any
 
 from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import Document, Evidence, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System, tidy
+from collapsescope.app.period import data_key, spanned
+from collapsescope.app.portfolio import UNCONFIRMED, Saved, SavedAudit, System, tidy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.blocks import Report
@@ -21,6 +24,7 @@ from . import agents, archive, bundles, database, folder, register, signing, ver
 from .sharing import shared
 
 LONGEST_NAME = 200
+EXAMPLE_DATA = "It is an audit of an example, and the register is for your own systems."
 
 
 def check(metadata: ReportMetadata) -> None:
@@ -29,31 +33,88 @@ def check(metadata: ReportMetadata) -> None:
         raise InputError("An audit is saved under its system's name. Give one with --system.")
     if len(metadata.system) > LONGEST_NAME:
         raise InputError(f"--system may have {LONGEST_NAME} characters at most. Shorten it.")
-    # With a mistyped year it would stay the current audit, and it cannot be taken back.
-    if (date.fromisoformat(metadata.date) - date.fromisoformat(today())).days > 365:
-        raise InputError(f"{quote(metadata.date)} is over a year from now. Correct --date.")
+    # With a mistyped year it would stay the current audit.
+    days = {"date": metadata.date, "period": metadata.period.end if metadata.period else today()}
+    for word, day in days.items():
+        if (date.fromisoformat(day) - date.fromisoformat(today())).days > 365:
+            raise InputError(f"{quote(day)} is over a year from now. Correct --{word}.")
+    if metadata.example:
+        raise InputError(EXAMPLE_DATA)
     if metadata.unverified:
         raise InputError("It comes from a bundle that does not verify. Audit the original data.")
     with database.transaction():
         pass
 
 
-def save_audit(document: Document) -> SavedAudit:
+def save_audit(document: Document) -> Saved:
     """The lock's log must be up to date."""
     check(document.metadata)
-    row = _row(shared(document).audit, document.metadata, bundles.digest_of(document))
+    copy = shared(document)
+    # A confidential copy has lost its filters, which tell one file's audits apart.
+    row = replace(row_of(copy, copy.audit, bundles.digest_of(document)), data=document.data_key)
     if bundle := bundles.unchanged_bundle(document):
         row = _with_key(row, bundle.verification.signer)
-    folder.put(row, lambda file: bundles.write(document, file))
-    return row
+    return _put(
+        row,
+        lambda day: bundles.digest_of(document.dated(day)),
+        lambda file: bundles.write(document, file),
+    )
 
 
-def save_agent_audit(checked: CheckedRuns, metadata: ReportMetadata) -> SavedAudit:
+def save_agent_audit(checked: CheckedRuns, metadata: ReportMetadata) -> Saved:
     check(metadata)
+
+    def digest_on(day: str) -> str:
+        _, dated = agents.audit_entries(checked, replace(metadata, date=day))
+        return archive.digest_of("agent", archive.checksums(dated))
+
     summary, entries = agents.audit_entries(checked, metadata)
     row = _agent_row(summary, archive.digest_of("agent", archive.checksums(entries)))
-    folder.put(row, lambda file: archive.write("agent", entries, file))
-    return row
+    return _put(row, digest_on, lambda file: archive.write("agent", entries, file))
+
+
+def _put(
+    row: SavedAudit, digest_on: Callable[[str], str], write: Callable[[IO[bytes]], None]
+) -> Saved:
+    """The same data adds nothing if only the date is new, or if its answer has been decided on."""
+    twin = None
+    for system in register.read(row.system).systems:
+        for audit in system.withdrawn:
+            if audit.withdrawal and audit.digest == row.digest:
+                raise InputError(
+                    f"This very audit was withdrawn on {audit.withdrawal.date}: "
+                    f"{quote(audit.withdrawal.reason, 200)}. To save it after all, say why in its "
+                    "rationale."
+                )
+        twin = next(filter(row.same_subject, reversed(system.alike(row))), None)
+    if twin and twin.file and (twin.data, twin.period) == (row.data, row.period):
+        same_answer = (twin.headline, twin.severity) == (row.headline, row.severity)
+        if twin.digest == row.digest or (same_answer and twin.decisions):
+            return Saved(twin, is_new=False)
+        if same_answer and twin.date != row.date and digest_on(twin.date) == twin.digest:
+            return Saved(twin, is_new=False)
+    folder.put(row, write)
+    return Saved(row, is_new=True)
+
+
+def subject_of_bundle(source: Source) -> dict[str, Any]:
+    """The fields of its row that say what it is an audit of. Raises InputError."""
+    found = archive.open_archive(source)
+    if found.kind == "agent":
+        return {"data": _agent_row(agents.summary_of(found), found.digest).data}
+    record = bundles.read(found)
+    return _subject(record.document, record.audit)
+
+
+def _subject(document: Document, audit: Audit) -> dict[str, Any]:
+    steps = [run.steps["step"] for run in audit.runs]
+    ends = [label for labels in steps for label in (labels[0], labels[-1])]
+    since = document.recipe.since
+    return {
+        "period": document.metadata.period or spanned(ends),
+        "data": document.data_key,
+        "follows": since.digest if since else None,
+    }
 
 
 def row_of_dropped(source: Source, unnamed: str) -> SavedAudit:
@@ -68,7 +129,9 @@ def row_of_dropped(source: Source, unnamed: str) -> SavedAudit:
     else:
         record = bundles.read(found)
         audit = record.document.audit if record.is_current else record.audit
-        row = _row(audit, record.document.metadata, found.digest)
+        if record.document.metadata.example:
+            raise InputError(EXAMPLE_DATA)
+        row = row_of(record.document, audit, found.digest)
     if unconfirmed:
         # It is intact, so it is kept. But dropping it in must not make its answer count.
         headline = f"{row.headline}. {verification.today[1].rstrip('.')}"
@@ -88,9 +151,9 @@ def _with_key(row: SavedAudit, signer: str | None) -> SavedAudit:
     return replace(row, outside_key=signer or "none")
 
 
-def _row(audit: Audit, metadata: ReportMetadata, digest: str) -> SavedAudit:
-    """Of the worst run, whichever the report follows."""
-    worst, tone = audit.worst, audit.worst.tone
+def row_of(document: Document, audit: Audit, digest: str) -> SavedAudit:
+    """Of the worst run, which the report follows too."""
+    metadata, worst, tone = document.metadata, audit.worst, audit.worst.tone
     # In older records, a segment that is amiss left no trace on its run.
     if audit.segments or metadata.withheld_segments:
         tone = max(tone, Verdict.WARNING)
@@ -111,6 +174,7 @@ def _row(audit: Audit, metadata: ReportMetadata, digest: str) -> SavedAudit:
         run=tidy(worst.name) if several else None,
         level=worst.level,
         unit=worst.unit,
+        **_subject(document, audit),
     )
 
 
@@ -125,6 +189,7 @@ def _agent_row(summary: agents.Summary, digest: str) -> SavedAudit:
         standing="triggered" if summary.triggered else "ok",
         tone=summary.tone,
         synthetic=summary.synthetic,
+        data=data_key(sha256 for _, sha256 in summary.transcripts),
     )
 
 
@@ -135,7 +200,10 @@ def report_of(system: System, saved: SavedAudit) -> Report:
         summary = agents.summary_of(archive.open_archive(source))
         report = portfolio.agent_record(saved, summary.policy, summary.table, summary.transcripts)
     else:
-        report = _report_of_runs(verify.reopen(source), saved)
+        document = replace(verify.reopen(source), follow_up=system.follow_up(saved))
+        report = _report_of_runs(document, saved)
+    if saved.withdrawal:
+        return replace(report, marks=[*report.marks, f"WITHDRAWN {saved.withdrawal.date}"])
     latest = system.alike(saved)[-1]
     if saved is latest:
         return report

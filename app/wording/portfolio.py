@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from collapsescope.app.errors import counted, quote
-from collapsescope.app.portfolio import Choice, Decision, Need, SavedAudit, System
+from collapsescope.app.portfolio import (
+    Choice,
+    Condition,
+    Decision,
+    Need,
+    SavedAudit,
+    Signed,
+    System,
+)
 from collapsescope.core.collapse import Verdict
 
 from .terms import rounded, states_worth
@@ -22,6 +30,8 @@ NEEDS: dict[Need, str] = {
     "undecided": "needs a decision",
     "agents": "agents need a decision",
     "overdue": "review overdue",
+    "conditions": "conditions to mark",
+    "repeat": "audit it again",
 }
 TREND_LENGTH = 5
 LEVELS = (
@@ -35,14 +45,25 @@ _STANDINGS = {
     "segment": "a segment is amiss",
     "triggered": "trigger fired",
     "ok": "no trigger",
+    "limit_passed": "past the limit",
+    "per_user": "users have narrowed",
 }
 
 
 def standing(audit: SavedAudit) -> str:
-    return _STANDINGS.get(audit.standing, audit.standing)
+    if audit.withdrawal:
+        return "withdrawn"
+    return _STANDINGS.get(audit.standing, audit.standing.replace("_", " "))
+
+
+def when(audit: SavedAudit) -> str:
+    """Its period, or its date where the data has none."""
+    return str(audit.period or audit.date)
 
 
 def badge(audit: SavedAudit) -> str:
+    if audit.withdrawal:
+        return "○ withdrawn"
     doubt = " (provisional)" if audit.firm is False else ""
     return f"{SHAPES[audit.tone]} {standing(audit)}{doubt}"
 
@@ -94,9 +115,9 @@ def account(system: System) -> str:
     """The current audit, and how it compares with the one before."""
     now, before, since = system.current, system.previous, change(system)
     sentences = [
-        f"Audit of {now.date}: {finding(now)}",
+        f"Audit of {when(now)}: {finding(now)}",
         now.action and f"The advice is to {ACTIONS[now.action]}",
-        before and since and f"Against {before.date}: {since[0].lower()}{since[1:]}",
+        before and since and f"Against {when(before)}: {since[0].lower()}{since[1:]}",
         system.trend == "no recovery"
         and "The verdict is milder, but the variety has not come back",
         now.outside_key and f"Its bundle was {origin(now)}",
@@ -109,12 +130,16 @@ def next_step(system: System, today: str) -> str:
     agents = system.agent_audits[-1] if system.agent_audits else None
     steps: dict[Need, str] = {
         "evidence": "A saved bundle is missing or has been changed: put it back from a copy.",
-        "undecided": f"Decide on the audit of {system.current.date}.",
+        "undecided": f"Decide on the audit of {when(system.current)}.",
         "agents": f"Decide on the agent audit of {agents.date}: {agents.headline}."
         if agents
         else "",
         "overdue": f"Review it: that was due on {system.due}.",
+        "conditions": "Mark each of its conditions as met or missed.",
+        "repeat": "Audit its latest data again: what came before that has changed since.",
     }
+    if not system.history:
+        return "Every audit of it has been withdrawn."
     if needs := system.needs(today):
         return " ".join(steps[need] for need in needs)
     if decision := system.current.decision:
@@ -123,7 +148,7 @@ def next_step(system: System, today: str) -> str:
     return f"Nothing is pressing, but nobody has decided on this audit.{due}"
 
 
-def decider(decision: Decision) -> str:
+def decider(decision: Signed) -> str:
     return f"{decision.by} ({'self-declared' if decision.self_declared else 'signed in'})"
 
 
@@ -133,18 +158,53 @@ def decided(decision: Decision) -> str:
     return f"{CHOICES[decision.decision]} by {decider(decision)} on {decision.date}.{due}"
 
 
+def condition_state(condition: Condition) -> str:
+    mark = condition.mark
+    if mark is None:
+        return "Not marked yet"
+    note = f": {' '.join(mark.reason.split())}" if mark.reason else ""
+    return f"{'Met' if mark.met else 'Missed'}, says {decider(mark)} on {mark.date}{note}"
+
+
+def due(condition: Condition) -> str:
+    return condition.due or "the next audit"
+
+
+def condition(condition: Condition) -> str:
+    terms = f"{condition.text} ({condition.owner}, by {due(condition)})"
+    return f"Condition {condition.number}: {terms}. {condition_state(condition).rstrip('.')}."
+
+
+def withdrawn(withdrawal: Signed) -> str:
+    reason = " ".join(withdrawal.reason.split())
+    return f"Withdrawn by {decider(withdrawal)} on {withdrawal.date}. Reason: {reason}"
+
+
+def withdrawals(system: System) -> list[str]:
+    return [
+        f"Audit of {when(audit)} ({audit.digest[:16]}): {finding(audit)}. "
+        f"{withdrawn(audit.withdrawal)}"
+        for audit in system.saved
+        if audit.withdrawal
+    ]
+
+
 def on_record(audit: SavedAudit, decision: Decision) -> str:
+    if audit.withdrawal:
+        return f"Lapsed with its audit: {decided(decision)}"
     return decided(decision) if decision is audit.decision else f"Superseded: {decided(decision)}"
 
 
 def last_decision(system: System, audit: SavedAudit, decision: Decision) -> str:
     kind = "agent audit" if audit.kind == "agent" else "audit"
-    which = f"{kind} of {audit.date} ({audit.digest[:16]})"
+    which = f"{kind} of {when(audit)} ({audit.digest[:16]})"
     later = "" if audit is system.alike(audit)[-1] else ", and not on the later one"
     return f"On the {which}{later}: {decided(decision)} Reason: {decision.reason}"
 
 
 def in_force(audit: SavedAudit) -> str:
+    if audit.withdrawal:
+        return "–"
     return CHOICES[audit.decision.decision] if audit.decision else "Undecided"
 
 
@@ -163,7 +223,12 @@ def headline(systems: Sequence[System], today: str) -> str:
 def tone(systems: Sequence[System], today: str) -> Verdict:
     """Green only where every system is well, and nothing is waiting."""
     least = Verdict.WARNING if any(system.needs(today) for system in systems) else Verdict.HEALTHY
-    return max(least, *(system.current.tone for system in systems))
+    for system in systems:
+        decision = system.current.decision
+        if decision and decision.decision == "reject":
+            least = Verdict.WARNING
+    tones = [system.current.tone for system in systems if system.history]
+    return max(least, *tones) if tones else Verdict.WARNING
 
 
 def tally(systems: Sequence[System]) -> str:
@@ -185,6 +250,7 @@ def system_columns(systems: Sequence[System], today: str) -> dict[str, list[Any]
         "Attention": [attention(system, today) or None for system in systems],
         "Owner": [system.owner or None for system in systems],
         "Verdict": [badge(system.current) for system in systems],
+        "Period": [str(system.current.period or "") or None for system in systems],
         "Audited": [system.current.date for system in systems],
         "Decision": [in_force(system.current) for system in systems],
         "Review due": [system.due for system in systems],
@@ -195,6 +261,7 @@ def system_columns(systems: Sequence[System], today: str) -> dict[str, list[Any]
 
 def audit_columns(audits: Sequence[SavedAudit]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {
+        "Period": [str(audit.period or "") or None for audit in audits],
         "Date": [audit.date for audit in audits],
         "Verdict": [badge(audit) for audit in audits],
         "Finding": [finding(audit) for audit in audits],
@@ -233,19 +300,25 @@ def decision_columns(audits: Sequence[SavedAudit]) -> dict[str, list[Any]]:
         "By": [decider(decision) for _, decision in made],
         "Reason": [decision.reason for _, decision in made],
         "Next review": [decision.review_by for _, decision in made],
-        "Audit": [f"{audit.date} {audit.digest[:8]}" for audit, _ in made],
+        "Audit": [f"{when(audit)} {audit.digest[:8]}" for audit, _ in made],
     }
 
 
-def saved(system: System, digest: str) -> str:
+def saved(system: System, digest: str, *, is_new: bool = True) -> str:
     [audit] = (audit for audit in system.saved if audit.digest == digest)
     alike = system.alike(audit)
     noun = "audit" if audit.kind == "trajectory" else "agent audit"
-    told = (
-        f"Saved to the register as {noun} {alike.index(audit) + 1} of {quote(system.name)} "
-        f"(digest {digest[:16]})."
-    )
-    return told if audit is alike[-1] else f"{told} The current one is still {alike[-1].date}'s."
+    which = f"{noun} {alike.index(audit) + 1} of {quote(system.name)} (digest {digest[:16]})"
+    sentences = [f"Saved to the register as {which}."]
+    if not is_new:
+        sentences = [f"Nothing new was saved: the register has this data and answer as {which}."]
+        if audit.decision:
+            sentences.append(f"{decided(audit.decision)} To replace it, withdraw it first.")
+    elif any(map(audit.same_subject, alike[: alike.index(audit)])):
+        sentences.append("It takes the place of the earlier audit of the same data or period.")
+    if audit is not alike[-1]:
+        sentences.append(f"The current one is still that of {when(alike[-1])}.")
+    return " ".join(sentences)
 
 
 def refusals(refused: Mapping[str, str]) -> list[str]:

@@ -71,3 +71,18 @@ def test_a_format_2_lock_keeps_its_mark(later, overturned):
     held = validated(Lock, stored)
     assert held.overturned == ((first, later) if overturned else None)
     assert held.log[1].what_withheld == "Changed where from none to (withheld)"
+
+
+def test_details_are_logged_and_only_the_agents_policy_breaks_the_lock():
+    rule = f"{locks.AGENTS} policy's repetition_threshold"
+    held = locks.track_details(locked(), {"the rationale": "old", rule: "0.3"}, "now")
+    reworded = locks.track_details(held, {"the rationale": "new"}, "then")
+    assert reworded.log[-1].what == 'Changed the rationale from "old" to "new"'
+    loosened = locks.track_details(reworded, {rule: "0.9"}, "then")
+    assert (len(held.log), reworded.intact, len(loosened.log), loosened.intact) == (
+        1,
+        True,
+        3,
+        False,
+    )
+    assert locks.track_details(loosened, {rule: "0.3"}, "then").intact

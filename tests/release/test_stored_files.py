@@ -123,11 +123,20 @@ def test_a_locked_policy_still_holds(audit, write, home):
     assert audit(file)["policy"] == record(FORMAT_2 / "under_policy.zip", "results")["policy"]
 
 
+def as_listed(now, then):
+    """Without the fields that the JSON has gained."""
+    if isinstance(then, dict):
+        return {name: as_listed(now[name], then[name]) for name in then}
+    if isinstance(then, list):
+        return [as_listed(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
 def test_a_register_opens_with_its_audits_decisions_and_reports(cli, home, tmp_path, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1798848000")
     shutil.copytree(FORMAT_2 / "register", home, dirs_exist_ok=True)
     listed = json.loads((FORMAT_2 / "register.json").read_bytes())
-    assert json.loads(cli("systems", "--json")[1]) == listed
+    assert as_listed(json.loads(cli("systems", "--json")[1]), listed) == listed
     [system], report = listed["systems"], tmp_path / "report.html"
     for saved in (*system["agent_audits"], *system["audits"]):
         words = "systems", system["name"], "--audit", saved["digest"], "--report", report

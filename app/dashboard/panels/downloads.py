@@ -10,8 +10,8 @@ from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.portfolio import SavedAudit, tidy
-from collapsescope.app.store import register, saving
+from collapsescope.app.portfolio import Saved, tidy
+from collapsescope.app.store import register, saving, sources
 from collapsescope.app.wording import portfolio as wording
 
 # Streamlit's own switch for this holds for every visitor at once.
@@ -43,10 +43,20 @@ def show_gate() -> None:
         )
 
 
-def offer_to_save(document: Document) -> None:
-    unverified = document.metadata.unverified
-    objection = "It comes from a bundle that does not verify." if unverified else ""
-    _offer(document.metadata.system, lambda: saving.save_audit(document), objection)
+def offer_to_save(document: Document, served_path: str | None) -> None:
+    def save() -> Saved:
+        saved = saving.save_audit(document)
+        # An upload has no path to read again, but what the server was started on has.
+        if served_path and not (document.bundle or document.inputs.trials):
+            sources.remember(saved.audit.digest, document, served_path)
+        return saved
+
+    objection = ""
+    if document.metadata.unverified:
+        objection = "It comes from a bundle that does not verify."
+    elif document.metadata.example:
+        objection = saving.EXAMPLE_DATA
+    _offer(document.metadata.system, save, objection)
 
 
 def offer_to_save_agents(checked: CheckedRuns, about: ReportMetadata, *, waiting: bool) -> None:
@@ -54,7 +64,7 @@ def offer_to_save_agents(checked: CheckedRuns, about: ReportMetadata, *, waiting
     _offer(about.system, lambda: saving.save_agent_audit(checked, about), objection)
 
 
-def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> None:
+def _offer(name: str, save: Callable[[], Saved], objection: str = "") -> None:
     """The button is never disabled for want of a name: one that was just typed comes with it."""
     if not identity.serves_register():
         return
@@ -62,13 +72,14 @@ def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> No
         pressed = st.button(
             "Save to the register",
             disabled=bool(objection),
-            help="Keeps this audit for good, in the system's history, for a reviewer to decide on.",
+            help="Keeps this audit in the system's history, for a reviewer to decide on.",
         )
         try:
             if pressed and not objection:
                 with st.spinner("Saving"):
-                    digest = save().digest
-                widgets.paragraph(wording.saved(register.system(name), digest))
+                    saved = save()
+                system = register.system(name)
+                widgets.paragraph(wording.saved(system, saved.audit.digest, is_new=saved.is_new))
             found = register.read(name).systems if tidy(name) else []
         except InputError as error:
             widgets.problem(error.message, "Not saved." if pressed else "No register.")
@@ -79,7 +90,7 @@ def _offer(name: str, save: Callable[[], SavedAudit], objection: str = "") -> No
             [system] = found
             widgets.paragraph(
                 f"The register has {counted(len(system.saved), 'audit')} of {quote(system.name)}. "
-                f"That of {system.current.date} says: {wording.standing(system.current)}."
+                f"That of {wording.when(system.current)} says: {wording.standing(system.current)}."
             )
         if found:
             st.page_link(

@@ -1,5 +1,6 @@
 """The earlier audit that this one follows, and the organisation's policy, on the page."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import streamlit as st
@@ -7,7 +8,7 @@ import streamlit as st
 from collapsescope.app import organisation
 from collapsescope.app.dashboard import identity, tabs, widgets
 from collapsescope.app.dashboard.workspace import Workspace
-from collapsescope.app.document import today
+from collapsescope.app.document import Document, today
 from collapsescope.app.earlier import Since
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.findings import policy as wording
@@ -50,7 +51,7 @@ def _keep_up(space: Workspace) -> None:
             return
     space.edit(recipe=space.recipe.under(organisation.current()))
     if name and identity.serves_register() and not (since and since.file):
-        _follow_the_register(space, name, known)
+        _follow_the_register(space)
 
 
 def _as_locked(space: Workspace, lock: Lock) -> bool:
@@ -66,18 +67,27 @@ def _saved(name: str) -> list[SavedAudit]:
     return [audit for system in register.read(name).systems for audit in system.audits]
 
 
-def _follow_the_register(space: Workspace, name: str, known: object) -> None:
+def _follow_the_register(space: Workspace) -> None:
     from collapsescope.app.api import following
 
     since = space.recipe.since
-    last = widgets.remembered(
-        "last_audit", known, lambda: following.last_of(name, today(), space.inputs)
-    )
+    last, _ = following.in_register(space.document.dated(today()))
     if last is None:
         leave_the_system(space)
     elif since is None or since.digest != last.digest:
         with st.spinner("Opening the earlier audit"):
             _follow(space, following.from_register(last, space.embedder()))
+
+
+def with_follow_up(document: Document) -> Document:
+    """With what the register's earlier decisions left for it, which its report opens with."""
+    if document.metadata.example or not identity.serves_register():
+        return document
+    from collapsescope.app.api import following
+
+    with suppress(InputError):
+        return replace(document, follow_up=following.in_register(document)[1])
+    return document
 
 
 def _follow(space: Workspace, previous: PreviousAudit) -> None:
@@ -148,7 +158,7 @@ def _earlier(space: Workspace, since: Since) -> None:
     def restart(reason: str) -> None:
         space.edit(recipe=space.recipe.afresh(reason))
 
-    place = quote(since.file) if since.file else f"the register's last of {quote(since.system)}"
+    place = quote(since.file) if since.file else f"the register's audit of {quote(since.system)}"
     taken = "Only its relative limits" if since.afresh else "Its reference level and limits"
     widgets.paragraph(f"From {place}, digest {since.digest[:16]}. {taken} apply here.")
     widgets.bound(

@@ -10,6 +10,8 @@ from collapsescope.app.dashboard.panels import agent_panel, downloads, frame, si
 from collapsescope.app.dashboard.panels.trials import admissible_ticks
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document
+from collapsescope.app.errors import InputError
+from collapsescope.app.period import parse_period
 from collapsescope.app.reports.render import render
 from collapsescope.app.store import bundles
 
@@ -34,6 +36,7 @@ def main() -> None:
     else:
         with st.container():
             agent_panel.bring_in(space)
+        space.track_details()
         frame.show(space)
         since_panel.show(space)
         if space.judged:
@@ -45,7 +48,7 @@ def main() -> None:
 
 def _presentation(space: Workspace) -> None:
     st.html(NO_CONTROLS)
-    shown = {"html": _report_html(space.for_report())}
+    shown = {"html": _report_html(since_panel.with_follow_up(space.for_report()))}
     components.mount("present", "present", shown, lambda _: present(False))
     st.button(
         "Leave the presentation", on_click=present, args=[False], type="tertiary", shortcut="Esc"
@@ -58,7 +61,7 @@ def _form_and_report(space: Workspace) -> None:
         _details(space)
     with right:
         _locking(space)
-    document = space.for_report()
+    document = since_panel.with_follow_up(space.for_report())
     html = _report_html(document)
     with st.container(horizontal=True):
         _download_buttons(space, document, html)
@@ -66,10 +69,41 @@ def _form_and_report(space: Workspace) -> None:
             "Present",
             on_click=present,
             args=[True],
-            help="The report alone, full width. Esc leaves it.",
+            help="The report alone, a screen at a time. The arrow keys turn, and Esc leaves it.",
         )
-    downloads.offer_to_save(document)
+    if document.bundle:
+        widgets.paragraph(_on_signing(document))
+    downloads.offer_to_save(document, space.served_path)
     st.iframe(html, height=900, alt="A preview of the audit report")
+
+
+def _on_signing(document: Document) -> str:
+    if bundles.unchanged_bundle(document):
+        return "The evidence bundle is the one that you opened, with its own signature."
+    why = "An earlier method made it" if document.as_bundled else "It has been changed"
+    return (
+        f"This is not the audit of the bundle that you opened. {why}, so downloading or saving it "
+        "makes a new bundle, with a new digest, signed with this dashboard's key."
+    )
+
+
+def _period(space: Workspace) -> None:
+    def set_to(text: str) -> None:
+        try:
+            space.describe(period=parse_period(text))
+        except InputError as error:
+            space.refusal = str(error)
+
+    own = space.dataset and space.dataset.period
+    widgets.bound(
+        st.text_input,
+        "Period",
+        "audit_period",
+        str(space.document.metadata.period or ""),
+        set_to,
+        placeholder=str(own or "such as 2024-Q1"),
+        help="What the data covers; by default, its own dates. The register orders audits by it.",
+    )
 
 
 def _details(space: Workspace) -> None:
@@ -87,6 +121,7 @@ def _details(space: Workspace) -> None:
     with st.container(horizontal=True):
         field(st.text_input, "system", "System", "What was audited, as its reviewers know it.")
         field(st.text_input, "owner", "Owner", "Who answers for it.")
+    _period(space)
     if space.judged is None:
         return
     field(st.text_area, "rationale", "Why these thresholds?", "Printed in the report.", height=68)
@@ -117,8 +152,9 @@ def _details(space: Workspace) -> None:
 def _locking(space: Workspace) -> None:
     lock = space.document.lock
     if lock and lock.intact:
+        what = "The limits were locked" if lock.limits_only else "Locked"
         widgets.paragraph(
-            f"Locked by {lock.by}, {lock.at}. Any later change is logged and printed."
+            f"{what} by {lock.by}, {lock.at}. Any later change is logged and printed."
         )
     else:
         with st.form("lock", border=False):
@@ -155,7 +191,7 @@ def _report_html(document: Document) -> str:
     with st.spinner("Writing the report"):
         return widgets.remembered(
             "report",
-            (document, document.judged.measured),
+            (document, document.judged.measured, document.follow_up),
             lambda: render(bundles.report_of(document), ".html").decode(),
         )
 

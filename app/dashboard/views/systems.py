@@ -1,6 +1,5 @@
 """Systems: what needs attention, and each system's history."""
 
-from datetime import date
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -10,24 +9,31 @@ import streamlit as st
 from collapsescope.app import tables
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import over_audits
-from collapsescope.app.dashboard import components, identity, tabs, widgets
+from collapsescope.app.dashboard import components, identity, widgets
+from collapsescope.app.dashboard.panels import review_forms
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.files import home
-from collapsescope.app.portfolio import CHOICES, SavedAudit, System, by_attention
+from collapsescope.app.portfolio import SavedAudit, System, by_attention
 from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import render
 from collapsescope.app.store import register as store
 from collapsescope.app.store import saving
-from collapsescope.app.store.register import LONGEST, Register, decide
+from collapsescope.app.store.example import example_systems
+from collapsescope.app.store.register import Register
 from collapsescope.app.wording import portfolio as wording
+
+# On a phone, the links to the other pages are in the sidebar.
+NO_SIDEBAR = """<style>
+@media (min-width: 768px) { [data-testid="stSidebar"] { display: none; } }
+</style>"""
 
 
 def main() -> None:
     if not identity.serves_register():
         st.stop()
     # Nothing in the sidebar is about the register, and the table needs the width.
-    st.html('<style>[data-testid="stSidebar"] { display: none; }</style>')
+    st.html(NO_SIDEBAR)
     wanted = st.query_params.get("system")
     try:
         with st.spinner("Reading the register"):
@@ -39,6 +45,8 @@ def main() -> None:
 
     if register is None:
         _system(found[0], today())
+    elif not register.systems and wanted in _examples():
+        _system(_examples()[wanted], today(), is_example=True)
     else:
         if wanted:
             widgets.problem(f"The register has no system {quote(wanted)}.", "Not found.")
@@ -46,19 +54,24 @@ def main() -> None:
     identity.signed_in()
 
 
-MOST_ROWS, TABLE_PIXELS = 15, 560
-# Left to itself, the table sizes a column by its first rows, and cuts the longer cells off.
+# Rows of this height wrap their text.
+MOST_ROWS, TABLE_PIXELS, ROW_PIXELS = 8, 560, 66
+# Together they fit a window of 1280 pixels.
 _WIDTHS = {
-    "System": 175,
-    "Attention": 145,
-    "Owner": 110,
-    "Verdict": 185,
-    "Audited": 85,
-    "Trend": 130,
-    "Since last time": 285,
-    "Decision": 165,
+    "System": 160,
+    "Attention": 140,
+    "Owner": 100,
+    "Verdict": 190,
+    "Period": 110,
+    "Decision": 115,
     "Review due": 90,
+    "Trend": 95,
+    "Since last time": 190,
 }
+
+
+def _examples() -> dict[str, System]:
+    return {system.name: system for system in example_systems()}
 
 
 def open_system(name: str | None) -> None:
@@ -81,6 +94,8 @@ def _portfolio(register: Register, today: str) -> None:
         st.page_link(
             "views/audit.py", label="Go to the Audit page", icon=":material/arrow_forward:"
         )
+        st.markdown("Until then, here is an example on synthetic data. It is in no register.")
+        _overview(by_attention(example_systems(), today), register, today)
     if notes := wording.refusals(register.refused):
         with st.expander(f"Left out: {counted(len(notes), 'file')}", expanded=len(notes) <= 3):
             widgets.bullets(notes)
@@ -137,10 +152,16 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
         color=[f"{palette.VERDICTS[tone]}55" for tone in tones.values()],
         width=_WIDTHS["Verdict"],
     )
+    shown = columns | {
+        "Verdict": [[verdict] for verdict in columns["Verdict"]],
+        "Period": [wording.when(system.current) for system in systems],
+    }
     st.dataframe(
-        columns | {"Verdict": [[verdict] for verdict in columns["Verdict"]]},
+        shown,
         alt="Each system's owner, verdict, trend, decision and next review",
         column_config=layout,
+        column_order=list(_WIDTHS),
+        row_height=ROW_PIXELS,
         hide_index=True,
         placeholder="–",
         height="content" if len(systems) <= MOST_ROWS else TABLE_PIXELS,
@@ -150,10 +171,7 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
     )
 
 
-_VERBS = {"approve": "Approve", "conditions": "Approve with conditions", "reject": "Reject"}
-
-
-def _system(system: System, today: str) -> None:
+def _system(system: System, today: str, *, is_example: bool = False) -> None:
     st.button(
         "All systems",
         on_click=open_system,
@@ -173,12 +191,17 @@ def _system(system: System, today: str) -> None:
     with left:
         if figure:
             components.chart(figure, "history", 260)
-        audit = _chosen(system, today)
-        _downloads(system, audit)
-    if audit.file:
-        with right:
-            _decision_form(audit)
-        if (reading := st.expander("Read the report", key="reading", on_change="rerun")).open:
+        if not is_example:
+            audit = _chosen(system, today)
+            _downloads(system, audit)
+    with right:
+        if is_example:
+            widgets.paragraph("This is an example, so nothing can be recorded on it.")
+        else:
+            review_forms.show(system, audit)
+    if not is_example and audit.file:
+        reading = st.expander("Read the report", key="reading", on_change="rerun")
+        if reading.open:
             with reading:
                 _preview(system, audit)
     for title, columns in (
@@ -189,14 +212,19 @@ def _system(system: System, today: str) -> None:
             st.subheader(title, anchor=False)
             widgets.table(columns, f"The system's {title.lower()}, newest first")
     decisions = [
-        f"Audit of {saved.date} ({saved.digest[:8]}). {wording.on_record(saved, decision)} "
-        f"Reason: {decision.reason}"
+        f"Audit of {wording.when(saved)} ({saved.digest[:8]}). "
+        f"{wording.on_record(saved, decision)} Reason: {decision.reason}"
         for saved in reversed(system.saved)
         for decision in reversed(saved.decisions)
     ]
-    if decisions:
-        st.subheader("Decisions", anchor=False)
-        widgets.bullets(decisions)
+    for title, items in (
+        ("Conditions", [wording.condition(condition) for condition in system.conditions]),
+        ("Decisions", decisions),
+        ("Withdrawn", wording.withdrawals(system)),
+    ):
+        if items:
+            st.subheader(title, anchor=False)
+            widgets.bullets(items)
 
 
 def _chosen(system: System, today: str) -> SavedAudit:
@@ -204,12 +232,13 @@ def _chosen(system: System, today: str) -> SavedAudit:
     needs = system.needs(today)
     agents_first = "agents" in needs and "undecided" not in needs
     first = system.agent_audits[-1] if agents_first else system.current
-    audits = {saved.digest: saved for saved in (first, *system.saved[::-1])}
+    every = (first, *system.audits[::-1], *system.agent_audits[::-1], *system.withdrawn)
+    audits = {saved.digest: saved for saved in every}
 
     def title(digest: str) -> str:
         saved = audits[digest]
         agents = "agents, " if saved.kind == "agent" else ""
-        return f"{saved.date} · {agents}{wording.standing(saved)} · {digest[:8]}"
+        return f"{wording.when(saved)} · {agents}{wording.standing(saved)} · {digest[:8]}"
 
     audit = audits[
         st.selectbox(
@@ -219,9 +248,11 @@ def _chosen(system: System, today: str) -> SavedAudit:
             key=f"audit_of_{system.name}",
         )
     ]
-    if audit is not (latest := system.alike(audit)[-1]):
+    if audit.withdrawal:
+        widgets.paragraph(wording.withdrawn(audit.withdrawal))
+    elif audit is not (latest := system.alike(audit)[-1]):
         widgets.paragraph(
-            f"This audit is superseded by that of {latest.date} ({latest.digest[:8]})."
+            f"This audit is superseded by that of {wording.when(latest)} ({latest.digest[:8]})."
         )
     return audit
 
@@ -266,63 +297,6 @@ def _downloads(system: System, audit: SavedAudit) -> None:
             on_click="ignore",
             help="Exactly as it was saved.",
         )
-
-
-def _decision_form(audit: SavedAudit) -> None:
-    user = identity.current()
-    if not user.may_decide:
-        st.info("Only the listed reviewers can decide, and you are not among them.")
-        return
-    if audit.decision:
-        widgets.paragraph(f"{wording.decided(audit.decision)} A new decision supersedes it.")
-    # A new key after each decision from this tab, so that a second click cannot record it again.
-    generations = tabs.current().generations
-    recorded = generations["decision"]
-    key = f"{audit.digest}_{recorded}"
-    with st.form(f"decide_{key}", enter_to_submit=False):
-        choice = st.radio(
-            f"Decision on the {'agent ' if audit.kind == 'agent' else ''}audit of {audit.date}",
-            CHOICES,
-            index=None,
-            format_func=_VERBS.__getitem__,
-            horizontal=True,
-            key=f"choice_{key}",
-        )
-        reason = st.text_area(
-            "Reason, and any conditions",
-            height=68,
-            max_chars=LONGEST["reason"],
-            key=f"reason_{key}",
-        )
-        with st.container(horizontal=True):
-            by = identity.name_input(key=f"by_{key}")
-            due = st.date_input(
-                "Next review",
-                None,
-                min_value=date.today(),
-                format="YYYY-MM-DD",
-                key=f"due_{key}",
-                help="The system needs attention once this day has passed.",
-                width=150,
-            )
-        pressed = st.form_submit_button(
-            "Record the decision", type="primary", help="It cannot be changed, only superseded."
-        )
-    if not pressed:
-        return
-    if not (choice and by.strip() and reason.strip()):
-        widgets.problem("Choose a decision, and give a reason and a name.", "Not recorded.")
-        return
-    # First, since a second click may stop this run of the script as soon as the decision is made.
-    generations["decision"] = recorded + 1
-    try:
-        review_by = due.isoformat() if due else None
-        decide(audit, choice, by, reason, review_by, self_declared=user.self_declared)
-    except InputError as error:
-        generations["decision"] = recorded
-        widgets.problem(error.message, "Not recorded.")
-    else:
-        st.rerun()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from collapsescope.app.findings import foremost
 from collapsescope.app.findings.cautions import doubts_about_data
 from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.portfolio import FollowUp
 from collapsescope.app.reports.blocks import (
     Banner,
     Block,
@@ -19,6 +20,7 @@ from collapsescope.app.reports.blocks import (
     Picture,
     Section,
     clipped,
+    clipped_lines,
 )
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of
 from collapsescope.app.wording import portfolio
@@ -27,7 +29,7 @@ from collapsescope.app.wording.terms import TERMS
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.judgement import Action
 
-from .formalities import to_sign
+from .formalities import condition_table, to_sign
 
 POINTS_DRAWN = 400
 MOST_FURTHER_FINDINGS = 6
@@ -56,6 +58,7 @@ def in_short(document: Document) -> Section:
     live, run = document.focus, document.focus_audit
     blocks: list[Block] = [
         *_unverified(document),
+        *last_time(document.follow_up),
         *_among_runs(document),
         Banner(
             wording.SHAPES[run.tone],
@@ -93,6 +96,15 @@ def before_deciding(document: Document) -> Section:
         *_decided(document),
     ]
     return Section("Before you decide", blocks, new_page=True, one_page=True)
+
+
+def last_time(follow_up: FollowUp | None) -> list[Block]:
+    """A report opens with what was asked of the system."""
+    if follow_up is None:
+        return []
+    decision = follow_up.decision
+    told = f"{portfolio.decided(decision)} Reason: {clipped(decision.reason, 300)}"
+    return [Paragraph(told, "The last decision."), *condition_table(follow_up.conditions)]
 
 
 def _told(document: Document, found: list[Finding]) -> list[Block]:
@@ -198,7 +210,8 @@ def _decided(document: Document) -> list[Block]:
     *earlier, latest = document.decisions
     blocks: list[Block] = [
         Paragraph("", portfolio.decided(latest)),
-        Paragraph(clipped(latest.reason, 500), "Reason:"),
+        Paragraph(clipped_lines(latest.reason, 700), "Reason:"),
+        *condition_table(latest.conditions),
     ]
     if earlier:
         blocks.append(Paragraph("It replaces an earlier decision. The last annex lists them all."))

@@ -1,9 +1,12 @@
 """The blank to sign, and an audit's last annex: what a second reader needs to check the first."""
 
+from collections.abc import Sequence
+
 from collapsescope.app.document import Document, Evidence
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.findings.since import reference_from
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.portfolio import Condition
 from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
@@ -13,6 +16,7 @@ from collapsescope.app.reports.blocks import (
     Section,
     TableBlock,
     clipped,
+    clipped_lines,
 )
 from collapsescope.app.wording import portfolio
 from collapsescope.app.wording.command import audit_command
@@ -70,6 +74,22 @@ def to_sign() -> list[Block]:
     ]
 
 
+def condition_table(conditions: Sequence[Condition]) -> list[Block]:
+    rows = [
+        [
+            f"{condition.number}. {condition.text}",
+            condition.owner,
+            portfolio.due(condition),
+            clipped(portfolio.condition_state(condition), 200)
+            if condition.mark
+            else "○ Met ○ Missed",
+        ]
+        for condition in conditions
+    ]
+    header = ["Condition", "Owner", "By", "Outcome"]
+    return [TableBlock(header, rows, widths=(8, 4, 3, 6))] if rows else []
+
+
 def sign_off() -> Section:
     return Section("The decision", to_sign())
 
@@ -122,7 +142,7 @@ def _decisions(document: Document) -> list[Block]:
         Heading("Decisions on this audit"),
         *(
             Paragraph(
-                clipped(decision.reason, 5000),
+                clipped_lines(decision.reason, 5000),
                 ("" if decision is latest else "Superseded: ") + portfolio.decided(decision),
             )
             for decision in reversed(document.decisions)

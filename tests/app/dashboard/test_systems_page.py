@@ -1,6 +1,7 @@
 """The Systems page, saving from the Audit page, and who may do either."""
 
 import pytest
+from page_tools import FALL, Page
 from register_tools import put
 from streamlit.testing.v1 import AppTest
 from support import ROOT
@@ -27,13 +28,67 @@ def said(app):
 
 
 def test_an_audit_is_saved_under_the_name_that_came_with_the_click():
-    app = opened("audit", data="paper")
-    labelled(app.button, "Save to the register").click().run()
-    assert "Not saved." in said(app)
-    labelled(app.text_input, "System").set_value("Paper")
-    labelled(app.button, "Save to the register").click().run()
-    assert "Saved to the register as audit 1" in said(app)
-    assert register.system("Paper").current.verdict == "collapsed"
+    page = Page().upload(FALL).open("audit")
+    assert "Not saved." in page.press("Save to the register").text
+    labelled(page.app.text_input, "Period").set_value("last spring")
+    assert "must be written as 2024-Q1" in page.run().text
+    labelled(page.app.text_input, "Period").set_value("2024-Q2")
+    labelled(page.app.text_input, "System").set_value("Shop")
+    assert "Saved to the register as audit 1" in page.press("Save to the register").text
+    saved = register.system("Shop").current
+    assert (saved.verdict, str(saved.period)) == ("untested", "2024-04-01 to 2024-06-30")
+
+
+def test_an_example_is_marked_and_stays_out_of_the_register_even_as_a_bundle():
+    page = Page().open("audit")
+    assert labelled(page.app.button, "Save to the register").disabled
+    files = page.downloads()
+    assert b"EXAMPLE" in files["audit.html"]
+    page.upload(files["audit.zip"], "audit.zip")
+    assert labelled(page.app.button, "Save to the register").disabled
+    assert "with its own signature" in page.text
+    assert "signed with this dashboard" in page.change(warn_loss=0.3).text
+
+
+def test_an_empty_register_shows_an_example_and_stays_empty(home):
+    assert "Example router (synthetic)" in list(opened("systems").dataframe[0].value["System"])
+    app = opened("systems", system="Example router")
+    assert ("Retrain on fresh tickets" in said(app), len(app.radio)) == (True, 0)
+    assert not (home / "register.sqlite").exists()
+    put("Router")
+    assert list(opened("systems").dataframe[0].value["System"]) == ["Router (synthetic)"]
+
+
+def test_conditions_are_set_and_marked_and_a_wrong_save_is_withdrawn():
+    put("Router")
+    app = opened("systems", system="Router")
+    app.radio[0].set_value("conditions")
+    app.text_area[0].set_value("First line\nSecond line")
+    app.text_area[1].set_value("Cap the top item | Ana | 2030-01-31\n\nRetrain")
+    labelled(app.text_input, "Your name").set_value("Board")
+    labelled(app.text_input, "Next review").set_value("2030-02-31")
+    labelled(app.button, "Record").click().run()
+    assert ("must be a day" in said(app), register.system("Router").current.decision) == (
+        True,
+        None,
+    )
+    labelled(app.text_input, "Next review").set_value("2030-02-28")
+    labelled(app.button, "Record").click().run()
+    assert "First line\nSecond line" in said(app)
+
+    wrong = put("Router", "2026-04-01", "warning")
+    app = opened("systems", system="Router")
+    labelled(app.radio, "Condition 2").set_value("Missed")
+    labelled(app.text_input, "Marked by").set_value("Board")
+    labelled(app.button, "Mark the conditions").click().run()
+    capped, retrained = register.system("Router").conditions
+    assert (capped.owner, capped.due, capped.mark) == ("Ana", "2030-01-31", None)
+    assert (retrained.due, retrained.mark.met) == ("2030-02-28", False)
+    labelled(app.text_input, "Why it should not").set_value("Another system's file")
+    labelled(app.text_input, "Withdrawn by").set_value("Board")
+    labelled(app.button, "Withdraw").click().run()
+    assert not app.exception
+    assert [audit.digest for audit in register.system("Router").withdrawn] == [wrong.digest]
 
 
 def test_the_table_has_what_needs_attention_first():

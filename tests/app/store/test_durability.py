@@ -11,18 +11,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from register_tools import entry, latest_bundle, put
+from register_tools import decide, entry, latest_bundle, put
 from support import RELEASED, ROOT
 
 from collapsescope import InputError
 from collapsescope.app.store import database, folder, register
-from collapsescope.app.store.register import decide
 
 PRELUDE = """
 import os, signal, sys
 from register_tools import *
 from collapsescope.app.store import folder, register
-from collapsescope.app.store.register import decide
 def kill(*_): os.kill(os.getpid(), signal.SIGKILL)
 """
 WRITER = """

@@ -69,6 +69,7 @@ def test_audits_are_saved_decided_on_and_reported_with_their_decisions(
         "date": "2026-07-01",
         "review_by": "2026-09-30",
         "self_declared": True,
+        "conditions": [],
     }
 
     report, out = tmp_path / "r.html", tmp_path / "out.zip"
