@@ -159,7 +159,7 @@ def inputs_of(
         every = logs(data if isinstance(data, list | tuple) else [data])
     # A Finder has seen the files of a list together, but not frames, or a dict's entries.
     if isinstance(data, Mapping) or any(isinstance(log.content, bytes) for log in every.logs):
-        versions = as_versions(every.logs, made.reading)
+        versions = as_versions(every.logs, reading)
         every = replace(every, logs=(versions,)) if versions else every
     if not every.logs:
         raise InputError("There is no data. Pass a path or a DataFrame.")
