@@ -55,6 +55,8 @@ def read_output(given: object, main: JudgedRuns, branch: int, steps: int) -> Out
     if len(runs) > 1:
         raise InputError(f"It holds the runs {listing(other.name for other in runs)}. Write one.")
     [run] = runs
+    if source.run.trajectory.has_entropy and not run.run.trajectory.has_entropy:
+        raise InputError("It has no entropy, but the main run has. Log the same in both.")
     start = _first_new(run, source, branch, steps)
     if not np.any(run.run.trajectory.measured >= start):
         raise InputError("It has no measured step after the branch step.")
@@ -122,9 +124,9 @@ def _like_main(log: Source, main: JudgedRuns) -> tuple[ReadOptions, Layout]:
 def _first_new(run: LabelledRun, main: LabelledRun, branch: int, steps: int) -> int:
     """A trainer that resumes may log the run's past again, or measure the branch step first."""
     own, labels = run.run.trajectory, main.steps[: branch + 1]
-    past = dict(zip(labels, main.run.trajectory.entropy.tolist(), strict=False))
+    past = dict(zip(labels, main.run.trajectory.judged_values.tolist(), strict=False))
     before = [past.get(run.steps[at], np.nan) for at in own.measured]
-    alike = np.isclose(own.entropy[own.measured], before, ROUNDING, ROUNDING)
+    alike = np.isclose(own.judged_values[own.measured], before, ROUNDING, ROUNDING)
     repeated = own.measured[np.logical_and.accumulate(alike)]
     if len(repeated) > 1 and run.steps[repeated[-1]] == labels[-1]:
         return int(repeated[-1]) + 1
@@ -167,6 +169,8 @@ def trial_rows(output: Output, main: JudgedRuns) -> Iterator[Row]:
 def _diversity_rows(output: Output, main: JudgedRuns, at: int) -> list[Row]:
     options, dataset, trajectory = main.recipe.reading, output.dataset, output.run.run.trajectory
     counts = trajectory.counts
+    if not main.dataset.runs[0].run.trajectory.has_entropy:
+        return [{}]
     if counts is None:
         entropy = trajectory.entropy / (math.log(2) if options.entropy_unit == "bits" else 1)
         row = {"entropy": _cell(entropy, trajectory.not_a_number, at, options)}

@@ -1,7 +1,6 @@
 """What to try and from where, and the loop that runs trials until they decide."""
 
 import json
-import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -256,11 +255,7 @@ def check_checkpoint(result: JudgedRun, branch: int) -> None:
 def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
     """Trials of another run, or of one that was trained again, must not be carried on."""
     path, [run] = store.folder / "run.json", audit.dataset.runs
-    trajectory, step = run.run.trajectory, str(run.steps[branch])
-    value = trajectory.entropy[branch]
-    if math.isnan(value) and trajectory.score:
-        value = trajectory.score.values[branch]
-    mark = round(float(value), 6)
+    step, mark = str(run.steps[branch]), round(float(run.run.trajectory.judged_values[branch]), 6)
     try:
         known = dict(json.loads(path.read_bytes())["entropy"]) if store.sources else {}
     except (OSError, ValueError, KeyError, TypeError):

@@ -119,6 +119,8 @@ def _written(source: LabelledRun, label: Label) -> Label:
 
 def _measurements(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     trajectory, options = result.measurement.trajectory, audit.recipe.reading
+    if not result.has_entropy:
+        return []
     if result.text is not None:
         return ["text"] if result.text.outputs.vectors is None else ["embedding"]
     if trajectory.counts is None:

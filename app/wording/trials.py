@@ -94,6 +94,11 @@ def opening(
     found = sensitivity(result.measurement, branch, None, window)
     if precedes_break(result.measurement, branch):
         lines.append("They run past the step of the break, and ask whether the score survives.")
+    elif not result.has_entropy:
+        lines.append(
+            "note: The log has no entropy to come back, so go by each fix's change in score. "
+            "--max-trials limits the cost."
+        )
     elif judgement.verdict < Verdict.RECOVERABLE:
         lines.append(
             "note: The run is not contracted, so trials will compare the fixes but not change its "
