@@ -14,8 +14,9 @@ from collapsescope.app.reports import comparing as wording
 from collapsescope.app.reports.versions import holds_versions
 from collapsescope.app.wording.spelling import in_python
 
-from .arguments import PathLike, naming_arguments, output_path
+from .arguments import PathLike, naming_arguments, output_path, particulars
 from .auditing import audit
+from .fleets import FleetComparison, compare_sets, sets_in
 from .results import RunResult
 from .versions import VersionsResult
 
@@ -98,13 +99,14 @@ def compare(
     group: str | Sequence[str] | Mapping[str, str | Sequence[str]] = (),
     date: str | Date | None = None,
     **options: Any,
-) -> ComparisonResult | VersionsResult:
+) -> ComparisonResult | VersionsResult | FleetComparison:
     """Say which of some runs, or of some settings, is better, or that noise could explain it.
 
     For versions of a model's answers, say what changed and whether range was lost.
 
     data: whatever `audit` takes, as one argument or several. In a dict, a list stands for the seeds
         of one setting: `{"fix": [a, b, c], "control": [d, e, f]}`.
+        Or files or folders of agent transcripts, the oldest first.
     group: which runs are seeds of one setting, where their names do not show it: patterns such as
         `["fix*", "control*"]`, a dict of patterns or run names by setting, or "none".
     date: the report's.
@@ -113,6 +115,8 @@ def compare(
     Raises InputError, which names the cause and the way out.
     """
     given = data[0] if len(data) == 1 else data
+    if sets := sets_in(given, options):
+        return compare_sets(sets, particulars(date).date, options)
     if isinstance(given, Mapping):
         given = {
             f"{name}/seed{at}" if isinstance(held, list | tuple) else name: seed

@@ -3,6 +3,7 @@
 import argparse
 
 from collapsescope.app.api.comparing import compare
+from collapsescope.app.api.fleets import FleetComparison
 from collapsescope.app.gate import exit_status
 
 from .arguments import recipe_options
@@ -31,4 +32,6 @@ def run(args: argparse.Namespace) -> int:
         for note in found.notes:
             tell(f"note: {note}")
         emit(found.to_text())
+    if isinstance(found, FleetComparison):
+        return found.exit_status(args.fail_on)
     return exit_status(found._judged, args.fail_on)

@@ -8,7 +8,7 @@ from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
     from collapsescope.app.comparison.alignment import on_shared_limits
-    from collapsescope.app.dashboard import address, identity, tabs, widgets, workspace
+    from collapsescope.app.dashboard import address, agent_desk, identity, tabs, widgets, workspace
     from collapsescope.app.dashboard.panels import data, downloads, since_panel, threshold_controls
 
 ASSETS = Path(__file__).with_name("assets")
@@ -36,6 +36,9 @@ other_pages = [
 if identity.serves_register():
     other_pages.insert(0, st.Page("views/systems.py", title="Systems", url_path="systems"))
 page = st.navigation(trajectory_pages + other_pages, position="top")
+if "tab" not in st.session_state and not page.url_path and agent_desk.served_transcripts():
+    tabs.current()
+    st.switch_page("views/agents.py", query_params=st.query_params.to_dict())
 
 tab = tabs.current()
 tabs.remember_in_browser()

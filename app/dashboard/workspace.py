@@ -25,6 +25,7 @@ from collapsescope.app.read.discovery.files import list_paths, list_sources
 from collapsescope.app.read.discovery.logs import Finder, named_after_archives
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.read.transcripts.folders import holds_transcripts
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.settings import RunLimits
 from collapsescope.app.store.archive import is_bundle
@@ -553,7 +554,8 @@ def _from_draft(kept: TrajectoryWork) -> Workspace:
 
 def _from_address() -> Workspace:
     space, link = Workspace(), address.read()
-    if served := os.environ.get(FILE_VARIABLE):
+    served = os.environ.get(FILE_VARIABLE)
+    if served and not holds_transcripts(Path(served)):
         space.open_served(served)
     has_files = OWN in space.documents
     if link.demo in DEMOS or not has_files:

@@ -113,7 +113,6 @@ def test_pieces_and_workers_give_what_one_reading_gives(write, monkeypatch, tmp_
     assert checks._checked.focus().run.title == checks._audit.ranked[0].title
 
 
-@pytest.mark.skip
 def test_compare_tells_a_real_change_from_chance(cli, write, tmp_path):
     def with_failures(failures, name):
         return write(lines(run(success=n >= failures) for n in range(40)), f"{name}.jsonl")
