@@ -33,8 +33,8 @@ def score(run: JudgedRun, points: int) -> Panel | None:
     if logged is None or score_of(run) is None:
         return None
     if is_click_through(logged):
-        line = _line(run, "click-through", logged.values, palette.VIOLET, points)
-        return Panel("D  Click-through", Axis("rate", span(0, line.y), "percent"), [line])
+        line = _line(run, "click-through", 100 * logged.values, palette.VIOLET, points)
+        return Panel("D  Click-through", Axis("clicks per 100", span(0, line.y)), [line])
     line = _line(run, score_name(logged), logged.values, palette.VIOLET, points)
     return Panel("D  Score", Axis("score", span(line.y)), [line])
 

@@ -58,7 +58,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
 def _span(run: JudgedRun, steps: Ints) -> str:
     if len(steps) == 1:
         return run.at(int(steps[0]))
-    return f"the {counted(len(steps), period_word(run))} ending {run.at(int(steps[-1]))}"
+    return f"the {counted(len(steps), period_word(run))} ending {run.label(int(steps[-1]))}"
 
 
 def _moved(before: float, after: float, shown: Callable[[float], str] = percent) -> str:

@@ -63,7 +63,7 @@ def too_few_to_compare(run: JudgedRun) -> str:
 def unjudged_end(run: JudgedRun) -> str:
     """An answer that is older than the log must say so."""
     later = len(run.source.steps) - 1 - run.last
-    if run.kind != "catalogue" or not later:
+    if run.kind != "catalogue" or not later or run.measurement.trajectory.samples is None:
         return ""
     last = counted(later, period_word(run)).removeprefix("1 ")
     return f"That is as of {run.at(run.last)}: the last {last} had too few observations to judge."

@@ -138,11 +138,7 @@ def score_summary(values: Floats, samples: Floats | None) -> ScoreSummary:
 
     p_values, successes = [], None
     if len(values) > 2:
-        residuals = (values - mean - slope * time) * np.sqrt(weights)
-        scatter = float(residuals @ residuals)
-        # Steps that resemble their neighbours are worth fewer.
-        memory = min(max(float(residuals[1:] @ residuals[:-1]) / (scatter or 1), 0), 0.9)
-        variance = scatter / (len(values) - 2) * (1 + memory) / (1 - memory)
+        variance = float(weights @ (values - mean - slope * time) ** 2) / (len(values) - 2)
         p_values.append(2 * float(stdtr(len(values) - 2, -errors(variance))))
     if samples is not None and values.min() >= 0 and values.max() <= 1:
         successes = round(mean * samples.sum())

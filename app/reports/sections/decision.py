@@ -25,7 +25,7 @@ from collapsescope.app.reports.blocks import (
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of
 from collapsescope.app.wording import portfolio
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.terms import TERMS
+from collapsescope.app.wording.terms import TERMS, period_word
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.judgement import Action
 
@@ -153,7 +153,8 @@ def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
         yield "Firm." if run.firm else "Provisional: not sure yet."
         yield run.how_sure
         return
-    steps = counted(len(live.measurement.judged), f"measured {TERMS[live.kind].step}")
+    step = period_word(live) if live.kind == "catalogue" else TERMS[live.kind].step
+    steps = counted(len(live.measurement.judged), f"measured {step}")
     yield f"It rests on {steps}."
     yield run.how_sure
     if run.course is None:

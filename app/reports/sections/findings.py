@@ -63,7 +63,9 @@ def what_happened(document: Document) -> Section:
     scores = score_panels(result, POINTS_DRAWN)
     if scores:
         blocks.append(Picture(to_svg(scores), f"{scores.description}."))
-    blocks += [_events(result), Paragraph(advice.checkpoint(result))]
+    blocks.append(_events(result))
+    if result.kind != "catalogue":
+        blocks.append(Paragraph(advice.checkpoint(result)))
     found, quoting = document.focus_audit.findings, document.metadata.examples
     if found:
         blocks.append(Heading("What else the data shows"))
@@ -306,6 +308,8 @@ def _terms(result: JudgedRun) -> str:
         else "The system's outputs are sorted into kinds, called states. Its effective states are "
         "how many equally common kinds would be just as varied."
     )
+    if result.kind == "catalogue" and not has_trials(result):
+        return variety
     return (
         f"{variety} A trial restarts the system under a possible fix. A collapse takes both a loss "
         "of variety and fixes that fail to bring it back."
@@ -323,6 +327,8 @@ def _would_change(result: JudgedRun) -> str:
         broke = result.measurement.broke
         nan = broke and broke.cause == "not a number"
         return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
+    if result.kind == "catalogue" and result.judgement.verdict is Verdict.UNTESTED:
+        return "A return of variety would. Mark the date of a fix as an event to measure it."
     warns = percent(limits.warn_loss)
     contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
     if not has_h_min(result):

@@ -14,6 +14,11 @@ def test_the_gini_index_is_half_the_relative_mean_difference():
     assert catalogue.gini(shown) == pytest.approx(expected)
 
 
+def test_the_gini_index_counts_unseen_items_as_recbole_does():
+    # RecBole's get_gini, worked by hand for counts 1, 1, 4 among 5 items: (0 + 2 + 16) / 6 / 5.
+    assert catalogue.gini(np.array([4.0, 0, 1, 0, 1])) == pytest.approx(0.6)
+
+
 def test_exposure_is_over_every_item_of_the_log():
     counts = CountTable.from_dense([[1] * 10 + [0], [50, 30, 10, 10] + [0] * 7])
     found = catalogue.exposure(counts, np.array([1]))
