@@ -103,7 +103,9 @@ def _simulated(seed_share: float, correlation: float, lift: float = 0) -> list[E
         table["reward"] = 0.2 + 0.4 * (1 + lift) * climb * done + 0.03 * noise[1]
         tables.append(table[:: rng.choice([1, 5])])
     pool = Pool(pd.concat(tables))
-    return [run.levels for run in compare(pool.inputs, pool.audit).runs if run.levels]
+    found = compare(pool.inputs, pool.audit)
+    # Each as it would be in a comparison of a few: their `levels` know of all the others.
+    return [run.ending(*found.window, None) for run in found.runs]
 
 
 def _ranked(first: list[Ending], second: list[Ending], wins: Sequence[int]) -> str:

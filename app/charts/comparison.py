@@ -86,7 +86,9 @@ def _entropies(runs: list[ComparedRun]) -> _Series | None:
     curves = {run: _entropy(run) for run in runs if run.result.has_entropy}
     if not curves:
         return None
-    limits = np.array([entropy_range(run.result) for run in curves])
+    # One explosion would flatten all the others.
+    sound = [run for run in curves if run.failed_at is None] or list(curves)
+    limits = np.array([entropy_range(run.result) for run in sound])
     return _Series("Diversity (entropy H)", Axis("nats", span(limits)), curves)
 
 

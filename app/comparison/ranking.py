@@ -182,6 +182,8 @@ class Comparison:
     @cached_property
     def effects(self) -> list[Effect]:
         """The settings that go with breaking, and then those that go with the score."""
+        if self.audit.kind == "catalogue":
+            return []
         broke = np.array([run.failed_at is not None for run in self.distinct])
         found = setting_effects.on_breaking(self.settings, broke)
         levels = [level for group in self.groups for level in core.levels(group.endings, "score")]

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.tables.reshape import ASSUMED_ENTROPY
+from collapsescope.app.judged import JudgedRun
 
-from .finding import Check, Finding
+from .finding import Advice, Check, Finding
 
 
-def find(run: JudgedRun, audit: JudgedRuns) -> Iterator[Finding]:
-    if ASSUMED_ENTROPY in audit.dataset.readings[run.source.file].notes:
-        text = (
-            "A TensorBoard download does not say what it holds, and this answer is right only if "
-            "that is the entropy. Confirm it with --entropy Value; for a reward, use --score Value."
+def find(run: JudgedRun) -> Iterator[Finding]:
+    if run.source.entropy_assumed:
+        text = "A TensorBoard download does not name its metric. This answer takes it for entropy."
+        advice = Advice(
+            "watch",
+            "No sign of collapse, but only if this download is the entropy",
+            "If it is, confirm that with --entropy Value. If it is a reward, use --score Value.",
         )
-        yield Finding("unnamed_metric", "high", "Taken for entropy", text)
+        yield Finding("unnamed_metric", "high", "Taken for entropy", text, advice=advice)
 
 
-CHECK = Check(kind="unnamed_metric", find_in_audit=find)
+CHECK = Check(kind="unnamed_metric", find=find, advises=True)

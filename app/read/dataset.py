@@ -86,6 +86,8 @@ class LabelledRun:
     abandoned: tuple[Branch, ...] = ()
     file: int = 0
     pooling: Pooling = Pooling()
+    # Nothing in the file said that its values are an entropy.
+    entropy_assumed: bool = False
     checkpoints: tuple[Checkpoint, ...] = ()
     attempts: tuple[Attempt, ...] = ()
 

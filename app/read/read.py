@@ -27,7 +27,7 @@ from .layout import UNSETTLED, UNUSED_ROLES, Layout
 from .options import ReadOptions
 from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
-from .tables.reshape import reshaped
+from .tables.reshape import ASSUMED_ENTROPY, reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
 from .tables.texts import VERSIONS, open_versions
@@ -215,7 +215,11 @@ def _runs(
         found = build_runs(series, outcomes, timelines[file], time_name)
         if mains[file][0].kind == VERSIONS:
             found = [_named_after_files(run, mains[file][0]) for run in found]
-        return [replace(run, file=file, pooling=pooled[file][run.name]) for run in found]
+        assumed = ASSUMED_ENTROPY in mains[file][1].table.notes
+        return [
+            replace(run, file=file, pooling=pooled[file][run.name], entropy_assumed=assumed)
+            for run in found
+        ]
 
     series, runs = [], []
     pooled: list[dict[str, Pooling]] = []

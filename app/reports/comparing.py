@@ -160,9 +160,7 @@ def next_step(found: Comparison) -> str:
             f"Prefer {first}." if best else "Choose on other grounds, or compare a longer period."
         )
         if reason == "trade-off":
-            choice = (
-                f"Decide how much {_what(found, 'score')} the wider choice of {second} is worth."
-            )
+            choice = f"Decide whether the wider choice of {second} is worth its lower score."
         elif not found.score:
             choice = (
                 "Before choosing, add a score such as click-through, to see what diversity costs."
@@ -240,7 +238,11 @@ def notes(found: Comparison) -> list[str]:
 def tables(found: Comparison) -> dict[str, dict[str, list[Any]]]:
     """By title, the best first."""
     shown = {"Where each setting ends": _group_columns(found)} if found.grouped else {}
-    return shown | {"Where each run ends": run_columns(found, copies=False)}
+    runs = shown["Where each run ends"] = run_columns(found, copies=False)
+    if sweep.DIFFERS in runs:
+        beside = {title: runs[title] for title in ("Run", "State", "Score") if title in runs}
+        shown["How the runs differ"] = beside | {sweep.DIFFERS: runs.pop(sweep.DIFFERS)}
+    return shown
 
 
 def _group_columns(found: Comparison) -> dict[str, list[Any]]:
@@ -278,7 +280,7 @@ def run_columns(found: Comparison, *, copies: bool = True) -> dict[str, list[Any
     if "stop" in decisions or any(sweep.place(found, run) for run in runs):
         columns["If unfinished"] = decisions
     unusual = sweep.unusual_settings(found, runs)
-    return columns | {"Differs in": unusual} if any(unusual) else columns
+    return columns | {sweep.DIFFERS: unusual} if any(unusual) else columns
 
 
 def standing(found: Comparison, group: Group) -> str:

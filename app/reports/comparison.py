@@ -1,5 +1,8 @@
 """A comparison as a document, and as HTML for a notebook."""
 
+from dataclasses import replace
+from typing import Any
+
 from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.svg import to_svg
@@ -28,6 +31,8 @@ from .render import filled
 
 FORMAT = 1
 MOST_NOTES = 12
+# In characters.
+WIDEST = 36
 
 
 def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
@@ -44,10 +49,7 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
             "between the dotted lines.",
         ),
     ]
-    tables = [
-        Section(title, [table_of(wording.as_text(columns))])
-        for title, columns in wording.tables(found).items()
-    ]
+    tables = [Section(title, [_table(columns)]) for title, columns in wording.tables(found).items()]
     notes = all_notes(found.audit)
     more = [f"The JSON has all {len(notes):,} notes."] if len(notes) > MOST_NOTES else []
     files = [[clipped(source.name, 120), source.sha256[:16]] for source in inputs.sources]
@@ -70,6 +72,13 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
             ),
         ],
     )
+
+
+def _table(columns: dict[str, list[Any]]) -> TableBlock:
+    """Long names and settings wrap, so that they leave room for the figures."""
+    cells = wording.as_text(columns)
+    longest = (max(map(len, [*title.split(), *own])) for title, own in cells.items())
+    return replace(table_of(cells), widths=[min(length, WIDEST) + 4 for length in longest])
 
 
 def _brief(note: str) -> str:

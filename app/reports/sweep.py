@@ -13,6 +13,7 @@ from collapsescope.app.wording.terms import rounded
 from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.studies.setting_effects import Effect
 
+DIFFERS = "Differs in"
 MAX_LISTED, MAX_USUAL = 4, 24
 _RELATIONS = {">=": "of {} or more", "<=": "of {} or less", "=": "= {}"}
 
@@ -38,13 +39,14 @@ def _sentence(found: Comparison, effect: Effect) -> str:
             *(np.median(scores[side]) for side in (division.inside, division.outside))
         )
         said = (
-            f"With {condition}, {score_name(found.score)} ends at a median of {own} "
-            f"({counted(inside, 'run')}), against {others} "
-            f"({counted(outside, 'other')} that did not break)."
+            f"With {condition}, {score_name(found.score)} ends at {own} in "
+            f"{counted(inside, 'run')}, against {others} in {counted(outside, 'other sound run')}."
         )
+    if not effect.firm:
+        said += " That could be chance."
     if effect.confounded:
         said += f" These runs cannot tell it apart from {listing(effect.confounded, MAX_LISTED)}."
-    return printable(said if effect.firm else f"{said} That is a lead, and could be chance.")
+    return printable(said)
 
 
 def effect_records(found: Comparison) -> list[dict[str, Any]]:

@@ -19,6 +19,8 @@ SettingTable = Mapping[str, Sequence[Hashable]]
 SIGNIFICANCE, SHUFFLES = 0.05, 999
 # A division that chance could give is still a lead if it explains this share of the variance.
 MIN_EXPLAINED = 0.5
+# Among fewer runs, some setting always fits the score.
+MIN_SCORED_RUNS = 4
 MAX_EFFECTS, MAX_THRESHOLDS = 3, 16
 
 
@@ -73,7 +75,7 @@ def on_score(table: SettingTable, scores: Floats, noise: float, seed: int = 0) -
     """A score is NaN where a run has none. A lead must exceed `noise`, unless it is firm."""
     found: list[Effect] = []
     unexplained, scored = scores.copy(), ~np.isnan(scores)
-    while len(found) < MAX_EFFECTS:
+    while len(found) < MAX_EFFECTS and scored.sum() >= MIN_SCORED_RUNS:
         effect = _strongest(table, unexplained, scored, "score", seed)
         if effect is None:
             break

@@ -26,6 +26,8 @@ from collapsescope.app.result import RunAudit
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import on_page
 
+MAX_ROWS_UNFOLDED = 30
+
 
 def main() -> None:
     space = workspace.current()
@@ -70,7 +72,9 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
     components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
 
     for title, columns in wording.tables(found).items():
-        widgets.table(columns, f"{title}, the best first")
+        st.caption(title)
+        height = "content" if len(found.distinct) <= MAX_ROWS_UNFOLDED else "auto"
+        widgets.table(columns, f"{title}, the best first", height=height)
     told, control = st.columns([3, 2])
     with told:
         widgets.bullets(map(on_page, wording.footing(found)))

@@ -163,4 +163,6 @@ def test_an_unnamed_download_says_beside_its_verdict_what_it_was_taken_for(audit
         return [finding["kind"] for finding in run["findings"]]
 
     assert "unnamed_metric" in kinds("PPO_1.csv")
+    level = write("Wall time,Step,Value\n" + "".join(f"1.7e9,{step},2\n" for step in range(20)))
+    assert audit(level)["runs"][0]["action"] == "watch"
     assert "unnamed_metric" not in kinds("PPO_1.csv", "--entropy", "Value") + kinds("entropy.csv")
