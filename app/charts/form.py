@@ -13,12 +13,6 @@ _COLOURS = (palette.BLUE, palette.VERMILION, palette.ORANGE, palette.GREEN, pale
 _MOST_SHOWN = 2
 
 
-class _Share(Rule):
-    @property
-    def text(self) -> str:
-        return f"{self.label} at {self.value:.0%}"
-
-
 def commonest_forms(run: JudgedRun, title: str, points: int) -> Panel:
     """In the colours of `range_kept`, whose legend serves both."""
     lines: list[Layer] = []
@@ -41,5 +35,5 @@ def range_kept(run: JudgedRun, title: str, points: int) -> Panel:
         drawn, highest = extremes(kept, points), max(highest, kept.max())
         x = run.source.axis[own.judged]
         lines.append(Line(name, x[drawn], kept[drawn], colour, in_legend=True))
-    limit = _Share(1 - run.judgement.thresholds.warn_loss, "warns", palette.VERMILION, "below")
+    limit = Rule(1 - run.judgement.thresholds.warn_loss, "warns at", palette.VERMILION, "below")
     return Panel(title, Axis("of the reference", (0, 1.15 * highest), "percent"), lines, [limit])

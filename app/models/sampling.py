@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.tables.texts import SILENCE
 
 from . import hub
 
@@ -21,8 +22,6 @@ BATCH_SIZE = 16
 RETRIES = 3
 # A server that has failed so many requests in a row is not asked for the rest.
 MAX_FAILURES_IN_A_ROW = 12
-# Saying nothing is an answer too: leaving it out would hide a model that has fallen silent.
-SILENCE = "(no answer)"
 
 
 @dataclass(frozen=True)

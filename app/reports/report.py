@@ -34,10 +34,12 @@ def compose(document: Document, evidence: Evidence) -> Report:
         [file for file, _ in about.withheld] or document.inputs.names,
         document.judged.dataset.runs,
     )
+    # An audit of versions is of the last.
+    subject = str(runs[0].steps[-1]) if runs[0].run.finished else files[0]
     # Of several files, the first is seldom the one that the report follows.
     several = len(files) > 1 and len(runs) > 1
     name = about.system or (
-        f"{document.focus.name}, one of {len(runs):,} runs" if several else files[0]
+        f"{document.focus.name}, one of {len(runs):,} runs" if several else subject
     )
     locked = (
         "Limits not locked"

@@ -34,7 +34,7 @@ from .blocks import (
 )
 
 FORMAT = 1
-POINTS_DRAWN, LONGEST_ANSWER = 400, 600
+POINTS_DRAWN, LONGEST_ANSWER = 400, 300
 
 
 def holds_versions(judged: JudgedRuns) -> bool:

@@ -1,7 +1,9 @@
 """A run's form at each step, and what changed: all that needs its texts once states are made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Ints
+from collapsescope.core.studies.differences import Difference
 
-from .changes import Changes, Sample, changes_between
+from .changes import Changes, Moved, Sample, changes_between
 from .form import QUOTING, Aspect, Form, Spread, spreads
 
 # In a larger sample, losing the rarest openings would pass for a loss of range.
@@ -48,6 +51,18 @@ class RunForm:
             steps.append(spreads(list(map(form_of, texts))) if texts else {})
         last = int(table.step[-1])
         return cls(steps, changes_between(sample(first), sample(last), form_of, vectors))
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "RunForm":
+        """By hand, since importing pydantic would add a third to an audit from the cache."""
+        steps = [
+            {aspect: Spread(**spread) for aspect, spread in step.items()}
+            for step in record["steps"]
+        ]
+        kinds = {"differences": Difference, "phrases": Moved, "subjects": Moved}
+        changes = record["changes"]
+        lists = {name: [kind(**item) for item in changes[name]] for name, kind in kinds.items()}
+        return cls(steps, Changes(**changes | lists))
 
     def trajectories(self) -> dict[str, Trajectory]:
         return {aspect: self._trajectory(aspect) for aspect in self.steps[self.changes.steps[0]]}

@@ -13,7 +13,7 @@ import numpy as np
 
 from collapsescope.app.earlier import START_AFRESH
 from collapsescope.app.errors import InputError, check_format
-from collapsescope.app.validation import plain, validated
+from collapsescope.app.validation import plain
 from collapsescope.core.collapse.states import Assignment, Founded, Landmarks, Vectors, assign_to
 from collapsescope.core.series import Floats, Ints
 
@@ -195,6 +195,6 @@ class StateRule:
             about["labels"],
             about["origin"],
             **later,
-            forms=validated(list[RunForm], about["forms"]) if about.get("forms") else [],
+            forms=list(map(RunForm.from_dict, about.get("forms", ()))),
             equal_score_groups=about.get("equal_score_groups", {}),
         )

@@ -24,7 +24,7 @@ ASPECTS = {
 
 # A clear change is worth a sentence from this many points of a share, or this ratio of the rest.
 NOTABLE_POINTS, NOTABLE_RATIO = 0.03, 1.25
-# With fewer answers, simulated versions that open a third of them alike pass half of the time.
+# With fewer answers, a third of them opening alike can pass for chance (benchmarks/versions.py).
 FEW_ANSWERS = 50
 
 
@@ -104,7 +104,8 @@ def how_sure(run: JudgedRun) -> str:
             series.signal.beyond_noise[-1] for series in (measurement, *measurement.form.values())
         ):
             return ""
-        return f"In {counted(int(samples[run.last]), 'answer')}, that loss is beyond chance."
+        what = "loss of form" if run.judgement.form_lost else "loss"
+        return f"With {counted(int(samples[run.last]), 'answer')}, the {what} is beyond chance."
     fewest = int(min(samples[run.last], samples[measurement.baseline.steps].sum()))
     if fewest < FEW_ANSWERS:
         return f"With only {counted(fewest, 'answer')}, a loss could go unseen: bring 200 or more."
@@ -139,7 +140,7 @@ def _shown(difference: Difference, *, signed: bool = False) -> Callable[[float],
     sign = "+" if signed else ""
     if MEASURES[difference.measure].is_share:
         return (lambda share: f"{100 * share:+.1f}") if signed else _share
-    places = int(max(difference.before, difference.after) < 20)
+    places = int(max(difference.before, difference.after) < 100)
     return lambda value: f"{value:{sign},.{places}f}"
 
 

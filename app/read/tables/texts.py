@@ -19,6 +19,8 @@ from .text import TextStream
 
 # The `kind` of a source whose parts are versions.
 VERSIONS = "versions"
+# Saying nothing is an answer too: leaving it out would hide a model that has fallen silent.
+SILENCE = "(no answer)"
 
 _CHATS = ("messages", "conversations", "conversation", "chat")
 _ANSWERS = (*names.TEXT, "reply", "outputs", "completions", "responses", "prediction")
@@ -48,9 +50,11 @@ class Answers:
         """Each row's line, and its prompt, its answer and the `others`."""
         for line, row in self.table.rows():
             asked, answer = _exchange(row[self.text.at])
-            given = (" ".join(_exchange(row[column.at])).strip() for column in self.prompt)
-            prompt = "\n".join(filter(None, given)) or asked
-            yield line, [prompt, answer, *(row[at] for at in others)]
+            given = " ".join(part for column in self.prompt for part in _exchange(row[column.at]))
+            # Two files may space one prompt differently.
+            prompt = " ".join(given.split() or asked.split())
+            said = answer.strip() or (SILENCE if prompt else "")
+            yield line, [prompt, said, *(row[at] for at in others)]
 
 
 def answers_in(source: Source, options: ReadOptions, open_table: Opener) -> Answers:
@@ -95,7 +99,7 @@ def _bare_column(source: Source, options: ReadOptions) -> Table | None:
         lines = chain.from_iterable(map(io.StringIO, stream.blocks(quoted=titled)))
         try:
             # A comma that was not quoted is still part of the one column.
-            texts = map(",".join, csv.reader(lines)) if titled else lines
+            texts = (",".join(filter(None, row)) for row in csv.reader(lines)) if titled else lines
             filled = ((line, [text]) for line, text in enumerate(texts, 1) if text.strip())
             yield from islice(filled, int(titled), None)
         except csv.Error as error:
@@ -152,7 +156,7 @@ def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> T
         with naming(part):
             answers = answers_in(part, options, open_table)
             others = [answers.columns.named(name, "where").at for name in filters]
-            if not any(row[1] for _, row in answers.rows([])):
+            if not answers.text.distinct:
                 raise InputError("It holds no answers. Check the file, or leave it out.")
             if not answers.is_chat and all(
                 cell[0] + cell[-1] == "[]" for cell in answers.text.distinct
@@ -173,5 +177,7 @@ def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> T
     table.notes.append(
         f"Each file is one version, in the order given. The answers are in {' or '.join(read)}."
     )
+    if any(answers.prompt and "" in answers.text.cells for answers, _ in files):
+        table.notes.append(f"An empty answer to a prompt counts as {quote(SILENCE)}.")
     table.notes += [note for answers, _ in files for note in answers.table.notes]
     return table

@@ -329,6 +329,8 @@ def _would_change(result: JudgedRun) -> str:
         return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
     if result.kind == "catalogue" and result.judgement.verdict is Verdict.UNTESTED:
         return "A return of variety would. Mark the date of a fix as an event to measure it."
+    if result.kind == "outputs" and result.judgement.verdict is Verdict.UNTESTED:
+        return "A later version with more varied answers would."
     warns = percent(limits.warn_loss)
     contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
     if not has_h_min(result):

@@ -75,6 +75,11 @@ def test_a_loss_of_form_decides_and_is_named(cli, files, aspect):
     assert ("61 characters" if aspect == "length" else "Zounds") in result["headline"]
 
 
+def test_a_version_that_often_says_nothing_is_not_healthy(files):
+    result = collapsescope.compare(*files([""] * 100 + FRESH[100:]))
+    assert (result.verdict, result.runs[1].answers) == ("warning", 200)
+
+
 def test_advice_speaks_of_versions(cli, files, tmp_path):
     both = files([f"Zounds mate {text}" for text in FRESH])
     _, out, _ = cli("audit", *both, "--report", tmp_path / "r.html")
