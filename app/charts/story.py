@@ -165,7 +165,7 @@ def _marks(result: JudgedRun) -> list[Mark]:
         if loss and (since, warned) == (None, None):
             steps.append((loss.step, "lasting fall", palette.GREY))
     steps += [
-        (segment.judgement.since, "segment falls", palette.GREY) for segment in result.segments[:1]
+        (segment.episode.start, "segment falls", palette.GREY) for segment in result.segments[:1]
     ]
     steps = list({mark[0]: mark for mark in steps}.values())
     return [

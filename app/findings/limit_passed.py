@@ -6,6 +6,7 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import catalogue, terms
 from collapsescope.app.wording.terms import effective, percent
+from collapsescope.core.studies.period import Period
 
 from .finding import Advice, Check, Finding
 
@@ -18,16 +19,12 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     first, last = int(worst[0]), int(worst[-1])
     lowest = float(run.measurement.deseasonalised.entropy[worst].min())
     counts = {name: int(marks.sum()) for name, marks in period.by_limit.items()}
-    named = [name for name in counts if name != "warn_loss" or period.only_warned]
-    text = "; ".join(
-        f"{_limit(run, name)} {catalogue.share_of_period(run, counts[name])}" for name in named
-    )
     stretch = f"The worst was {run.at(first)}, at"
     if last > first:
         length = counted(len(worst), terms.period_word(run))
         stretch = f"The worst stretch was {run.at(first)} to {run.at(last)} ({length}), down to"
     level = terms.with_unit(run, terms.levels(run, lowest)[0])
-    text = f"{text[0].upper()}{text[1:]}. {stretch} {level}."
+    text = f"{_limits(run, period, counts)} {stretch} {level}."
 
     advice = None
     if run.judgement.action == "continue":
@@ -47,6 +44,29 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     }
     since = run.label(int(period.past[0]))
     yield Finding("limit_passed", "high", "Limit passed", text, since, figures, advice=advice)
+
+
+def _limits(run: JudgedRun, period: Period, counts: dict[str, int]) -> str:
+    """Before its best stretch a log is held to laxer limits, so today's figures would mislead."""
+    reference = run.measurement.reference
+    best = int(run.measurement.baseline.steps[0])
+    limits, signal = run.judgement.limits, run.measurement.signal
+    as_set = limits.h_min > signal.h_min or (limits.d_max or 0) < (signal.d_max or 0)
+    rose = reference is not None and reference.peak is not reference.opening
+    if rose and period.past[0] < best and not as_set:
+        return (
+            f"A limit was passed {catalogue.share_of_period(run, len(period.past))}. Before "
+            f"{run.at(best)} the limits were laxer, as they follow from the log's start."
+        )
+    # Of two limits on diversity, the one that was passed more often says it all.
+    on_diversity = [name for name in ("h_min", "max_loss") if name in counts]
+    named = sorted(on_diversity, key=counts.__getitem__)[-1:]
+    named += ["d_max"] if "d_max" in counts else []
+    text = ", and ".join(
+        f"{_limit(run, name)} {catalogue.share_of_period(run, counts[name])}"
+        for name in named or ["warn_loss"]
+    )
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _limit(run: JudgedRun, name: str) -> str:

@@ -176,7 +176,7 @@ def can_it_be_fixed(document: Document) -> Section:
     elif judgement.course == "learning":
         blocks.append(Paragraph("Nothing needs fixing while the score improves."))
     elif result.kind != "training":
-        blocks.append(Paragraph(f"There are no trials. {outcome_of(result).next_step}"))
+        blocks.append(Paragraph(outcome_of(result).next_step))
     elif judgement.verdict is Verdict.HEALTHY:
         blocks.append(Paragraph("Nothing needs fixing, so no trials are called for."))
     else:

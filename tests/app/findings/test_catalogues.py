@@ -85,6 +85,13 @@ def test_a_calm_last_day_and_a_rising_score_are_no_all_clear(cli, write):
     assert cli("audit", path, "--h-min", 2, "--fail-on", "limit_passed")[0] == 0
 
 
+def test_a_limit_is_quoted_only_for_the_steps_that_were_held_to_it():
+    early = finding(run_of(shop([8] * 10 + [1] * 5 + [100] * 15)), "limit_passed")
+    late = finding(run_of(shop([100] * 15 + [4] * 5 + [100] * 10)), "limit_passed")
+    assert early["text"].startswith("A limit was passed on 5 of 30 days. Before ")
+    assert late["text"].startswith("Diversity was under 10 kinds of item")
+
+
 @pytest.mark.parametrize("engine", [False, True])
 def test_clicks_over_impressions_are_the_click_through(engine):
     once = shop([10] * 6).rename(columns={"count": "impressions"}).assign(clicks=3)
