@@ -43,6 +43,7 @@ class RunResult:
     headline: what happened and what to do, in plain words.
     broke_at: the first step of the break that the run is still in, or None.
     best_step: the step with the best sustained score, or None.
+    checkpoint: the path of the one on disk to go back to, or to keep; or None.
     firm: whether the trials settle the verdict; None unless it rests on trials.
     warned_at: the first step that was not healthy, or None.
     contracted_at: the first contracted step, or None.
@@ -58,6 +59,7 @@ class RunResult:
         self.headline: str = outcome.headline
         self.broke_at: Label | None = outcome.broke_at
         self.best_step: Label | None = outcome.best_step
+        self.checkpoint: str | None = outcome.checkpoint
         self.firm: bool | None = outcome.firm
         self.warned_at: Label | None = outcome.warned_at
         self.contracted_at: Label | None = outcome.contracted_at

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -96,13 +96,19 @@ def _search(root: Path, folder: Path, levels: int) -> Iterator[Checkpoint]:
                 yield from _search(root, path, levels - 1)
 
 
-def of_one_run(found: Iterable[Checkpoint]) -> list[Checkpoint]:
-    """Two series of one naming are two runs' or two models', and a wrong one is worse than none."""
-    found, series = list(found), defaultdict(set)
+def of_several_runs(found: Sequence[Checkpoint]) -> set[str]:
+    """The namings that have two series, which are two runs' or two models'."""
+    series = defaultdict(set)
     for saved in found:
         place = Path(saved.usual_name)
         series[saved.naming].add((place.parent, re.sub(r"\d+", "", place.name)))
-    return [saved for saved in found if len(series[saved.naming]) == 1 and not _is_emptied(saved)]
+    return {naming for naming, own in series.items() if len(own) > 1}
+
+
+def of_one_run(found: Sequence[Checkpoint]) -> list[Checkpoint]:
+    """A wrong checkpoint is worse than none."""
+    unclear = of_several_runs(found)
+    return [saved for saved in found if saved.naming not in unclear and not _is_emptied(saved)]
 
 
 def _is_emptied(saved: Checkpoint) -> bool:

@@ -58,6 +58,11 @@ class Supervisor:
                 f"{quote(self.folder / SUPERVISED, 200)} holds attempts, but not their record. "
                 "Move it away, or choose another folder."
             )
+        if not self.attempts and checkpoints.of_several_runs(checkpoints.find(self.folder)):
+            raise InputError(
+                f"{quote(self.folder, 200)} holds the checkpoints of several runs. Name a folder "
+                "for this run alone."
+            )
         while True:
             outcome = self.attempts[-1].outcome if self.attempts else None
             if outcome == "sound":

@@ -14,7 +14,7 @@ from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
 
 ORDER = (
-    "Fixes are ranked by how often they came back, then by the score that they kept, then by the "
+    "Fixes are ranked by how often they worked, then by the score that they kept, then by the "
     "steps that they took; a lead counts only if it is beyond chance."
 )
 

@@ -189,7 +189,7 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
             result = paused if isinstance(paused, AgentResult) else max(results, key=_trouble)
             with st.container():
                 introduce(result.run.title, len(results))
-            if not paused and (quiet := quiet_turns(result)) > QUIET_TURNS:
+            if (quiet := quiet_turns(result)) > QUIET_TURNS:
                 calm_banner(result, quiet)
             else:
                 card(result, live=True)

@@ -169,7 +169,7 @@ def can_it_be_fixed(document: Document) -> Section:
     elif outcome_of(result).decided_by or outcome_of(result).course == "stalled":
         blocks.append(Paragraph(outcome_of(result).next_step))
     elif judgement.course == "broken":
-        told = "Trials show whether variety can return, and do not mend a break."
+        told = "Trials from before the break ask whether the score survives it."
         blocks.append(Paragraph(f"{outcome_of(result).next_step} {told}"))
     elif judgement.course == "spent":
         blocks.append(Paragraph(f"No trials decide that yet. {outcome_of(result).next_step}"))

@@ -34,15 +34,15 @@ def test_it_says_when_the_watcher_has_died(cli, served):
     assert "last heard from on 1970-01-01 at 00:00 UTC" in page.run().text
 
 
-def test_an_agent_is_red_only_while_it_is_paused_or_in_trouble(cli, served, write):
-    file = served(session("a", stuck=range(5, 12), turns=27), "agent.jsonl")
+def test_an_agent_is_red_only_while_it_is_in_trouble(cli, served, write):
+    file = served(session("a", stuck=range(5, 12), turns=12), "agent.jsonl")
     cli("watch", file, "--once", "--policy", write(LOOPS_ONLY, "COLLAPSE.md"))
     page = Page().open("live")
     paused = page.mounted["agent_verdict"]
     quoted = re.findall(r'<p class="cs-text">\[Turn \d+[^<]*</p>', page.text)
     assert len(quoted) == page.text.count("[Turn ") >= 2
 
-    cli("approve", "--by", "Risk team")
+    served(session("a", stuck=range(5, 12), turns=27), "agent.jsonl")
     calm = page.run().mounted["agent_verdict"]
     assert calm["headline"].startswith("No trigger in the last")
     assert calm["colour"] != paused["colour"]

@@ -89,6 +89,13 @@ def test_nothing_that_is_shared_holds_the_users_folders(cli, tmp_path):
     assert not any(b"private-place" in content for content in contents)
 
 
+def test_nor_does_a_comparison(cli, tmp_path):
+    runs = [run_folder(tmp_path / "private-place" / name, "checkpoint-50/") for name in "ab"]
+    (runs[1] / "log.csv").write_text(trainer_log("broken", shift=0.1))
+    assert cli("compare", *runs, "--report", tmp_path / "compared.html")[0] == 0
+    assert "private-place" not in (tmp_path / "compared.html").read_text()
+
+
 def test_the_real_case(audit, shared):
     cases = shared / "cases" / "training"
     trials = ["--trials", cases / "rollback_trials.csv"]

@@ -159,6 +159,15 @@ def test_checkpoints_that_were_there_before_are_not_overwritten(cli):
     assert Path("run/_supervised/attempt-0/checkpoint-10/weights").read_text() == "precious"
 
 
+def test_a_folder_of_other_runs_is_left_alone(cli):
+    theirs = [Path("run", name, "checkpoint-10") for name in "ab"]
+    for checkpoint in theirs:
+        checkpoint.mkdir(parents=True)
+    assert cli(*words())[0] == 2
+    assert all(map(Path.exists, theirs))
+    assert not Path("starts").exists()
+
+
 def test_a_trainer_that_logs_nothing_has_not_ended_sound(cli):
     command = shlex.join([sys.executable, "-S", "-c", "pass"])
     status, _, errors = cli("supervise", "run", "--command", command)
