@@ -25,8 +25,9 @@ COMMANDS = (
     "policy",
 )
 _GATE_HELP = (
-    f"exit 1 if any run is this bad or worse ({' < '.join(map(str, Verdict))}, or spent < broken), "
-    "or has this kind of finding; else 2 if a run could not be judged for it; may repeat"
+    f"exit 1 if any run is this bad or worse ({' < '.join(map(str, Verdict))}, or spent < "
+    "stalled < broken), or has this kind of finding; else 2 if a run could not be judged for it; "
+    "may repeat"
 )
 
 _GROUPS = {

@@ -88,7 +88,7 @@ def test_a_long_calm_run_is_stopped_as_soon_as_an_audit_finds_it_broken(ending):
     if ending == "nan":
         rows = rows[:603] + [row | {"entropy": math.nan, "reward": 0.8} for row in rows[603:]]
     stop = first_stop(rows)
-    for end, course in ((stop, "steady"), (stop + 1, "broken")):
+    for end, course in ((stop, "stalled"), (stop + 1, "broken")):
         pd.DataFrame(rows[:end]).to_csv("run.csv", index=False, na_rep="nan")
         assert collapsescope.audit("run.csv").course == course
 
@@ -97,7 +97,7 @@ def test_a_roll_back_is_followed_and_a_second_break_stops_again():
     monitor = Monitor()
     fed(monitor, BROKEN)
     again = fed(monitor, BROKEN[20:])
-    assert (again[0].should_stop, again[0].course, again[0].judged_at) == (False, "steady", 200)
+    assert (again[0].should_stop, again[0].course, again[0].judged_at) == (False, "stalled", 200)
     assert again[-1].should_stop
     assert len(monitor.audit().to_frame()) == len(BROKEN)
 
@@ -185,8 +185,8 @@ def test_news_is_sent():
         (lambda: Monitor().load_state_dict({"format": 1}), "not a state"),
         (lambda: Monitor().load_state_dict({"format": 3}), "newer"),
         (
-            lambda: fed(Monitor(), [{"step": at, "loss": 1, "lr": 0.1} for at in range(9)]),
-            "name it with entropy=",
+            lambda: fed(Monitor(), [{"step": at, "kl": 1, "lr": 0.1} for at in range(9)]),
+            "name it with score=",
         ),
     ],
 )
