@@ -92,7 +92,7 @@ class _Checker:
         self, task: _Task, progress: Progress
     ) -> tuple[dict[int, TranscriptAudit], bool]:
         """Also whether every model could be used. One that could not may work the next time."""
-        transcripts, runs, complete = task.piece.read(), {}, True
+        transcripts, runs, complete = task.piece.read(), dict[int, TranscriptAudit](), True
         for number, transcript in transcripts.items():
             share = len(runs) / len(transcripts)
             progress(task.start + share * (task.end - task.start), "Checking runs")

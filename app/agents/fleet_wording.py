@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from collapsescope.app.errors import counted, printable, quote
+from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.collapse import Verdict
 
 from .fleet import Fleet, Rate
 from .result import TranscriptAudit
+from .wording import NAMES
 
 Table = dict[str, list[str]]
 
@@ -88,7 +90,7 @@ def figures(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> dict[str, str]:
 
 
 def caveats(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> str:
-    told = [INTERVALS]
+    told = []
     if not fleet.failed.among:
         told.append("The logs record no outcomes.")
     if not fleet.priced:
@@ -97,10 +99,10 @@ def caveats(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> str:
         told.append("Where logs give no usage, cost is an estimate that allows for no caching.")
     elif any(run.cost_source == "price list" for run in runs):
         told.append("Cost is at the list prices in the installed genai-prices.")
-    for check in ("context", "drift"):
+    for check in CHECKS:
         if missed := sum(run.checks[check].status == "not_measured" for run in runs):
-            told.append(f"{check.capitalize()} was not measured in {counted(missed, 'run')}.")
-    return " ".join(told)
+            told.append(f"{NAMES[check]} was not measured in {counted(missed, 'run')}.")
+    return " ".join([*told, INTERVALS])
 
 
 def tools_table(fleet: Fleet) -> Table:

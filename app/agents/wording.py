@@ -35,7 +35,8 @@ def severity(result: AgentResult) -> Verdict:
     """The verdict whose colour and shape a result borrows."""
     if result.triggered:
         return Verdict.COLLAPSED
-    return Verdict.WARNING if result.events or result.unchecked else Verdict.HEALTHY
+    in_doubt = result.events or result.unchecked or result.run.readings.transcript.failed
+    return Verdict.WARNING if in_doubt else Verdict.HEALTHY
 
 
 def _happened(check: Check, turn: int) -> str:
@@ -53,9 +54,10 @@ def headline(result: AgentResult) -> str:
     if result.unchecked:
         return "No check could run"
     missing = [NAMES[check].lower() for check in _not_measured(result)]
-    if missing:
-        return f"No trigger fired (not measured: {', '.join(missing)})"
-    return "No trigger fired"
+    told = "No trigger fired"
+    if result.run.readings.transcript.failed:
+        told = "The run failed, but no trigger fired"
+    return f"{told} (not measured: {', '.join(missing)})" if missing else told
 
 
 def _not_measured(result: AgentResult) -> list[Check]:

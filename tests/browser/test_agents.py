@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from browser_tools import upload
+from browser_tools import dashboard, upload
 from playwright.sync_api import expect
 from support import NO_MODELS, needs_models
 
@@ -42,3 +42,26 @@ def test_clicking_an_event_opens_its_evidence(visit, write):
     expect(points).to_have_count(2)
     points.first.click(force=True)
     expect(page.get_by_text("The prompt was 22,000 tokens")).to_be_visible()
+
+
+@needs_models
+def test_a_served_transcript_opens_on_its_verdict_however_late_the_scripts_load(browser, write):
+    again = {"role": "assistant", "content": "I am sorry, let me try that again."}
+    log = write(
+        "\n".join(map(json.dumps, [{"role": "user", "content": "Go"}, *[again] * 8])), "a.jsonl"
+    )
+    with dashboard(log) as address, browser.new_page() as page:
+        held = []
+        page.route("**/assets/dom.js", lambda route: held.append(route))
+        page.goto(address)
+        # By then the page has been drawn twice, and so has sent each element new data.
+        expect(page.get_by_text("The run ends before the first check")).to_be_visible()
+        for _ in range(600):
+            if held:
+                break
+            page.wait_for_timeout(100)
+        held[0].continue_()
+        expect(page.locator(".cs-headline")).to_have_text(
+            "The agent went round in a loop at turn 6"
+        )
+        expect(page.locator(".st-key-agent_triggers .cs-chart")).to_be_visible()

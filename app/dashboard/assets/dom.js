@@ -20,7 +20,10 @@ export function component(View) {
     const view = views.get(parent);
     view.send = (value) => context.setTriggerValue("event", value);
     view.update(decoded(context.data));
+    view.latestCall = context;
     return () => {
+      // If data arrives while the module loads, Streamlit cleans up the first call after the second.
+      if (view.latestCall !== context) return;
       view.remove();
       views.delete(parent);
     };

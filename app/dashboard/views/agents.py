@@ -108,7 +108,7 @@ def card(result: AgentResult, *, live: bool = False) -> None:
         data["summary"] = (
             f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
             f"as {transcript.source_format}. "
-            f"{'It failed its task. ' if run.failed else ''}"
+            f"{'It failed its task. ' if run.failed and run.events else ''}"
             f"{output.time_stuck(run) + ' ' if run.stuck_turns else ''}"
             f"The specification, to the letter, would say: {wording.as_specified(result)}."
         )

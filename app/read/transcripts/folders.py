@@ -28,8 +28,9 @@ PIECE_BYTES = 500_000
 _NUMBERED = re.compile(r".*\d.*\.json")
 # Somewhere in its opening, every format has one of these; a trainer's log has none.
 _SIGN = re.compile(
-    rb'"(?:role|traj|trajectory|conversations|messages|payload|sessionId|thread_id|source|parts'
-    rb'|spans|batches|resourceSpans|trace_?[iI]d|samples)"|\A[^\n]*\brole\b|_journal/|header.json'
+    rb'"(?:role|traj|conversations|messages|payload|sessionId|session_id|thread_id|trace_?[iI][dD])"'
+    rb'|"(?:parts|spans|batches|samples|history)": ?\[|"source": ?"(?:agent|user)"'
+    rb"|\A[^\n]*\brole\b|_journal/|header\.json"
 )
 _SIGN_BYTES, _FILES_TRIED = 100_000, 8
 _OF_A_TRACE = {"trace_id", "traceId", "run_type", "span_id", "sessionId"}
