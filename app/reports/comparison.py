@@ -32,7 +32,7 @@ from .render import filled
 FORMAT = 1
 MOST_NOTES = 12
 # In characters.
-WIDEST = 36
+WIDEST = 40
 
 
 def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
@@ -77,8 +77,13 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
 def _table(columns: dict[str, list[Any]]) -> TableBlock:
     """Long names and settings wrap, so that they leave room for the figures."""
     cells = wording.as_text(columns)
-    longest = (max(map(len, [*title.split(), *own])) for title, own in cells.items())
-    return replace(table_of(cells), widths=[min(length, WIDEST) + 4 for length in longest])
+    widths = [
+        2 * WIDEST
+        if title == sweep.DIFFERS
+        else min(max(map(len, [*title.split(), *own])) + 7, WIDEST)
+        for title, own in cells.items()
+    ]
+    return replace(table_of(cells), widths=widths)
 
 
 def _brief(note: str) -> str:

@@ -107,7 +107,9 @@ def decision(found: Comparison, run: ComparedRun) -> str | None:
     if found.decisions and run.failed_at is not None:
         return "stop"
     own = found.decisions.get(run.copy_of or run.name)
-    return own and ("stop" if own.stop else "keep")
+    if own is None:
+        return None
+    return "stop" if own.stop else "keep"
 
 
 def place(found: Comparison, run: ComparedRun) -> str | None:
