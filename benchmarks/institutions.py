@@ -72,14 +72,15 @@ def scan(seed, segments, steps, sd, correlation, fall=0.0, weekend=0.0, dwindle=
     return listed(tables)
 
 
-def slide(seed, samples, sd=0.0, start=20, end=60):
-    """Three segments keep 8 equally common items for 60 steps. A small one slides to 1."""
-    random, day = np.random.default_rng(seed), np.arange(60)
-    kinds = np.interp(day, [start, end - 1], [8, 1])
-    if seed % 2:
-        kinds = np.exp(np.interp(day, [start, end - 1], [np.log(8), 0]))
-    kinds = np.clip(kinds * np.exp(wander(random, 60, sd, 0.5)), 1, 8)
-    shares = np.clip(kinds[:, None] - np.arange(8), 0, 1) / kinds[:, None]
+def slide(seed, samples, sd, start):
+    """Three segments keep 8 equally common items for 60 steps. A small one slides to about 1.
+
+    One item takes ever more of it: evenly, or fast at first, by turns.
+    """
+    random, done = np.random.default_rng(seed), np.clip((np.arange(60) - start) / (59 - start), 0, 1)
+    left = 1 - 0.97 * done if seed % 2 else 0.03**done
+    left = np.clip(left * np.exp(wander(random, 60, sd, 0.5)), 0, 1)
+    shares = left[:, None] / 8 + (1 - left[:, None]) * np.eye(8)[0]
     steady = [random.multinomial(5000, np.full(8, 1 / 8), 60) for _ in range(3)]
     return listed([random.multinomial(samples, shares), *steady])
 
@@ -140,9 +141,9 @@ def segments(logs: int = 100, seed: int = 10_000) -> Iterator[Row]:
     for what, shape in steady.items():
         share = np.mean([bool(scan(seed + at, *shape)) for at in range(logs)])
         yield Row(f"Steady logs with a segment listed: {what}", f"{share:.1%}", "under 5%")
-    for samples, sd, start in [(1000, 0, 20), (100, 0, 20), (1000, 0.1, 20), (1000, 0.1, 0)]:
+    for samples, sd, start in [(1000, 0, 30), (100, 0, 30), (1000, 0.1, 30), (1000, 0.1, 0)]:
         found = sum("0" in slide(seed + at, samples, sd, start) for at in range(20))
-        what = f"{samples:,} samples a step, noise of {sd} nats, from step {start} of 60"
+        what = f"{samples:,} samples a step, noise of {sd:.0%}, from step {start} of 60"
         yield Row(f"Slides from 8 items to 1 that are found: {what}", f"{found} of 20")
     cases = {"sampling noise alone": (0, 0), **NOISES}
     for what, noise, first in [

@@ -13,6 +13,8 @@ from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError
 from collapsescope.app.events import check_events
+from collapsescope.app.findings import limit_passed
+from collapsescope.core.collapse import Verdict
 from collapsescope.app.findings.forecast import find as find_forecast
 from collapsescope.app.findings.forecast import in_short
 from collapsescope.app.judged import JudgedRun
@@ -245,13 +247,18 @@ def look_ahead(result: JudgedRun) -> None:
 
 
 def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
+    track, passed = result.judgement.verdict, next(limit_passed.find(result), None)
+    if passed:
+        track = max(track, Verdict.WARNING)
     scene: dict[str, Any] = {
         "banner": components.run_banner(result),
-        "track": components.banner(result.judgement.verdict, ""),
+        "track": components.banner(track, ""),
         "conditions": components.cards(result),
         "marks": [asdict(mark) for mark in panels.marks(result) + fixed],
         "strip": vars(panels.strip(result, STRIP_STRETCHES)),
     }
+    if passed:
+        scene["findings"] = {passed.title: passed.text}
     outlook = panels.forecast_to_draw(result) if slider in ("h_min", "max_loss") else None
     if outlook and outlook.forecast.trend == "falling":
         finding = next(find_forecast(result))
