@@ -77,7 +77,10 @@ def slide(seed, samples, sd, start):
 
     One item takes ever more of it: evenly, or fast at first, by turns.
     """
-    random, done = np.random.default_rng(seed), np.clip((np.arange(60) - start) / (59 - start), 0, 1)
+    random, done = (
+        np.random.default_rng(seed),
+        np.clip((np.arange(60) - start) / (59 - start), 0, 1),
+    )
     left = 1 - 0.97 * done if seed % 2 else 0.03**done
     left = np.clip(left * np.exp(wander(random, 60, sd, 0.5)), 0, 1)
     shares = left[:, None] / 8 + (1 - left[:, None]) * np.eye(8)[0]

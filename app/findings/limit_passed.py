@@ -59,7 +59,7 @@ def _limits(run: JudgedRun, period: Period, counts: dict[str, int]) -> str:
             f"{run.at(best)} the limits were laxer, as they follow from the log's start."
         )
     # Of two limits on diversity, the one that was passed more often says it all.
-    on_diversity = [name for name in ("h_min", "max_loss") if name in counts]
+    on_diversity: list[str] = [name for name in ("h_min", "max_loss") if name in counts]
     named = sorted(on_diversity, key=counts.__getitem__)[-1:]
     named += ["d_max"] if "d_max" in counts else []
     text = ", and ".join(

@@ -136,7 +136,10 @@ def _over_the_period(result: JudgedRun) -> Condition:
     share = catalogue.share_of_period(result, len(period.past) if period else 0)
     limit = "the warning level" if period and period.only_warned else "a limit"
     return Condition(
-        "The whole period", f"past {limit} {share}", _status(bool(period)), f"How often it passed {limit}"
+        "The whole period",
+        f"past {limit} {share}",
+        _status(bool(period)),
+        f"How often it passed {limit}",
     )
 
 

@@ -84,7 +84,7 @@ def user_variety(step: Ints, user: Ints, state: Ints, count: Floats) -> UserVari
     else:
         split = min(errors, key=lambda at: abs(at - end / 2))
 
-    most = np.count_nonzero(np.bincount(state))
+    most = int(np.count_nonzero(np.bincount(state)))
     earlier, later = seen[:, :split], seen[:, split:end]
     sides = _user_means(earlier), _user_means(later)
     before, after = (_typical(side[~np.isnan(side)], drawn, most) for side in sides)

@@ -14,7 +14,6 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError
 from collapsescope.app.events import check_events
 from collapsescope.app.findings import limit_passed
-from collapsescope.core.collapse import Verdict
 from collapsescope.app.findings.forecast import find as find_forecast
 from collapsescope.app.findings.forecast import in_short
 from collapsescope.app.judged import JudgedRun
@@ -22,6 +21,7 @@ from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.app.wording.sweeps import with_value
+from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.limits import RULES
 
 # How finely the verdict strip is drawn while a slider is dragged.

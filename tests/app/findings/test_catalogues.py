@@ -137,7 +137,7 @@ def test_an_engine_gives_the_same_users_and_both_can_sample_them(monkeypatch):
     assert finding(run_of(relation), "per_user")["figures"] == pytest.approx(expected)
     monkeypatch.setattr(engines, "_MOST_COUNTS", 4000)
     monkeypatch.setattr(counting, "MOST_ROWS", 8000)
-    for data in (log, relation):
+    for data in (log, relation, pytest.importorskip("polars").from_pandas(log).lazy()):
         run = run_of(data)
         figures = finding(run, "per_user")["figures"]
         assert 10 < figures["users"] < 100 and figures["narrowed"] == 1
