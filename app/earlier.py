@@ -68,7 +68,8 @@ class Since:
     `file` is its bundle's name, or empty if it came from the register. `limits` are those that it
     was judged by, and `chosen` the settings that it hands on. `column` held what was measured.
     `states` identifies those of its texts, unless they were `withheld`. `lone` is the name of this
-    audit's only run, where its file has lost that. `data` is the key of its files and trials.
+    audit's only run, where its file has lost that. `data` is the key of its files and trials,
+    and `period` what they cover.
     """
 
     digest: str
@@ -86,6 +87,7 @@ class Since:
     withheld: bool = False
     afresh: str = ""
     data: str = field(default="", compare=False)
+    period: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         checked = {name: parsed(name, value) for name, value in self.chosen.items()}

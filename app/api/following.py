@@ -11,7 +11,7 @@ from collapsescope.app.lock import Lock
 from collapsescope.app.period import data_key
 from collapsescope.app.portfolio import FollowUp, SavedAudit, tidy
 from collapsescope.app.read.source import Source
-from collapsescope.app.store import bundles, migrations, register, verify
+from collapsescope.app.store import bundles, migrations, register, saving, verify
 from collapsescope.app.store.archive import open_archive
 from collapsescope.app.texts.embedder import Embedder
 
@@ -30,12 +30,14 @@ def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
             f"{name} does not verify, so nothing is inherited from it. {' '.join(faults[:3])} "
             "Get an intact copy."
         )
+    assert document.bundle is not None
     previous = _handed_on(document, embedder)
     since = replace(
         previous.since,
         file=source.name,
         system=tidy(document.metadata.system),
         data=data_key(file.sha256 for file in document.inputs.sources),
+        period=str(saving.period_of(document, document.bundle.recorded) or ""),
     )
     return replace(previous, since=since)
 

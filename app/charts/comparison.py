@@ -14,7 +14,7 @@ from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
+from .figure import DAY, Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
 from .panels import short, time_axis
 from .scores import ScoreSeries, sustained
 
@@ -231,9 +231,6 @@ def _tail(name: str, limit: int) -> str:
     """Names that are alike mostly differ at their ends."""
     shown = printable(name)
     return shown if len(shown) <= limit else f"…{shown[1 - limit :]}"
-
-
-DAY = 86_400_000
 
 
 def over_audits(system: System) -> Figure | None:

@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app.findings import segments
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.sliders import entropy_range
-from collapsescope.app.wording.terms import TERMS, states_worth
+from collapsescope.app.wording.terms import TERMS, percent, states_worth
 from collapsescope.app.wording.verdict import course_decides
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
@@ -48,6 +48,8 @@ def story(result: JudgedRun, points: int) -> Figure:
     panels = [_score(result, points)] if result.measurement.trend else []
     if result.has_entropy:
         panels.append(_diversity(result, points))
+    if _one_kind_passed(result):
+        panels.append(_commonest(result, points))
     if result.measurement.form:
         panels.append(range_kept(result, "Range of content and form", points))
     drawn = [layer.x for layer in panels[-1].layers if isinstance(layer, Line)]
@@ -116,6 +118,26 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
         Points("latest", x[-1:], now, palette.INK, in_legend=True),
     ]
     return Panel("Diversity", y, layers, rules)
+
+
+def _one_kind_passed(result: JudgedRun) -> bool:
+    """Then diversity may be clear of its own limit, and would seem to belie the headline."""
+    dominance, limit = result.measurement.signal.dominance, result.judgement.d_max
+    if dominance is None or limit is None or result.measurement.trend or result.measurement.form:
+        return False
+    return bool((dominance >= limit).any())
+
+
+def _commonest(result: JudgedRun, points: int) -> Panel:
+    dominance, limit = result.measurement.signal.dominance, result.judgement.d_max
+    assert dominance is not None and limit is not None
+    x, kept = result.source.axis[result.measurement.judged], extremes(dominance, points)
+    return Panel(
+        "Share of the commonest kind",
+        Axis("share", _with_room(0, float(dominance.max())), "percent"),
+        [Line("share", x[kept], dominance[kept], palette.BLUE, in_legend=False)],
+        [_LabelledRule(limit, f"limit: {percent(limit)}", palette.VERMILION, "above")],
+    )
 
 
 def _with_room(low: float, high: float) -> tuple[float, float]:

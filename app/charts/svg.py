@@ -17,6 +17,7 @@ from collapsescope.core.series import Floats
 
 from . import palette
 from .figure import (
+    DAY,
     Axis,
     Band,
     Figure,
@@ -99,9 +100,15 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
     if axis.ticks:
         return list(axis.ticks)
     if axis.kind == "date":
-        days = (high - low) / 86_400_000
+        days = (high - low) / DAY
         form = next(form for least, form in _DATE_FORMS.items() if days >= least)
         places = np.linspace(low, high, 9)[1::2].tolist()
+        if days >= 4:
+            # A label that names a day stands at its start, as that day's value does.
+            first, apart = math.ceil(places[0] / DAY), round(days / 4)
+            places = [
+                day * DAY for day in range(first, math.floor(high / DAY - days / 20) + 1, apart)
+            ]
         return [
             (at, (datetime(1970, 1, 1) + timedelta(milliseconds=at)).strftime(form))
             for at in places

@@ -140,7 +140,9 @@ def _on_the_run(audit: JudgedRuns, run: JudgedRun, since: Since) -> Iterator[str
 
 def _standings(run: JudgedRun, then: RunSince, since: Since) -> str:
     earlier, now = then.earlier, standing(run.judgement)
-    was = f"On {earlier.date} it was {_STANDINGS.get(earlier.standing, earlier.standing)}"
+    is_last = since.period and earlier.date == since.date
+    when = f"At the audit of {since.period}" if is_last else f"On {earlier.date}"
+    was = f"{when} it was {_STANDINGS.get(earlier.standing, earlier.standing)}"
     if earlier.segments:
         was += f", with {counted(earlier.segments, 'segment')} worse than the whole"
     if not then.inherited:
@@ -161,7 +163,7 @@ def _levels(run: JudgedRun, then: RunSince) -> str:
             f"Diversity has not clearly changed ({terms.with_unit(run, before)} then, {now} now)"
         )
     if then.inherited:
-        return f"{moved}. The reference stays at {reference}, from the audit of {earlier.set_on}."
+        return f"{moved}. The reference stays at {reference}, as set on {earlier.set_on}."
     return f"{moved}. The earlier reference was {reference}."
 
 

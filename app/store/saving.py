@@ -11,7 +11,7 @@ from typing import IO, Any
 from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import Document, Evidence, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.period import data_key, spanned
+from collapsescope.app.period import Period, data_key, spanned
 from collapsescope.app.portfolio import UNCONFIRMED, Saved, SavedAudit, System, tidy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports import portfolio
@@ -106,12 +106,16 @@ def subject_of_bundle(source: Source) -> dict[str, Any]:
     return _subject(record.document, record.audit)
 
 
+def period_of(document: Document, audit: Audit) -> Period | None:
+    """From the result, so that an older bundle's data need not be read again."""
+    ends = (run.steps["step"][end] for run in audit.runs for end in (0, -1))
+    return document.metadata.period or spanned(ends)
+
+
 def _subject(document: Document, audit: Audit) -> dict[str, Any]:
-    steps = [run.steps["step"] for run in audit.runs]
-    ends = [label for labels in steps for label in (labels[0], labels[-1])]
     since = document.recipe.since
     return {
-        "period": document.metadata.period or spanned(ends),
+        "period": period_of(document, audit),
         "data": document.data_key,
         "follows": since.digest if since else None,
     }

@@ -80,6 +80,13 @@ def _entropy(result: JudgedRun) -> Condition:
     now, limit, past = float(signal.entropy[-1]), judgement.h_min, judgement.low_entropy
     told = _compared(now, "≤", limit, past, "sample too small" if signal.entropy_unsure[-1] else "")
     words = f"Effective states: {states_worth(now)}; the limit is {states_worth(limit)}"
+    # The report's first page draws whichever level a fall reaches first.
+    first = judgement.limits.contraction_level
+    if first > limit:
+        words = (
+            f"Effective states: {states_worth(now)}. The limit is {states_worth(first)}, set by "
+            f"the loss allowed; H_min lies lower, at {states_worth(limit)}"
+        )
     if result.in_nats:
         words = "The latest entropy against its limit, in nats"
         spent = judgement.entropy_spent

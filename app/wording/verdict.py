@@ -68,7 +68,7 @@ _SIGNS: dict[Sign, str] = {
 
 _WARNINGS: dict[Sign, str] = {
     "low entropy": "diversity is under its limit",
-    "high dominance": "one kind is over its limit",
+    "high dominance": "the commonest kind holds too large a share",
     "narrower within prompts": "the outputs for one prompt are growing alike",
     "repeating": "outputs have begun to repeat",
 }

@@ -157,9 +157,9 @@ def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
     steps = counted(len(live.measurement.judged), f"measured {step}")
     yield f"It rests on {steps}."
     yield run.how_sure
-    if run.course is None:
+    if run.course is None and not run.decided_by:
         yield _WITHOUT_SCORE[live.judgement.verdict].format(outputs=TERMS[live.kind].outputs)
-    elif run.course != "broken":
+    elif run.course not in (None, "broken"):
         yield "It says nothing of what the score does not measure."
 
 

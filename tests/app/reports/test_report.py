@@ -154,7 +154,7 @@ def test_page_1_does_not_speak_of_a_loss_above_a_gain(report, write):
     file = write(f"step,entropy,dominance\n{rows}")
     page = report(file, "--d-max", "0.6", "--h-min", "0.1", "--baseline", "1")[0][0]
     assert ("went from 1.9 to 3.2" in page, "being lost" in page) == (True, False)
-    assert "one kind is over its limit" in page
+    assert "the commonest kind holds too large a share" in page
 
 
 def test_page_1_gives_no_start_to_what_holds_from_the_first_step(report, write):
@@ -222,3 +222,23 @@ def test_a_scored_run_is_reported_by_its_course(report, write, course, headline,
     assert "Pause" not in html
     for words in ("The course follows the score", "max_loss", "higher is better"):
         assert words in html
+
+
+def test_an_inherited_report_agrees_with_itself(cli, report, write, tmp_path):
+    def days(month, top):
+        rows = (f"2026-{month}-0{day},{top}{',10' * 39}\n" for day in range(1, 8))
+        return write(f"date,{','.join(f'i{item}' for item in range(40))}\n{''.join(rows)}")
+
+    cli("policy", "--max-loss", "0.6", "--lock", "--by", "Risk", "--reason", "agreed")
+    cli("audit", days("09", 10), "--system", "Shop", "--save")
+    pages, _ = report(days("12", 130), "--system", "Shop")
+    text = " ".join(pages)
+    # 40 even items, of which 60% may be lost; then one holds 130 of 520.
+    assert ("limit: 16" in pages[0], "The limit is 16," in text) == (True, True)
+    assert "Share of the commonest kind" in pages[0]
+    assert "from 25% at the start of this data" in text
+    assert "At the audit of 2026-09-01 to 2026-09-07 it was healthy" in text
+    assert ("the limits, but not the data" in pages[1], "data that were locked" in text) == (
+        True,
+        False,
+    )
