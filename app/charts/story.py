@@ -52,7 +52,7 @@ def story(result: JudgedRun, points: int) -> Figure:
         panels.append(_commonest(result, points))
     if result.measurement.form:
         panels.append(range_kept(result, "Range of content and form", points))
-    drawn = [layer.x for layer in panels[-1].layers if isinstance(layer, Line)]
+    drawn = [layer.x for panel in panels for layer in panel.layers if isinstance(layer, Line)]
     return Figure(
         " and ".join(panel.title.lower() for panel in panels).capitalize() + " over time",
         time_axis(result.source, *drawn),

@@ -92,6 +92,7 @@ def text_at(text: str, x: float, y: float, anchor: str = "start", **style: Any) 
 
 
 # By the fewest days that the axis spans.
+_EPOCH = datetime(1970, 1, 1)
 _DATE_FORMS = {3000: "%Y", 240: "%Y-%m", 4: "%Y-%m-%d", 0: "%m-%d %H:%M"}
 
 
@@ -109,10 +110,10 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
             places = [
                 day * DAY for day in range(first, math.floor(high / DAY - days / 20) + 1, apart)
             ]
-        return [
-            (at, (datetime(1970, 1, 1) + timedelta(milliseconds=at)).strftime(form))
-            for at in places
-        ]
+        labels = [(_EPOCH + timedelta(milliseconds=at)).strftime(form) for at in places]
+        if form == "%Y":
+            places = [(datetime(int(year), 1, 1) - _EPOCH).days * DAY for year in labels]
+        return list(zip(places, labels, strict=True))
     step = round_step(high - low, 5, 6)
     values = [at * step for at in range(math.ceil(low / step), math.floor(high / step) + 1)]
     return [

@@ -34,8 +34,9 @@ def describe(result: JudgedRun, changes: StateChanges, quoting: bool = False) ->
     top = changes.took_over
     if top is not None:
         gained = changes.after[top] > 1.2 * changes.before[top]
+        verb = "took over" if gained else "stayed on top"
         took_over = (
-            f"{named(result, top, quoting)} {'took over' if gained else 'stayed on top'}: from {percent(changes.before[top])} "
+            f"{named(result, top, quoting)} {verb}: from {percent(changes.before[top])} "
             f"{_at_first(result)} to {percent(changes.after[top])} at {result.at(result.last)}."
         )
     if not len(changes.lost):

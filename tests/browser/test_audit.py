@@ -1,6 +1,12 @@
 from browser_tools import upload
 from playwright.sync_api import expect
 
+# What is split between two screens, or runs off the foot of one.
+CUT_OFF = """main => [...main.querySelectorAll("figure, .banner, p, tr")].filter(block => {
+    const [box, ...rest] = block.getClientRects();
+    return rest.length || box.bottom > main.getBoundingClientRect().bottom + 1;
+}).map(block => block.textContent)"""
+
 
 def test_lock_change_export_present_and_reopen(visit, cli, tmp_path):
     page = visit("?data=paper")
@@ -24,6 +30,11 @@ def test_lock_change_export_present_and_reopen(visit, cli, tmp_path):
     assert cli("verify", tmp_path / "audit.zip")[0] == 0
     page.get_by_role("button", name="Present").click()
     expect(page.get_by_test_id("stSidebar")).to_be_hidden()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    expect(report.locator("footer")).to_contain_text("screen 1 of")
+    assert report.locator("main").evaluate(CUT_OFF) == []
+    report.get_by_role("button", name="Next").click()
+    expect(report.locator("figure").first).to_be_in_viewport(ratio=1)
 
     other = visit()
     upload(other, tmp_path / "audit.zip")
@@ -31,4 +42,4 @@ def test_lock_change_export_present_and_reopen(visit, cli, tmp_path):
     expect(other.locator(".cs-headline")).to_contain_text("recoverable")
     other.get_by_role("link", name="Audit").click()
     reopened = other.frame_locator("iframe")
-    expect(reopened.locator("footer")).to_have_text(report.locator("footer").inner_text())
+    expect(report.locator("footer")).to_contain_text(reopened.locator("footer").inner_text())

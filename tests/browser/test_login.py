@@ -67,7 +67,7 @@ def test_the_name_comes_from_the_login_and_only_listed_reviewers_decide(
         with signed_in(browser, address, "reviewer") as page:
             expect(page.get_by_role("textbox", name="Your name")).to_be_disabled()
             page.get_by_text("Reject", exact=True).click()
-            page.get_by_role("textbox", name="Reason").fill("Too narrow")
+            page.get_by_role("textbox", name="Reason", exact=True).fill("Too narrow")
             page.get_by_role("button", name="Record").click()
             expect(page.get_by_text("Reason: Too narrow")).to_be_visible()
     [made] = register.system("Router").current.decisions

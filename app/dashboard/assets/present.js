@@ -10,10 +10,10 @@ const SCREENS = `
     overflow: hidden; columns: 100vw; column-gap: 0; column-fill: auto; }
   main > * { padding-inline: 6vw; }
   section + section { break-before: column; }
-  section > :not(table, ul), tr, li { break-inside: avoid; }
+  section > *, tr, li { break-inside: avoid; }
   h1 { margin: 0; }
   h2 { margin-top: 0.5rem; }
-  h2, h3 { break-after: avoid; }
+  h2, h3, thead { break-after: avoid; }
   figure svg { display: block; width: 100%; height: auto; max-height: 62vh; }
   footer { max-width: none; margin: 0; padding: 0.2rem 6vw; text-align: right; }
   button { font: inherit; margin-left: 0.6rem; }

@@ -134,7 +134,7 @@ def show(space: Workspace) -> None:
     since, policy = space.recipe.since, space.recipe.policy
     title = "Earlier audit: none"
     if since is not None:
-        title = f"Earlier audit: {widgets.literal(since.date)}"
+        title = f"Earlier audit: {widgets.literal(since.period or since.date)}"
         if since.afresh:
             title += ", started afresh"
     or_name = ", or the name of a system in the register" if identity.serves_register() else ""

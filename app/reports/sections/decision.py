@@ -73,17 +73,19 @@ def in_short(document: Document) -> Section:
         *_told(document, foremost(run.findings)),
     ]
     if run.checked:
-        blocks.append(Paragraph(run.checked, "Checked."))
+        blocks.append(Paragraph(run.checked, "Checked:"))
     return Section("In short", blocks, one_page=True)
 
 
 def before_deciding(document: Document) -> Section:
     live, run = document.focus, document.focus_audit
     first = foremost(run.findings)
+    # "1 of 2" on the first page needs its other half.
+    kinds = {*_ALSO_FOR_THE_BOARD, *(finding.kind for finding in first)}
     others = [
         finding
         for finding in run.findings
-        if finding not in first and (finding.prominent or finding.kind in _ALSO_FOR_THE_BOARD)
+        if finding not in first and (finding.prominent or finding.kind in kinds)
     ]
     blocks = _told(document, others[:MOST_FURTHER_FINDINGS])
     if document.recipe.since is None:
@@ -127,7 +129,10 @@ def _glossary(run: JudgedRun) -> str:
     """What the picture's and the headline's words mean."""
     judgement, terms = run.judgement, TERMS[run.kind]
     if not run.has_entropy:
-        return "The score (a running average) is how well it does. A checkpoint is a saved version."
+        return (
+            "The score (a running average) is how well it does. Entropy is a trainer's measure of "
+            "diversity. A checkpoint is a saved version."
+        )
     counted_as = (
         f"is counted in kinds of {terms.kind_of}: 10 is as varied as 10 equally common kinds"
     )
@@ -143,9 +148,18 @@ def _glossary(run: JudgedRun) -> str:
         sentences.append(
             "Contracted means that too little is left; collapsed, that no fix restored it."
         )
+    if _began_below_the_limit(run):
+        sentences.append("The limits come from its later high, so its low start is not held to them.")
+    if run.measurement.form:
+        sentences.append("Form is how answers are written: either it or content can narrow.")
     if judgement.recoveries:
         sentences.append("A trial restarts the system under a possible fix.")
     return " ".join(sentences)
+
+
+def _began_below_the_limit(run: JudgedRun) -> bool:
+    is_low = run.measurement.signal.entropy[0] < run.judgement.limits.contraction_level
+    return bool(is_low and run.judgement.verdicts[run.measurement.judged[0]] == Verdict.HEALTHY)
 
 
 def _how_sure(live: JudgedRun, run: RunAudit) -> Iterator[str]:
