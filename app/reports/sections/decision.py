@@ -149,7 +149,9 @@ def _glossary(run: JudgedRun) -> str:
             "Contracted means that too little is left; collapsed, that no fix restored it."
         )
     if _began_below_the_limit(run):
-        sentences.append("The limits come from its later high, so its low start is not held to them.")
+        sentences.append(
+            "The limits come from its later high, so its low start is not held to them."
+        )
     if run.measurement.form:
         sentences.append("Form is how answers are written: either it or content can narrow.")
     if judgement.recoveries:

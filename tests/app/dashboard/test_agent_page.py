@@ -225,6 +225,15 @@ def test_added_findings_skip_a_demo_outlive_uploads_and_stay_up_to_date():
     assert other.reloaded().added == other.added
 
 
+def test_loosening_the_agent_policy_after_the_lock_is_logged_and_marked():
+    page = AgentPage().upload(POLICY, "COLLAPSE.md").upload(STUCK, "b.json").at("Export")
+    page.press("Add to the audit").open("diagnose").upload(FALL).lock()
+    page.open("agents").set("slider", "repetition_threshold", 0.0).open("audit")
+    lock = page.space.document.lock
+    assert not lock.intact
+    assert 'repetition_threshold from "0.45" to "0.0"' in lock.log[-1].what
+
+
 def test_a_zips_policy_is_used_and_uploading_it_again_drops_the_tuning():
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as file:

@@ -172,7 +172,7 @@ def test_moving_h_min_leaves_the_loss_limit_on():
 def test_a_trainers_log_can_be_tuned_and_calibrated(shift):
     page = Page().upload(trainer_log("learning", shift=shift))
     page.app.switch_page("views/thresholds.py")
-    assert "The action, to carry on," in page.run().text
+    assert "the advice from “carry on”" in page.run().text
     assert [each.value for each in page.app.metric] == ["0%", "0%"]
 
 
