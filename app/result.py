@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from collapsescope.app import findings, tables
+from collapsescope.app import findings, remedies, tables
 from collapsescope.app.errors import counted
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.findings.changes import Change, changes
@@ -185,7 +185,7 @@ class RunAudit(RunOutcome):
         found = findings.in_audit(run, judged)
         remarkable = tuple(finding for finding in found if finding.severity != "note")
         best_fix, tried = fixes.ranked(run)
-        usual = fixes.usual(judged, run)[1] if fixes.are_due(run) else []
+        usual = remedies.usual(judged, run)[1] if remedies.are_due(run) else []
         known: Record = vars(outcome) | {"findings": remarkable}
         return cls(
             **known,

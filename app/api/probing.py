@@ -17,6 +17,7 @@ from collapsescope.app import files
 from collapsescope.app.errors import InputError, check_format, counted, listing, quote
 from collapsescope.app.models import hub, sampling
 from collapsescope.app.models.sampling import Question, Reply, Server
+from collapsescope.app.read import checkpoints
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
@@ -144,9 +145,9 @@ def _versions(given: list[str], *, local: bool) -> dict[str, str]:
         folder = Path(name).expanduser()
         if not (local and folder.is_dir()):
             found.append((name.rpartition("/")[2], name))
-        elif checkpoints := _checkpoints(folder.resolve()):
+        elif by_step := _checkpoints(folder.resolve()):
             prefix = "" if len(given) == 1 else f"{folder.resolve().name} at "
-            found += [(f"{prefix}{step}", str(path)) for step, path in sorted(checkpoints.items())]
+            found += [(f"{prefix}{step}", str(path)) for step, path in by_step.items()]
         else:
             found.append((folder.resolve().name, str(folder.resolve())))
     twice = [model for model, times in Counter(model for _, model in found).items() if times > 1]
@@ -160,13 +161,12 @@ def _versions(given: list[str], *, local: bool) -> dict[str, str]:
 
 
 def _checkpoints(folder: Path) -> dict[int, Path]:
-    """Numbered folders that hold a model, as Hugging Face's Trainer or verl saves them."""
+    """A run's checkpoints that hold a model, as Hugging Face's Trainer or verl saves them."""
     found = {}
-    for child in folder.iterdir():
-        number = re.search(r"\d+$", child.name)
-        for home in (child, child / "actor" / "huggingface"):
-            if number and any(home.glob("*config.json")):
-                found[int(number[0])] = home
+    for saved in checkpoints.find(folder):
+        for home in (Path(saved.path), Path(saved.path, "actor", "huggingface")):
+            if any(home.glob("*config.json")):
+                found.setdefault(saved.step, home)
     return found
 
 

@@ -13,6 +13,7 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.source import no_progress
+from collapsescope.app.reports import trials as wording
 from collapsescope.app.trials.launch import Command, Function
 from collapsescope.app.trials.runner import (
     Failure,
@@ -26,7 +27,6 @@ from collapsescope.app.trials.runner import (
     out_suffix,
 )
 from collapsescope.app.trials.store import Store
-from collapsescope.app.wording import trials as wording
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
 

@@ -8,9 +8,11 @@ from collapsescope.app.errors import printable
 from collapsescope.app.findings import foremost
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of, worst_run
-from collapsescope.app.wording import conditions, trials
+from collapsescope.app.wording import conditions
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import WIDTH
+
+from . import trials
 
 
 def to_text(judged: JudgedRuns) -> str:

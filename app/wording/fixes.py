@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from collapsescope.app import findings
 from collapsescope.app.errors import counted, quote
-from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.checkpoints import succeeded
-from collapsescope.app.wording.remedies import Candidate, fitting
 from collapsescope.app.wording.terms import rounded
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
@@ -115,55 +112,6 @@ def lines(ranking: Ranking) -> list[str]:
             row += f"; score {_change(fix)}"
         rows.append(row)
     return rows
-
-
-_USUAL: dict[str, tuple[str, list[Candidate]]] = {
-    "outputs": (
-        "a model that has lost its range",
-        [
-            Candidate("fresh data", "mix more varied, human-written data into the training set"),
-            Candidate("keep old data", "add generated data to the earlier data, not in its place"),
-            Candidate("temperature", "sample at a higher temperature, with no top-k or top-p cut"),
-            Candidate(
-                "no duplicates", "drop repeated answers and stock phrases from the training data"
-            ),
-        ],
-    ),
-    "shares": (
-        "a recommender or a market",
-        [
-            Candidate("exploration", "give a share of the exposure to options picked at random"),
-            Candidate("exposure cap", "limit the share that any one option can get"),
-            Candidate("less popularity", "weigh past popularity less in the ranking"),
-            Candidate("new options", "bring in new options, with a guaranteed start"),
-        ],
-    ),
-}
-
-
-def are_due(result: JudgedRun) -> bool:
-    """Whether the run calls for a fix, and none has been tried."""
-    judgement = result.judgement
-    called_for = (finding.advice.action for finding in findings.alerts(result) if finding.advice)
-    wanting = not {judgement.action, *called_for}.isdisjoint({"test", "roll_back"})
-    return wanting and not judgement.recoveries
-
-
-def usual(audit: JudgedRuns, result: JudgedRun) -> tuple[str, list[Candidate]]:
-    """A sentence that introduces the candidates, and they."""
-    reading = audit.dataset.readings[result.source.file]
-    of_outputs = reading.layout in ("text", "vectors")
-    # Outputs with a reward each are a policy's rollouts.
-    if reading.layout == "metrics" or (of_outputs and "score" in reading.guesses.columns):
-        trainer = trainer_of(title for title, _ in reading.columns)
-        names_of = f", in {trainer.name}'s settings" if trainer else ""
-        return f"What fits the evidence{names_of}; untested on this run:", fitting(result, trainer)
-    kind, found = _USUAL["outputs" if of_outputs else "shares"]
-    return f"The usual fixes for {kind}, all untested on this run:", found
-
-
-def items(found: list[Candidate]) -> list[str]:
-    return [f"{candidate.name}: {candidate.change}" for candidate in found]
 
 
 def ranked(run: JudgedRun) -> tuple[str | None, list[dict[str, Any]]]:

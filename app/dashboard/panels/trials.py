@@ -5,14 +5,14 @@ from functools import partial
 
 import streamlit as st
 
-from collapsescope.app import tables
+from collapsescope.app import remedies, tables
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.result import outcome_of
-from collapsescope.app.wording import command, fixes, planner
+from collapsescope.app.wording import command, planner
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.core.collapse import binomial
@@ -30,7 +30,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     usual = judgement.tested_at if settle and judgement.tested_at in steps else branch_step(result)
     audit, tried = space.judged, sorted(result.measurement.run.interventions - {CONTROL})
     assert audit is not None
-    opening, suggested = fixes.usual(audit, result)
+    opening, suggested = remedies.usual(audit, result)
     offered = list(dict.fromkeys([*tried, *(fix.name for fix in suggested)]))
     left, right = st.columns([1, 3])
     step = left.selectbox(
@@ -49,7 +49,7 @@ def plan(space: Workspace, result: JudgedRun) -> None:
     )
     if untried := [fix for fix in suggested if fix.name not in tried]:
         widgets.paragraph(opening)
-        widgets.bullets(fixes.items(untried))
+        widgets.bullets(remedies.items(untried))
     st.markdown("**Let the trials run themselves**")
     runner_command(space, result, step, names or offered[:1])
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app import tables
+from collapsescope.app import remedies, tables
 from collapsescope.app.charts import panels, views
 from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.dashboard import components, widgets, workspace
@@ -18,6 +18,7 @@ from collapsescope.app.findings import foremost
 from collapsescope.app.findings.segments import in_runs
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.reports import overview
+from collapsescope.app.reports.trials import trial_columns
 from collapsescope.app.result import AuditOutcome, RunAudit
 from collapsescope.app.wording import advice, fixes, states
 from collapsescope.app.wording import sweeps as stress_wording
@@ -27,7 +28,6 @@ from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.sweeps import other_clusterings
 from collapsescope.app.wording.terms import percent
-from collapsescope.app.wording.trials import trial_columns
 from collapsescope.app.wording.versions import form_of
 from collapsescope.core.studies.explanations import StateChanges
 
@@ -165,9 +165,9 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
             "whether diversity returns. This data has none."
         )
         assert space.judged is not None
-        opening, usual = fixes.usual(space.judged, result)
+        opening, usual = remedies.usual(space.judged, result)
         widgets.paragraph(opening)
-        widgets.bullets(fixes.items(usual))
+        widgets.bullets(remedies.items(usual))
         runner_command(space, result, branch_step(result), [usual[0].name])
         widgets.paragraph(f"Or by hand: {advice.trials_to_run(result)}.")
         st.download_button(

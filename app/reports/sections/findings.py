@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collapsescope.app import findings
+from collapsescope.app import findings, remedies
 from collapsescope.app.charts import views
 from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.signals import signal_panels
@@ -26,6 +26,7 @@ from collapsescope.app.reports.blocks import (
     clipped,
     table_of,
 )
+from collapsescope.app.reports.trials import trial_columns
 from collapsescope.app.reports.versions import what_changed
 from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
@@ -33,7 +34,6 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import has_h_min, has_trials
 from collapsescope.app.wording.terms import percent, states_worth
-from collapsescope.app.wording.trials import trial_columns
 from collapsescope.core.collapse import Thresholds, Verdict
 
 POINTS_DRAWN = 500
@@ -244,15 +244,15 @@ def which_fix(document: Document) -> list[Block]:
             table_of(columns, list(columns)),
         ]
     # A copy with its texts withheld has no run file that trials could branch from.
-    if not fixes.are_due(result) or document.metadata.withheld:
+    if not remedies.are_due(result) or document.metadata.withheld:
         return []
-    opening, usual = fixes.usual(document.judged, result)
+    opening, usual = remedies.usual(document.judged, result)
     if result.kind != "training":
-        return [Paragraph(opening), Bullets(fixes.items(usual))]
+        return [Paragraph(opening), Bullets(remedies.items(usual))]
     step, names = branch_step(result), [usual[0].name]
     return [
         Paragraph(opening),
-        Bullets(fixes.items(usual)),
+        Bullets(remedies.items(usual)),
         Code(
             printable(command.trials_command(document.judged, result, step, names, document.inputs))
         ),

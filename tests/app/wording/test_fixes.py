@@ -5,8 +5,9 @@ import pytest
 from support import DEMOS
 
 import collapsescope
+from collapsescope.app import remedies
 from collapsescope.app.commands.arguments import parse
-from collapsescope.app.wording import command, fixes, planner
+from collapsescope.app.wording import command, planner
 
 FALL = [3] * 5 + [2, 1, 0.5, 0.5]
 
@@ -77,7 +78,7 @@ def test_before_any_trial_the_trainers_own_settings_are_suggested(write, column,
 )
 def test_real_logs_are_known_by_their_columns(shared, name, kind):
     found = collapsescope.audit(shared / "runs/as-written" / name)._judged
-    assert kind in fixes.usual(found, found.results[0])[0]
+    assert kind in remedies.usual(found, found.results[0])[0]
 
 
 def test_the_trials_command_is_one_that_the_runner_takes(write):

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from collapsescope.app.findings import cautions
+from collapsescope.app.reports.trials import trial_columns
 from collapsescope.app.wording import advice, verdict
-from collapsescope.app.wording.trials import trial_columns
 from collapsescope.core.collapse import Run, Trajectory, Trial, judge, measure
 
 

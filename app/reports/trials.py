@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from collapsescope.app import remedies
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import command, fixes
@@ -22,10 +23,10 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     if ranking:
         which = textwrap.wrap(f"Which fix: {fixes.which(result, ranking)}", WIDTH)
         return ["", *which, *fixes.lines(ranking)]
-    if not fixes.are_due(result):
+    if not remedies.are_due(result):
         return []
-    opening, usual = fixes.usual(audit, result)
-    listed = ["", opening, *(f"  {item}" for item in fixes.items(usual))]
+    opening, usual = remedies.usual(audit, result)
+    listed = ["", opening, *(f"  {item}" for item in remedies.items(usual))]
     if result.kind == "catalogue":
         return [*listed, "To test one, make the change, and add --event DATE=NAME."]
     if result.kind == "outputs":
