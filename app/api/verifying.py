@@ -12,6 +12,7 @@ from typing import cast
 from collapsescope.app.document import Verification
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.bundle_shape import ZIP_DAMAGE
+from collapsescope.app.read.discovery.files import is_tar, list_sources
 from collapsescope.app.read.source import Source
 from collapsescope.app.store import verify as verifying
 from collapsescope.app.store.archive import open_archive
@@ -74,11 +75,13 @@ def _as_digest(typed: object) -> str:
 
 
 def _checksums(path: Path) -> set[str]:
-    """Of a file, or of each file in a folder or a zip, since logs are found inside those."""
+    """Of a file, or of each file in a folder or an archive, since logs are found inside those."""
     if path.is_dir():
         return {sha256 for file in path.rglob("*") if file.is_file() for sha256 in _checksums(file)}
     source = Source.from_path(path)
     found = {source.sha256}
+    if is_tar(source):
+        return found | {member.sha256 for member in list_sources([source]).found}
     with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as zipped:
         for info in zipped.infolist():
             with zipped.open(info) as entry:

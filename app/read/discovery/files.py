@@ -63,7 +63,7 @@ def list_paths(paths: Sequence[Path]) -> Listing:
 def list_sources(sources: Sequence[Source]) -> Listing:
     named, found = [], list[Source]()
     for source in sources:
-        members = _untarred(source) if _is_tar(source) else _unzipped(source)
+        members = _untarred(source) if is_tar(source) else _unzipped(source)
         if members is None:
             named.append(source)
         else:
@@ -113,7 +113,7 @@ def _walk(folder: Path, name: str) -> Iterator[Source]:
                 ) from None
 
 
-def _is_tar(source: Source) -> bool:
+def is_tar(source: Source) -> bool:
     try:
         return source.head(262)[257:] == b"ustar"
     except InputError:  # Whoever reads the file says what is wrong with it.

@@ -76,6 +76,8 @@ def test_a_folder_is_its_runs_and_what_is_left_out_is_named(audit, runs):
 def test_a_tar_is_read_as_its_folder(audit, runs, tmp_path, packing, monkeypatch):
     packed = Path(shutil.make_archive(tmp_path / "packed", packing, runs))
     assert courses(audit(packed)) == courses(audit(runs))
+    collapsescope.audit(packed).save_bundle(tmp_path / "b.zip")
+    assert collapsescope.verify(tmp_path / "b.zip", original=packed).differences == []
     with pytest.raises(collapsescope.InputError, match="cut off"):
         list_sources([Source("cut.tgz", packed.read_bytes()[: 6000 if packing == "tar" else -60])])
     monkeypatch.setattr("collapsescope.app.read.limits.LOADED_BYTES", 100)
@@ -100,7 +102,9 @@ def test_a_box_of_three_digits_is_the_same_run_as_its_table(audit, tmp_path):
 
 def test_a_zip_of_the_folder_gives_the_same_runs(audit, runs, tmp_path):
     packed = shutil.make_archive(tmp_path / "packed", "zip", runs)
-    assert audit(packed)["runs"] == audit(runs)["runs"]
+    # Only a folder has checkpoints to go back to.
+    for zipped, plain in zip(audit(packed)["runs"], audit(runs)["runs"], strict=True):
+        assert all(zipped[field] == plain[field] for field in ("name", "course", "action", "steps"))
 
 
 def test_a_checkpoint_folder_is_its_state(audit, runs):
@@ -169,13 +173,13 @@ def test_messages_name_the_cause(refused, tmp_path, runs, write):
 
 def test_a_folders_bundle_verifies_and_its_command_repeats_it(cli, runs, tmp_path, monkeypatch):
     tree(runs, {f"dumps/{step}.jsonl": DUMP for step in (1, 2)})
-    found = collapsescope.audit(runs)
+    monkeypatch.chdir(tmp_path)
+    found = collapsescope.audit("runs")
     found.save_bundle(tmp_path / "b.zip")
     found.save_report(tmp_path / "r.html")
     assert (len(found.runs), collapsescope.verify(tmp_path / "b.zip").differences) == (3, [])
     assert "is an evidence bundle" in cli("audit", tmp_path / "b.zip")[2]
     command = re.search(r"collapsescope audit [^<]*", (tmp_path / "r.html").read_text("utf-8"))[0]
-    monkeypatch.chdir(tmp_path)
     words = shlex.split(html.unescape(command))[1:]
     assert (words[1], json.loads(cli(*words, "--json")[1])) == ("runs", found.to_dict())
 
@@ -214,7 +218,7 @@ def test_watch_once_on_a_folder_agrees_with_audit(cli, audit, runs, monkeypatch)
         os.utime(path, (0, 0))
     monkeypatch.chdir(runs.parent)
     status, out, _ = cli("watch", "runs", "--once", "--json", "--fail-on", "broken")
-    assert (status, json.loads(out)["runs"]) == (1, audit(runs)["runs"])
+    assert (status, json.loads(out)["runs"]) == (1, audit("runs")["runs"])
 
 
 def found_in(files):

@@ -53,7 +53,7 @@ def test_trainers_exports(audit, write, name, content, expected):
 
 def test_exports_of_other_metrics_are_refused(refused, write):
     assert "not entropy" in refused(write(TENSORBOARD, "run-a-tag-train_loss.csv"))
-    assert "nor a score" in refused(write(WANDB.replace("entropy", "kl")))
+    assert "no entropy" in refused(write(WANDB.replace("entropy", "kl")))
 
 
 @pytest.mark.parametrize(
