@@ -104,12 +104,13 @@ def to_text(audit: AgentAudit) -> str:
 
 
 def _fleet_lines(audit: AgentAudit) -> list[str]:
-    runs, whole = audit.transcripts, fleet.Fleet.of(audit.transcripts)
+    runs = audit.transcripts
+    whole, variety = over_time.judged_fleet(runs)
     mark = " (SYNTHETIC)" if any(run.synthetic for run in runs) else ""
     lines = [f"{fleet_wording.headline(whole)}{mark}. {fleet_wording.advice(whole)}".strip()]
     lines += [f"  {name:<14}{text}" for name, text in fleet_wording.figures(whole, runs).items()]
     lines += [fleet_wording.caveats(whole, runs), *aligned(fleet_wording.tools_table(whole))]
-    if variety := over_time.tool_variety(runs):
+    if variety:
         lines += ["", f"Tools over time: {over_time.told(variety)}"]
     if audit.by:
         table = fleet_wording.groups_table(audit.by, fleet.groups(runs, audit.by))

@@ -52,7 +52,8 @@ class Tool:
 class Fleet:
     """`failed` is among the runs with an outcome, and `looped` among those that could be checked.
 
-    `cost` is that of the `priced` runs. `tools` has those with most errors first.
+    `cost` is that of the `priced` runs. `tools` has those with most errors first. A fleet has
+    `narrowed` where the variety of its tools, day by day, is not healthy.
     """
 
     runs: int
@@ -64,6 +65,7 @@ class Fleet:
     cost: float | None
     priced: int
     tools: list[Tool]
+    narrowed: bool = False
 
     @classmethod
     def of(cls, runs: Sequence[TranscriptAudit]) -> Self:

@@ -14,7 +14,8 @@ Table = dict[str, list[str]]
 
 INTERVALS = "Brackets are exact 95% intervals, which take runs, and calls, as independent."
 # Tools are named as the main source of errors when at most so many have this share of so many.
-_FEW_TOOLS, _MOST_ERRORS, _LEAST_ERRORS = 3, 0.8, 5
+_FEW_TOOLS, _MOST_ERRORS, _LEAST_ERRORS = 2, 0.8, 5
+_TIMES_THE_REST = 2  # their rate of errors, over the other tools'
 
 
 def percent(share: float) -> str:
@@ -40,11 +41,16 @@ def tone(fleet: Fleet) -> Verdict:
     """The verdict whose colour and shape a fleet borrows."""
     if fleet.triggered.count:
         return Verdict.COLLAPSED
-    in_doubt = fleet.failed.count or fleet.unchecked
+    in_doubt = fleet.failed.count or fleet.unchecked or fleet.narrowed
     return Verdict.WARNING if in_doubt else Verdict.HEALTHY
 
 
 def headline(fleet: Fleet) -> str:
+    told = _outcomes(fleet)
+    return f"{told}; the fleet relies on fewer tools than it did" if fleet.narrowed else told
+
+
+def _outcomes(fleet: Fleet) -> str:
     failed, fired = fleet.failed, f"{fleet.triggered.count:,}" if fleet.triggered.count else "none"
     if fleet.unchecked == fleet.runs and not failed.count:
         return f"No check could run on any of {fleet.runs:,} runs"
@@ -60,14 +66,23 @@ def headline(fleet: Fleet) -> str:
 
 def advice(fleet: Fleet) -> str:
     errors = sum(tool.errors for tool in fleet.tools)
+    calls = sum(tool.calls for tool in fleet.tools)
     for number in range(1, _FEW_TOOLS + 1):
         worst = fleet.tools[:number]
         theirs = sum(tool.errors for tool in worst)
-        if errors >= _LEAST_ERRORS and theirs >= _MOST_ERRORS * errors:
+        their_calls = sum(tool.calls for tool in worst)
+        # The busiest tool has most errors even where all are equally reliable.
+        stands_out = (
+            their_calls == calls
+            or theirs * (calls - their_calls) > _TIMES_THE_REST * (errors - theirs) * their_calls
+        )
+        if errors >= _LEAST_ERRORS and theirs >= _MOST_ERRORS * errors and stands_out:
             names = " and ".join(quote(tool.name) for tool in worst)
             return f"Start with {names}: {theirs:,} of the {errors:,} tool errors are there."
     if fleet.triggered.count:
         return "Start with the runs that set off a trigger."
+    if fleet.narrowed:
+        return "See when its tools narrowed, and what changed that day."
     if fleet.failed.count:
         return "Read the runs that failed: no check explains them."
     return "Read the notes on what could not be checked." if fleet.unchecked else ""
@@ -77,13 +92,14 @@ def figures(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> dict[str, str]:
     """Only those that the logs allow."""
     calls = sum(tool.calls for tool in fleet.tools)
     estimated = any(run.context_estimated and run.stuck_tokens for run in runs)
+    guessed = any(run.cost_source == "estimate" for run in runs)
     found = {
         "Failed": rate(fleet.failed) if fleet.failed.among else "",
         "Looped": rate(fleet.looped),
         "Any trigger": rate(fleet.triggered) if fleet.triggered.count > fleet.looped.count else "",
         "Tool errors": rate(Rate(sum(tool.errors for tool in fleet.tools), calls)) if calls else "",
         "Tokens stuck": f"{'about ' if estimated else ''}{fleet.stuck_tokens:,}",
-        "Cost": money(fleet) if fleet.priced else "",
+        "Cost": f"{'about ' if guessed else ''}{money(fleet)}" if fleet.priced else "",
         "Not checked": counted(fleet.unchecked, "run") if fleet.unchecked else "",
     }
     return {name: figure for name, figure in found.items() if figure}

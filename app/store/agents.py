@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from collapsescope.app.agents import display, fleet_wording, pipeline, wording
-from collapsescope.app.agents.fleet import Fleet
+from collapsescope.app.agents import display, fleet_wording, over_time, pipeline, wording
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import AgentRuns, Checked, ReportMetadata
@@ -148,7 +147,8 @@ def audit_entries(
     checked: CheckedRuns, metadata: ReportMetadata
 ) -> tuple[Summary, dict[str, bytes]]:
     """Transcripts often hold secrets, so only their names and checksums are kept."""
-    audit, whole = checked.audit, Fleet.of(checked.audit.transcripts)
+    audit = checked.audit
+    whole, _ = over_time.judged_fleet(audit.transcripts)
     columns = display.columns(display.listed(audit, len(audit.transcripts)))
     alone = checked.focus() if whole.runs == 1 else None
     summary = Summary(

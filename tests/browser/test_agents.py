@@ -54,12 +54,11 @@ def test_a_served_transcript_opens_on_its_verdict_however_late_the_scripts_load(
         held = []
         page.route("**/assets/dom.js", lambda route: held.append(route))
         page.goto(address)
-        # By then the page has been drawn twice, and so has sent each element new data.
-        expect(page.get_by_text("The run ends before the first check")).to_be_visible()
-        for _ in range(600):
-            if held:
-                break
-            page.wait_for_timeout(100)
+        window = page.get_by_label("Context window (tokens)", exact=True)
+        window.fill("5000")
+        window.press("Enter")
+        # Every element has had new data by now.
+        expect(page.get_by_text("as given by you")).to_be_visible()
         held[0].continue_()
         expect(page.locator(".cs-headline")).to_have_text(
             "The agent went round in a loop at turn 6"

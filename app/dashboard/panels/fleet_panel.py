@@ -89,7 +89,7 @@ def show(desk: Desk, audit: AgentAudit, *, waiting: bool) -> TranscriptAudit:
 
 
 def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> None:
-    whole = fleet.Fleet.of(runs)
+    whole, variety = widgets.remembered("fleet", runs, lambda: over_time.judged_fleet(runs))
     advice = fleet_wording.advice(whole) or "Nothing needs doing."
     data = components.banner(fleet_wording.tone(whole), fleet_wording.headline(whole)) | {
         "synthetic": any(run.synthetic for run in runs),
@@ -112,8 +112,10 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
     left, right = st.columns([2, 3])
     with left:
         erring = [tool.name for tool in whole.tools if tool.errors]
-        quiet = counted(len(whole.tools) - len(erring), "tool")
-        st.markdown(f"**By tool.** {quiet} had no error. Click a row for its runs and turns.")
+        told = f"**{len(erring):,} of {counted(len(whole.tools), 'tool')} had errors.**"
+        st.markdown(
+            f"{told} Click one for its runs and turns." if erring else "No tool had errors."
+        )
         _clickable(
             "tools",
             fleet_wording.tools_table(whole),
@@ -121,7 +123,7 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
         )
     with right:
         _groups(desk, runs, fields)
-    if variety := widgets.remembered("variety", runs, lambda: over_time.tool_variety(runs)):
+    if variety:
         with st.expander("Tools over time", expanded=True):
             widgets.paragraph(f"{over_time.told(variety)} {over_time.EXPLANATION}")
             components.chart(four_panels(variety), "agent_variety", 370, view="tools")
@@ -168,7 +170,7 @@ def _list_heading(
         st.markdown(f"**{told}.** Longest stuck first; click one to open it.")
     else:
         rest = fleet_wording.not_listed(runs, len(listed))
-        st.markdown(f"**{counted(len(listed), 'flagged run')}.** {rest}")
+        st.markdown(f"**{counted(len(listed), 'flagged run')}.** {rest}" if listed else rest)
 
 
 def _run_list(desk: Desk, runs: Sequence[TranscriptAudit], opened: TranscriptAudit) -> None:

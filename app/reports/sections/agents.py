@@ -145,7 +145,8 @@ def _checksums(sources: Sequence[Source]) -> str:
 
 def _fleet(checked: CheckedRuns) -> list[Section]:
     """It comes first, so that a healthy run in detail hides no other's trigger."""
-    runs, whole = checked.audit.transcripts, fleet.Fleet.of(checked.audit.transcripts)
+    runs = checked.audit.transcripts
+    whole, variety = over_time.judged_fleet(runs)
     tone, shown = fleet_wording.tone(whole), display.listed(checked.audit, MAX_ROWS)
     headline, advice = fleet_wording.headline(whole), fleet_wording.advice(whole)
     blocks: list[Block] = [
@@ -162,7 +163,7 @@ def _fleet(checked: CheckedRuns) -> list[Section]:
         table = fleet_wording.groups_table(field, fleet.groups(runs, field))
         blocks += [Heading(f"By {clipped(field, 60)}"), *_first_rows(table)]
     sections = [Section("The fleet", blocks)]
-    if variety := over_time.tool_variety(runs):
+    if variety:
         picture = Picture(to_svg(four_panels(variety)), over_time.EXPLANATION)
         sections.append(Section("Tools over time", [Paragraph(over_time.told(variety)), picture]))
     return sections

@@ -142,5 +142,7 @@ def test_a_fleet_that_narrows_to_one_tool_is_judged_over_time(write, later_tools
         for day in range(25)
         for _ in range(5)
     ]
-    fleet = collapsescope.check_agent(write(lines(runs), "runs.jsonl"), by="day").to_dict()["fleet"]
+    checks = collapsescope.check_agent(write(lines(runs), "runs.jsonl"), by="day")
+    fleet = checks.to_dict()["fleet"]
+    assert ("relies on fewer tools" in repr(checks)) != healthy
     assert (fleet["over_time"]["verdict"] == "healthy", len(fleet["groups"])) == (healthy, 25)
