@@ -130,8 +130,13 @@ class Since:
 
     def check(self, dataset: Dataset) -> None:
         """Going on with no reference would be starting afresh without saying so."""
-        if self.afresh:
+        if self.afresh or not self.runs:
             return
+        if not any(source.run.trajectory.has_entropy for source in dataset.runs):
+            raise InputError(
+                f"The audit of {self.date} measured an entropy, and this log has none to compare "
+                f"with it. Log the entropy again, or {START_AFRESH}."
+            )
         kind = kind_of(dataset)
         if self.kind != kind:
             raise InputError(

@@ -313,7 +313,7 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     recent, reference = recent_entropy(measurement), measurement.baseline.entropy
     has_share = measurement.has_entropy and reference > 0 and not measurement.trajectory.continuous
     entropy_spent = 1 - recent / reference if has_share else None
-    variety_lost = -math.expm1(min(recent - reference, 0))
+    variety_lost = abs(math.expm1(min(recent - reference, 0)))
     may_be_weekend = (
         "one step" in final_signs and measurement.weekend is not None and measurement.weekend[-1]
     )

@@ -46,6 +46,27 @@ def test_a_log_of_many_unknown_columns_is_no_distribution():
     )
 
 
+def test_a_named_score_beside_other_measurements():
+    assert collapsescope.audit(log(foo=RISING, bar=RISING + 2, baz=7), score="foo").verdict is None
+
+
+def test_an_empty_column_of_entropy_is_none():
+    assert answer(collapsescope.audit(log(reward=BROKEN, entropy=None))) == (
+        None,
+        "broken",
+        "roll_back",
+    )
+
+
+def test_it_cannot_follow_an_audit_of_an_entropy_unsaid(tmp_path):
+    with_entropy, without = log(reward=RISING, entropy=1.0), log(reward=RISING)
+    collapsescope.audit(with_entropy).save_bundle(tmp_path / "with.zip")
+    with pytest.raises(collapsescope.InputError, match="this log has none"):
+        collapsescope.audit(without, since=tmp_path / "with.zip")
+    collapsescope.audit(without).save_bundle(tmp_path / "without.zip")
+    assert collapsescope.audit(with_entropy, since=tmp_path / "without.zip").verdict == "healthy"
+
+
 def test_counts_of_outcomes_stay_a_distribution():
     wins = np.arange(100) + 50
     assert collapsescope.audit(log(success=wins, failure=200 - wins)).verdict == "healthy"

@@ -13,13 +13,13 @@ from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import signals
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
-from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE, is_loss
+from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE, is_held_out, is_loss
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.trajectory import Score
 from collapsescope.core.series import Bools, Floats
 
-from .scores import unmarked
+from .scores import unmarked, without_padding
 from .tally import ROUNDING_ERROR, Tally
 
 _NO_INTERVALS = "no sampling intervals; their noise is taken from the step-to-step scatter"
@@ -108,7 +108,9 @@ def _convert_share(tally: Tally, at: int) -> bool:
 def metrics_of(roles: Roles, logged: Mapping[int, Floats]) -> dict[str, Floats]:
     """Every series but the entropy and the score, by its name, unless it is empty."""
     return {
-        roles.name(at): values
+        roles.name(at): without_padding(values)
+        if roles.columns.roles.get(at) == HELD_OUT
+        else values
         for at, values in logged.items()
         if roles.columns.roles.get(at) not in ("entropy", SCORE) and not np.isnan(values).all()
     }
@@ -191,6 +193,8 @@ def scored_run(
     for at in (*roles.columns.claimed(SCORE), *roles.columns.claimed(HELD_OUT)):
         if at in logged and np.isfinite(logged[at]).any():
             name, (values, marks) = roles.name(at), unmarked(logged[at])
+            if is_held_out(name):
+                values = without_padding(values)
             scores.append(Score(values, name, options.lower_is_better or is_loss(name), marks))
     return Run(
         trajectory.scored(scores[0]) if scores else trajectory,

@@ -20,6 +20,8 @@ from .selection import Place, Selection
 _TRUTH = {"true": "1", "false": "0"}
 # With more of a score's cells unreadable than this, a break could hide among them.
 _MOST_UNREADABLE = 0.1
+# Fewer values could well be evenly spaced by chance.
+_MIN_EVALUATIONS = 4
 
 
 class Group(NamedTuple):
@@ -174,6 +176,17 @@ def group_means(
     equal = np.where((weight >= 2) & (prompted > 0), lowest == highest, np.nan)
     row = at.astype(np.int64)
     return means(mean, row, rows, weight), means(equal, row, rows)
+
+
+def without_padding(values: Floats) -> Floats:
+    """Some logs write 0 at the steps between evaluations. A 0 when one was due stays."""
+    # The last step is often evaluated out of turn.
+    evaluated = np.flatnonzero(np.nan_to_num(values[:-1]))
+    if len(evaluated) < _MIN_EVALUATIONS:
+        return values
+    stride = np.gcd.reduce(np.diff(evaluated))
+    between = (np.arange(len(values)) - evaluated[0]) % stride != 0
+    return np.where(between & (values == 0), np.nan, values)
 
 
 def unmarked(values: Floats) -> tuple[Floats, Bools | None]:

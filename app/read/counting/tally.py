@@ -266,8 +266,8 @@ def _collect_rows(
     tally.has_data, tally.weight = np.concatenate(filled), np.concatenate(weights)
     tally.states = [roles.name(at) for at in roles.states]
     tally.logged = {at: np.concatenate(parts) for at, parts in logged.items()}
-    if roles.layout == "metrics" and not measures:
-        tally.has_data = np.isfinite(tally.logged[roles.main])
+    if roles.layout == "metrics" and roles.has("score") and not tally.has_data.any():
+        tally.has_data = np.isfinite(tally.logged[roles.beside["score"]])
     empty = ~tally.has_data
     for at in (*measures, *beside):
         empty &= np.isnan(tally.logged[at])

@@ -80,9 +80,11 @@ def is_log_of_scores(roles: Roles) -> bool:
     rewarded = any(
         names.words(column.name) & {"reward", "rewards", "rew"} for column in columns.all
     )
+    by_steps = any("step" in names.key(roles.name(at)) for at in roles.time)
+    is_training = rewarded or (by_steps and roles.has("score"))
     counted = roles.has("score") and not any(column.has_fractions for column in numbers)
     totals = sampled_values(numbers).sum(axis=0)
-    return rewarded and not counted and bool(np.ptp(totals) > 0.04 * np.abs(totals).max())
+    return is_training and not counted and bool(np.ptp(totals) > 0.04 * np.abs(totals).max())
 
 
 def entropies(columns: Columns) -> list[Profile]:

@@ -97,3 +97,11 @@ def test_a_falling_score_is_watched(reward):
     run = run_of(log(reward=reward))
     assert (run["action"], run["tone"]) == ("watch", "warning")
     assert run["headline"].startswith("Slipping: reward is falling")
+
+
+@pytest.mark.parametrize(("last_real", "course"), [(200, "steady"), (140, "broken")])
+def test_zeros_between_evaluations_are_gaps_and_zeros_in_their_place_are_not(last_real, course):
+    held_out = np.where((STEPS % 10 == 0) & (last_real >= STEPS), RISING, 0)
+    run = run_of(log(reward=RISING, val_accuracy=held_out))
+    assert run["course"] == course
+    assert sum(step["held_out_score"] is not None for step in run["steps"]) == 20
