@@ -47,7 +47,7 @@ def plugged_in(monkeypatch):
     ("course", "action", "tone", "gives_headline", "gives_next_step"),
     [
         ("steady", "test", Verdict.UNTESTED, True, True),
-        ("spent", "test", Verdict.UNTESTED, False, True),
+        ("spent", "test", Verdict.UNTESTED, True, True),
         ("broken", "roll_back", Verdict.COLLAPSED, False, False),
     ],
 )
@@ -56,7 +56,8 @@ def test_the_graver_of_a_finding_and_the_judgement_speaks_for_the_run(
 ):
     run = outcome_of(audit_of(write(trainer_log(course))).results[0])
     assert (run.course, run.action, run.tone) == (course, action, tone)
-    assert (run.headline == "Its headline", run.decided_by == "odd") == (gives_headline,) * 2
+    assert (run.headline == "Its headline") == gives_headline
+    assert (run.decided_by == "odd") == (course == "steady")
     assert (run.next_step == "Its next step.") == gives_next_step
 
 
