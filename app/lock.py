@@ -27,7 +27,7 @@ WITHHELD = "(withheld)"
 # How the names of the details begin that bear on the findings about agents.
 AGENTS = "the agent"
 # These settings name rows and states, so their values can quote the data.
-_QUOTING = ("where", "exclude", "include")
+QUOTING = ("where", "exclude", "include")
 
 
 @dataclass(frozen=True)
@@ -309,7 +309,7 @@ def _changes(before: Recipe, after: Recipe, *, withholding: bool = False) -> str
     changes = []
     for name in [name for name in new if new[name] != old[name]]:
         word = OPTIONS[name].word if name in OPTIONS else name
-        if withholding and name in _QUOTING:
+        if withholding and name in QUOTING:
             changes.append(f"{word} {WITHHELD}")
         else:
             was, now = _shown(old[name], new[name]), _shown(new[name], old[name])

@@ -31,7 +31,7 @@ class Period:
 
 def spanned(labels: Iterable[object]) -> Period | None:
     """From the earliest of these steps to the latest. None unless all of them are dates."""
-    days = []
+    days: list[date] = []
     for label in labels:
         found = _LABEL.fullmatch(label) if isinstance(label, str) else None
         if found is None:

@@ -10,6 +10,7 @@ from collapsescope.app.agents import batch, display, fleet, over_time, pipeline
 from collapsescope.app.agents.result import AgentAudit, CheckedRuns
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.portfolio import Saved
 from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.core.agent.policy import with_coherence
@@ -29,13 +30,14 @@ class AgentChecks:
     """
 
     def __init__(
-        self, checked: CheckedRuns, about: ReportMetadata, saved_as: str | None = None
+        self, checked: CheckedRuns, about: ReportMetadata, saved: Saved | None = None
     ) -> None:
         self._checked, self._audit, self._about = checked, checked.audit, about
         self.triggered: bool = self._audit.triggered
         self.unchecked: list[str] = self._audit.unchecked
         self.gaps: list[str] = self._audit.gaps
-        self.saved_as = saved_as
+        self._saved = saved
+        self.saved_as: str | None = saved.audit.digest if saved else None
 
     @property
     def notes(self) -> list[str]:
@@ -117,5 +119,4 @@ def check_agent(
     if by is not None:
         fleet.require_field(checked.audit.transcripts, by)
         checked = replace(checked, audit=replace(checked.audit, by=by))
-    saved_as = saving.save_agent_audit(checked, about).audit.digest if save else None
-    return AgentChecks(checked, about, saved_as)
+    return AgentChecks(checked, about, saving.save_agent_audit(checked, about) if save else None)

@@ -1,5 +1,7 @@
 """Auditing a system again, from the source and the options of its last audit."""
 
+from typing import Any
+
 from collapsescope.app.errors import InputError
 from collapsescope.app.period import data_key
 from collapsescope.app.portfolio import Saved, System
@@ -24,7 +26,7 @@ def refresh(system: System, source: SavedSource, progress: Progress) -> Saved | 
         return None
 
     def saved(**changes: None) -> Saved | None:
-        given = options | changes
+        given: dict[str, Any] = options | changes
         return audit(
             source.data,
             trials=source.trials,

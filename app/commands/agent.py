@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         progress=ProgressLines(),
         **report_options(args),
     )
-    tell_saved(args.system, checks.saved_as)
+    tell_saved(checks._saved)
     for path in args.report:
         checks.save_report(path)
     if args.json:

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         **report_options(args),
         **recipe_options(args),
     )
-    tell_saved(args.system, found.saved_as, is_new=bool(found._saved and found._saved.is_new))
+    tell_saved(found._saved)
     for path in args.report:
         found.save_report(path)
     if args.bundle:

@@ -43,6 +43,9 @@ def _check(args: argparse.Namespace, *, marks: bool) -> None:
         raise InputError("Give --decision; or --met or --missed; or --withdraw.")
     if args.withdraw and (args.decision or marks):
         raise InputError("--withdraw stands alone. Withdraw first, then decide.")
+    # Or the same command, run twice, would withdraw the audit before it too.
+    if args.withdraw and not args.audit:
+        raise InputError("Say which to withdraw with --audit. “systems SYSTEM” lists the digests.")
     if (args.condition or args.review_by is not None) and not args.decision:
         raise InputError("--condition and --review-by are part of a decision. Give --decision too.")
     for number in set(args.met) & set(args.missed):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.api.arguments import check_outputs
+from collapsescope.app.portfolio import Saved
 from collapsescope.app.reports.render import check_name
 
 from .console import tell
@@ -17,12 +18,12 @@ def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | No
     check_outputs([*reports, bundle], inputs)
 
 
-def tell_saved(system: str, digest: str | None, *, is_new: bool = True) -> None:
-    if digest is not None:
+def tell_saved(saved: Saved | None) -> None:
+    if saved is not None:
         from collapsescope.app.store import register
-        from collapsescope.app.wording.portfolio import saved
+        from collapsescope.app.wording import portfolio
 
-        tell(saved(register.system(system), digest, is_new=is_new))
+        tell(portfolio.saved(register.system(saved.audit.system), saved))
 
 
 def report_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def _refresh(name: str | None) -> int:
             continue
         told = "its data is unchanged."
         if source is None:
-            told = "not refreshed, since no audit of it was saved from a path."
+            told = "not refreshed: the register has no source for it. Save it from a path."
         elif saved and saved.is_new:
             told = f"{wording.finding(saved.audit)}. Saved as {saved.audit.digest[:16]}."
         tell(printable(f"{quote(system.name)}: {told}"))

@@ -410,7 +410,9 @@ class Workspace(TrajectoryWork):
         confidential = self._is_confidential(inputs)
         if own and (inputs.names == own.inputs.names or has_grown or joining):
             # A period that was typed for the earlier file would put this one in its place.
-            about = replace(own.metadata, date="", period=own.metadata.period if joining else None)
+            about = replace(own.metadata, date="")
+            if not joining:
+                about = replace(about, period=None, example=False)
             own = replace(own, inputs=inputs, metadata=about, bundle=None, stages=Stages())
             self._put(replace(own, recipe=own.recipe.unguessed()))
         else:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.document import Document
+from collapsescope.app.lock import QUOTING
 from collapsescope.app.period import data_key
 from collapsescope.app.portfolio import System
 from collapsescope.app.validation import plain, validated
@@ -39,6 +40,9 @@ def remember(
     if not all([*paths, *batches]):
         return
     about, recipe = document.metadata, document.recipe
+    # A filter quotes the data, and without it the next audit would be of something else.
+    if document.confidential and any(recipe.settings[name] for name in QUOTING):
+        return
     options = {
         **recipe.options.settings,
         "thresholds": _absolute(thresholds) or None,
@@ -67,10 +71,8 @@ def _absolute(path: object) -> str:
 
 
 def source_of(system: System) -> SavedSource | None:
-    """That of the latest audit that has one."""
+    """That of its current audit: an earlier one's may be another file, or have other options."""
     with database.transaction() as held:
-        for audit in reversed(system.audits):
-            query = "SELECT source FROM sources WHERE digest = ?"
-            for (source,) in held.execute(query, (audit.digest,)):
-                return validated(SavedSource, json.loads(source))
-    return None
+        query = "SELECT source FROM sources WHERE digest = ?"
+        found = held.execute(query, (system.current.digest,)).fetchone()
+    return validated(SavedSource, json.loads(found[0])) if found and system.audits else None

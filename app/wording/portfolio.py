@@ -11,6 +11,7 @@ from collapsescope.app.portfolio import (
     Condition,
     Decision,
     Need,
+    Saved,
     SavedAudit,
     Signed,
     System,
@@ -304,13 +305,14 @@ def decision_columns(audits: Sequence[SavedAudit]) -> dict[str, list[Any]]:
     }
 
 
-def saved(system: System, digest: str, *, is_new: bool = True) -> str:
+def saved(system: System, outcome: Saved) -> str:
+    digest = outcome.audit.digest
     [audit] = (audit for audit in system.saved if audit.digest == digest)
     alike = system.alike(audit)
     noun = "audit" if audit.kind == "trajectory" else "agent audit"
     which = f"{noun} {alike.index(audit) + 1} of {quote(system.name)} (digest {digest[:16]})"
     sentences = [f"Saved to the register as {which}."]
-    if not is_new:
+    if not outcome.is_new:
         sentences = [f"Nothing new was saved: the register has this data and answer as {which}."]
         if audit.decision:
             sentences.append(f"{decided(audit.decision)} To replace it, withdraw it first.")

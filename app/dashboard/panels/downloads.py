@@ -78,8 +78,7 @@ def _offer(name: str, save: Callable[[], Saved], objection: str = "") -> None:
             if pressed and not objection:
                 with st.spinner("Saving"):
                     saved = save()
-                system = register.system(name)
-                widgets.paragraph(wording.saved(system, saved.audit.digest, is_new=saved.is_new))
+                widgets.paragraph(wording.saved(register.system(name), saved))
             found = register.read(name).systems if tidy(name) else []
         except InputError as error:
             widgets.problem(error.message, "Not saved." if pressed else "No register.")

@@ -92,14 +92,14 @@ def test_conditions_open_each_report_until_they_are_marked(cli, write, tmp_path)
 
 
 def test_a_withdrawn_audit_stays_on_record_and_no_longer_counts(cli):
-    put("Shop", verdict="collapsed")
+    first = put("Shop", verdict="collapsed")
     wrong = put("Shop", "2026-04-01")
-    assert cli("decide", "Shop", "--withdraw", *BY)[0] == 0
+    assert cli("decide", "Shop", "--withdraw", "--audit", wrong.digest, *BY)[0] == 0
     [system] = json.loads(cli("systems", "--json")[1])["systems"]
     assert [audit["verdict"] for audit in system["audits"]] == ["collapsed"]
     [withdrawn] = system["withdrawn"]
     assert (withdrawn["digest"], withdrawn["withdrawal"]["reason"]) == (wrong.digest, "Agreed")
-    cli("decide", "Shop", "--withdraw", *BY)
+    cli("decide", "Shop", "--withdraw", "--audit", first.digest, *BY)
     assert "○ withdrawn" in cli("systems")[1]
 
 
@@ -110,7 +110,7 @@ def test_a_withdrawn_audit_stays_on_record_and_no_longer_counts(cli):
         (["--decision", "approve", "--met", "7"], "no condition 7"),
         (["--decision", "conditions", "--condition", "Cap | Ana | soon"], "must be a day"),
         (["--decision", "conditions", "--condition", " | Ana"], "Write a condition"),
-        (["--withdraw", "--reason", ""], "--reason"),
+        (["--withdraw"], "--audit"),
     ],
 )
 def test_a_mistake_records_nothing(cli, words, told):
@@ -136,7 +136,7 @@ def test_refresh_audits_what_changed_and_one_failure_stops_no_other(cli, write, 
         assert [len(register.system(name).saved) for name in paths] == [1, 1, 2]
     assert register.system("shop").current.verdict == "untested"
     assert json.loads(entries_of(latest_bundle("shop"))["thresholds.json"])["warn_loss"] == 0.3
-    cli("decide", "shop", "--withdraw", *BY)
+    cli("decide", "shop", "--withdraw", "--audit", register.system("shop").current.digest, *BY)
     shutil.copy(paths["same"], paths["gone"])
     assert cli("systems", "--refresh")[0] == 0
     assert [len(register.system(name).audits) for name in paths] == [1, 1, 1]
