@@ -33,21 +33,22 @@ _STARTS = ("timestamp", "created_at", "started_at", "start_time", "date", "day")
 
 def with_facts(run: Transcript, sources: Iterable[Record]) -> Transcript:
     """`sources` are the records that speak of the whole run. What it has already is kept."""
-    fields = {
-        key: value
+    written = {
+        str(key): value
         for source in sources
         for place in _HOLDERS
         for key, value in record(dig(source, *place)).items()
         if isinstance(value, str | int | float) and 0 < len(str(value)) <= MAX_LABEL_CHARACTERS
     }
+    fields = {key.strip().lower().replace(" ", "_"): value for key, value in written.items()}
     known = {
         "version": first(fields, *_VERSIONS),
         "task": first(fields, *_TASKS),
         "day": (timestamp(first(fields, *_STARTS)) or "")[:10] or None,
     }
     labels = {
-        encodable(str(key)): encodable(str(value))
-        for key, value in (fields | known).items()
+        encodable(key): encodable(str(value))
+        for key, value in (written | known).items()
         if value is not None
     }
     cost = _number(first(fields, *_COSTS))

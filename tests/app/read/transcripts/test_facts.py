@@ -25,7 +25,7 @@ def read(document):
         ({"messages": SAID, "reward": 0.4}, None),
         ({"messages": SAID, "info": {"exit_status": "Submitted"}}, None),
         ({"messages": SAID, "epoch": 1, "target": "", "scores": {"s": {"value": "I"}}}, True),
-        ("role,content,outcome\nuser,Go,\nassistant,Done,passed\n", False),
+        ("Role,Content,Outcome\nuser,Go,\nassistant,Done,passed\n", False),
         (
             [
                 {"type": "item.completed", "item": {"type": "agent_message", "text": "Done"}},
