@@ -170,7 +170,7 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
     now = Snapshot.of(inputs, judged)
     if not held.latest.recipe.guesses:
         held = _first_used(held, now, at)
-    if held.intact and _is_another_period(held.locked, now):
+    if _is_another_period(held.locked, now):
         held = _carried_over(held, now, at)
     before = held.latest
     now = replace(now, details=before.details)
@@ -250,10 +250,13 @@ def _carried_over(held: Lock, now: Snapshot, at: str) -> Lock:
         unpinned = replace(recipe, pinned=Layer())
         return [(own.thresholds, own.measuring) for own in (recipe, unpinned)]
 
-    old, locked = held.locked.recipe, now
+    # The agents' policy is a set of limits too.
+    details = held.locked.details
+    policy = {name: details[name] for name in details if name.startswith(f"{AGENTS} policy")}
+    old, locked = held.locked.recipe, replace(now, details=policy)
     if all(was != is_now for was, is_now in zip(limits(old), limits(now.recipe), strict=True)):
         recipe = now.recipe.changed(**vars(old.thresholds), **vars(old.measuring))
-        locked = replace(now, recipe=recipe, outcome=Outcome())
+        locked = replace(locked, recipe=recipe, outcome=Outcome())
     what = f"Applied the limits that {held.by} locked, {held.at}, to another period: {_files(now)}"
     log = (Entry(at, what, locked.outcome.headline),)
     return replace(

@@ -60,7 +60,7 @@ class Review:
         self.space.answer(take_it=True)
         self.space.take_upload(no_progress)
         self.rerun()
-        if self.dated and lock and lock.intact:
+        if self.dated and lock:
             lock = self.space.document.lock
             assert (lock.intact, lock.limits_only, lock.overturned) == (True, True, None)
             assert not any(entry.is_change for entry in lock.log)
