@@ -129,7 +129,7 @@ def _halves() -> Iterator[Row]:
 
 def _stock_opening() -> Iterator[Row]:
     rng, answers = np.random.default_rng(0), _answers("alpaca-7b")
-    for size in (20, 50, 200):
+    for size in (50, 100, 200):
         warned = []
         for _ in range(10):
             old = [answers[at] for at in rng.choice(len(answers), size, replace=False)]

@@ -116,7 +116,8 @@ def changes_between(
             means(np.array(own, dtype=float), weight)
             for own, weight in zip(values, weights, strict=True)
         )
-        return Difference.of(measure, before, after)
+        # The rule of three: a share that is never seen in n answers may still be 3 / n.
+        return Difference.of(measure, before, after, unseen=3 / size)
 
     states = [old.state.tolist(), new.state.tolist()]
     differences = [diversity("content", states)]

@@ -18,8 +18,8 @@ QUOTING: tuple[Aspect, ...] = ("openings", "phrases")
 OPENING_WORDS, PHRASE_WORDS = 2, 4
 # Phrases are looked for in this many characters at each end of a longer text.
 SEARCHED_END = 1_500
-# Texts without the commonest phrase count as this many kinds. Diversity is then halved when about
-# three in ten have the phrase, which a text's being longer does not bring about.
+# Texts without the commonest phrase fall into this many kinds. Diversity is then halved when about
+# a third have the phrase, which a text's being longer does not bring about.
 OTHER_KINDS = 100
 
 # Scripts without spaces: a word of Chinese or Japanese has about two characters, and one of Thai,
@@ -136,7 +136,9 @@ def spreads(forms: Sequence[Form]) -> dict[Aspect, Spread]:
 
     [(phrase, times)] = phrase_counts(forms).most_common(1) or [((), 0)]
     stock = next((form.as_written(phrase) for form in forms if phrase in form.phrases), "")
-    phrases = [*[-1] * times, *(at % OTHER_KINDS for at in range(len(forms) - times))]
+    # Drawn at random, so that they grow with the sample as any kinds do, which is allowed for.
+    others = np.random.default_rng(0).integers(OTHER_KINDS, size=len(forms) - times)
+    phrases = [*[-1] * times, *others.tolist()]
     return {
         "openings": spread(openings, opener.as_written(opener.opening)),
         "phrases": spread(phrases, stock),

@@ -9,6 +9,7 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.counting.outputs import prompt_name
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.texts.changes import Changes, Moved
+from collapsescope.app.texts.form import Spread
 from collapsescope.app.texts.run_form import RunForm
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.differences import Difference
@@ -25,7 +26,7 @@ ASPECTS = {
 # A clear change is worth a sentence from this many points of a share, or this ratio of the rest.
 NOTABLE_POINTS, NOTABLE_RATIO = 0.03, 1.25
 # With fewer answers, a third of them opening alike can pass for chance (benchmarks/versions.py).
-FEW_ANSWERS = 50
+FEW_ANSWERS = 100
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,16 @@ def form_of(run: JudgedRun) -> RunForm | None:
     return run.text.form(run.name) if run.text and run.kind == "outputs" else None
 
 
+def _spread(run: JudgedRun, aspect: str) -> Spread:
+    form = run.text.form(run.name) if run.text else None
+    assert form is not None
+    return next(spread for name, spread in form.steps[run.last].items() if name == aspect)
+
+
 def lost(run: JudgedRun) -> str:
     """The aspect of form that narrowed most, with its share and an example."""
-    assert run.text is not None
-    form, aspect = run.text.form(run.name), run.judgement.form_lost[0]
-    assert form is not None
-    spread = next(found for name, found in form.steps[run.last].items() if name == aspect)
+    aspect = run.judgement.form_lost[0]
+    spread = _spread(run, aspect)
     example = quote(spread.commonest, 40) if spread.commonest else "the same words"
     what = {
         "openings": f"open with {example}",
@@ -73,24 +78,20 @@ def lost(run: JudgedRun) -> str:
     return f"less varied in {ASPECTS[aspect]}; {percent(spread.top_share)} of the answers {what}"
 
 
-def kinds_of_form(run: JudgedRun, aspect: str) -> tuple[str, str]:
-    series = run.measurement.form[aspect]
-    return states_worth(series.baseline.entropy), states_worth(series.signal.entropy[-1])
-
-
 def form_summary(run: JudgedRun) -> str:
     """Each aspect that has narrowed."""
     if not run.judgement.form_lost:
         return ""
     parts = []
     for aspect in run.judgement.form_lost:
-        series, (before, now) = run.measurement.form[aspect], kinds_of_form(run, aspect)
+        series = run.measurement.form[aspect]
+        before, now = map(states_worth, (series.baseline.entropy, series.signal.entropy[-1]))
         if aspect == "phrases":
-            assert series.baseline.dominance is not None and series.signal.dominance is not None
-            before, now = percent(series.baseline.dominance), percent(series.signal.dominance[-1])
-            parts.append(f"the commonest phrase from {before} to {now} of the answers")
+            parts.append(
+                f"one stock phrase is in {percent(_spread(run, aspect).top_share)} of the answers"
+            )
         else:
-            parts.append(f"{ASPECTS[aspect]} from {before} to {now} kinds")
+            parts.append(f"{ASPECTS[aspect]} went from {before} to {now} kinds")
     return f"The form has narrowed: {'; '.join(parts)}."
 
 

@@ -25,8 +25,8 @@ class Difference:
     high: float
 
     @classmethod
-    def of(cls, measure: str, before: Floats, after: Floats) -> "Difference":
-        """From a value for each row of `resampled`.
+    def of(cls, measure: str, before: Floats, after: Floats, unseen: float = 0) -> "Difference":
+        """From a value for each row of `resampled`. `unseen` is what a sample could miss altogether.
 
         >>> Difference.of("length", np.array([1.0, 1, 1]), np.array([5.0, 5, 5])).low
         4.0
@@ -35,6 +35,7 @@ class Difference:
 
         change, groups = after - before, len(after) - 1
         margin = stdtrit(groups - 1, 0.975) * np.sqrt((groups - 1) * change[1:].var())
+        margin = np.hypot(margin, unseen)
         low, high = change[0] - margin, change[0] + margin
         return cls(measure, *(round(float(value), 6) for value in (before[0], after[0], low, high)))
 

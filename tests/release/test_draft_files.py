@@ -42,7 +42,8 @@ def opened(restore):
 @pytest.mark.parametrize("name", sorted(place.name for place in FROZEN.iterdir()))
 def test_saving_in_todays_format_loses_nothing(restore, name):
     place, draft = restore(name), drafts.Draft(["owner"])
-    files = {file.name for file in place.iterdir()}
+    # States are written again in today's format.
+    files = {file.name for file in place.iterdir() if b"centres.npy" not in file.read_bytes()}
     work = draft.open(ID)
     draft.save(work, "a tab")
     assert json.loads((place / "draft.json").read_text())["format"] == drafts.FORMAT

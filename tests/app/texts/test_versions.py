@@ -88,11 +88,13 @@ def test_advice_speaks_of_versions(cli, files, tmp_path):
         assert not any(word in said for word in ("checkpoint", "trial.py", "trials of each"))
 
 
-@pytest.mark.parametrize("sizes", [(200, 40), (40, 200)])
+@pytest.mark.parametrize("sizes", [(500, 100), (100, 500)])
 def test_sets_of_other_sizes_are_no_loss(sizes):
     frames = {
         name: pd.DataFrame({"text": texts[:size]})
-        for name, texts, size in zip(("human", "synthetic"), (OLD, FRESH), sizes, strict=True)
+        for name, texts, size in zip(
+            ("human", "synthetic"), (answers(0, 500), answers(1, 500)), sizes, strict=True
+        )
     }
     result = collapsescope.compare(frames).to_dict()
     assert (result["verdict"], result["paired_prompts"]) == ("healthy", 0)
