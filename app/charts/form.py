@@ -36,4 +36,4 @@ def range_kept(run: JudgedRun, title: str, points: int) -> Panel:
         x = run.source.axis[own.judged]
         lines.append(Line(name, x[drawn], kept[drawn], colour, in_legend=True))
     limit = Rule(1 - run.judgement.thresholds.warn_loss, "warns at", palette.VERMILION, "below")
-    return Panel(title, Axis("of the reference", (0, 1.15 * highest), "percent"), lines, [limit])
+    return Panel(title, Axis("times the reference", (0, 1.15 * highest)), lines, [limit])

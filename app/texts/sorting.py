@@ -58,7 +58,7 @@ class Sorting:
             [*(table.state for table in self.tables), range(len(outputs.prompt))]
         )
         _, first = np.unique(outputs.content[cells], return_index=True)
-        prompt = outputs.prompt[cells[first]]
+        prompt: Ints = outputs.prompt[cells[first]]
         return prompt if outputs.prompt_digests is None else outputs.prompt_digests[prompt]
 
     @cached_property

@@ -26,7 +26,7 @@ class Difference:
 
     @classmethod
     def of(cls, measure: str, before: Floats, after: Floats, unseen: float = 0) -> "Difference":
-        """From a value for each row of `resampled`. `unseen` is what a sample could miss altogether.
+        """From a value for each row of `resampled`. `unseen` is what a sample could miss.
 
         >>> Difference.of("length", np.array([1.0, 1, 1]), np.array([5.0, 5, 5])).low
         4.0

@@ -1,5 +1,6 @@
 """Diagnose: has it collapsed, and why?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -117,6 +118,7 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
         ("Trials", _trials, result.kind == "training" or has_trials(result)),
         ("Steps", _steps, True),
     ]
+    contents: dict[str, Callable[..., None]]
     contents = {title: content for title, content, applies in offered if applies}
     if result.text is not None:
         contents = {

@@ -23,8 +23,8 @@ _VERSION_NUMBER = re.compile(r"(?<![a-z])v(ersion)?[-_ ]?#")
 
 def as_versions(files: Sequence[Source], options: ReadOptions) -> Source | None:
     """The files as one source, if they are texts with no step."""
-    other_use = options.time or options.run or options.state or options.entropy
-    other_use = other_use or options.layout not in (None, "text")
+    named = options.time or options.run or options.state or options.entropy
+    other_use = named or options.layout not in (None, "text")
     if len(files) < 2 or other_use or any(file.kind for file in files):
         return None
     found = []
