@@ -8,7 +8,7 @@ from collapsescope.app.earlier import EarlierRun, Since, column_of, kind_of
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.inheritance import end_of
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
-from collapsescope.app.wording import terms
+from collapsescope.app.wording import catalogue, terms
 from collapsescope.app.wording.verdict import standing
 from collapsescope.core.collapse import Thresholds, Verdict
 from collapsescope.core.collapse.reference import End
@@ -147,6 +147,10 @@ def _standings(run: JudgedRun, then: RunSince, since: Since) -> str:
         was += f", with {counted(earlier.segments, 'segment')} worse than the whole"
     if not then.inherited:
         return f"{was}."
+    period = catalogue.period(run)
+    if period and now == "healthy":
+        share = catalogue.share_of_period(run, len(period.past))
+        return f"{was}; this time it was past a limit {share}."
     if now == earlier.standing and not since.afresh:
         return f"{was}, and it still is."
     return f"{was}; it is now {_STANDINGS.get(now, now)}."

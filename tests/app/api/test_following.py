@@ -60,7 +60,7 @@ def test_last_quarters_contraction_is_not_healthy_this_quarter(shared, bundle, c
     q3, q4 = (shared / f"cases/questions/quarter_{each}.csv" for each in ("q3", "q4"))
     assert collapsescope.audit(q4).verdict == "healthy"
     status, out, _ = cli("audit", q4, "--since", bundle(q3), "--fail-on", "untested")
-    assert (status, out[:10]) == (1, "Contracted")
+    assert (status, out[:14]) == (1, "Past the limit")
     assert "it was contracted, and it still is" in " ".join(out.split())
 
 

@@ -85,6 +85,12 @@ def test_a_calm_last_day_and_a_rising_score_are_no_all_clear(cli, write):
     assert cli("audit", path, "--h-min", 2, "--fail-on", "limit_passed")[0] == 0
 
 
+def test_a_quarter_that_passed_its_limit_is_not_still_healthy(tmp_path):
+    collapsescope.audit(shop([20] * 7), h_min=2).save_bundle(tmp_path / "a.zip")
+    run = run_of(shop([20, 4, 4, 4, 4, 20, 20], DAYS[7:]), since=tmp_path / "a.zip")
+    assert "this time it was past a limit on 4 of 7 days" in finding(run, "since")["text"]
+
+
 def test_a_limit_is_quoted_only_for_the_steps_that_were_held_to_it():
     early = finding(run_of(shop([8] * 10 + [1] * 5 + [100] * 15)), "limit_passed")
     late = finding(run_of(shop([100] * 15 + [4] * 5 + [100] * 10)), "limit_passed")
