@@ -6,6 +6,7 @@ What is saved is never changed: a later audit supersedes it.
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from operator import attrgetter
 from typing import IO, Any
 
 from collapsescope.app.agents.result import CheckedRuns
@@ -88,7 +89,9 @@ def _put(
                 )
         twin = next(filter(row.same_subject, reversed(system.alike(row))), None)
     if twin and twin.file and (twin.data, twin.period) == (row.data, row.period):
-        same_answer = (twin.headline, twin.severity) == (row.headline, row.severity)
+        # Not by the headline, which another release may word otherwise.
+        answer = attrgetter("standing", "severity", "firm", "run")
+        same_answer = answer(twin) == answer(row)
         if twin.digest == row.digest or (same_answer and twin.decisions):
             return Saved(twin, is_new=False)
         if same_answer and twin.date != row.date and digest_on(twin.date) == twin.digest:
