@@ -168,7 +168,7 @@ def test_a_named_system_follows_its_last_audit_but_never_itself():
     second = collapsescope.audit(LOW, system="shop", date="2026-04-01", save=True)
     again = collapsescope.audit(LOW, system="Shop", date="2026-04-02")
     assert (second.verdict, again.since["date"]) == ("untested", "2026-01-01")
-    assert collapsescope.audit(LOW, system="Shop", date="2025-01-01").since is None
+    assert collapsescope.audit(LOW[:-1], system="Shop", date="2025-01-01").since is None
     assert collapsescope.audit(LOW, system="Other").verdict == "healthy"
 
 
@@ -230,13 +230,14 @@ def test_a_confidential_audit_has_no_states_to_hand_on(bundle):
         collapsescope.audit(narrow, since=unwell)
 
 
-def test_dated_data_cannot_follow_an_audit_of_a_later_period(write):
+def test_dated_data_cannot_follow_an_audit_of_a_later_period(write, tmp_path):
     def month(number, levels):
         rows = (f"2025-{number:02}-{day + 1:02},{each}\n" for day, each in enumerate(levels))
         return write("date,entropy\n" + "".join(rows), f"{number}.csv")
 
-    collapsescope.audit(month(2, [1] * 20), system="Shop", date="2025-03-01", save=True)
+    february = collapsescope.audit(month(2, [1] * 20), system="Shop", save=True)
+    february.save_bundle(later := tmp_path / "february.zip")
     january = month(1, [4] * 10 + [1] * 10)
     with pytest.raises(collapsescope.InputError, match="ends on 2025-01-20, before"):
-        collapsescope.audit(january, system="Shop")
-    assert collapsescope.audit(january, system="Shop", date="2025-02-01").verdict == "untested"
+        collapsescope.audit(january, since=later)
+    assert collapsescope.audit(january, system="Shop").since is None
