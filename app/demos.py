@@ -13,32 +13,47 @@ _FOLDER = files("collapsescope.demo_data")
 
 @dataclass(frozen=True)
 class Demo:
+    """One that has a `question` is the example for its kind of system, and is offered by it."""
+
     title: str
     file: str
     recipe: Recipe = field(default_factory=Recipe)
+    question: str = ""
 
     @property
     def source(self) -> Source:
         return Source(self.file, (_FOLDER / self.file).read_bytes())
 
 
-SWEEP_DEMO = "sweep"
+OPENING_DEMO, SWEEP_DEMO = "distilgpt2", "sweep"
 _PAPER = Recipe.of(h_min=2.0, d_max=0.5)
 
-# The dashboard opens on the first.
 DEMOS = {
-    "ppo": Demo("Real: PPO stuck on FrozenLake", "ppo_frozenlake.csv"),
-    "cartpole": Demo("Real: PPO that broke on CartPole", "ppo_cartpole.csv"),
-    SWEEP_DEMO: Demo(
-        "Real: PPO at three learning rates", "ppo_sweep.csv", Recipe.of(run="learning_rate")
+    OPENING_DEMO: Demo(
+        "Real: distilgpt2 trained on its own output",
+        "distilgpt2_self_training.csv.gz",
+        question="Is my model losing its range?",
     ),
+    "cartpole": Demo(
+        "Real: PPO that broke on CartPole", "ppo_cartpole.csv", question="Did my training run break?"
+    ),
+    SWEEP_DEMO: Demo(
+        "Real: PPO at three learning rates",
+        "ppo_sweep.csv",
+        Recipe.of(run="learning_rate"),
+        question="Which setting is best?",
+    ),
+    "recommender": Demo(
+        "Synthetic: a recommender and its users",
+        "synthetic_recommender.csv.gz",
+        question="Is my catalogue narrowing?",
+    ),
+    "ppo": Demo("Real: PPO stuck on FrozenLake", "ppo_frozenlake.csv"),
     "grpo": Demo("Real: GRPO learning to add", "grpo_sums.jsonl.gz"),
-    "distilgpt2": Demo("Real: distilgpt2 on its own output", "distilgpt2_self_training.csv.gz"),
     "paper": Demo("Synthetic: the paper's collapse", "synthetic_paper_collapsed.csv", _PAPER),
     "recoverable": Demo(
         "Synthetic: its recoverable twin", "synthetic_paper_recoverable.csv", _PAPER
     ),
-    "recommender": Demo("Synthetic: a recommender", "synthetic_recommender.csv.gz"),
     "healthy": Demo("Synthetic: a healthy run", "synthetic_healthy.csv"),
     "untested": Demo("Synthetic: contraction, no trials", "synthetic_contraction_untested.csv"),
 }

@@ -12,6 +12,7 @@ with IMPORTING:
     from collapsescope.app.dashboard.panels import data, downloads, since_panel, threshold_controls
 
 ASSETS = Path(__file__).with_name("assets")
+PURPOSE = "Has a system that learns from its own output collapsed, and can it recover?"
 
 st.set_page_config(
     page_title="collapsescope",
@@ -20,7 +21,7 @@ st.set_page_config(
     initial_sidebar_state=310,
 )
 st.html(ASSETS / "style.css")
-st.logo(ASSETS / "icon.svg")
+st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
 identity.require_login()
 trajectory_pages = [
     st.Page("views/diagnose.py", title="Diagnose", default=True),
@@ -49,6 +50,7 @@ tabs.keep()
 try:
     if space:
         with st.sidebar:
+            widgets.paragraph(PURPOSE)
             space.take_upload(widgets.progress_bar())
         tabs.keep()
     with st.container():

@@ -13,7 +13,7 @@ import numpy as np
 
 from collapsescope.app import lock as locks
 from collapsescope.app import organisation, thresholds_file
-from collapsescope.app.demos import DEMOS, SWEEP_DEMO
+from collapsescope.app.demos import DEMOS, OPENING_DEMO, SWEEP_DEMO
 from collapsescope.app.document import Document, ReportMetadata, Verification, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
@@ -26,8 +26,8 @@ from collapsescope.app.read.discovery.logs import Finder, named_after_archives
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.folders import holds_transcripts
-from collapsescope.app.recipe import Recipe
-from collapsescope.app.settings import RunLimits
+from collapsescope.app.recipe import Layer, Recipe
+from collapsescope.app.settings import RunLimits, names_in
 from collapsescope.app.store.archive import is_bundle
 from collapsescope.app.store.drafts import OWN, REPLACED, TrajectoryWork, Upload, kept_fields
 from collapsescope.app.texts.embedder import Embedder
@@ -204,8 +204,13 @@ class Workspace(TrajectoryWork):
     def load_thresholds(self, source: Source) -> None:
         """Raises InputError, and then changes nothing."""
         recipe, lock = thresholds_file.load(source, self.recipe)
-        self.use_recipe(recipe)
-        self.edit(lock=self.document.lock or lock)
+        if self.demo is None:
+            self.use_recipe(recipe)
+            self.edit(lock=self.document.lock or lock)
+        else:
+            # Its baseline, runs, interventions and lock are those of data that is yet to come.
+            limits = recipe.file.without({"interventions", *names_in("measuring")}).settings
+            self.edit(recipe=self.recipe.with_file(Layer(limits)))
         self.thresholds_file = source
 
     def mark_confidential(self, confidential: bool) -> None:
@@ -310,7 +315,7 @@ class Workspace(TrajectoryWork):
     def offer_sweep(self) -> None:
         """In place of the opening demo, whose one run leaves nothing to compare."""
         untouched = self.recipe == self.default_recipe and not _is_worked_on(self.document)
-        if self.demo == next(iter(DEMOS)) and untouched:
+        if self.demo == OPENING_DEMO and untouched:
             self.show(SWEEP_DEMO)
 
     def go_back(self) -> None:
@@ -543,7 +548,7 @@ def _from_draft(kept: TrajectoryWork) -> Workspace:
             inputs = replace(document.inputs, files=(_demo_source(name),))
             space.documents[name] = replace(document, inputs=inputs)
     if space.shown not in (OWN, *DEMOS):
-        space.show(OWN if OWN in space.documents else next(iter(DEMOS)))
+        space.show(OWN if OWN in space.documents else OPENING_DEMO)
     served = space.served_path
     if served and served == os.environ.get(FILE_VARIABLE) and not space.documents[OWN].bundle:
         own = space.documents[OWN]
@@ -561,7 +566,7 @@ def _from_address() -> Workspace:
         space.open_served(served)
     has_files = OWN in space.documents
     if link.demo in DEMOS or not has_files:
-        space.show(link.demo if link.demo in DEMOS else next(iter(DEMOS)))
+        space.show(link.demo if link.demo in DEMOS else OPENING_DEMO)
     if link.demo == OWN and not has_files:
         space.linked_recipe = link.applied_to(Recipe(), uploading=True)
     else:

@@ -74,11 +74,23 @@ def sliders(result: JudgedRun) -> list[Slider]:
         found.append(_share("d_max", judgement.d_max, signal.d_max, low=0))
     if has_trials(result):
         epsilon = judgement.thresholds.epsilon
-        found.append(_share("epsilon", epsilon, usual.epsilon, high=max(0.5, round(epsilon, 2))))
+        # Only an ε near the trials' own rate can change the verdict.
+        high = 0.99 if max(epsilon, np.nanmax(judgement.recovery_rates)) >= 0.5 else 0.5
+        found.append(_share("epsilon", epsilon, usual.epsilon, high=high))
+    losses = [("max_loss", judgement.limits.max_loss, DEFAULT_MAX_LOSS)]
     if signal.d_max is None:
-        found.append(_loss(result, "warn_loss", result.movable.warn_loss, usual.warn_loss))
-    found.append(_loss(result, "max_loss", judgement.limits.max_loss, DEFAULT_MAX_LOSS))
-    return found
+        losses.insert(0, ("warn_loss", result.movable.warn_loss, usual.warn_loss))
+    return found + [
+        _loss(result, name, value, default)
+        for name, value, default in losses
+        if _can_lose(result, min(value, default))
+    ]
+
+
+def _can_lose(result: JudgedRun, share: float) -> bool:
+    """One effective state is always left, unless the entropy can be negative."""
+    measurement = result.measurement
+    return measurement.trajectory.continuous or fall_of(share) <= measurement.baseline.entropy
 
 
 def _h_min(result: JudgedRun) -> Slider:
@@ -106,6 +118,6 @@ def _loss(result: JudgedRun, name: str, value: float, default: float) -> Slider:
     told = f"{percent(value)} of the effective states: H at {level:.2f}."
     if value == 1:
         told = "Off at 1. A share of the effective states."
-    elif level < 0 and not result.measurement.trajectory.continuous:
-        told = f"Out of reach: this run can lose {percent(-math.expm1(-reference))} at most."
+    elif not _can_lose(result, value):
+        told = f"Off above {percent(-math.expm1(-reference))}, the most that this run can lose."
     return _share(name, value, default, told)

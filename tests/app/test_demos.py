@@ -8,7 +8,7 @@ def test_each_title_says_whether_its_data_is_real_and_the_first_is():
     kinds = [demo.title.split(":")[0] for demo in demos.DEMOS.values()]
     files = [demo.file for demo in demos.DEMOS.values()]
     assert kinds == ["Synthetic" if file.startswith("synthetic_") else "Real" for file in files]
-    assert kinds[0] == "Real"
+    assert demos.DEMOS[demos.OPENING_DEMO].title.startswith("Real")
 
 
 def test_the_ppo_demo_earns_what_the_tutorial_says(cli):

@@ -36,6 +36,26 @@ def test_the_first_screen_shows_the_verdict_the_sliders_and_all_four_panels(
     expect(page.locator(".cs-chart").first.locator(".subplot")).to_have_count(4)
     for part in (page.locator(".cs-chart").first, page.locator(".cs-sliders")):
         expect(part).to_be_in_viewport(ratio=1)
+    names = page.locator(".cs-track input").evaluate_all("rows => rows.map(row => row.id)")
+    assert names == ["cs-h_min", "cs-d_max", "cs-epsilon"]
+
+
+def test_each_opening_slider_changes_the_verdict_or_says_why_it_holds(visit):
+    page = visit()
+    expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(3)
+    why = "The verdict holds at any value: outputs for one prompt are alike."
+    expect(page.locator(".cs-holds")).to_have_text([why, why, ""])
+    hold(page, "epsilon", 0.8)
+    expect(headline(page)).to_have_text("Contracted, but recoverable (provisional)")
+
+
+def test_a_typed_value_keeps_its_digits_and_its_rounding_is_another_value(visit):
+    page = visit("?data=paper")
+    for typed in ("0.2339", "0.234"):
+        page.locator("#cs-epsilon-typed").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page).to_have_url(re.compile(f"epsilon={typed}"))
+        expect(page.locator("#cs-epsilon-typed")).to_have_value(typed)
 
 
 def test_moving_a_slider_changes_the_verdict_and_one_click_restores_it(visit):

@@ -12,7 +12,7 @@ from collapsescope.app.wording import verdict as wording
 
 
 def ready(page):
-    expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(4)
+    expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(3)
 
 
 @pytest.mark.parametrize(

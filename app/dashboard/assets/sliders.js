@@ -17,6 +17,7 @@ class Row {
     this.colours.setAttribute("aria-hidden", "true");
     this.range = element("input", "", track);
     this.help = element("div", "cs-help", this.root);
+    this.holds = element("div", "cs-help cs-holds", this.root);
 
     this.range.id = this.label.htmlFor = `cs-${name}`;
     this.help.id = `cs-${name}-help`;
@@ -36,7 +37,13 @@ class Row {
       owner.move(name, this.range.valueAsNumber);
     };
     this.range.onchange = () => owner.commit(byPointer ? 0 : KEY_PAUSE_MS);
+    // The browser sends no change for the digits that were there, though they may be a rounding.
+    let edited = false;
+    this.typed.oninput = () => (edited = true);
+    this.typed.onkeydown = ({ key }) => key === "Enter" && edited && this.typed.onchange();
+    this.typed.onblur = () => edited && this.typed.onchange();
     this.typed.onchange = () => {
+      edited = false;
       if (this.typed.value === "" || !this.typed.reportValidity()) return this.showValue(this.slider.value);
       this.range.value = this.typed.value;
       owner.move(name, this.typed.valueAsNumber);
@@ -66,6 +73,8 @@ class Row {
     const table = drag.tables[this.slider.basis];
     this.root.dataset.ready = Boolean(table);
     if (table === this.painted || (!table && this.slider.basis)) return;
+    const holds = table?.every(({ banner }) => banner.headline === table[0].banner.headline);
+    this.holds.textContent = holds ? this.slider.holds : "";
     this.painted = table;
     this.colours.replaceChildren();
     let stretch;
@@ -82,8 +91,10 @@ class Row {
   }
 
   showValue(value) {
-    const exact = Number(value.toFixed(2)) === value;
-    this.typed.value = value.toFixed(exact ? 2 : Math.max(3, Math.ceil(-Math.log10(this.slider.step))));
+    // A value that was typed keeps all its digits; a computed default has more than it deserves.
+    const least = Math.max(3, Math.ceil(-Math.log10(this.slider.step)));
+    const exact = [2, 3, 4, 5, 6].find((digits) => Number(value.toFixed(digits)) === value);
+    this.typed.value = value.toFixed(value === this.slider.default && exact !== 2 ? least : (exact ?? least));
   }
 }
 

@@ -23,16 +23,27 @@ from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
 
 
+# The agents' example is on a page of its own.
+_AGENTS = "agents"
+
+
 def picker(space: Workspace) -> None:
-    titles = {name: demo.title for name, demo in DEMOS.items()}
+    titles = {name: demo.question for name, demo in DEMOS.items() if demo.question}
+    titles[_AGENTS] = "Is my agent stuck or drifting?"
+    titles |= {name: demo.title for name, demo in DEMOS.items() if not demo.question}
     if OWN in space.documents:
         first, *others = map(printable, space.documents[OWN].inputs.names)
         titles = {OWN: f"{first} and {len(others)} more" if others else first, **titles}
 
     def choose(name: str) -> None:
-        space.answer(take_it=False)
-        space.show(name)
+        if name == _AGENTS:
+            st.session_state["wants_agents"] = True
+        else:
+            space.answer(take_it=False)
+            space.show(name)
 
+    if st.session_state.pop("wants_agents", False):
+        st.switch_page("views/agents.py")
     widgets.bound(
         st.selectbox,
         "Data",
@@ -41,11 +52,12 @@ def picker(space: Workspace) -> None:
         choose,
         options=list(titles),
         format_func=titles.__getitem__,
-        help="A demo, or the file that you uploaded.",
+        help="An example for each question, more below them, and the file that you uploaded.",
     )
-
+    if space.demo and DEMOS[space.demo].question:
+        st.caption(DEMOS[space.demo].title)
     tabs.uploader(
-        "Upload a trajectory",
+        "Upload your own",
         "upload",
         space.offer,
         accept_multiple_files=True,
@@ -128,7 +140,8 @@ def how_it_was_read(space: Workspace) -> None:
     rows = counted(sum(reading.rows_used for reading in readings), "row")
     dropped = sum(sum(reading.dropped.values()) for reading in readings)
     kind = f"{space.judged.kind}, " if space.judged else ""
-    label = f"How your file was read: {kind}{readings[0].layout} layout, {rows} used"
+    whose = "your file" if space.demo is None else "the example"
+    label = f"How {whose} was read: {kind}{readings[0].layout} layout, {rows} used"
     if dropped:
         label += f", {dropped:,} left out"
     if space.dataset.finding:

@@ -7,6 +7,9 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app import findings
+from collapsescope.app.result import tone_and_headline
+from collapsescope.app.wording import verdict
 from collapsescope.app.charts import panels
 from collapsescope.app.charts.figure import Mark
 from collapsescope.app.dashboard import components, widgets
@@ -29,6 +32,13 @@ STRIP_STRETCHES = 120
 _RULES = {
     "restoration": "Restoration: diversity returns",
     "displacement": "Displacement: any change",
+}
+
+# Each is a contraction by itself, wherever H_min and D_max stand.
+_OTHER_GROUNDS = {
+    "contracted within prompts": "outputs for one prompt are alike",
+    "contracted in form": "the outputs' form has narrowed",
+    "most variety lost": "too much of the variety is lost",
 }
 
 
@@ -76,16 +86,24 @@ def show(space: Workspace) -> None:
     )
 
 
+def _in_view(result: JudgedRun) -> list[Slider]:
+    """Where the data has both H and D, the limit on the loss is under "More"."""
+    has_dominance = result.judgement.d_max is not None and has_h_min(result)
+    return [
+        slider for slider in sliders(result) if not (has_dominance and slider.name == "max_loss")
+    ]
+
+
 def _offered(space: Workspace) -> list[Slider]:
     """On the overview, each slider that has an effect on any run."""
     if space.judged is None or space.result is not None:
-        return sliders(space.result) if space.result else []
+        return _in_view(space.result) if space.result else []
     kinds = {
         (has_h_min(run), run.judgement.d_max is None, has_trials(run)): run
         for run in reversed(space.judged.results)
         if run.has_entropy
     }
-    found = {slider.name: slider for result in kinds.values() for slider in sliders(result)}
+    found = {slider.name: slider for result in kinds.values() for slider in _in_view(result)}
     helps = {
         name: "Each run has its own default; moving this sets all."
         for name in ("h_min", "d_max")
@@ -105,8 +123,30 @@ def _sliders(space: Workspace, shown: list[Slider]) -> None:
         )
 
     result = space.result
-    data = [asdict(slider) | {"basis": result and _basis(result, slider)} for slider in shown]
+    data = [asdict(slider) for slider in shown]
+    if result:
+        for row, slider in zip(data, shown, strict=True):
+            row |= {"basis": _basis(result, slider), "holds": _why_it_holds(result, slider)}
     components.mount("sliders", "sliders", {"sliders": data}, moved)
+
+
+def _why_it_holds(result: JudgedRun, slider: Slider) -> str:
+    """To be said of a slider at whose every position the headline is the same."""
+    judgement, alerts = result.judgement, findings.alerts(result)
+    others = [sign for sign in _OTHER_GROUNDS if sign in judgement.signs]
+    if alerts and tone_and_headline(result)[1] != verdict.headline(result):
+        why = f"it rests on the finding “{alerts[0].title}”"
+    elif judgement.course in ("broken", "learning") and judgement.certainty is None:
+        why = "the run broke" if judgement.course == "broken" else "the score is still improving"
+    elif slider.name == "epsilon" and judgement.arms:
+        why = f"{judgement.arms[0].recovered} of {judgement.arms[0].trials} trials came back"
+    elif slider.name == "epsilon":
+        why = "no trials apply at the last step"
+    elif others and slider.name != "max_loss":
+        why = _OTHER_GROUNDS[others[0]]
+    else:
+        why = "another limit decides it"
+    return f"The verdict holds at any value: {why}."
 
 
 def _share(space: Workspace, shared: bool) -> None:
@@ -118,11 +158,13 @@ def _share(space: Workspace, shared: bool) -> None:
 def _more(space: Workspace, sliding: set[str]) -> None:
     if "warn_loss" not in sliding:
         control(space, st.number_input, "warn_loss", step=0.05)
+    optional = partial(control, space, value=None)
+    if "max_loss" not in sliding:
+        optional(st.number_input, "max_loss", step=0.05, placeholder="automatic")
     if "epsilon" in sliding:
         control(space, st.selectbox, "rule", options=RULES, format_func=_RULES.get)
         control(space, st.number_input, "delta", min_value=0.0, step=0.01)
     control(space, st.number_input, "window", min_value=1, step=1)
-    optional = partial(control, space, value=None)
     optional(
         st.number_input,
         "critical_stress",
@@ -228,7 +270,7 @@ def look_ahead(result: JudgedRun) -> None:
     """The browser asks for the tables that it lacks once the page is drawn, so nothing waits."""
     asked = st.session_state.pop("lookahead_asked", None)
     known: dict[str, list[dict[str, Any]]] = st.session_state.get("lookahead_tables", {})
-    wanted = {_basis(result, slider): slider for slider in sliders(result)}
+    wanted = {_basis(result, slider): slider for slider in _in_view(result)}
     tables = {key: known[key] for key in wanted if key in known}
     for key, slider in wanted.items():
         if key not in tables and asked == list(wanted):

@@ -163,6 +163,31 @@ def test_live_follows_the_watchers_states_and_policy(cli, write, monkeypatch):
     assert Feed(texts, log.parent).follower.trajectory.recipe.clustering.states == 100
 
 
+def test_a_thresholds_file_before_the_data_leaves_the_demo_whole_and_waits_for_the_upload():
+    limits = '{"format": 1, "epsilon": 0.1, "baseline_from": "1", "interventions": ["reported"]}'
+    page = Page().upload(limits, "thresholds.json")
+    assert (page.space.problem, page.verdict) == (None, "recoverable")
+    assert page.space.recipe.thresholds.epsilon == 0.1
+    recipe = page.upload(FALL).space.recipe
+    assert (recipe.measuring.baseline_from, recipe.thresholds.interventions) == ("1", ("reported",))
+
+
+def test_each_question_opens_its_example():
+    page = Page()
+    assert page.space.demo == "distilgpt2"
+    assert all(title.endswith("?") for title in page.app.selectbox(key="data").options[:5])
+    page.app.selectbox(key="data").set_value("recommender")
+    assert page.run().space.result.kind == "catalogue"
+    page.app.selectbox(key="data").set_value("agents")
+    assert page.run().app.selectbox(key="agent_data").value == "loop"
+
+
+def test_no_slider_is_offered_for_a_loss_that_the_run_cannot_reach():
+    """Two actions start at 0.68 nats, so at most 49% of the effective states can go."""
+    sliders = Page(data="cartpole").mounted["sliders"]["sliders"]
+    assert [slider["name"] for slider in sliders] == ["h_min"]
+
+
 def test_moving_h_min_leaves_the_loss_limit_on():
     page = Page().upload(trainer_log("learning")).change(h_min=0.1)
     assert page.space.result.judgement.limits.max_loss == 0.9
