@@ -35,7 +35,9 @@ DEMOS = {
         question="Is my model losing its range?",
     ),
     "cartpole": Demo(
-        "Real: PPO that broke on CartPole", "ppo_cartpole.csv", question="Did my training run break?"
+        "Real: PPO that broke on CartPole",
+        "ppo_cartpole.csv",
+        question="Did my training run break?",
     ),
     SWEEP_DEMO: Demo(
         "Real: PPO at three learning rates",

@@ -69,6 +69,12 @@ class Stages:
     def __init__(self) -> None:
         self._latest: dict[str, tuple[object, Any]] = {}
 
+    def copy(self) -> "Stages":
+        """For another caller, who starts from the same outcomes."""
+        other = Stages()
+        other._latest = dict(self._latest)
+        return other
+
     def run(self, stage: str, given: object, work: Callable[[], T]) -> T:
         """A refused file is remembered, since it may have been long. A model is asked for again."""
         if stage not in self._latest or self._latest[stage][0] != given:

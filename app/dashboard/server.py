@@ -139,12 +139,14 @@ class _Uncompressed(StaticFiles):
 
 @asynccontextmanager
 async def _warming_up(app: st.App) -> AsyncIterator[None]:
-    """The first page's code is imported while the browser is still starting."""
+    """The first page's code and demo are made ready while the browser is still starting."""
 
     def warm_up() -> None:
         with IMPORTING:
             for module in _FIRST_PAGE:
                 import_module(module)
+            if FILE_VARIABLE not in os.environ:
+                import_module("collapsescope.app.dashboard.workspace").opening_stages()
 
     threading.Thread(target=warm_up, daemon=True).start()
     yield

@@ -18,7 +18,7 @@ from collapsescope.app.document import Document, ReportMetadata, Verification, t
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock, Snapshot, digests
-from collapsescope.app.pipeline import Inputs, Stages
+from collapsescope.app.pipeline import Inputs, Stages, audit
 from collapsescope.app.read.counting.batches import REPEATED
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths, list_sources
@@ -308,7 +308,8 @@ class Workspace(TrajectoryWork):
         if self.demo in self.documents and not _is_worked_on(self.document):
             del self.documents[self.shown]
         if name not in self.documents:
-            self.documents[name] = Document(Inputs((_demo_source(name),)), DEMOS[name].recipe)
+            stages = opening_stages().copy() if name == OPENING_DEMO else Stages()
+            self.documents[name] = Document(_demo_inputs(name), DEMOS[name].recipe, stages=stages)
         self.shown, self.open_run, self.trials_note = name, None, ""
         self.shared_limits = not self.recipe.per_run
 
@@ -468,8 +469,16 @@ def _checksums(inputs: Inputs) -> set[str]:
 
 
 @cache
-def _demo_source(demo: str) -> Source:
-    return DEMOS[demo].source
+def _demo_inputs(demo: str) -> Inputs:
+    return Inputs((DEMOS[demo].source,))
+
+
+@cache
+def opening_stages() -> Stages:
+    """Every new tab shows this demo, so its texts are read and measured once for all."""
+    stages = Stages()
+    audit(_demo_inputs(OPENING_DEMO), DEMOS[OPENING_DEMO].recipe, stages=stages)
+    return stages
 
 
 def _found_at(served: str) -> Inputs:
@@ -545,7 +554,7 @@ def _from_draft(kept: TrajectoryWork) -> Workspace:
     space = Workspace(**kept_fields(kept))
     for name, document in space.documents.items():
         if name in DEMOS and not document.inputs.files:
-            inputs = replace(document.inputs, files=(_demo_source(name),))
+            inputs = replace(document.inputs, files=_demo_inputs(name).files)
             space.documents[name] = replace(document, inputs=inputs)
     if space.shown not in (OWN, *DEMOS):
         space.show(OWN if OWN in space.documents else OPENING_DEMO)

@@ -22,7 +22,6 @@ from collapsescope.app.store.drafts import OWN, REPLACED
 from collapsescope.app.wording.command import audit_command
 from collapsescope.app.wording.spelling import on_page
 
-
 # The agents' example is on a page of its own.
 _AGENTS = "agents"
 

@@ -8,8 +8,6 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app import findings
-from collapsescope.app.result import tone_and_headline
-from collapsescope.app.wording import verdict
 from collapsescope.app.charts import panels
 from collapsescope.app.charts.figure import Mark
 from collapsescope.app.dashboard import components, widgets
@@ -21,7 +19,9 @@ from collapsescope.app.findings.forecast import find as find_forecast
 from collapsescope.app.findings.forecast import in_short
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.result import tone_and_headline
 from collapsescope.app.settings import OPTIONS
+from collapsescope.app.wording import verdict
 from collapsescope.app.wording.sliders import Slider, has_h_min, has_trials, sliders
 from collapsescope.app.wording.sweeps import with_value
 from collapsescope.core.collapse import Verdict
