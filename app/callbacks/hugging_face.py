@@ -91,8 +91,11 @@ class HuggingFaceCallback(TrainerCallback):  # type: ignore[misc]
         with self._lookout.harmless():
             decision, output, now = self._lookout.judge(), Path(args.output_dir), state.global_step
             best = now if decision.go_back_to is None else decision.go_back_to
+            # A flat score has no best step, but may yet break. By the time that shows, the newest
+            # checkpoint is from after it.
+            kept = now / 2 if decision.go_back_to is None and not ended else best
             if self._keep_best and args.save_total_limit:
-                kept_checkpoints.keep(output, best, now, decision.broke_at, ended=ended)
+                kept_checkpoints.keep(output, kept, now, decision.broke_at, ended=ended)
             self.best_checkpoint = kept_checkpoints.nearest(output, best, now, decision.broke_at)
 
     def _name_checkpoint(self) -> None:

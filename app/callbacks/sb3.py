@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import math
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,9 +13,10 @@ from stable_baselines3.common.type_aliases import GymEnv
 
 from collapsescope.app.api.arguments import PathLike, path_of
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.checkpoints import nearest_step
 
 from .lookout import Lookout, logger
-from .sb3_recording import Checkpoints, Row, Rows, model_file, move_after, nearest, saved_steps
+from .sb3_recording import Checkpoints, Row, Rows, model_file, move_after, saved_steps
 from .sb3_trials import Branch, Intervention
 
 # A run that is killed loses the checkpoints of at most this long.
@@ -58,11 +58,17 @@ class SB3Callback(BaseCallback):
 
     @property
     def best_checkpoint(self) -> Path | None:
-        """The file for `PPO.load` at or nearest the best step, and from before any break."""
-        saved = [step for step in saved_steps(self.folder) if step < (self._broke_at or math.inf)]
-        if self._best_step is None or not saved:
+        """The file for `PPO.load` at or nearest the best step, and from before any break.
+
+        A flat score has no best step, and then it is the last.
+        """
+        decision = self.monitor.decision
+        is_flat = decision.course is not None and decision.go_back_to is None
+        best = decision.judged_at if is_flat else decision.go_back_to
+        if best is None:
             return None
-        return model_file(self.folder, nearest(saved, self._best_step))
+        step = nearest_step(saved_steps(self.folder), best, decision.broke_at)
+        return None if step is None else model_file(self.folder, step)
 
     def trial(
         self,
@@ -85,16 +91,6 @@ class SB3Callback(BaseCallback):
         stride = min(after - before for before, after in itertools.pairwise(steps))
         trained: Any = algorithm or type(self.model)
         return Branch(self.folder, stride, trained, make_env, interventions)
-
-    @property
-    def _best_step(self) -> int | None:
-        best = self.monitor.decision.go_back_to
-        return None if best is None else int(best)
-
-    @property
-    def _broke_at(self) -> int | None:
-        broke_at = self.monitor.decision.broke_at
-        return None if broke_at is None else int(broke_at)
 
     def _on_training_start(self) -> None:
         with self._lookout.harmless():
@@ -144,7 +140,7 @@ class SB3Callback(BaseCallback):
         decision = self._lookout.step(int(row["step"]), row)
         for name, value in self._lookout.scalars().items():
             self.logger.record(name, value)
-        self._checkpoints.take(self._best_step)
+        self._checkpoints.take(decision.go_back_to)
         self._append([row])
         if decision.news or time.monotonic() - self._written > WRITE_SECONDS:
             self._write()
@@ -156,8 +152,8 @@ class SB3Callback(BaseCallback):
             logger.warning("collapsescope: the best step's checkpoint is %s", best)
 
     def _write(self) -> None:
-        self._written = time.monotonic()
-        self._checkpoints.write(self._best_step, self._broke_at)
+        self._written, decision = time.monotonic(), self.monitor.decision
+        self._checkpoints.write(decision.go_back_to, decision.broke_at)
 
     def _append(self, rows: list[Row]) -> None:
         with self.log.open("a", encoding="utf-8", newline="") as file:

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -12,6 +11,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+
+from collapsescope.app.read.checkpoints import nearest_step
 
 # The best step is the middle of a stretch, so it is known only later, and may move. Copies of past
 # steps are therefore held in memory: as many as fit the bytes, within two limits. Our choice.
@@ -30,11 +31,6 @@ def statistics_file(folder: Path, step: int) -> Path:
 def saved_steps(folder: Path) -> list[int]:
     labels = (file.stem.removeprefix("step_") for file in folder.glob("checkpoints/step_*.zip"))
     return sorted(int(label) for label in labels if label.isdecimal())
-
-
-def nearest(steps: Iterable[int], step: int) -> int:
-    """The earlier of two that are as near: what follows a best step may be a break."""
-    return min(steps, key=lambda other: (abs(other - step), other))
 
 
 def move_after(folder: Path, step: int, to: Path) -> None:
@@ -69,7 +65,7 @@ class Checkpoints:
         size = 3 * sum(weights.nbytes for weights in model.policy.parameters())
         self._room = min(MAX_HELD, max(MIN_HELD, HELD_BYTES // size))
 
-    def take(self, best_step: int | None) -> None:
+    def take(self, best_step: float | None) -> None:
         frozen, parameters = copy.copy(self._model), _cloned(self._model.get_parameters())
         vars(frozen)["get_parameters"] = lambda: parameters
         frozen.ep_info_buffer = copy.copy(frozen.ep_info_buffer)
@@ -85,15 +81,13 @@ class Checkpoints:
                 gaps[np.abs(steps - best_step).argmin()] = np.inf
             del self._held[int(steps[gaps.argmin()])]
 
-    def write(self, best_step: int | None, broke_at: int | None) -> None:
+    def write(self, best_step: float | None, broke_at: float | None) -> None:
         saved = set(saved_steps(self._folder))
         known = saved | self._held.keys()
         if not known:
             return
-        wanted = {max(known)}
-        sound = [step for step in known if broke_at is None or step < broke_at]
-        if best_step is not None and sound:
-            wanted.add(nearest(sound, best_step))
+        best = None if best_step is None else nearest_step(known, best_step, broke_at)
+        wanted = {max(known)} if best is None else {max(known), best}
         for step in wanted - saved:
             snapshot, path = self._held[step], model_file(self._folder, step)
             path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -1,8 +1,8 @@
 """The checkpoints that lie beside a run's log, known by their names alone. None is opened."""
 
-import math
 import os
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -117,9 +117,21 @@ def _is_emptied(saved: Checkpoint) -> bool:
     return saved.naming == "verl" and (path / "data.pt").exists() and not (path / "actor").exists()
 
 
-def nearest(
-    found: Iterable[Checkpoint], best: float, before: float = math.inf
-) -> Checkpoint | None:
+def nearest_step(steps: Iterable[int], best: float, before: float | None = None) -> int | None:
     """The earlier of two that are as near: what follows a best step may be a break."""
-    sound = (saved for saved in found if saved.step < before)
-    return min(sound, key=lambda saved: (abs(saved.step - best), saved.step), default=None)
+    sound = (step for step in steps if before is None or step < before)
+    return min(sound, key=lambda step: (abs(step - best), step), default=None)
+
+
+def nearest(
+    found: Sequence[Checkpoint], best: float, before: float | None = None
+) -> Checkpoint | None:
+    step = nearest_step((saved.step for saved in found), best, before)
+    return next((saved for saved in found if saved.step == step), None)
+
+
+def steps_around(steps: Iterable[int], best: float) -> list[int]:
+    """The best step is known late, and moves on, so a checkpoint is kept on either side of it."""
+    ordered = sorted(steps)
+    after = bisect_right(ordered, best)
+    return ordered[max(after - 1, 0) : after + 1]

@@ -3,7 +3,6 @@
 Nothing here deletes or changes a file that the trainer wrote. Only our own links are removed.
 """
 
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -21,12 +20,9 @@ def on_disk(folder: Path) -> list[Checkpoint]:
 
 
 def keep(folder: Path, best: float, resumed: int) -> None:
-    """The best step is known late, and moves on, so one is kept on either side of it."""
     found = on_disk(folder)
     steps = sorted({saved.step for saved in found})
-    before = [step for step in steps if step <= best]
-    after = steps[len(before) :]
-    wanted = {*before[-1:], *after[:1], *steps[-NEWEST_KEPT:], resumed}
+    wanted = {*checkpoints.steps_around(steps, best), *steps[-NEWEST_KEPT:], resumed}
     for saved in found:
         if _is_ours(saved):
             if saved.step not in wanted:
@@ -85,20 +81,12 @@ def _mirror(saved: Checkpoint, target: Path, *, refresh: bool = False) -> None:
             for file in filter(Path.is_file, [part, *part.rglob("*")]):
                 link = target.parent / file.relative_to(home)
                 if not link.exists() or (refresh and _stamp(link) != _stamp(file)):
-                    _link(file, link)
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    with files.staged(link) as partial:
+                        files.link_or_copy(file, partial)
+                        partial.replace(link)
 
 
 def _stamp(file: Path) -> tuple[int, int]:
     status = file.stat()
     return status.st_size, int(status.st_mtime)
-
-
-def _link(file: Path, link: Path) -> None:
-    """A hard link takes no time, and no space until the original is deleted. Buckets have none."""
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with files.staged(link) as partial:
-        try:
-            os.link(file, partial)
-        except OSError:
-            shutil.copy2(file, partial)
-        partial.replace(link)

@@ -20,7 +20,7 @@ def offline(monkeypatch):
     monkeypatch.delenv("COLLAPSESCOPE_NOTIFY", raising=False)
 
 
-def grpo(output, callback, **settings):
+def grpo(output, callback, slope=0.02, **settings):
     """Its reward peaks at step 8, and is lost at BREAKS_AT."""
     from datasets import Dataset
     from tokenizers import Tokenizer, models
@@ -29,7 +29,7 @@ def grpo(output, callback, **settings):
 
     def reward(completions, trainer_state, **_):
         step = trainer_state.global_step + 1
-        level = 1 - 0.02 * abs(step - 8) if step < BREAKS_AT else 0
+        level = 1 - slope * abs(step - 8) if step < BREAKS_AT else 0
         return [level + 0.01 * at for at in range(len(completions))]
 
     words = models.WordLevel({word: at for at, word in enumerate("_abcdefg")}, "_")
@@ -105,6 +105,14 @@ def test_grpo_is_logged_stopped_and_resumed(tmp_path, caplog):
         trainer = grpo(tmp_path / name, resumed, max_steps=22)
         trainer.train(resume_from_checkpoint=str(checkpoint))
         assert trainer.state.global_step == end
+
+
+def test_a_level_reward_that_breaks_leaves_a_checkpoint_from_before(tmp_path):
+    callback = callbacks.HuggingFaceCallback(stop=True)
+    grpo(tmp_path, callback, slope=0, save_steps=1, report_to="none").train()
+    assert callback.monitor.decision.broke_at == BREAKS_AT
+    state = json.loads((callback.best_checkpoint / "trainer_state.json").read_text())
+    assert state["global_step"] < BREAKS_AT
 
 
 def test_a_fault_of_ours_ends_no_training(tmp_path, caplog, monkeypatch):

@@ -105,6 +105,13 @@ def test_a_break_stops_the_run_and_leaves_a_checkpoint_from_before_it(tmp_path, 
     assert len(list(callback.folder.glob("checkpoints/*"))) == 2
 
 
+def test_the_best_checkpoint_of_a_level_reward_is_the_last(tmp_path):
+    callback = SB3Callback(tmp_path)
+    ppo(make_vec_env(Scripted, 8)).learn(20 * ROLLOUT, callback)
+    assert callback.monitor.decision.best_step is None
+    assert PPO.load(callback.best_checkpoint).num_timesteps == 20 * ROLLOUT
+
+
 def test_a_checkpoint_written_late_holds_the_weights_of_its_own_step(narrowed):
     step = sb3_recording.saved_steps(narrowed.folder)[0]
     assert step == collapsescope.audit(narrowed.log).worst.best_step < 30 * ROLLOUT
