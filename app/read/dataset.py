@@ -18,6 +18,7 @@ from .cells.timeline import Kind, Label
 from .checkpoints import Checkpoint
 from .counting.outputs import Outputs
 from .layout import Layout
+from .notes import Routine
 from .tables.table import Row
 
 UNNAMED_RUN = "main"
@@ -164,6 +165,11 @@ class Dataset:
         """How else it could be read. They name what was not used, so no download may hold them."""
         return self._by_file([reading.hints for reading in self.readings])
 
+    @property
+    def notable(self) -> list[str]:
+        """Those of the notes and hints that could change a decision."""
+        return [note for note in (*self.notes, *self.hints) if not isinstance(note, Routine)]
+
     def _by_file(self, sentences: list[list[str]]) -> list[str]:
         """Of many files, what several have in common is said once."""
         pairs = [
@@ -172,13 +178,18 @@ class Dataset:
             for sentence in own
         ]
         if 1 < len(self.readings) <= FEW_FILES:
-            return [f"{file}: {sentence}" for file, sentence in pairs]
+            return [_about(file, sentence) for file, sentence in pairs]
         files_of: dict[str, list[str]] = {}
         for file, sentence in pairs:
             files_of.setdefault(sentence, []).append(file)
         if len(self.readings) == 1:
             return list(files_of)
         return [
-            f"{'Every file' if len(files) == len(self.readings) else listing(files, 3)}: {sentence}"
-            for sentence, files in files_of.items()
+            _about("Every file" if len(files) == len(self.readings) else listing(files, 3), note)
+            for note, files in files_of.items()
         ]
+
+
+def _about(files: str, note: str) -> str:
+    """It stays routine if it was."""
+    return type(note)(f"{files}: {note}")

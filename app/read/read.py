@@ -14,16 +14,19 @@ from .cells.dates import PERIODS
 from .cells.timeline import Label, Timeline, natural_key
 from .counting import outputs
 from .counting.batches import Entry, Home, Joiner, prepare_batch, refuse_unfilled, timelines_of
+from .counting.rollbacks import ABANDONED_ROWS
 from .counting.runs import Counted, Outcomes, build_runs, poolings, read_outcomes, shown_names
 from .counting.series import Series, SeriesKey, split_series
 from .counting.steps import coarser_steps, leave_out_thin_steps
 from .counting.tally import Tally, tally_live_rows
 from .counting.totals import drop_non_states, false_totals
 from .dataset import Dataset, LabelledRun, Pooling, Reading, Unread
-from .guessing.columns import titles
+from .guessing.columns import Profile, titles
 from .guessing.layouts import assign_roles
-from .guessing.roles import Roles
+from .guessing.names import is_segment
+from .guessing.roles import Roles, pooled_columns
 from .layout import UNSETTLED, UNUSED_ROLES, Layout
+from .notes import Routine
 from .options import ReadOptions
 from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
@@ -32,6 +35,18 @@ from .tables.table import Table
 from .tables.text import legacy_notes
 from .tables.texts import VERSIONS, open_versions
 from .trainers import trackers
+
+# Such rows held nothing, were left out on request, or have a note of their own.
+_ROUTINE_DROPS = frozenset(
+    [
+        "no value",
+        "a repeated header",
+        "filtered out",
+        "excluded",
+        "logged again later",
+        ABANDONED_ROWS,
+    ]
+)
 
 
 def guess(
@@ -304,20 +319,14 @@ def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
         if role not in ("mark", *UNUSED_ROLES):
             by_role.setdefault(role, []).append(roles.name(at))
     told = "; ".join(f"{role}: {listing(held, 4)}" for role, held in by_role.items())
-    notes, hints = [f"Read {counted(used, 'row')} as {roles.layout} ({told})."], []
+    notes: list[str] = [Routine(f"Read {counted(used, 'row')} as {roles.layout} ({told}).")]
     if roles.has("mark"):
         notes.append("This is synthetic data, made by a simulator.")
     if tally.dropped:
         reasons = "; ".join(f"{number:,} {reason}" for reason, number in tally.dropped.items())
-        notes.append(f"Rows left out: {reasons}.")
+        note = f"Rows left out: {reasons}."
+        notes.append(Routine(note) if _ROUTINE_DROPS.issuperset(tally.dropped) else note)
     unused = [column for column in columns.all if column.at not in role_of and column.distinct]
-    if unused:
-        notes.append(f"Not used: {counted(len(unused), 'other column')}.")
-        hints.append(f"Columns not used: {titles(unused)}.")
-    if any(column.content == "label" and len(column.distinct) > 1 for column in unused):
-        hints[-1] += (
-            " If one of them separates runs, pass it as --run: pooled runs hide a collapse."
-        )
     if not options.encoding:
         notes += legacy_notes(tally.guesses.encoding, "name the encoding with --encoding")
     return Reading(
@@ -336,5 +345,15 @@ def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
             *tally.notes,
         ],
         guesses=tally.guesses,
-        hints=[*hints, *roles.hints, *tally.hints],
+        hints=[*_hints_on_unused(unused, roles), *roles.hints, *tally.hints],
     )
+
+
+def _hints_on_unused(unused: list[Profile], roles: Roles) -> list[str]:
+    """Groups are refused in a table with a row a step, and segments are checked one by one."""
+    if not unused:
+        return []
+    hint = f"Columns not used: {titles(unused)}."
+    if roles.is_long and not all(is_segment(column.name) for column in pooled_columns(roles)):
+        return [f"{hint} If one separates runs, pass it as --run: pooled runs hide a collapse."]
+    return [Routine(hint)]

@@ -16,6 +16,7 @@ from .guessing.score_names import is_held_out, rank
 EQUAL_SCORE_GROUPS = "equal_score_groups"
 
 _REPLY = "(response|completion|gen)s?"
+_TASK = re.compile(r"acc(uracy)?|correct(ness)?|answer|success|solved?|pass|tests?|task|outcome")
 
 # A pattern matches the end of a name as `names.key` spells it, so "grad_norm" is also
 # "train/grad_norm" and "actor/gradNorm". A signal's likeliest pattern comes first.
@@ -95,9 +96,14 @@ def _match(name: str) -> tuple[str, int] | None:
         for place, pattern in enumerate(patterns):
             if re.search(rf"(^|_)(?:{pattern})$", names.key(name)):
                 return signal, place
-    # Such as "format_reward_avg" or "train_answer_accuracy".
-    is_part = score and score[1] and "group" not in names.words(name)
+    # Such as "train_answer_accuracy". Signals go into bundles, and no check uses another part.
+    is_part = score and score[1] and is_of_the_task(name) and "group" not in names.words(name)
     return ("reward_part", 1) if is_part else None
+
+
+def is_of_the_task(name: str) -> bool:
+    """Whether a part of the reward, by its name, says that the task was done."""
+    return any(map(_TASK.fullmatch, names.words(name)))
 
 
 def is_signal(name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.notes import Routine
 from collapsescope.core.series import Floats
 
 Decimal = Literal["point", "comma"]
@@ -36,6 +37,7 @@ _ACCOUNTING = re.compile(r"[$€£¥]? ?\(([^()+-]+)\)|([^()+-]+)-")
 _AS_ASCII = str.maketrans("−０１２３４５６７８９．，－＋％", "-0123456789.,-+%")
 
 _OTHER = {".": ",", ",": "."}
+_DIGITS = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _PLAIN = re.compile(r"[0-9.eE+\-\n]*")
 _DECORATION = re.compile(r"^[$€£¥]\s*|\s*[%$€£¥]$|(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
 _PATTERNS = {
@@ -101,7 +103,7 @@ def _read(text: str, mark: str) -> float | None:
 
 def loosely(text: str) -> float | None:
     """A cell's value under either decimal mark, for guessing what a column holds."""
-    if text.isascii() and text.isdigit():
+    if _DIGITS.fullmatch(text):
         return float(text)
     value = _read(text, ".")
     return _read(text, ",") if value is None else value
@@ -132,7 +134,13 @@ class Numbers:
     def parse(self, cells: list[str], *, below_thousand: bool = False) -> Floats:
         """NaN for a missing value, and infinity for what is not a number."""
         joined = "\n".join(cells)
-        if _PLAIN.fullmatch(joined) and ("." not in joined or (self._proved and self.mark == ".")):
+        is_plain = _PLAIN.fullmatch(joined)
+        if is_plain and not self._proved and "." in joined:
+            for cell in cells:
+                self._parse(cell, below_thousand)
+                if self._proved:
+                    break
+        if is_plain and ("." not in joined or (self._proved and self.mark == ".")):
             try:
                 values = np.array([float(cell or "nan") for cell in cells])
             except ValueError:
@@ -199,4 +207,4 @@ class Numbers:
         if self._unclear:
             example = next(iter(self._unclear.values()))
             return f"{quote(example)} was read as {_read(example, self.mark):g} (see --decimal)."
-        return "The decimal mark is a comma." if self.mark == "," else None
+        return Routine("The decimal mark is a comma.") if self.mark == "," else None

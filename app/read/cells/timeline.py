@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.series import Floats
 
@@ -65,7 +66,7 @@ def read_timeline(
         packed = {label: dates.from_digits(label) for label in labels + extra} if dated else {}
         if packed and all(packed.values()):
             first = labels[0]
-            note = f"Numbers were read as dates: {first} is {packed[first]:%Y-%m-%d}."
+            note = Routine(f"Numbers were read as dates: {first} is {packed[first]:%Y-%m-%d}.")
             moments = {label: moment for label, moment in packed.items() if moment}
             return _dates(moments, "day", options.every, [note])
         return _numbers(labels + extra, lines, options, separator, dated=dated)
@@ -142,7 +143,7 @@ def _numbers(
         known = {label: moment for label, moment in moments.items() if moment}
         if len(known) == len(moments):
             return _dates(
-                known, "day", options.every, ["The steps were read as Unix time, in UTC."]
+                known, "day", options.every, [Routine("The steps were read as Unix time, in UTC.")]
             )
     if by_period:
         raise InputError(
@@ -155,7 +156,7 @@ def _numbers(
     if not width:
         raise _bad_period(options.every)
     groups = {label: int(value // width * width) for label, value in exact.items()}
-    note = f"Steps were grouped in blocks of {width:,}, each named by its start."
+    note = Routine(f"Steps were grouped in blocks of {width:,}, each named by its start.")
     return _ordered("number", exact, groups, lambda step: step, float, [note])
 
 
@@ -172,7 +173,7 @@ def _dates(
     if every and every not in dates.PERIODS:
         raise _bad_period(every)
     if every:
-        notes.append(f"Times were grouped by {every}; any with a time zone count in UTC.")
+        notes.append(Routine(f"Times were grouped by {every}; any with a time zone count in UTC."))
     elif any(moment.time() != datetime.min.time() for moment in moments.values()):
         period = "second"
     period = every or period

@@ -14,6 +14,7 @@ from collapsescope.app.read import signals
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE, is_held_out, is_loss
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.trajectory import Score
@@ -48,7 +49,9 @@ def is_sampled(tally: Tally, options: ReadOptions) -> bool:
         amounts = values == "amounts"
     tally.guesses = replace(tally.guesses, values="amounts" if amounts or not whole else "counts")
     if amounts or not whole:
-        tally.notes.append(f"The values are shares or amounts, so there are {_NO_INTERVALS}.")
+        tally.notes.append(
+            Routine(f"The values are shares or amounts, so there are {_NO_INTERVALS}.")
+        )
         return False
     if roles.states or names.rank(named[0], names.COUNT + names.IMPRESSIONS) is None:
         tally.notes.append(
@@ -67,16 +70,18 @@ def convert_measures(tally: Tally, options: ReadOptions) -> None:
     title = roles.column("entropy").title
     if roles.negated:
         np.subtract(0, entropy, out=entropy, where=np.isfinite(entropy))
-        tally.notes.append(f"{quote(title)} was taken to be minus the entropy.")
+        tally.notes.append(Routine(f"{quote(title)} was taken to be minus the entropy."))
     entropy[(entropy < 0) & (entropy > -ROUNDING_ERROR)] = 0
     unit = options.entropy_unit or tally.guesses.entropy_unit
     unit = unit or ("bits" if names.in_bits(title) else "nats")
     if unit == "bits":
         entropy *= math.log(2)
-        tally.notes.append("Entropy was converted from bits to nats.")
+        tally.notes.append(Routine("Entropy was converted from bits to nats."))
     elif not options.entropy_unit and "nats" not in names.words(title):
-        tally.notes.append("Entropy was taken to be in nats; if not, pass --entropy-unit bits.")
-    tally.notes.append(f"Logged entropies have {_NO_INTERVALS}.")
+        tally.notes.append(
+            Routine("Entropy was taken to be in nats; if not, pass --entropy-unit bits.")
+        )
+    tally.notes.append(Routine(f"Logged entropies have {_NO_INTERVALS}."))
 
     shares = [at for role, at in roles.measures.items() if role != "entropy"]
     percentages = tuple(roles.name(at) for at in shares if _convert_share(tally, at))
@@ -94,7 +99,7 @@ def _convert_share(tally: Tally, at: int) -> bool:
         percent = title in settled
     if percent:
         values /= 100
-        tally.notes.append(f"{quote(title)} was read as a percentage.")
+        tally.notes.append(Routine(f"{quote(title)} was read as a percentage."))
     too_high = values > 1 + ROUNDING_ERROR
     if too_high.any():
         raise InputError(

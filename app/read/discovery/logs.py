@@ -14,6 +14,7 @@ from collapsescope.app.read import limits, run_settings
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, read
 from collapsescope.app.read.source import Progress, Source, no_progress
@@ -86,7 +87,7 @@ class Finder:
         notes, unread = list[str](), list[Unread]()
         passed = [file.name for file in named if file not in usable]
         if passed:
-            notes.append(f"Not logs, and so left out: {listing(passed)}.")
+            notes.append(Routine(f"Not logs, and so left out: {listing(passed)}."))
         versions = None if files.found else as_versions(usable, self.options)
         if versions:
             return Found((versions,), files.given, tuple(notes))
@@ -137,31 +138,30 @@ class Finder:
         if not wanted:
             # Reading the likeliest of them gives the message that says what to change.
             return [max(looks, key=lambda log: (bool(log.kind), self._is_timed(log), log.size))]
-        kept: list[Source] = []
-        fullest_first = sorted(looks, key=lambda source: _fullness(looks[source]), reverse=True)
-        for source in (source for source in fullest_first if looks[source].content in wanted):
-            twin = next(
-                (log for log in kept if _is_one_run(log, looks[log], source, looks[source])), None
+        twins = _twins({log: look for log, look in looks.items() if look.content in wanted})
+        kept = [log for log, look in looks.items() if look.content in wanted and log not in twins]
+        for source, twin in twins.items():
+            notes.append(
+                Routine(f"{quote(source.name, 200)} logs the same run as {quote(twin.name, 200)}.")
             )
-            if twin is None:
-                kept.append(source)
-            else:
-                notes.append(
-                    f"{quote(source.name, 200)} logs the same run as {quote(twin.name, 200)}."
-                )
         others = []
         for source, look in looks.items():
             if look.content == "nothing" and self._is_a_runs_log(source, look, kept):
                 reason = f"{look.bad_line or 'It'} cannot be read. Audit the file alone to see why."
                 unread.append(Unread(source.name, reason))
                 notes.append(f"Left out {quote(source.name, 200)}: {reason}")
-            elif look.content not in wanted:
-                others.append(source.name)
+            elif look.content not in wanted and (
+                look.content != "nothing" or self._is_timed(source)
+            ):
+                others.append(source)
         if others:
-            notes.append(
-                f"Left out, as files of another kind: {listing(others)}. Name one to audit it."
-            )
-        return [source for source in looks if source in kept]
+            named = listing(source.name for source in others)
+            note = f"Left out, as files of another kind: {named}. Name one to audit it."
+            # Beside a run's log they are its side tables. Elsewhere, one may be a run.
+            homes = set(map(_home, kept))
+            apart = (log for log in others if homes.isdisjoint(PurePosixPath(log.name).parents))
+            notes.append(note if any(apart) else Routine(note))
+        return kept
 
     def _look(self, source: Source) -> _Look:
         known = self._looks.get(source.name)
@@ -207,7 +207,9 @@ class Finder:
     def _is_a_runs_log(self, source: Source, look: _Look, kept: list[Source]) -> bool:
         """Whether a file that cannot be read would have been a run, and not a side table."""
         name = PurePosixPath(source.name).name
-        if _STATE.fullmatch(source.name) or source.kind in trackers.KINDS:
+        if _STATE.fullmatch(source.name):
+            return True
+        if source.kind in trackers.KINDS:
             return any(map(_mentions_entropy, source.leaves))
         if any(PurePosixPath(log.name).name == name for log in kept):
             return True
@@ -257,13 +259,37 @@ def _home(log: Source) -> PurePosixPath:
     return folder.parent if folder.name.startswith("checkpoint-") else folder
 
 
-def _is_one_run(first: Source, seen: _Look, second: Source, other: _Look) -> bool:
-    """A trainer often writes one run in several formats at once, in one folder or below it."""
-    formats = {log.kind or PurePosixPath(log.name).suffix for log in (first, second)}
-    if seen.sole is None or other.sole is None or len(formats) == 1:
-        return False
-    outer, inner = sorted(map(_home, (first, second)), key=lambda path: len(path.parts))
-    if not inner.is_relative_to(outer):
+def _twins(looks: dict[Source, _Look]) -> dict[Source, Source]:
+    """The logs that repeat a fuller one's run, each with that one.
+
+    A trainer often writes one run in several formats at once, in one folder or below it.
+    """
+    twins = {}
+    inside = defaultdict[PurePosixPath, list[Source]](list)
+    below = defaultdict[PurePosixPath, list[Source]](list)
+    for log in sorted(looks, key=lambda log: _fullness(looks[log]), reverse=True):
+        home = _home(log)
+        near = [
+            *below[home],
+            *(other for folder in (home, *home.parents) for other in inside[folder]),
+        ]
+        unlike = (other for other in near if _format(other) != _format(log))
+        twin = next((other for other in unlike if _is_one_run(looks[other], looks[log])), None)
+        if twin:
+            twins[log] = twin
+            continue
+        inside[home].append(log)
+        for folder in home.parents:
+            below[folder].append(log)
+    return twins
+
+
+def _format(log: Source) -> str:
+    return log.kind or log.name.rpartition(".")[2]
+
+
+def _is_one_run(seen: _Look, other: _Look) -> bool:
+    if seen.sole is None or other.sole is None:
         return False
     a, b = (run.judged_values[run.measured] for run in (seen.sole, other.sole))
     length = min(len(a), len(b))

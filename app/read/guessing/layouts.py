@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from statistics import median
 
-from collapsescope.app.errors import InputError, quote
+from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.table import Table
+from collapsescope.app.read.trainer_settings import trainer_of
 
 from . import names
-from .columns import Profile, titles
+from .columns import NAMED_COLUMNS, Profile, titles
 from .logged import claim_logged, claim_scores, entropies, is_log_of_scores, is_trainers_log
 from .places import claim_places, no_clock
 from .roles import (
@@ -34,7 +35,7 @@ from .wide import (
     claim_states,
     is_state_named_like_entropy,
     no_distribution,
-    set_aside_side_columns,
+    side_columns,
 )
 
 _DIMENSION = r"(e|emb|embed|embedding|dim|d|v|vec|vector|x|z|f|feat|feature)?_?\d+"
@@ -125,13 +126,7 @@ def _find_states(roles: Roles, options: ReadOptions, table: Table, long: bool) -
             return
         long = long or table.gaps_are_zero
         if not long and not _looks_long(roles):
-            claim_score_among_states(roles, options)
-            set_aside_side_columns(roles, free_quantities(roles), options)
-            if not options.include and is_log_of_scores(roles):
-                claim_logged(roles, options)
-                return
-            check_is_distribution(free_quantities(roles))
-            claim_states(roles, options)
+            _claim_columns_of_numbers(roles, options)
             return
         if not long and not is_weighted(roles) and is_trainers_log(columns.free):
             claim_logged(roles, options)
@@ -142,6 +137,30 @@ def _find_states(roles: Roles, options: ReadOptions, table: Table, long: bool) -
     if options.layout != "events" and not columns.claim_usual(names.COUNT, "count"):
         _claim_count(roles, required=options.layout == "counts")
     roles.layout = "counts" if roles.has("count") else "events"
+
+
+def _claim_columns_of_numbers(roles: Roles, options: ReadOptions) -> None:
+    """They are the states, unless they are a run's measurements."""
+    columns = roles.columns
+    trainer = trainer_of(column.title for column in columns.free[:NAMED_COLUMNS])
+    if trainer and is_trainers_log(columns.free) and not options.include:
+        # Some of a trainer's own metrics may well add up to a whole.
+        claim_logged(roles, options)
+        return
+    claim_score_among_states(roles, options)
+    beside, reason = ([], "") if options.include else side_columns(free_quantities(roles))
+    for column in beside:
+        columns.claim(column, "not a state")
+    if not options.include and is_log_of_scores(roles):
+        for column in beside:
+            columns.release(column)
+        claim_logged(roles, options)
+        return
+    if beside:
+        roles.notes.append(f"Left out {counted(len(beside), 'column')}: {reason}.")
+        roles.hints.append(f"To keep {titles(beside)} among the states, pass --include.")
+    check_is_distribution(free_quantities(roles))
+    claim_states(roles, options)
 
 
 def _claim_user(roles: Roles, options: ReadOptions) -> None:

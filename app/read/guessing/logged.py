@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.trainer_settings import trainer_of
 from collapsescope.core.collapse.trajectory import MOST_NATS
@@ -129,9 +130,8 @@ def _claim_entropy(roles: Roles) -> None:
     best, *others = found
     columns.claim(best, "entropy")
     if others:
-        roles.notes.append(f"The entropy is {quote(best.title)}, the likeliest of {len(found)}.")
         roles.hints.append(
-            f"To judge by another entropy, such as {titles(others, 4)}, pass --entropy."
+            Routine(f"To judge by another entropy, such as {titles(others, 4)}, pass --entropy.")
         )
 
 
@@ -223,14 +223,12 @@ def claim_scores(roles: Roles, options: ReadOptions, *, logged: bool) -> None:
 
 
 def _chosen(columns: list[Profile]) -> set[str]:
-    return set(score_names.choose(column.title for column in columns)[0].values())
+    return set(score_names.choose(column.title for column in columns).values())
 
 
 def claim_likeliest_scores(roles: Roles, candidates: list[Profile]) -> None:
     others = {column.title: column for column in candidates}
-    chosen, notes = score_names.choose(others)
-    roles.notes += notes
-    claims = {title: role for role, title in chosen.items()}
+    claims = {title: role for role, title in score_names.choose(others).items()}
     if roles.layout == "metrics":
         claims = claims | {
             title: score_names.HELD_OUT
@@ -243,5 +241,5 @@ def claim_likeliest_scores(roles: Roles, candidates: list[Profile]) -> None:
         roles.columns.claim(column, role)
     if others:
         roles.hints.append(
-            f"To judge by another score, such as {listing(others, 4)}, pass --score."
+            Routine(f"To judge by another score, such as {listing(others, 4)}, pass --score.")
         )

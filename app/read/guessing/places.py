@@ -10,6 +10,7 @@ from collapsescope.app.errors import InputError, check_format, listing, quote
 from collapsescope.app.read.cells.dates import from_digits, from_unix
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.layout import Role
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.table import EXAMPLE, is_value
 
@@ -158,7 +159,7 @@ def _claim_time(roles: Roles) -> None:
         )
         if finer:
             columns.claim_only(finer, "time")
-            roles.notes.append(f"Time is {titles([clock, finer])}, joined.")
+            roles.notes.append(Routine(f"Time is {titles([clock, finer])}, joined."))
 
 
 def _rank(

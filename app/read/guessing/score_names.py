@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from collapsescope.app.errors import quote
 from collapsescope.app.read.layout import Role
 
 from . import names
@@ -87,15 +86,11 @@ def held_out_scores(titles: Iterable[str]) -> list[str]:
     return [title for title in _ordered(titles)[1] if "rewards/" not in title]
 
 
-def choose(titles: Iterable[str]) -> tuple[dict[Role, str], list[str]]:
-    """The title for each role, and a note if there was a choice."""
+def choose(titles: Iterable[str]) -> dict[Role, str]:
+    """The title for each role."""
     ordered, held = _ordered(titles)
     picked = [title for title in ordered if title not in held][:1] + held[:1]
-    chosen = dict(zip((SCORE, HELD_OUT), picked, strict=False))
-    if len(ordered) < 2:
-        return chosen, []
-    told = ", and ".join(f"the {role} is {quote(title)}" for role, title in chosen.items())
-    return chosen, [f"Of {len(ordered)} columns that could be a score, {told}."]
+    return dict(zip((SCORE, HELD_OUT), picked, strict=False))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.series import Floats
@@ -89,10 +89,10 @@ def claim_score_among_states(roles: Roles, options: ReadOptions) -> None:
         claim_likeliest_scores(roles, [named[at] for at in np.flatnonzero(unlike)])
 
 
-def set_aside_side_columns(roles: Roles, columns: list[Profile], options: ReadOptions) -> None:
-    """Beside columns that add up to 100% in every row, a sample size or a loss is no state."""
-    if options.include or not 3 <= len(columns) <= _MOST_COLUMNS:
-        return
+def side_columns(columns: list[Profile]) -> tuple[list[Profile], str]:
+    """Those that are no states, and why: such as a loss, beside shares that add up to 100%."""
+    if not 3 <= len(columns) <= _MOST_COLUMNS:
+        return [], ""
     table = np.array(
         [[loosely(cell) or 0 for cell in column.cells[:_ROWS_EXAMINED]] for column in columns]
     )
@@ -102,7 +102,7 @@ def set_aside_side_columns(roles: Roles, columns: list[Profile], options: ReadOp
         totals = table[kept].sum(axis=0)
         if sum(kept) < 2 or len(totals) < 3 or not np.ptp(table[kept], axis=1).any():
             return False
-        wholes = [1, 100, np.median(totals)] if to_any_total else [1, 100]
+        wholes = [1, 100, np.median(totals)] if to_any_total and np.median(totals) else [1, 100]
         return any(np.mean(np.abs(totals - whole) <= 0.012 * whole) >= 0.85 for whole in wholes)
 
     unmeasured = [not names.is_metric(column.name) for column in columns]
@@ -119,12 +119,9 @@ def set_aside_side_columns(roles: Roles, columns: list[Profile], options: ReadOp
     if odd and not fitting and not adds_up([True] * len(columns), to_any_total=True):
         fitting = [[column in wholes for column in columns]]
         reason = "the other columns hold whole numbers, so fractions are in another unit"
-    if fitting:
-        beside = [column for column, kept in zip(columns, fitting[0], strict=True) if not kept]
-        for column in beside:
-            roles.columns.claim(column, "not a state")
-        roles.notes.append(f"Left out {counted(len(beside), 'column')}: {reason}.")
-        roles.hints.append(f"To keep {titles(beside)} among the states, pass --include.")
+    if not fitting:
+        return [], ""
+    return [column for column, kept in zip(columns, fitting[0], strict=True) if not kept], reason
 
 
 def _by_precision(columns: list[Profile]) -> tuple[list[Profile], list[Profile]]:

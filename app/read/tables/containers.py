@@ -10,6 +10,7 @@ from collapsescope.app.read import limits
 from collapsescope.app.read.bundle_shape import refuse_bundle
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import UNSETTLED, Layout
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.trainers import trackers
 from collapsescope.app.read.trainers.console import open_console
@@ -94,7 +95,7 @@ def _open_workbook(source: Source, sheet: str | None, title_rows: int | None) ->
     table = Table.from_rows(rows[at], list(enumerate(rows, 1))[at + 1 :])
     note_titles(table, rows[:at])
     if len(book.sheet_names) > 1:
-        table.notes.append(f"Read the sheet {quote(name)}.")
+        table.notes.append(Routine(f"Read the sheet {quote(name)}."))
     return table
 
 
@@ -144,7 +145,10 @@ def _open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
         for part, table in zip(parts, first, strict=False)
         for cells in (dict(zip(table.header, row, strict=True)) for row in table.sample[:1000])
     )
-    note = f"Read {counted(len(parts), 'file')} as one table; lines are counted through them all."
+    note = Routine(
+        f"Read {counted(len(parts), 'file')} as one table; lines are counted through them all."
+    )
+    notes: list[str] = [note]
     if not clocked:
-        note += " The number in each file's name is its step."
-    return Table(header, sample_of(rows, len(header)), chunks, first[0].separator, notes=[note])
+        notes.append(Routine("The number in each file's name is its step."))
+    return Table(header, sample_of(rows, len(header)), chunks, first[0].separator, notes=notes)

@@ -14,6 +14,7 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import Layout, Separator
+from collapsescope.app.read.notes import Routine
 
 from .arrow import from_dictionary
 from .table import (
@@ -55,7 +56,7 @@ def open_delimited(text: TextStream, settled: Layout) -> Table:
     width = len(header)
     notes = []
     if separator != ",":
-        notes.append(f"Columns are separated by {SEPARATORS[separator]}.")
+        notes.append(Routine(f"Columns are separated by {SEPARATORS[separator]}."))
 
     def body() -> Iterator[str]:
         blocks = text.blocks(quoted=True)
@@ -64,9 +65,12 @@ def open_delimited(text: TextStream, settled: Layout) -> Table:
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         line = header_end + 1
-        for block, columns in _parsed_ahead(
-            body(), partial(_arrow_columns, separator, width, wanted)
-        ):
+        parsed: Iterator[tuple[str, Columns | None]]
+        if len(text.head) < ARROW_FROM and text.complete:
+            parsed = ((block, None) for block in body())
+        else:
+            parsed = _parsed_ahead(body(), partial(_arrow_columns, separator, width, wanted))
+        for block, columns in parsed:
             if columns is None:
                 yield from chunked(_checked(block, separator, width, line, notes), wanted, width)
                 line += block.count("\n")

@@ -10,6 +10,7 @@ from typing import Any
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.notes import Routine
 
 from .table import EXAMPLE, Record, Table, cell_text, is_value
 from .text import TextStream
@@ -134,13 +135,13 @@ def _is_one_step(record: dict[str, Any]) -> bool:
 def _items_in(document: dict[str, Any], notes: list[str]) -> _Items | None:
     """None if the object holds neither a trainer's history nor columns."""
     if isinstance(document.get("log_history"), list):
-        notes.append("Read the log_history of a Hugging Face trainer state.")
+        notes.append(Routine("Read the log_history of a Hugging Face trainer state."))
         return partial(enumerate, document["log_history"], 1)
     lists = {name: held for name, held in document.items() if isinstance(held, list) and held[1:]}
     for name, held in lists.items():
         keys = {key for item in held[:20] if isinstance(item, dict) for key in item}
         if any(map(names.is_entropy, keys)) or not keys.isdisjoint(names.TEXT):
-            notes.append(f"Read the records under {quote(name)}.")
+            notes.append(Routine(f"Read the records under {quote(name)}."))
             return partial(enumerate, held, 1)
     lists = {name: held for name, held in lists.items() if not isinstance(held[0], dict)}
     entropies = [len(held) for name, held in lists.items() if names.is_entropy(name)]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from collapsescope.app.errors import listing, quote
 from collapsescope.app.read.guessing import names, score_names
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 
 from .table import Row, Table, chunked, is_entropy_key, sample_of
@@ -50,11 +51,13 @@ def log_rows(table: Table, options: ReadOptions) -> Table:
     apart = {} if kind is None else _named_by_kind(table, filled, entropies, options)
     header = list(dict.fromkeys([*titles.values(), *apart.values()]))
     index = {name: at for at, name in enumerate(header)}
-    notes = [f"{quote(table.header[at])} was read as its first number." for at in out_of]
+    notes = [Routine(f"{quote(table.header[at])} was read as its first number.") for at in out_of]
     if apart and kind is not None:
         notes.append(
-            f"Rows are of several kinds, by {quote(table.header[kind])}, so these columns are "
-            f"named after theirs: {listing(apart.values(), 4)}."
+            Routine(
+                f"Rows are of several kinds, by {quote(table.header[kind])}, so these columns are "
+                f"named after theirs: {listing(apart.values(), 4)}."
+            )
         )
 
     def rows() -> Iterator[tuple[int, Row]]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 
 from .arrow import column_of, texts
@@ -104,7 +105,11 @@ def _number_steps(parts: list[_Part]) -> list[str]:
         return []
     for part, match in zip(parts, found, strict=True):
         part.constants["step"] = str(int(match[2]))
-    return ["The files have no step column: the number in each file's name was taken as its step."]
+    return [
+        Routine(
+            "The files have no step column: the number in each file's name was taken as its step."
+        )
+    ]
 
 
 def _first_rows(parts: list[_Part], header: list[str]) -> Iterator[Row]:

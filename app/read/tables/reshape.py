@@ -14,6 +14,7 @@ from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names, score_names
 from collapsescope.app.read.guessing.score_names import LENGTH, SCORE
 from collapsescope.app.read.layout import UNSETTLED, Layout, Shape
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 
 from .log_rows import has_log_rows, log_rows
@@ -107,7 +108,7 @@ def _metric_named(file_name: str) -> str:
 def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: Layout) -> Table:
     tag = _metric_named(file_name)
     if names.is_entropy(tag) or names.is_entropy_loss(tag):
-        note = "A TensorBoard export; the file's name says that its values are entropy."
+        note = Routine("A TensorBoard export; the file's name says that its values are entropy.")
     elif tag and not settled.shape:
         raise InputError(
             f"This TensorBoard export seems to hold {quote(tag)}, not entropy. If it is a score, "
@@ -155,7 +156,9 @@ def _weights_and_biases(table: Table) -> Table:
         for run, columns in runs.items()
         if any(cells := [row[columns[metric]] if metric in columns else "" for metric in metrics])
     ]
-    note = "A Weights & Biases export: each run has its own column; __MIN and __MAX were left out."
+    note = Routine(
+        "A Weights & Biases export: each run has its own column; __MIN and __MAX were left out."
+    )
     return _derived(table, ["run", table.header[0], *metrics], rows, note)
 
 
@@ -242,7 +245,7 @@ def _metric_rows(
     ]
     if not wanted:
         wanted = [metric for metric in found if score_names.is_loss(metric)]
-    beside, notes = score_names.choose(found if settled.seeks(SCORE, options.score) else [])
+    beside = score_names.choose(found if settled.seeks(SCORE, options.score) else [])
     also = [*beside.values(), options.score]
     if settled.seeks(LENGTH) and any(map(score_names.is_summed_entropy, wanted)):
         also += score_names.reply_lengths(found)[:1]
@@ -253,7 +256,6 @@ def _metric_rows(
             f"The file logs {listing(found)}, and none of them is an entropy or a score. Name the "
             "metric that is with --entropy or --score."
         )
-    table.notes += notes
     kept = [at for at in range(len(table.header)) if at != value and (filtered or at != key)]
     spread = [
         (
@@ -266,7 +268,7 @@ def _metric_rows(
         for line, row in rows
         if row[key] in wanted
     ]
-    note = f"One row per metric and step: read {listing(measured)}."
+    note = Routine(f"One row per metric and step: read {listing(measured)}.")
     return _derived(table, [*(table.header[at] for at in kept), *wanted], spread, note)
 
 
@@ -336,7 +338,7 @@ def _time_across(table: Table, steps: list[int], *, turned: bool) -> Table:
     labels = _label_columns(table, steps)
     if not labels:
         raise InputError("Time runs across the columns, but no column before it names the states.")
-    note = "Time runs across the columns."
+    note = Routine("Time runs across the columns.")
     if turned:
         rows = [row for _, row in table.rows() if row[labels[0]]]
         down = [(at + 1, [table.header[at], *(row[at] for row in rows)]) for at in steps]

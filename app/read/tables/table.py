@@ -18,6 +18,7 @@ from collapsescope.app.read.cells.dates import is_date
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import Separator, Shape
+from collapsescope.app.read.notes import Routine
 from collapsescope.core.series import Bools, Floats, Ints
 
 SAMPLE_ROWS = 20_000
@@ -250,7 +251,9 @@ def common_keys(uses: Mapping[str, int], rows: int, notes: list[str]) -> list[st
             key for key in keys if uses[key] * 100 >= rows or (key in commonest and uses[key] > 1)
         ]
         if rare := len(uses) - len(keys):
-            notes.append(f"Left out {counted(rare, 'key')} that under 1% of the rows hold.")
+            notes.append(
+                Routine(f"Left out {counted(rare, 'key')} that under 1% of the rows hold.")
+            )
     cells, filled = rows * len(keys), sum(uses[key] for key in keys)
     if cells > _SPARSEST * filled:
         what = "cells in a table that is nearly all empty"
@@ -326,9 +329,9 @@ def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
         cells = filled[at]
         # The cell above row labels, or above an index, is often left empty.
         spans = len(cells) + (not rows[at][0].strip()) >= usual
-        known = sum(map(names.is_known, cells[:50]))
-        worded = not any(map(is_value, cells[:50]))
-        return spans, 1 + min(known, 2) if worded else 0
+        if any(map(is_value, cells[:50])):
+            return spans, 0
+        return spans, 1 + min(sum(map(names.is_known, cells[:50])), 2)
 
     candidates = [at for at, cells in enumerate(filled[:SEARCHED_ROWS]) if len(cells) > 1]
     if not candidates:
@@ -339,4 +342,6 @@ def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
 def note_titles(table: Table, rows_above: Sequence[Row]) -> None:
     table.title_rows = sum(any(cell.strip() for cell in row) for row in rows_above)
     if table.title_rows:
-        table.notes.insert(0, f"Skipped {counted(table.title_rows, 'title row')} above the header.")
+        table.notes.insert(
+            0, Routine(f"Skipped {counted(table.title_rows, 'title row')} above the header.")
+        )

@@ -11,6 +11,7 @@ from itertools import chain, islice
 from collapsescope.app.errors import InputError, NotText, quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Columns, Profile, titles
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source, naming, no_progress
 
@@ -175,7 +176,9 @@ def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> T
     table = Table(header, sample, lambda wanted: chunked(rows(), wanted, len(header)))
     read = {quote(answers.text.title): None for answers, _ in files}
     table.notes.append(
-        f"Each file is one version, in the order given. The answers are in {' or '.join(read)}."
+        Routine(
+            f"Each file is one version, in the order given. The answers are in {' or '.join(read)}."
+        )
     )
     if any(answers.prompt and "" in answers.text.cells for answers, _ in files):
         table.notes.append(f"An empty answer to a prompt counts as {quote(SILENCE)}.")

@@ -15,6 +15,7 @@ from collapsescope.app.errors import InputError, counted
 from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import NUMBER, loosely, without_wrappers
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.log_rows import KIND
 from collapsescope.app.read.tables.table import Table, is_entropy_key
@@ -95,7 +96,9 @@ def open_console(source: Source, progress: Progress, encoding: str | None) -> Ta
         [report for report in reports if "step" not in report.values],
         key=lambda kind: (sum(_has_entropy(report.values) for report in kind), len(kind)),
     )
-    notes.insert(0, f"A console log: read {counted(len(reports), 'report')} among its lines.")
+    notes.insert(
+        0, Routine(f"A console log: read {counted(len(reports), 'report')} among its lines.")
+    )
     if "step" not in reports[0].values:
         notes.append(f"The reports name no step, so {_add_steps(reports)}.")
     _number_runs(reports, source.stem, notes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
 
@@ -46,7 +47,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
-    notes = ["A TensorBoard log: each scalar is a column."]
+    notes = [Routine("A TensorBoard log: each scalar is a column.")]
     several_folders = len({PurePosixPath(part.name).parent for part in source.parts}) > 1
     files = []
     for part in source.parts:

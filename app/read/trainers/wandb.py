@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.table import Table
 from collapsescope.core.series import Floats
@@ -69,11 +70,11 @@ class _History:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
-    notes = ["A Weights & Biases log: each number in its history is a column."]
+    notes = [Routine("A Weights & Biases log: each number in its history is a column.")]
     files = [_history(part, notes, progress) for part in source.parts]
     files = sorted((file for file in files if file.run), key=lambda file: file.started)
     if tag := _trainer_step(files):
-        notes.append(f"Steps are the trainer's {quote(tag)}.")
+        notes.append(Routine(f"Steps are the trainer's {quote(tag)}."))
     end, rows_before = 0.0, 0
     for at, file in enumerate(files):
         clock = _clock(file, tag)

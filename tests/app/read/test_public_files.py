@@ -46,7 +46,7 @@ def test_the_seven_arms_stay_apart_and_decide(shared, audit):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("recursive_finetuning_collapse_metrics", "no entropy"),
+        ("recursive_finetuning_collapse_metrics", "neither an entropy nor a score"),
         ("riaa_revenue_by_format", '"format", "group"'),
         ("population_by_age_semicolons", "separate groups"),
     ],

@@ -80,3 +80,17 @@ def test_a_run_left_out_of_a_sweep_is_recorded(tmp_path):
     inputs = pipeline.Inputs.of(Finder().find(list_paths([tmp_path])))
     [left_out] = pipeline.audit(inputs, Recipe.of()).dataset.unread
     assert (left_out.name.endswith("b.csv"), "Line 6" in left_out.reason) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "notable"),
+    [
+        ("step;entropy;reward;success;host\n0;2,5;1;0;a\n1;1,5;2;1;a\n2;;;;a\n", 0),
+        ("step,entropy\n0,2\n1,1\n1,0.5\n2,1\n", 1),
+        ("step,entropy,reward\n" + "".join(f"{at},2,{at or '?'}\n" for at in range(20)), 1),
+    ],
+)
+def test_only_what_could_change_a_decision_is_notable(text, notable):
+    assert len(dataset(text).notable) == notable
+    twice = read([Source(name, text.encode()) for name in ("a.csv", "b.csv")])
+    assert len(twice.notable) == 2 * notable

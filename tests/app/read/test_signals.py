@@ -84,3 +84,20 @@ def test_a_term_that_is_switched_off_gives_way_to_one_in_use():
 def test_a_trainer_is_known_by_the_names_that_it_logs(titles, trainer):
     assert trainer_of(["step", *titles]).name == trainer
     assert trainer_of(["step", "entropy", "reward"]) is None
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        # A summary's columns are empty until the last row, and so always add up to 0.
+        ("loss,reward,grad_norm,kl,samples,flos", "0.1,0.{0},2.{0},0.0{0},,"),
+        # These shares do make a whole, and the log is still a trainer's.
+        ("completion_length,reward,grad_norm,kl,good,bad", "9{0},0.{0},2,0.1,{0}0,{1}0"),
+    ],
+)
+def test_a_log_with_no_entropy_keeps_its_signals_whatever_adds_up(header, row):
+    rows = [f"{step},{row.format(step % 9 + 1, 9 - step % 9)}" for step in range(70)]
+    text = "\n".join([f"step,{header}", *rows, "70,,,,,5,9", ""])
+    dataset = read([Source("a.csv", text.encode())])
+    assert {"grad_norm", "kl"} <= set(dataset.runs[0].metrics)
+    assert dataset.notable == []

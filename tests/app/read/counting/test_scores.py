@@ -29,7 +29,7 @@ def trajectory(text, **options):
         "step;entropy;reward\n0;2;-1,5\n1;;0,25\n2;1;NA\n",
         "step,entropy,reward\n0,2,\n0,,-1\n0,,-2\n1,,0.25\n2,1,\n",
         "step,entropy,reward\n0,9,9\n1,,9\n0,2,-1.5\n1,,0.25\n2,1,\n",
-        "step,key,value\n0,entropy,2\n0,reward,-1.5\n1,reward,0.25\n2,entropy,1\n3,reward_std,7\n",
+        "step,key,value\n0,entropy,2\n0,reward,-1.5\n1,reward,0.25\n2,entropy,1\n3,reward_max,7\n",
         "Step,x - entropy,x - reward\n0,2,-1.5\n1,,0.25\n2,1,\n",
         "metric,0,1,2\nentropy,2,,1\nreward,-1.5,0.25,\n",
         "step,state,reward\n0,a,-1\n0,b,-2\n1,,0.25\n2,a,\n2,a,\n",

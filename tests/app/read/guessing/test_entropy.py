@@ -29,7 +29,7 @@ def test_the_likeliest_entropy_is_chosen_and_named(audit, write, other, chosen):
     noise = {f"part{at}/loss": [1, 2, 3, at] for at in range(300)}
     result = audit(write(log({other: [7, 8, 9, 9.5], **noise, chosen: FALL})))
     assert column(result["runs"][0], "entropy") == FALL
-    assert any(f'The entropy is "{chosen}"' in note for note in result["notes"])
+    assert any(f'entropy: "{chosen}"' in note for note in result["notes"])
 
 
 def test_equal_entropies_outside_a_trainers_log_may_be_runs(refused, write):

@@ -67,7 +67,7 @@ TRAINERS = {
 @pytest.mark.parametrize(("titles", "expected"), TRAINERS.values(), ids=TRAINERS)
 def test_the_overall_mean_is_chosen_in_any_order(titles, expected):
     for order in (titles.split(), titles.split()[::-1]):
-        assert list(choose(order)[0].values()) == expected
+        assert list(choose(order).values()) == expected
 
 
 @pytest.mark.parametrize(
