@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,11 +23,13 @@ from collapsescope.app.settings import MeasureOptions
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.text_states import find_states
 from collapsescope.core import collapse
-from collapsescope.core.collapse import Measurement, Run, Trajectory, measure
+from collapsescope.core.collapse import Judgement, Measurement, Run, Thresholds, Trajectory, measure
 from collapsescope.core.collapse.arms import find_misplaced
 from collapsescope.core.studies.catalogue import thin_steps, without_steps
 
 T = TypeVar("T")
+
+_latest_judgements: WeakKeyDictionary[Measurement, Judgement] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -128,11 +131,32 @@ def judge(
     embedder, stages = embedder or Embedder(), stages or Stages()
     measured = stages.run(
         "measure",
-        (dataset, recipe.reading.kind, recipe.clustering, recipe.measuring, recipe.since),
+        _all_that_measures(dataset, recipe),
         lambda: _with_suspects(measure_runs(dataset, recipe, embedder), recipe),
     )
     marked = stages.run("mark", (measured, recipe.marking), lambda: _with_events(measured, recipe))
     return stages.run("judge", (marked, recipe), lambda: judge_runs(marked, recipe))
+
+
+def _all_that_measures(dataset: Dataset, recipe: Recipe) -> tuple[object, ...]:
+    return dataset, recipe.reading.kind, recipe.clustering, recipe.measuring, recipe.since
+
+
+def stages_for_copy(copy: Dataset, judged: JudgedRuns) -> Stages:
+    """For a copy of the data with the same series and fewer words, which is not measured again.
+
+    Texts are, since their states are then those of a stored rule.
+    """
+    stages, measured = Stages(), judged.measured
+    if measured.text is None:
+        sources = {source.name: source for source in copy.runs}
+        runs = [(sources[source.name], measurement) for source, measurement in measured.runs]
+        stages.run(
+            "measure",
+            _all_that_measures(copy, judged.recipe),
+            lambda: _with_suspects(MeasuredRuns(copy, runs, measured.skipped), judged.recipe),
+        )
+    return stages
 
 
 def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> MeasuredRuns:
@@ -169,6 +193,7 @@ def _with_suspects(measured: MeasuredRuns, recipe: Recipe) -> MeasuredRuns:
     suspects = {
         source.name: find_suspects(source, whole, measured.text, measure_one)
         for source, whole in measured.runs
+        if source.pooling.segments
     }
     return replace(measured, suspects=suspects)
 
@@ -280,6 +305,14 @@ def _find_step(source: LabelledRun, label: str | None) -> int | None:
     return labels.index(label)
 
 
+def _judgement(measurement: Measurement, thresholds: Thresholds) -> Judgement:
+    """The latest is kept, for a report's copy, and for the runs whose limits did not move."""
+    judgement = _latest_judgements.get(measurement)
+    if judgement is None or judgement.thresholds != thresholds:
+        judgement = _latest_judgements[measurement] = collapse.judge(measurement, thresholds)
+    return judgement
+
+
 def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
     tried = measured.interventions
     named = recipe.thresholds.interventions or ()
@@ -292,7 +325,7 @@ def judge_runs(measured: MeasuredRuns, recipe: Recipe) -> JudgedRuns:
     states = measured.text.labels if measured.text else measured.dataset.states
     kind, results = _kind(measured.dataset, recipe), []
     for position, (source, measurement) in enumerate(measured.runs):
-        judgement = collapse.judge(measurement, recipe.for_run(source.name))
+        judgement = _judgement(measurement, recipe.for_run(source.name))
         suspects = measured.suspects.get(source.name, ())
         results.append(
             JudgedRun(

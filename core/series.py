@@ -30,6 +30,8 @@ SUSTAINED_SHARE, MIN_SUSTAINED, MAX_SUSTAINED = 0.1, 3, 50
 # An alarm waits at most so many steps for confirmation, however long the run.
 MAX_CONFIRMING = 10
 
+_NORMAL_QUARTILE = NormalDist().inv_cdf(0.75)
+
 
 def sustained_steps(length: int) -> int:
     """The steps that make a level, in a run of this length.
@@ -55,11 +57,39 @@ def median(values: ArrayLike) -> float:
     >>> median([4, 1, 3, 2]), median([1, np.nan, 2]), median([])
     (2.5, nan, nan)
     """
-    ordered = np.sort(values, axis=None)
+    ordered = np.asarray(values).flatten()
+    ordered.sort()
     if not len(ordered) or math.isnan(ordered[-1]):
         return math.nan
     low, high = float(ordered[(len(ordered) - 1) // 2]), float(ordered[len(ordered) // 2])
     return low if low == high else (low + high) / 2
+
+
+def mean(values: Floats) -> float:
+    """np.mean of a series that is not empty, likewise.
+
+    >>> mean(np.array([4.0, 1, 1]))
+    2.0
+    """
+    return float(np.add.reduce(values)) / len(values)
+
+
+def not_nan(values: Floats) -> Ints:
+    """The positions that are not NaN.
+
+    >>> not_nan(np.array([4, np.nan, 1])).tolist()
+    [0, 2]
+    """
+    return (~np.isnan(values)).nonzero()[0]
+
+
+def sorted_windows(values: Floats, width: int, stride: int = 1) -> Floats:
+    """A row for each whole window, taking one window every `stride` values.
+
+    >>> sorted_windows(np.array([3.0, 2, 1]), 2).tolist()
+    [[2.0, 3.0], [1.0, 2.0]]
+    """
+    return np.sort(sliding_window_view(values, width)[::stride], axis=1)
 
 
 def latest(mask: Bools) -> Ints:
@@ -71,6 +101,7 @@ def latest(mask: Bools) -> Ints:
     return np.maximum.accumulate(np.where(mask, np.arange(len(mask)), -1))
 
 
+@lru_cache
 def highest_of(n: int, chance: float) -> float:
     """The value that the highest of n standard normals exceeds by this chance, Φ⁻¹((1 - p)^(1/n)).
 
@@ -92,13 +123,13 @@ def robust_sd(deviations: Floats, trim: float | None = None) -> float:
     (2.0, 2.0)
     """
     if trim is None:
-        return median(np.abs(deviations)) / NormalDist().inv_cdf(0.75)
+        return median(np.abs(deviations)) / _NORMAL_QUARTILE
     squares = np.sort(deviations**2)
     if len(squares) < 12:
         # Without two of so few, noise alone would often pass for a change.
-        return math.sqrt(squares.mean())
+        return math.sqrt(mean(squares))
     kept = squares[: -max(int(trim * len(squares)), 2)]
-    return math.sqrt(kept.mean() / _trimmed_variance(trim))
+    return math.sqrt(mean(kept) / _trimmed_variance(trim))
 
 
 @lru_cache
@@ -188,13 +219,24 @@ def best_split(values: Floats) -> tuple[int, float]:
     return int(explained.argmax()) + 1, float(explained.max())
 
 
+def running_sums(values: Floats) -> Floats:
+    """From 0, so that the sum of values[i:j] is the difference of two.
+
+    >>> running_sums(np.array([4.0, 1])).tolist()
+    [0.0, 4.0, 5.0]
+    """
+    sums = np.zeros(len(values) + 1)
+    values.cumsum(out=sums[1:])
+    return sums
+
+
 def tail_under(values: Floats, level: float, min_length: int = 0) -> int:
     """Where the tail begins that lies furthest under `level` in sum: a CUSUM's change point.
 
     >>> tail_under(np.array([5.0, 2, 5, 5, 1, 4, 1]), level=3)
     4
     """
-    shortfall = np.append(0, np.cumsum((level - values)[::-1]))
+    shortfall = running_sums((level - values)[::-1])
     return len(values) - min_length - int(shortfall[min_length:].argmax())
 
 
@@ -204,7 +246,9 @@ def rolling_median(values: Floats, width: int, stride: int = 1) -> Floats:
     >>> rolling_median(np.array([4.0, 4, 5, 1, 2, 9]), 3)
     array([4., 4., 2., 2.])
     """
-    windows = np.sort(sliding_window_view(values, width)[::stride], axis=1)
+    if width == 1:
+        return values[::stride]
+    windows = sorted_windows(values, width, stride)
     return np.asarray(windows[:, (width - 1) // 2] + windows[:, width // 2]) / 2
 
 

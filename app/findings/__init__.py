@@ -25,6 +25,7 @@ def checks() -> dict[str, Check]:
     return {module.CHECK.kind: module.CHECK for module in modules if hasattr(module, "CHECK")}
 
 
+@once_each
 def alerts(run: JudgedRun) -> list[Finding]:
     """The findings that call for an action, the gravest first. Quick enough for every step."""
     found = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from collapsescope.app.judged import JudgedRun
+from collapsescope.app.judged import JudgedRun, once_each
 
 from .finding import Check, Finding
 from .trainer_log import MOVES, Move, as_sentence, from_trainer, move_by_fall
@@ -10,6 +10,7 @@ from .trainer_log import MOVES, Move, as_sentence, from_trainer, move_by_fall
 MOST_TOLD = 4
 
 
+@once_each
 def moves(run: JudgedRun) -> list[Move]:
     """The earliest first."""
     broke_at = run.judgement.broke_at

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from collapsescope.app.errors import quote
-from collapsescope.app.judged import JudgedRun
+from collapsescope.app.judged import JudgedRun, once_each
 from collapsescope.app.read.signals import Signal
 from collapsescope.app.wording.checkpoints import on_disk
 from collapsescope.app.wording.verdict import go_back
@@ -23,6 +23,7 @@ from .trainer_log import MIN_LOGGED, Move
 RUNAWAY = {"grad_norm": 10, "kl": 10, "entropy": 3}
 
 
+@once_each
 def runaways(run: JudgedRun) -> list[Move]:
     """The usual level is the middle third's, since KL and the gradient grow from the start."""
     third = (run.judgement.broke_at or len(run.source.axis)) // 3

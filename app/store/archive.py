@@ -17,8 +17,6 @@ from collapsescope.app.read import bundle_shape, limits
 from collapsescope.app.read.bundle_shape import MANIFESTS, METHODS, ZIP_DAMAGE, Kind
 from collapsescope.app.read.source import Source
 
-from . import signing
-
 FORMAT = 3
 
 SIGNATURE = "signature.json"
@@ -76,6 +74,9 @@ def write(kind: Kind, entries: Mapping[str, bytes], file: IO[bytes]) -> None:
         "sha256": sums,
         "bytes": {name: len(content) for name, content in entries.items()},
     }
+    # A report needs only the digest, and so does not wait for the cryptography to load.
+    from . import signing
+
     manifest = json.dumps(record, indent=2).encode()
     seals = {MANIFESTS[kind]: manifest, SIGNATURE: signing.sign(manifest)}
     with zipfile.ZipFile(file, "w") as zipped:
@@ -175,6 +176,8 @@ def open_archive(source: Source) -> Archive:
         signed = seals.get(MANIFESTS[place.kind], b"")
         manifest = _manifest(file_name, signed)
         entries = take(list(manifest["sha256"]), manifest.get("bytes", {}))
+    from . import signing
+
     signer = signing.signer(signed, seals.get(SIGNATURE, b""))
     return Archive(
         place.kind, manifest, entries, unreadable, list(listed), SIGNATURE in seals, signer

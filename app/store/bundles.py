@@ -23,7 +23,7 @@ from collapsescope.app.validation import plain, validated
 from collapsescope.app.versions import versions
 from collapsescope.core.collapse.measurement import METHOD
 
-from . import agents, archive, migrations, table
+from . import archive, migrations, table
 from .archive import (
     AGENTS,
     ARRAYS,
@@ -122,7 +122,9 @@ def _entries(document: Document) -> dict[str, bytes]:
     if judged.measured.text is not None:
         entries[STATES] = judged.measured.text.rule.to_bytes()
     if document.agent_runs is not None:
-        entries[AGENTS] = agents.dump_attached(document.agent_runs)
+        from .agents import dump_attached
+
+        entries[AGENTS] = dump_attached(document.agent_runs)
     return entries
 
 
@@ -169,6 +171,8 @@ def read(found: Archive) -> Record:
 
 
 def _document_of(found: Archive, settings: dict[str, Any]) -> Document:
+    from .agents import load_attached
+
     first, *others = map(original_from, settings["files"])
     inputs = Inputs(
         (first, *others),
@@ -182,7 +186,7 @@ def _document_of(found: Archive, settings: dict[str, Any]) -> Document:
         validated(Recipe, settings["recipe"]),
         validated(ReportMetadata, settings["metadata"]),
         lock,
-        agent_runs=agents.load_attached(found.entry(AGENTS)) if AGENTS in found.entries else None,
+        agent_runs=load_attached(found.entry(AGENTS)) if AGENTS in found.entries else None,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from collapsescope.app.document import Document
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Snapshot, moved_to
-from collapsescope.app.pipeline import Inputs, Stages
+from collapsescope.app.pipeline import Inputs, Stages, stages_for_copy
 from collapsescope.app.read import signals
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Reading
 from collapsescope.app.read.layout import UNUSED_ROLES
@@ -40,7 +40,7 @@ def shared(document: Document) -> Document:
         table = measured_only(dataset, reported)
         if withholds:
             table = _without_texts(table)
-        return _on_table(document.inputs, table), Stages()
+        return _on_table(document.inputs, table), stages_for_copy(table, judged)
 
     # Kept with its own stages, so that moving a limit measures neither audit again.
     inputs, stages = document.stages.run("share", (judged.measured, withholds, reported), prepared)

@@ -18,6 +18,7 @@ from collapsescope.core.series import (
     Ints,
     median,
     noise_sd,
+    not_nan,
 )
 
 from .reference import MIN_EFFECT
@@ -99,7 +100,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
     """
     if score is None or all(trial.score is None for trial in trials):
         return None
-    steps = np.flatnonzero(~np.isnan(score.merit[: branch + 1]))
+    steps = not_nan(score.merit[: branch + 1])
     if not len(steps):
         return None
     past = score.merit[steps]
@@ -112,7 +113,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
     for row, trial in enumerate(trials):
         if trial.score is None:
             continue
-        at, measured = np.flatnonzero(~np.isnan(trial.score.values)), trial.measured
+        at, measured = not_nan(trial.score.values), trial.measured
         merit = trial.score.values[at] * (-1 if score.lower_is_better else 1)
         totals[row, 1 : len(at) + 1] = merit.cumsum()
         seen[row, 1 : len(measured)] = np.searchsorted(at, measured[1:])

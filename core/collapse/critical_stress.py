@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.core.series import Bools, Floats, Ints
+from collapsescope.core.series import Bools, Floats, Ints, not_nan
 
 from .measurement import Measurement
 
@@ -44,7 +44,9 @@ def estimate_critical_stress(
     >>> found.lower, found.value
     (0.0, 0.5)
     """
-    tested = np.flatnonzero(~np.isnan(rates))
+    tested = not_nan(rates)
+    if not len(tested):
+        return CriticalStress(tested, np.empty(0), np.empty(0), obstacle="no trials")
     if np.any(contracted[tested]):
         tested = tested[: np.argmax(contracted[tested]) + 1]
     recent = measurement.judged[np.maximum(tested[:, None] - np.arange(LOOK_BACK + 1), 0)]

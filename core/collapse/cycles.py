@@ -20,7 +20,9 @@ from collapsescope.core.series import (
     Ints,
     fit_line,
     median,
+    not_nan,
     rolling_median,
+    running_sums,
 )
 
 from .reference import WARNING_FALL, least_difference
@@ -194,7 +196,7 @@ class Cycle:
 
         So a cycle that a collapse has flattened lifts nothing.
         """
-        known, result = np.flatnonzero(~np.isnan(series)), series - self.offsets
+        known, result = not_nan(series), series - self.offsets
         width = max(_width(self.place[known], period) for period in self.periods)
         lowest, highest = (sign * _highest(sign * series[known], width) for sign in (-1, 1))
         result[known] = np.clip(result[known], lowest, highest)
@@ -242,7 +244,7 @@ def find_cycle(
     (7, 2.0, [5.0, 5.0, 5.0, 4.0, 4.0, 4.0, 4.0])
     """
     series = np.asarray(entropy, dtype=float)
-    measured = np.flatnonzero(~np.isnan(series))
+    measured = not_nan(series)
     if len(measured) < SHORT_RUN:
         return None
     least = least_difference(float(series[measured[:SHORT_RUN]].mean()), 0)
@@ -368,7 +370,7 @@ def _width(place: Ints, period: Period) -> int:
 
 
 def _offsets(series: Floats, place: Ints, period: Period, until: int) -> Floats:
-    known = np.flatnonzero(~np.isnan(series[:until]))
+    known = not_nan(series[:until])
     if not len(known):
         return np.zeros(len(series))
     phase, phases = _phase(place, period), round(period.places)
@@ -376,7 +378,7 @@ def _offsets(series: Floats, place: Ints, period: Period, until: int) -> Floats:
     counts = np.bincount(own, minlength=phases)
     seen = np.flatnonzero(counts)
     first, counts = (np.cumsum(counts) - counts)[seen], counts[seen]
-    sums = np.append(0, np.cumsum(values))
+    sums = running_sums(values)
     level = np.pad(sums[width:] - sums[:-width], (width // 2, (width - 1) // 2), "edge") / width
     for _ in range(3):
         apart = values - level

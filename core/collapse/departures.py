@@ -12,8 +12,10 @@ from collapsescope.core.series import (
     MIN_SUSTAINED,
     SEARCH_ERRORS,
     Floats,
+    mean,
     median,
     noise_sd,
+    not_nan,
     sustained_steps,
     tail_under,
 )
@@ -61,7 +63,7 @@ def departure(
     Departure(step=7, before=2.0, after=10.0)
     """
     reference = series[usual][~np.isnan(series[usual])]
-    steps = usual.start + np.flatnonzero(~np.isnan(series[usual.start :]))
+    steps = usual.start + not_nan(series[usual.start :])
     later = len(steps) - len(reference)
     if min(len(reference), later) < MIN_SUSTAINED:
         return None
@@ -114,7 +116,7 @@ def loss(score: Floats) -> tuple[Departure, slice] | None:
     >>> loss(np.array([5.0, 5, 5, 5, 5, 5, 3, 3, 3, 3, 3, 3, 3]))[0]
     Departure(step=6, before=5.0, after=3.0)
     """
-    steps = np.flatnonzero(~np.isnan(score))
+    steps = not_nan(score)
     values = score[steps]
     # An evaluation stands for many steps, so two of them make a level.
     min_length = 2 if len(steps) < len(score) / MIN_SUSTAINED else MIN_SUSTAINED
@@ -127,8 +129,8 @@ def loss(score: Floats) -> tuple[Departure, slice] | None:
     noise = noise_sd(values, trim=SCORE_TRIM)
     error = noise * math.sqrt(1 / len(held) + 1 / len(fallen))
     recent = fallen[-max(min_length, len(fallen) // 4) :]
-    still_down = max(fallen.mean(), recent.mean()) < limit
-    if not still_down or held.mean() - fallen.mean() <= SEARCH_ERRORS * error:
+    still_down = max(mean(fallen), mean(recent)) < limit
+    if not still_down or mean(held) - mean(fallen) <= SEARCH_ERRORS * error:
         return None
-    fall = Departure(int(steps[start]), best.mean, float(fallen.mean()))
+    fall = Departure(int(steps[start]), best.mean, mean(fallen))
     return fall, slice(int(steps[best.start]), int(steps[best.end - 1]) + 1)

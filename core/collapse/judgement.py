@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
+from operator import or_
 from typing import Literal, get_args
 
 import numpy as np
@@ -151,6 +153,8 @@ def follow_trials(contracted: Bools, rates: Floats, epsilon: float, window: int)
     >>> follow_trials(np.array([False, True, False, False, True]), rates, 0.2, 2).collapsed.tolist()
     [False, True, True, False, False]
     """
+    if np.isnan(rates).all():
+        return TrialsInForce(np.full(len(rates), -1), np.zeros(len(rates), dtype=bool))
     step = np.arange(len(contracted))
     failed, passed = rates <= epsilon, rates > epsilon
     last_contraction, last_pass = latest(contracted), latest(passed)
@@ -292,11 +296,11 @@ def judge(measurement: Measurement, thresholds: Thresholds | None = None) -> Jud
     # Each step's verdict.
     collapsed, tested = in_force.collapsed, in_force.branch >= 0
     verdicts = np.full(len(rates), NOT_JUDGED)
-    verdicts[steps] = np.select(
-        [collapsed, contracted & tested, contracted, np.any(list(signs.values()), axis=0)],
-        [Verdict.COLLAPSED, Verdict.RECOVERABLE, Verdict.UNTESTED, Verdict.WARNING],
-        Verdict.HEALTHY,
-    )
+    verdicts[steps] = Verdict.HEALTHY.value
+    verdicts[steps[reduce(or_, signs.values())]] = Verdict.WARNING.value
+    verdicts[steps[contracted]] = Verdict.UNTESTED.value
+    verdicts[steps[contracted & tested]] = Verdict.RECOVERABLE.value
+    verdicts[steps[collapsed]] = Verdict.COLLAPSED.value
     final_signs = {sign for sign, holds in signs.items() if holds[-1]}
     if broke is not None and broke.step > steps[-1]:
         # The log goes on with no entropy to judge, and a broken run is never healthy.
@@ -409,6 +413,8 @@ def _signs(
 
 def _contracted_only_beside(measurement: Measurement, signs: dict[Sign, Bools]) -> set[int]:
     """Trials are judged on the overall entropy, so at these steps they would show nothing."""
+    if not measurement.run.branch_steps:
+        return set()
     beside = signs.get("contracted within prompts", False) | signs.get("contracted in form", False)
     overall = (measurement.signal.fall >= WARNING_FALL) | signs["low entropy"]
     return set(measurement.judged[beside & ~overall].tolist())

@@ -154,6 +154,10 @@ class Persistence:
         """
         if (self.enter, self.leave) == (1, 1) or not met.any():
             return met
+        first_met = int(met.argmax())
+        if not self.lag and len(met) - first_met >= self.enter and met[first_met:].all():
+            # The usual case, passed once and for good, in which there is nothing to work out.
+            return met
         step = np.arange(len(met))
         last_met, last_unmet = latest(met), latest(~met)
         entered = step - last_unmet >= self.enter
@@ -263,6 +267,8 @@ def limits_passed(measurement: Measurement, limits: Limits) -> dict[Sign, Bools]
 
     def passed(excess: Floats, raw: Floats, unsure: Bools | None, noise: Floats | float) -> Bools:
         met = excess >= 0 if unsure is None else _ignoring_unsure(excess >= 0, unsure)
+        if not met.any():
+            return met
         weekend = _on_weekends_alone(met, measurement)
         unconfirmed[weekend] = True
         state = persistence.held(met & ~weekend, excess, raw, noise)

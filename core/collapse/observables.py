@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.series import Floats, Ints, not_nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,7 @@ def change(series: ArrayLike) -> Floats:
     array([ nan,  nan, -0.5])
     """
     values = np.asarray(series, dtype=float)
-    measured = np.flatnonzero(~np.isnan(values))
+    measured = not_nan(values)
     result = np.full(len(values), np.nan)
     result[measured[1:]] = np.diff(values[measured])
     return result

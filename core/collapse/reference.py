@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from collapsescope.core.series import (
     SEARCH_ERRORS,
     Floats,
     Ints,
     median,
+    sorted_windows,
     sustained_steps,
     without_spikes,
 )
@@ -211,7 +211,7 @@ def find_reference(
         return replace(start, ceiling=ceiling_over(trajectory, opening.entropy))
 
     stride = max(width // 5, 1)
-    windows = np.sort(sliding_window_view(trajectory.entropy[steps], width)[::stride], axis=1)
+    windows = sorted_windows(trajectory.entropy[steps], width, stride)
     starts = np.arange(len(windows)) * stride
     # A window's level is its median, and what it has sustained is its lower quartile.
     level, sustained = windows[:, width // 2], windows[:, width // 4].copy()
@@ -224,8 +224,9 @@ def find_reference(
     ceiling = ceiling_over(trajectory, usual)
 
     # An explosion is no level to keep, nor are its flanks, nor what follows a break.
-    excursion = np.cumsum(level <= usual)
-    sustained[np.isin(excursion, excursion[level > ceiling]) & (level > usual)] = -np.inf
+    if level.max() > ceiling:
+        excursion = np.cumsum(level <= usual)
+        sustained[np.isin(excursion, excursion[level > ceiling]) & (level > usual)] = -np.inf
     if broke_at is not None:
         sustained[steps[starts + width - 1] >= broke_at] = -np.inf
 

@@ -23,8 +23,11 @@ from collapsescope.core.series import (
     Ints,
     confirming_steps,
     fit_line,
+    mean,
     median,
     noise_sd,
+    not_nan,
+    running_sums,
     tail_under,
     without_spikes,
 )
@@ -169,7 +172,7 @@ class ScoreTrend:
                 # For a while after a recovery, the same fall is still found.
                 if fall and found and steps[fall.at] < found[-1][1]:
                     fall = None
-            elif values[end - min_length : end].mean() > (fall.best.mean + fall.low) / 2:
+            elif mean(values[end - min_length : end]) > (fall.best.mean + fall.low) / 2:
                 found.append((int(steps[fall.at]), int(steps[end - 1])))
                 fall = None
         return tuple(span for span in found if self.broke is None or span[1] <= self.broke.step)
@@ -185,7 +188,7 @@ def turned_to_nan(values: Floats, not_a_number: Bools | None) -> int | None:
     >>> turned_to_nan(log, np.isnan(log))
     3
     """
-    known = np.flatnonzero(~np.isnan(values))
+    known = not_nan(values)
     if not_a_number is None or not len(known):
         return None
     nans_so_far = np.cumsum(not_a_number)
@@ -215,7 +218,7 @@ def find_break(run: Run, rule: ScoreRule = RULE) -> tuple[ScoreTrend | None, Bre
 
 def _is_padded(score: Score) -> bool:
     """Whether most of its rows so far are NaN: it is an evaluation, and one may simply stop."""
-    known = np.flatnonzero(~np.isnan(score.values))
+    known = not_nan(score.values)
     if score.not_a_number is None or len(known) < 2:
         return True
     return bool(score.not_a_number[known[0] : known[-1]].sum() >= len(known) - 1)
@@ -285,7 +288,7 @@ def _trend(
 ) -> ScoreTrend | None:
     if score is None:
         return None
-    steps, measured = np.flatnonzero(~np.isnan(score.values[:until])), trajectory.measured
+    steps, measured = not_nan(score.values[:until]), trajectory.measured
     if len(steps) < 2:
         return None
     # An evaluation stands for many steps, so two of them make a level.
@@ -303,14 +306,14 @@ def _trend(
     recent = max(min_length, round(SUSTAINED_SHARE * len(values)))
     sign = -1 if score.lower_is_better else 1
     scale = score_scale(values, best)
-    direction, now = _direction(values, rule.least_rise * scale), float(values[-recent:].mean())
+    direction, now = _direction(values, rule.least_rise * scale), mean(values[-recent:])
     dropped_to = _recent_drop(values, scale, min_length, rule)
     if dropped_to is not None:
         direction, now = -1, dropped_to
     moves = _moves_from_start(values, rule.least_rise * scale, rule)
     return ScoreTrend(
         score=score,
-        first=sign * float(values[: max(recent // 2, 1)].mean()),
+        first=sign * mean(values[: max(recent // 2, 1)]),
         best=sign * best.mean,
         now=sign * (fall.low if fall else now),
         best_step=int(steps[best_at]),
@@ -332,8 +335,8 @@ def _recent_drop(values: Floats, scale: float, min_length: int, rule: ScoreRule)
     level = median(recent)
     after = recent[tail_under(recent, level - SLIP * scale, min_length) :]
     error = noise_sd(recent, trim=SCORE_TRIM) / math.sqrt(len(after))
-    dropped = level - after.mean() > max(LOSS_WHILE_EXPLODING * scale, rule.errors * error)
-    return float(after.mean()) if dropped else None
+    dropped = level - mean(after) > max(LOSS_WHILE_EXPLODING * scale, rule.errors * error)
+    return mean(after) if dropped else None
 
 
 def _moves_from_start(values: Floats, least: float, rule: ScoreRule) -> set[int]:
@@ -347,7 +350,7 @@ def _moves_from_start(values: Floats, least: float, rule: ScoreRule) -> set[int]
     noise, moves = noise_sd(values, trim=SCORE_TRIM), set()
     for parts in (20, 4, 2):
         cut = min(max(len(values) // parts, MIN_SUSTAINED), len(values) // 2)
-        gain = float(values[cut:].mean() - values[:cut].mean())
+        gain = mean(values[cut:]) - mean(values[:cut])
         error = noise * math.sqrt(1 / cut + 1 / (len(values) - cut))
         if abs(gain) > max(rule.gain_errors * error, least, 1e-12):
             moves.add(1 if gain > 0 else -1)
@@ -391,7 +394,7 @@ def best_stretch(values: Floats, min_length: int = MIN_SUSTAINED) -> Stretch:
     Stretch(start=2, end=5, mean=0.6...)
     """
     n, noise = len(values), noise_sd(values, trim=SCORE_TRIM)
-    sums = np.append(0, np.cumsum(values - values[0]))
+    sums = running_sums(values - values[0])
     widths = [min(min_length, n)]
     while math.ceil(1.4 * widths[-1]) <= n / 2:
         widths.append(math.ceil(1.4 * widths[-1]))
@@ -404,8 +407,8 @@ def best_stretch(values: Floats, min_length: int = MIN_SUSTAINED) -> Stretch:
         start = len(means) - 1 - int(means[::-1].round(12).argmax())
         luck = noise * math.sqrt(2 * math.log(n / width) / width)
         candidates.append((round(means[start] - luck, 12), width, start, float(means[start])))
-    _, width, start, mean = max(candidates)
-    return Stretch(start, start + width, mean)
+    _, width, start, level = max(candidates)
+    return Stretch(start, start + width, level)
 
 
 def score_scale(values: Floats, best: Stretch) -> float:
@@ -415,7 +418,7 @@ def score_scale(values: Floats, best: Stretch) -> float:
     1050.0
     """
     opening = values[: max(min(best.end - best.start, best.start), 1)]
-    return max(abs(best.mean), best.mean - float(opening.mean()))
+    return max(abs(best.mean), best.mean - mean(opening))
 
 
 def find_fall(
@@ -453,14 +456,14 @@ def _fall_from(
     limit = best.mean - loss * scale
     change_point = best.end + tail_under(values[best.end :], limit, min_length)
     before, after = values[:change_point], values[change_point:]
-    level_after = max(float(after.mean()), median(after))
+    level_after = max(mean(after), median(after))
     if scale <= 0 or level_after > limit:
         return None
 
-    drop = float(before[best.start :].mean()) - level_after
+    drop = mean(before[best.start :]) - level_after
     onset_level = level_after + (1 - DATED_AT) * drop
     onset = best.end + tail_under(values[best.end :], onset_level, min_length)
-    level_now = float(after[-max(min_length, len(after) // 4) :].mean())
+    level_now = mean(after[-max(min_length, len(after) // 4) :])
     # The deeper the fall has gone, the less it has to last (xuhit-ppo).
     depth = (best.mean - min(level_after, level_now)) / scale
     shallowness = min((DEEP_LOSS - depth) / (DEEP_LOSS - rule.loss), 1)
@@ -494,7 +497,7 @@ def _is_significant(
         samples.append(before[best.start : best.end])
     for sample in samples:
         standard_error = noise * math.sqrt(1 / len(sample) + 1 / len(after))
-        if sample.mean() - level_after > rule.errors * standard_error:
+        if mean(sample) - level_after > rule.errors * standard_error:
             return True
     return False
 

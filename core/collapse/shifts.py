@@ -16,6 +16,7 @@ from collapsescope.core.series import (
     median,
     noise_sd,
     robust_sd,
+    running_sums,
     without_spikes,
 )
 
@@ -113,7 +114,7 @@ def _cuts(values: Floats, least: float, least_noise: float) -> list[int]:
 
 def _proposed(points: Floats, floor: float, least: float) -> dict[int, float]:
     """Each date with its difference in SDs; the finer scales have the first say."""
-    n, sums = len(points), np.append(0, points.cumsum())
+    n, sums = len(points), running_sums(points)
     cuts: dict[int, float] = {}
     for scale in (scale for scale in SCALES if 6 * scale <= n):
         jumps = (sums[2 * scale :] - 2 * sums[scale:-scale] + sums[: -2 * scale]) / scale

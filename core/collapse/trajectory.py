@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collapsescope.core.series import SHORT_RUN, Bools, Floats, Ints
+from collapsescope.core.series import SHORT_RUN, Bools, Floats, Ints, not_nan
 
 from . import observables
 from .observables import CountTable
@@ -135,7 +135,7 @@ class Trajectory:
     @cached_property
     def measured(self) -> Ints:
         """The steps that are not gaps."""
-        return np.flatnonzero(~np.isnan(self.judged_values))
+        return not_nan(self.judged_values)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
     steady = judgement.verdict is Verdict.HEALTHY and judgement.held and not judgement.exploded
     turn = round(measurement.cycle.periods[0].places) if measurement.cycle else 1
     moved = distance is not None and distance[measurement.judged[-turn:]].min() > REPLACED_DISTANCE
-    counted_low = limits_passed(measurement, judgement.limits)["low entropy"]
+    unsure_low = (signal.entropy <= judgement.h_min) & signal.entropy_unsure
     checks: dict[Caveat, object] = {
         "concentrated baseline": base.dominance is not None and base.dominance >= concentrated,
         "falling baseline": entropy[start] - entropy[end] > least_fall
@@ -64,9 +64,8 @@ def find_caveats(measurement: Measurement, judgement: Judgement) -> set[Caveat]:
         and judgement.verdict > Verdict.HEALTHY
         and judgement.since == last,
         "sparse": errors and errors.too_small.any(),
-        "small steps": np.any(
-            (signal.entropy <= judgement.h_min) & signal.entropy_unsure & ~counted_low
-        ),
+        "small steps": unsure_low.any()
+        and np.any(unsure_low & ~limits_passed(measurement, judgement.limits)["low entropy"]),
         "replaced": steady and moved and not (errors and errors.too_small[last]),
     }
     return {caveat for caveat, holds in checks.items() if holds}

@@ -13,7 +13,6 @@ from collapsescope.app import thresholds_file
 from collapsescope.app.document import AgentRuns, Checked, Document, ReportMetadata
 from collapsescope.app.lock import Lock, digests
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.store.archive import AGENTS, RESULTS, SETTINGS, THRESHOLDS, Archive
@@ -87,6 +86,8 @@ def _recipe_of_format_1(
 
 
 def _agent_runs(found: Archive) -> AgentRuns:
+    from collapsescope.app.read.policy_file import NamedPolicy
+
     record = json.loads(found.entry(AGENTS))
     return AgentRuns(
         tuple(Source(str(log["name"]), found.entry(log["entry"])) for log in record["transcripts"]),

@@ -207,3 +207,17 @@ def test_a_configs_paths_and_secrets_stay_behind(home, tmp_path):
     compared = found.to_json() + found.to_text() + (tmp_path / "comparison.html").read_text()
     assert found.to_dict()["runs"][1]["settings"] == {"model": "(B)", "beta": 1}
     assert UNUSED not in compared + everything_that_leaves(tmp_path / "sweep", home, tmp_path)
+
+
+def test_a_copy_that_is_not_measured_again_gives_what_measuring_it_would():
+    log = "run,step,entropy,reward,grad_norm,unused\n" + "".join(
+        f"{run},{step},{3 - fall * step},{step / 12},1,{step}\n"
+        for run, fall in (("falling", 0.2), ("level", 0))
+        for step in STEPS
+    )
+    document = Document(Inputs((Source("log.csv", f"{log}short,0,3,0,1,0\n".encode()),)))
+    copy = sharing.shared(document)
+    assert copy.focus.measurement is document.focus.measurement
+    assert list(copy.focus.source.metrics) == ["grad_norm"]
+    assert copy.audit.skipped_runs == ["short"]
+    assert copy.audit.to_json() == Document(copy.inputs).audit.to_json()
