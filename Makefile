@@ -6,15 +6,29 @@ PYTHON ?= python3
 SCRIPTS := bin
 endif
 BIN := .venv/$(SCRIPTS)
+PIP := $(BIN)/pip install --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Each of these files marks an install that is done.
+LIGHT := .venv/light
 INSTALLED := .venv/installed
+USED := streamlit.web.cli, uvicorn, pandas, pyarrow.csv, pyarrow.parquet, scipy.stats, sklearn.cluster, plotly.io, pydantic.type_adapter, jinja2, huggingface_hub.file_download
 
-.PHONY: run test lint bench install check-wheel check-platforms
+.PHONY: run models test quick lint bench install check-wheel check-platforms
 
-run: $(INSTALLED)
+run: $(LIGHT)
 	$(BIN)/collapsescope serve $(ARGS)
 
+# torch, for other text encoders and for sampling from models on this machine.
+models: $(LIGHT)
+	$(PIP) '.[models]'
+
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# For daily work: no browser, server, Spark or trainer.
+quick: $(INSTALLED)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 lint: $(INSTALLED) .venv/links
 	$(BIN)/ruff check .
@@ -44,11 +58,19 @@ install: $(INSTALLED)
 	$(PYTHON) -m venv $@
 	$@/$(SCRIPTS)/pip install 'evidently==0.7.*' 'pandas<3' || (rm -r $@ && false)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[models,logs,dev]'
+	$(PYTHON) -m venv .venv
+
+# Compiling every module would add 200 MB, most of it libraries' own tests. So only what is used is.
+$(LIGHT): pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) '.[tensorboard]' --no-compile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'import $(USED)'
 	touch $@
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) '.[models,logs,dev]'
+	touch $@ $(LIGHT)
 
 # mypy and import-linter cannot follow the mapping in pyproject.toml, so they read the packages through links.
 .venv/links: Makefile

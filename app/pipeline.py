@@ -227,7 +227,7 @@ def _measure_each(
             if source.is_thin:
                 raise ValueError(
                     "most steps hold only one or two observations, and there are too few of them "
-                    "to group"
+                    "for --every to group"
                 )
             start = _find_step(source, measuring.baseline_from)
             measurement = measure(

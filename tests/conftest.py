@@ -13,6 +13,29 @@ from collapsescope.app.models import cache
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+SLOW = (
+    "tests/browser/",
+    "tests/test_docs.py",
+    "tests/app/api/test_probe.py",
+    "tests/app/callbacks/",
+    "tests/app/commands/test_agent",
+    "tests/app/commands/test_trials",
+    "tests/app/dashboard/",
+    "tests/app/models/",
+    "tests/app/read/test_engines.py",
+    "tests/app/read/trainers/test_mlflow.py",
+    "tests/app/supervise/",
+    "tests/app/texts/",
+    "tests/app/trials/",
+    "tests/app/watch/test_following.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -66,6 +66,7 @@ def unavailable(name: str, error: Exception) -> InputError:
 
 def needs_extra(what: str) -> InputError:
     return InputError(
-        f"{what} needs sentence-transformers and torch. Add them with: pip install '.[models]' "
-        "in the project's folder. Intel Macs cannot have them, as torch is not made for those."
+        f"{what} needs sentence-transformers and torch. In the project's folder, add them with "
+        "“make models”, or pip install '.[models]'. Intel Macs cannot have them, as torch is not "
+        "made for those."
     )

@@ -127,8 +127,8 @@ class Server:
         """A reply at a time, as they come."""
         if find_spec("openai") is None:
             raise InputError(
-                "--endpoint needs the openai package. Add it with: pip install '.[openai]' in the "
-                "project's folder."
+                "--endpoint needs the openai package. Add it with: .venv/bin/pip install "
+                "'.[openai]' in the project's folder."
             )
         from openai import OpenAI
 
