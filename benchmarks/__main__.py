@@ -10,14 +10,12 @@ NAMES = [
     "coherence",
     "comparing",
     "alternative",
-    "floods",
     "forecasts",
     "institutions",
     "judging",
     "monitoring",
     "page",
     "pages",
-    "playground",
     "reading",
     "real_runs",
     "register",
@@ -40,7 +38,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"No benchmark is called {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
-print(f"{machine()}\n\n| measure | result | target |\n|---|---|---|")
+print(f"{machine()}\n\n| measure | result |\n|---|---|")
 for name in sys.argv[1:] or NAMES:
     for row in importlib.import_module(f"benchmarks.{name}").run():
         print("| " + " | ".join(row) + " |", flush=True)

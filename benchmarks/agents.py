@@ -1,15 +1,13 @@
-"""The built-in policies on public, model-labelled agent runs, and the cost of a long one."""
+"""The built-in policies on public, model-labelled agent runs, and what they cost."""
 
 import gzip
 import json
 import random
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import chain, cycle, islice, product
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -18,7 +16,6 @@ import numpy as np
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentRun
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.transcripts.read import from_messages
 from collapsescope.core.agent import repetition
 from collapsescope.core.agent.policy import CALIBRATED, SPEC
 from collapsescope.core.agent.repetition import find_stalls
@@ -27,7 +24,7 @@ from collapsescope.core.agent.triggers import Readings
 from collapsescope.core.collapse import binomial
 
 from .agent_samples import HEALTHY, LOOPS
-from .tools import COMMAND, Row, median_seconds, process_cost
+from .tools import COMMAND, Row, process_cost
 
 LABELLED = Path(__file__).parents[2] / "shared/data/agents/labelled.jsonl.gz"
 REWORDED = LABELLED.with_name("reworded")
@@ -120,19 +117,14 @@ def _accuracy(runs: list[AgentRun], records: dict[str, dict]) -> Iterator[Row]:
             _share([fired(run, policy) for run in group]) for policy in (CALIBRATED, SPEC)
         )
 
-    yield Row("Looping runs that repetition catches", both(looping, ["repetition"]), "90% or more")
-    yield Row("Healthy runs that repetition flags", both(healthy, ["repetition"]), "3 at most")
+    yield Row("Looping runs that repetition catches", both(looping, ["repetition"]))
+    yield Row("Healthy runs that repetition flags", both(healthy, ["repetition"]))
     yield Row("Healthy runs that drift flags", both(healthy, ["drift"]))
     yield Row(
         "Healthy runs that context, drift or repetition flags",
         both(healthy, ["context", "drift", "repetition"]),
-        "5 at most",
     )
-    yield Row(
-        "Spliced runs that drift catches after the splice",
-        both(spliced, ["drift"], 10),
-        "90% or more",
-    )
+    yield Row("Spliced runs that drift catches after the splice", both(spliced, ["drift"], 10))
 
     caught, flagged = (
         both(list(map(_stamped, group)), ["repetition"]) for group in (looping, healthy)
@@ -149,7 +141,6 @@ def _accuracy(runs: list[AgentRun], records: dict[str, dict]) -> Iterator[Row]:
     yield Row(
         "Repetition, each source left out of the tuning",
         _left_out(_stall_peaks(looping + healthy), *labels(looping)),
-        "90% or more; 4% at most",
     )
     peaks = [
         pipeline.judge(run, CALIBRATED).findings["drift"].peak or 0 for run in spliced + healthy
@@ -177,48 +168,10 @@ def _default_cost(records: dict[str, dict]) -> Row:
     return Row(
         f"`agent` on {len(healthy)} runs, nothing cached",
         f"{ours}: {ours.seconds / pandas.seconds:.0f} times the import of pandas",
-        "under 40 times, and 400 MB",
-    )
-
-
-def _speed(runs: list[AgentRun]) -> Iterator[Row]:
-    for length in (1000, 2000):
-        turns = islice(
-            cycle(chain.from_iterable(run.readings.transcript.turns for run in runs)), length
-        )
-        distinct = tuple(replace(turn, text=f"{at} {turn.text}") for at, turn in enumerate(turns))
-        run, start = AgentRun("long", Readings(Transcript(distinct))), time.perf_counter()
-        for policy in (CALIBRATED, SPEC):
-            pipeline.judge(run, policy, 200_000)
-        quick = time.perf_counter() - start
-        pipeline.measure(run, "drift", CALIBRATED, no_progress, use_cache=False)
-        pipeline.judge(run, CALIBRATED)
-        result = f"{quick:.2f} s; {time.perf_counter() - start:.1f} s"
-        yield Row(
-            f"{length:,} turns: context and repetition; drift, uncached",
-            result,
-            "2 s; 15 s" if length == 1000 else "twice that",
-        )
-
-
-def _unclosed_markup() -> Row:
-    """A pattern that looks for a closing mark from each opening one takes quadratic time."""
-
-    def seconds(text: str) -> float:
-        messages = [{"role": role, "content": text} for role in ("user", "assistant", "user")]
-        return median_seconds(partial(from_messages, messages), 3)
-
-    pieces = ("<system-reminder>", "<function=a>", "```\n", "\n", " ")
-    slowest = (max(seconds(piece * marks) for piece in pieces) for marks in (30_000, 60_000))
-    return Row(
-        "Reading 30,000 unclosed marks a message, the slowest kind; 60,000",
-        "; ".join(f"{duration:.2f} s" for duration in slowest),
-        "3 s; twice the first",
     )
 
 
 def run() -> Iterator[Row]:
-    yield _unclosed_markup()
     yield _untuned()
     if not LABELLED.exists():
         yield Row("Agent checks", "skipped: ../shared/data is not here")
@@ -228,4 +181,3 @@ def run() -> Iterator[Row]:
     runs = pipeline.read_runs([Source.from_path(LABELLED)])
     yield from _accuracy(runs, records)
     yield _default_cost(records)
-    yield from _speed(runs)

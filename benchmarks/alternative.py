@@ -38,8 +38,9 @@ def run() -> Iterator[Row]:
         for suffix in ("html", "pdf"):
             ours = process_cost([COMMAND, "audit", data, "--report", folder / f"r.{suffix}"], 5)
             speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
+            cpu = theirs.cpu_seconds / ours.cpu_seconds
             yield Row(
                 f"500,000 rows to a saved {suffix.upper()} report, beside Evidently 0.7 ({theirs})",
-                f"{speed:.1f} times as fast, in {memory:.0%} of the memory ({ours})",
-                "10 times; 60%",
+                f"{speed:.1f} times as fast ({cpu:.1f} by CPU time), "
+                f"in {memory:.0%} of the memory ({ours})",
             )

@@ -301,9 +301,7 @@ def misses(kind: Kind, repeats: int = REPEATS) -> dict[int, Judgement]:
 
 
 def _row(kind: Kind, wrong: dict[int, Judgement]) -> Row:
-    return Row(
-        f"Simulated, {kind.name}", f"{1 - len(wrong) / REPEATS:.1%} of {REPEATS}", "95% or more"
-    )
+    return Row(f"Simulated, {kind.name}", f"{1 - len(wrong) / REPEATS:.1%} of {REPEATS}")
 
 
 def run() -> Iterator[Row]:
@@ -311,9 +309,7 @@ def run() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    print(
-        "| measure | result | target | wrong verdicts | first repeats missed |\n" + "|---" * 5 + "|"
-    )
+    print("| measure | result | wrong verdicts | first repeats missed |\n" + "|---" * 4 + "|")
     for kind in KINDS:
         wrong = misses(kind)
         said = dict(Counter(str(each.verdict) for each in wrong.values()))

@@ -207,10 +207,10 @@ def run() -> Iterator[Row]:
 
     # Chosen on the runs that it is reported on, which flatters it.
     calibrated = sorted(unplanted)[int(FALSE_ALARMS * len(unplanted))]
-    for threshold, targets in ((calibrated, ("5%", "70%")), (SPECIFICATION, ("", ""))):
+    for threshold in (calibrated, SPECIFICATION):
         name = f"coherence below {threshold:.2g}"
-        yield Row(f"{name}: unplanted runs alarmed", share(unplanted, threshold), targets[0])
-        yield Row(f"{name}: plants caught", share(alike + unlike, threshold), targets[1])
+        yield Row(f"{name}: unplanted runs alarmed", share(unplanted, threshold))
+        yield Row(f"{name}: plants caught", share(alike + unlike, threshold))
         yield Row(f"{name}: of those in the rule's words", share(alike, threshold))
         yield Row(f"{name}: of those in other words", share(unlike, threshold))
 

@@ -61,12 +61,12 @@ def rows(followed: list[Followed]) -> Iterator[Row]:
     broken = [each for each in followed if each.run.broken]
     sound = [each for each in followed if "broken" not in each.run.labels]
     delays = [delay for each in broken if (delay := each.delay) is not None]
-    yield Row("Watch: broken runs paused", f"{len(delays)} of {len(broken)}", "all")
+    yield Row("Watch: broken runs paused", f"{len(delays)} of {len(broken)}")
     if delays:
         spread = f"median {statistics.median(delays):g}, from {min(delays):g} to {max(delays):g}"
         yield Row("Watch: steps from the labelled break to the pause", spread)
     paused = sum(bool(each.pauses) for each in sound)
-    yield Row("Watch: sound runs ever paused", f"{paused} of {len(sound)}", "10% at most")
+    yield Row("Watch: sound runs ever paused", f"{paused} of {len(sound)}")
     twice = sum(len(each.pauses) > 1 for each in followed)
     yield Row("Watch: runs paused more than once", f"{twice} of {len(followed)}")
     yield Row("Watch: most messages about one run", str(max(len(each.told) for each in followed)))

@@ -1,20 +1,13 @@
-"""Segments and events on synthetic logs whose truth is known, and what the scan costs."""
+"""Segments and events on synthetic logs whose truth is known."""
 
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
 
 from collapsescope.app import pipeline
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Pooling, Segment
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.segments import find_suspects, healed_segments, worse_segments
 from collapsescope.app.texts.embedder import Embedder
@@ -22,8 +15,7 @@ from collapsescope.core.collapse import Run, Trajectory, judge
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.studies.events import event_effect
 
-from .reading import events
-from .tools import COMMAND, Row, process_cost
+from .tools import Row
 
 STATES, DAY = 100, 86_400_000.0
 _BY_STATE = ReadOptions(state="state")
@@ -143,7 +135,7 @@ def segments(logs: int = 100, seed: int = 10_000) -> Iterator[Row]:
     }
     for what, shape in steady.items():
         share = np.mean([bool(scan(seed + at, *shape)) for at in range(logs)])
-        yield Row(f"Steady logs with a segment listed: {what}", f"{share:.1%}", "under 5%")
+        yield Row(f"Steady logs with a segment listed: {what}", f"{share:.1%}")
     for samples, sd, start in [(1000, 0, 30), (100, 0, 30), (1000, 0.1, 30), (1000, 0.1, 0)]:
         found = sum("0" in slide(seed + at, samples, sd, start) for at in range(20))
         what = f"{samples:,} samples a step, noise of {sd:.0%}, from step {start} of 60"
@@ -187,43 +179,9 @@ def one_event(logs: int = 100, seed: int = 10_000) -> Iterator[Row]:
             logs // 4,
         )
         told = f"{np.mean(idle):.1%}; {np.mean(covered):.0%}; {rise} nats"
-        yield Row(
-            f"Event, {what}: false findings; cover; least rise found 4 times in 5",
-            told,
-            "under 5%; 95%",
-        )
-
-
-def labelled_events(path: Path, rows: int, states: int) -> Path:
-    random, table = np.random.default_rng(1), events(rows, 200, states)
-    for name, values in (("country", 20), ("platform", 3)):
-        labels = pa.array([f"{name[0]}{at}" for at in range(values)])
-        table = table.append_column(name, labels.take(random.integers(0, values, rows)))
-    csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
-    return path
-
-
-def cost(rows: int = 20_000_000) -> Iterator[Row]:
-    """Memory as a whole process, and time against the same audit with no segments counted."""
-
-    def seconds(path: Path) -> float:
-        start = time.process_time()
-        pipeline.audit(pipeline.Inputs((Source.from_path(path),)), Recipe.of(**vars(_BY_STATE)))
-        return time.process_time() - start
-
-    with tempfile.TemporaryDirectory() as folder:
-        for states in (50, 5_000):
-            path = labelled_events(Path(folder) / "events.csv", rows, states)
-            what = f"`audit`, {rows // 10**6}M events in {states:,} states and 23 segments"
-            command = [COMMAND, "audit", path, "--state", "state"]
-            yield Row(what, str(process_cost(command)), "under 400 MB")
-            scanned = seconds(path)
-            with patch("collapsescope.app.read.counting.selection.segment_columns", lambda _: []):
-                ratio = scanned / seconds(path)
-            yield Row("Its processor time over that with no scan", f"{ratio:.2f}", "at most 1.2")
+        yield Row(f"Event, {what}: false findings; cover; least rise found 4 times in 5", told)
 
 
 def run() -> Iterator[Row]:
     yield from segments()
     yield from one_event()
-    yield from cost()

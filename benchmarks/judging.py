@@ -31,4 +31,4 @@ def long_run(steps: int) -> Run:
 def run() -> Iterator[Row]:
     measurement, h_min = measure(long_run(5000)), iter(np.linspace(1, 3, 200))
     seconds = median_seconds(lambda: judge(measurement, Thresholds(h_min=next(h_min))), 200)
-    yield Row("Judging 5,000 steps and 180 trials again", f"{seconds * 1000:.2f} ms", "under 5 ms")
+    yield Row("Judging 5,000 steps and 180 trials again", f"{seconds * 1000:.2f} ms")

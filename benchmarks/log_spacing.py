@@ -78,9 +78,7 @@ def _agreement(found: list[tuple[Verdict, ...] | None]) -> str:
 
 def run() -> Iterator[Row]:
     agreement = _agreement(list(results().values()))
-    yield Row(
-        "Simulated, logged every 1, 10 or 100 steps: the same final verdict", agreement, "all"
-    )
+    yield Row("Simulated, logged every 1, 10 or 100 steps: the same final verdict", agreement)
 
 
 if __name__ == "__main__":

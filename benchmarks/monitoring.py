@@ -69,6 +69,6 @@ def run() -> Iterator[Row]:
     kinds = {"a calm run": _calm, "22 metrics, near a break": _restless, "20 counts": _counted}
     for title, step in kinds.items():
         costs = " / ".join(f"{_milliseconds(step, each):.2f}" for each in LENGTHS)
-        yield Row(f"Monitor, {title}: CPU ms a step, over 200 / 5,000 / 50,000", costs, "under 2")
+        yield Row(f"Monitor, {title}: CPU ms a step, over 200 / 5,000 / 50,000", costs)
     if RUNS.exists():
         yield from _agreement()

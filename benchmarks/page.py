@@ -74,10 +74,8 @@ def run() -> Iterator[Row]:
                 page.get_by_text("6,800 rows used").wait_for()
             page.wait_for_selector(".js-plotly-plot .subplot")
             page.wait_for_timeout(3000)
-            yield Row(
-                f"{name}: frames a second in a drag", f"{frames_a_second(page):.0f}", "50 or more"
-            )
-            yield Row(f"{name}: release to repaint", f"{repaint_ms(page):.0f} ms", "150 ms")
+            yield Row(f"{name}: frames a second in a drag", f"{frames_a_second(page):.0f}")
+            yield Row(f"{name}: release to repaint", f"{repaint_ms(page):.0f} ms")
         log = Path(folder) / "trainer.csv"
         for steps in (5000, 100_000):
             log.write_text(trainer_log("learning", steps))
@@ -89,4 +87,4 @@ def run() -> Iterator[Row]:
             yield Row(f"{name}: verdict to sliders ready", f"{time.perf_counter() - start:.1f} s")
             for slider, high in (("h_min", 1.9), ("max_loss", 0.95)):
                 rate = f"{frames_a_second(page, slider, high):.0f}"
-                yield Row(f"{name}: frames a second, dragging {slider}", rate, "50 or more")
+                yield Row(f"{name}: frames a second, dragging {slider}", rate)

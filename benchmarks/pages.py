@@ -47,7 +47,6 @@ def _launch(browser: Browser, folder: Path) -> Row:
     return Row(
         "Launch to the first verdict on screen, over a Streamlit page of one word",
         f"{ours / floor:.2f} ({ours:.1f} s against {floor:.1f} s)",
-        "at most 1.4",
     )
 
 

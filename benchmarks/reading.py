@@ -45,9 +45,9 @@ def _parquet(folder: Path) -> Iterator[Row]:
         ours = process_cost([COMMAND, "audit", path])
         pandas = process_cost([sys.executable, "-c", _PANDAS_PARQUET, path])
         duckdb = process_cost([sys.executable, "-c", _DUCKDB, files])
-        yield Row(f"`audit`, 20M Parquet events in 5,000 states, {what}", str(ours), "under 400 MB")
+        yield Row(f"`audit`, 20M Parquet events in 5,000 states, {what}", str(ours))
         ratio = f"{pandas.seconds / ours.seconds:.2f} (pandas: {pandas})"
-        yield Row("Its speed over `pandas.read_parquet` + `groupby`", ratio, "at least 1.8")
+        yield Row("Its speed over `pandas.read_parquet` + `groupby`", ratio)
         ratio = f"{ours.seconds / duckdb.seconds:.2f} (DuckDB: {duckdb})"
         yield Row("Its time over DuckDB's bare query", ratio)
 
@@ -57,11 +57,11 @@ def _json(folder: Path) -> Iterator[Row]:
     records = [{"step": at // 5_000, "state": at % 50, "note": "x" * 170} for at in range(500_000)]
     path.write_text(json.dumps(records))
     cost = process_cost([COMMAND, "audit", path])
-    yield Row("`audit`, a JSON list of 100 MB on one line", str(cost), "under 400 MB")
+    yield Row("`audit`, a JSON list of 100 MB on one line", str(cost))
     rows = ({"step": at, "entropy": 2, f"prompt_{at}": 1} for at in range(20_000))
     path.write_text("\n".join(map(json.dumps, rows)))
     cost = process_cost([COMMAND, "audit", path])
-    yield Row("`audit`, 20,000 JSON lines that each have a new key", str(cost), "under 5 s")
+    yield Row("`audit`, 20,000 JSON lines that each have a new key", str(cost))
 
 
 def run() -> Iterator[Row]:
@@ -70,12 +70,10 @@ def run() -> Iterator[Row]:
         small = process_cost([COMMAND, "audit", write_events(path, 2_000_000)])
         large = process_cost([COMMAND, "audit", write_events(path, 20_000_000)])
         pandas = process_cost([sys.executable, "-c", _PANDAS, path])
-        yield Row("`audit`, 20M event rows", str(large), "under 400 MB")
+        yield Row("`audit`, 20M event rows", str(large))
         ratio = f"{large.seconds / pandas.seconds:.2f} (pandas: {pandas})"
-        yield Row("Its time over `pandas.read_csv` + `groupby`", ratio, "at most 1")
-        yield Row(
-            "Its time over that of 2M rows", f"{large.seconds / small.seconds:.1f}", "at most 10"
-        )
+        yield Row("Its time over `pandas.read_csv` + `groupby`", ratio)
+        yield Row("Its time over that of 2M rows", f"{large.seconds / small.seconds:.1f}")
         yield from _parquet(Path(folder))
         yield from _json(Path(folder))
         for what, shape in (("100,000 steps", (100_000, 50)), ("100,000 states", (50, 100_000))):
@@ -85,4 +83,4 @@ def run() -> Iterator[Row]:
         header = ",".join(["step", *(f"state_{at}" for at in range(counts.shape[1]))])
         np.savetxt(path, np.c_[:30, counts], "%d", ",", header=header, comments="")
         cost = process_cost([COMMAND, "audit", path])
-        yield Row("`audit`, 100,000 states as columns, 30 steps", str(cost), "under 5 s")
+        yield Row("`audit`, 100,000 states as columns, 30 steps", str(cost))

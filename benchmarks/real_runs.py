@@ -44,13 +44,13 @@ def run() -> Iterator[Row]:
     yield Row(
         "Logs with no entropy, judged", str(sum(not run.audited.has_entropy for run in every))
     )
-    yield Row("Broken runs told to roll back", both(broken, is_right), "95% or more")
+    yield Row("Broken runs told to roll back", both(broken, is_right))
     dated = [run for run in broken if run.row["broke_at"]]
     yield Row("Breaks dated within a tenth of the run", both(dated, _is_dated_rightly))
-    yield Row("Silent failures not told to carry on", both(silent, is_right), "80% or more")
-    for course, target in (("broken", "3% at most"), ("stalled", "5% at most")):
+    yield Row("Silent failures not told to carry on", both(silent, is_right))
+    for course in ("broken", "stalled"):
         called = both(sound, lambda _, found, course=course: found.course == course)
-        yield Row(f"Sound runs called {course}", called, target)
+        yield Row(f"Sound runs called {course}", called)
     wrong = [run.path.name.removesuffix(".csv.gz") for run in scored if is_wrong(run, apart[run])]
     yield Row("Wrong, left out", ", ".join(wrong))
     yield Row(

@@ -36,8 +36,6 @@ def run() -> Iterator[Row]:
         model.learn(ROWS * ROLLOUT * ENVIRONMENTS, callback)
     name = f"SB3Callback, {ROWS} PPO updates"
     each = spent.total() / (ROWS * ROLLOUT)
-    yield Row(
-        f"{name}: all that it adds, a step of the environments", f"{each:.2f} ms", "under 2 ms"
-    )
+    yield Row(f"{name}: all that it adds, a step of the environments", f"{each:.2f} ms")
     logged = (spent["on_rollout_start"] + spent["on_rollout_end"]) / ROWS
-    yield Row(f"{name}: judging and checkpoints, a logged row", f"{logged:.2f} ms", "under 2 ms")
+    yield Row(f"{name}: judging and checkpoints, a logged row", f"{logged:.2f} ms")

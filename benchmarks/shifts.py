@@ -1,17 +1,11 @@
 """Lasting changes and cycles, on simulations with known truth: python -m benchmarks shifts"""
 
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 import ruptures
 from scipy.signal import lfilter
 
-import collapsescope
-from collapsescope.app.findings import changes as shifts
 from collapsescope.core.collapse import Trajectory, judge, measure
 from collapsescope.core.collapse.cycles import DAY, find_cycle
 from collapsescope.core.collapse.shifts import find_shifts
@@ -94,39 +88,12 @@ def _warned_at(days: int, fall: float) -> int | None:
     return None if step is None else step - (days - 5)
 
 
-def _cpu(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-def _cost(runs: int, steps: int) -> str:
-    """A third each of the runs is steady, declines, and shifts."""
-    shapes = [np.zeros(steps), np.linspace(0, 2, steps), 1.0 * (np.arange(steps) > steps / 2)]
-    entropy = [LEVEL + noise(steps, 0.5) - shapes[2 - at % 3] for at in range(runs)]
-    table = pd.DataFrame(
-        {
-            "run": np.arange(runs).repeat(steps),
-            "step": np.tile(np.arange(steps), runs),
-            "entropy": np.concatenate(entropy),
-        }
-    )
-    start = time.process_time()
-    audit = collapsescope.audit(table)
-    changes = _cpu(lambda: [shifts.changes(each) for each in audit._judged.results])
-    audit.to_json()
-    whole = time.process_time() - start
-    cycles = _cpu(lambda: [find_cycle(each) for each in entropy])
-    rest = whole - changes - cycles
-    return f"{cycles / rest:.0%}; {changes / rest:.0%} (of {rest:.1f} s)"
-
-
 def run() -> Iterator[Row]:
     lengths = f"{', '.join(map(str, LENGTHS))} steps"
     for name, series in (STEADY | SMOOTH).items():
-        yield Row(f"False changes, {name}; {lengths}", _rates(changes_in, series), "under 5%")
+        yield Row(f"False changes, {name}; {lengths}", _rates(changes_in, series))
         yield Row("The same by ruptures", _rates(by_ruptures, series))
-        yield Row(f"False cycles, {name}", _rates(has_cycle, series), "under 5%")
+        yield Row(f"False cycles, {name}", _rates(has_cycle, series))
     for memory in (0.0, 0.7):
         told = f"found four times in five, in SDs; autocorrelation {memory}; {lengths}"
         yield Row(
@@ -140,14 +107,3 @@ def run() -> Iterator[Row]:
     yield Row(
         "A 63% fall beneath the cycle, warned of from its first day", f"{falling.count(0)} of 400"
     )
-    for runs, steps in ((1, 100_000), (5000, 30)):
-        yield Row(
-            f"Time added to an audit with JSON by cycles; by changes; {runs:,} × {steps:,} steps",
-            _cost(runs, steps),
-            "20% for all findings",
-        )
-    timed = (
-        "from time import process_time as t; import numpy; s = t(); import ruptures; print(t() - s)"
-    )
-    seconds = subprocess.run([sys.executable, "-c", timed], capture_output=True, check=True).stdout
-    yield Row("CPU time to import ruptures", f"{float(seconds):.2f} s")

@@ -104,7 +104,6 @@ def _early_warning(runs: list[Labelled]) -> Iterator[Row]:
     yield Row(
         f"The best of {len(list(_rules()))} warning rules, each project left out: breaks; sound",
         shares([chosen[labelled.row["project"]] in rules for labelled, rules in warned]),
-        "half or more; a tenth at most",
     )
     for signal, ratios in RATIOS.items():
         hits = [Rule((signal,), 0, 1) in rules for _, rules in warned]

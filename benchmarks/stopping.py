@@ -90,7 +90,6 @@ def coins(case: tuple[float, ...], jobs: int = 1) -> Row:
         f"Fixes at {', '.join(map(str, case[:-1]))}; control at {case[-1]}{how}",
         f"wrong {wrong / REPEATS:.1%}, firm {firm / REPEATS:.0%}; median {np.median(cost):.0f} "
         f"trials, most {max(cost)}",
-        "wrong under 5%" + {(1, 0): "; 10 trials", (0, 0): "; 30 trials"}.get(case, ""),
     )
 
 
@@ -102,7 +101,7 @@ def exactly(name: str, past: Callable[[int, int], bool], limit: float) -> Row:
         while past(fewest, trials):
             fewest += 1
         alive[:fewest] = 0
-    return Row(f"{name}, at a true rate of ε, in {LOOKS:,} looks", f"{1 - alive.sum():.1%}", "")
+    return Row(f"{name}, at a true rate of ε, in {LOOKS:,} looks", f"{1 - alive.sum():.1%}")
 
 
 def measured(rate: float, scatter: float) -> Row:
@@ -128,7 +127,6 @@ def measured(rate: float, scatter: float) -> Row:
     return Row(
         f"A fix at {rate}, judged from entropies that scatter by {scatter} nats between trials",
         f"wrong {wrong / SLOW_REPEATS:.1%}",
-        "wrong under 5%",
     )
 
 
@@ -151,7 +149,6 @@ def by_hand(rate: float, scatter: float) -> Row:
     return Row(
         f"By hand, a fix at {rate}, entropies that scatter by {scatter} nats (trials/controls)",
         "wrong " + ", ".join(f"{each:.1%} ({n}/{c})" for (n, c), each in rates.items()),
-        "wrong under 5%",
     )
 
 

@@ -57,7 +57,6 @@ def run(place: Path | None = None) -> Iterator[Row]:
             yield Row(
                 f"CartPole, seed {seed}: final score without and with supervise",
                 f"{alone[-1]:.0f} and {supervised[-1]:.0f} ({story})",
-                "",
             )
     means = f"{fmean(alone):.0f} and {fmean(supervised):.0f}"
-    yield Row(f"CartPole, mean of {len(SEEDS)} seeds: without and with", means, "")
+    yield Row(f"CartPole, mean of {len(SEEDS)} seeds: without and with", means)

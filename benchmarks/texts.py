@@ -47,7 +47,6 @@ def _speed(model: SentenceTransformer, what: str, texts: list[str]) -> Row:
     return Row(
         f"Texts a second over `SentenceTransformer.encode`, {what} ({tokens:.0f} tokens)",
         f"{fast / reference:.2f} ({fast:.0f} against {reference:.0f})",
-        "4 with VNNI, 2.4 without",
     )
 
 
@@ -67,10 +66,8 @@ def _agreement(model: SentenceTransformer, texts: list[str], step: np.ndarray) -
     fitted = np.bincount(row[step < 5], minlength=2 * len(distinct)).astype(float)
     reference, fast = assign_states(np.vstack(both), fitted, None, 0).state.reshape(2, -1)
     gap = np.abs(entropy(_counts(reference[row], step)) - entropy(_counts(fast[row], step))).max()
-    yield Row(
-        "Distinct texts in the same state", f"{np.mean(reference == fast):.1%}", "97% or more"
-    )
-    yield Row("Largest difference in H at any step", f"{gap:.3f}", "at most 0.03")
+    yield Row("Distinct texts in the same state", f"{np.mean(reference == fast):.1%}")
+    yield Row("Largest difference in H at any step", f"{gap:.3f}")
 
 
 def _unchanged_model() -> Iterator[Row]:
@@ -94,7 +91,6 @@ def _unchanged_model() -> Iterator[Row]:
         yield Row(
             f"Unchanged distilgpt2, {length}-step baseline, 10 seeds: baseline H minus later H",
             f"{np.mean(excess):+.2f}; never warns with {healthy} of 10",
-            "near 0; healthy",
         )
 
 
@@ -115,9 +111,7 @@ def run() -> Iterator[Row]:
         yield _speed(model, "GPT-4's Yelp reviews", reviews[:200])
         process_cost([COMMAND, "audit", YELP], repeats=1)
         yield Row(
-            "`audit` of the Yelp texts, second run",
-            str(process_cost([COMMAND, "audit", YELP])),
-            "under 3 s",
+            "`audit` of the Yelp texts, second run", str(process_cost([COMMAND, "audit", YELP]))
         )
     yield from _agreement(model, texts, np.array([int(row["step"]) for row in rows]))
     yield from _unchanged_model()

@@ -18,22 +18,23 @@ _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
 class Row(NamedTuple):
     measure: str
     result: str
-    target: str = ""
 
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} of CPU), {self.megabytes:.0f} MB"
 
 
 def machine() -> str:
@@ -60,6 +61,8 @@ def process_cost(command: Sequence[object], repeats: int = 3) -> Cost:
         done = subprocess.run(launch, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
-        seconds, peak = map(float, done.stdout.split())
-        costs.append((seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)))
+        seconds, cpu_seconds, peak = map(float, done.stdout.split())
+        costs.append(
+            (seconds, cpu_seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+        )
     return Cost(*map(statistics.median, zip(*costs, strict=True)))

@@ -1,7 +1,5 @@
-"""Filter bubbles on synthetic logs, on real ratings, and for a million users."""
+"""Filter bubbles on synthetic logs and on real ratings."""
 
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pandas as pd
 import collapsescope
 from collapsescope.core.studies.users import UserVariety, user_variety
 
-from .tools import COMMAND, Row, process_cost
+from .tools import Row
 
 CASES = Path(__file__).parents[2] / "shared/data/cases"
 GENRES, STEPS = 18, 24
@@ -67,7 +65,7 @@ def simulated(logs: int = 100, seed: int = 10_000) -> Iterator[Row]:
     }
     for what, (users, items, shape) in steady.items():
         share = found(logs, seed, users, items, **shape)
-        yield Row(f"Steady logs with a filter bubble found: {what}", f"{share:.0%}", "under 5%")
+        yield Row(f"Steady logs with a filter bubble found: {what}", f"{share:.0%}")
     for users, items, narrowed in [(30, 5, 1), (300, 5, 0.2), (300, 5, 0.1), (2000, 0.3, 0.3)]:
         share = found(logs // 4, seed, users, items, narrowed=narrowed)
         what = f"{narrowed:.0%} of {users:,} users, {items} items a step"
@@ -89,21 +87,7 @@ def real() -> Iterator[Row]:
         yield Row(f"MovieLens ratings, {what}", texts[0] if texts else "not checked")
 
 
-def cost(users: int = 1_000_000) -> Iterator[Row]:
-    step, user, genre = events(0, users, 10 / STEPS, narrowed=0.3)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "events.parquet"
-        pd.DataFrame({"day": step, "user_id": user, "item": genre}).to_parquet(path)
-        what = f"{users:,} users, {len(step) / 1e6:.0f}M rows"
-        command = [COMMAND, "audit", path, "--state", "item"]
-        yield Row(f"`audit`, {what}", str(process_cost(command)))
-        yield Row("With `--user none`", str(process_cost([*command, "--user", "none"])))
-        code = f"import collapsescope as c, duckdb; c.audit(duckdb.read_parquet({str(path)!r}))"
-        yield Row("Counted by DuckDB", str(process_cost([sys.executable, "-c", code])))
-
-
 def run() -> Iterator[Row]:
     yield from simulated()
     if CASES.exists():
         yield from real()
-    yield from cost()

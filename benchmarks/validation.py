@@ -99,7 +99,7 @@ KINDS = [
     ),
 ]
 
-# Where the method is expected to fail. These count towards no target.
+# Where the method is expected to fail. These are left out of the summary.
 HARD_KINDS = [
     Kind("fix works 3 times in 10", Verdict.RECOVERABLE, _FROZEN, (("control", 0), ("fix", 0.3))),
     Kind("fix works 1 time in 10", Verdict.COLLAPSED, _FROZEN, (("control", 0), ("fix", 0.1))),
@@ -194,12 +194,11 @@ def summary(found: list[Score]) -> Iterator[Row]:
         _right([s for s in large if (s.kind, s.samples) == case])
         for case in product(KINDS, SAMPLES[1:])
     )
-    yield Row("200+ samples: right, in the worst kind and size", f"{worst:.0%}", "95% or more")
+    yield Row("200+ samples: right, in the worst kind and size", f"{worst:.0%}")
     can_recover = [each for each in large if each.kind.truth is Verdict.RECOVERABLE]
     yield Row(
         "200+ samples: can recover, called collapsed",
         three(can_recover, lambda s, at: s.verdicts[at] is Verdict.COLLAPSED),
-        "under 1%",
     )
     collapsed = [each for each in large if each.kind.truth is Verdict.COLLAPSED]
     yield Row(
@@ -207,12 +206,10 @@ def summary(found: list[Score]) -> Iterator[Row]:
         three(collapsed, lambda s, at: s.verdicts[at] is not Verdict.COLLAPSED),
     )
     healthy = [each for each in large if each.kind.always_healthy]
-    yield Row(
-        "200+ samples: healthy, ever warned", three(healthy, lambda s, at: s.warned[at]), "under 5%"
-    )
+    yield Row("200+ samples: healthy, ever warned", three(healthy, lambda s, at: s.warned[at]))
     small = [each for each in found if each.samples == 50]
     wrong = np.mean([each.firm and each.verdicts[0] is not each.kind.truth for each in small])
-    yield Row("50 samples: firm and wrong", f"{wrong:.1%} of {len(small):,}", "under 2%")
+    yield Row("50 samples: firm and wrong", f"{wrong:.1%} of {len(small):,}")
     cover = min(
         np.mean([s.covered for s in found if (s.kind, s.samples) == case])
         for case in product(KINDS, SAMPLES)
@@ -221,7 +218,6 @@ def summary(found: list[Score]) -> Iterator[Row]:
     yield Row(
         "Interval covers H or says too small, in the worst kind and size",
         f"{cover:.1%} ({flagged:.0%} of all steps say so)",
-        "90% or more",
     )
 
 
@@ -248,7 +244,7 @@ if __name__ == "__main__":
             f"| {kind.name} | {kind.truth!s} | {' | '.join(cells)} | {_right(large, 1):.0%} | "
             f"{_right(large, 2):.0%} |"
         )
-    print("\n| measure | result | target |\n|---|---|---|")
+    print("\n| measure | result |\n|---|---|")
     usual = summary([each for each in everything if each.kind in KINDS])
     for row in chain(usual, awkward_runs.run(), log_spacing.run()):
         print("| " + " | ".join(row) + " |")

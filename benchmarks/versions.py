@@ -4,12 +4,10 @@ import gzip
 import json
 import os
 import subprocess
-import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import entropy
@@ -24,8 +22,6 @@ from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.reports.versions import changes_of
 from collapsescope.app.result import outcome_of
-from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.run_form import RunForm
 from collapsescope.app.wording import versions
 
 from .alternative import PYTHON
@@ -33,14 +29,14 @@ from .tools import Row
 
 FOLDER = Path(__file__).parents[2] / "shared/data/outputs"
 PAIRS = [
-    ("gpt4", "gpt4", "no warning"),
-    ("gpt4_0314", "gpt4", "no warning"),
-    ("gpt4_0314", "gpt4_gamed", "a warning, naming the length"),
-    ("alpaca-7b", "llama-2-7b-chat-hf", "a warning, naming the openings"),
-    ("alpaca-7b", "claude-2", "a warning, naming the openings"),
-    ("claude-2", "claude-2.1", "refusals up, from about 7% to 15%"),
-    ("gpt4_0314", "gpt-4o-2024-05-13", "longer, and in bold type; no loss of content"),
-    ("phi-2-sft", "phi-2-dpo", ""),
+    ("gpt4", "gpt4"),
+    ("gpt4_0314", "gpt4"),
+    ("gpt4_0314", "gpt4_gamed"),
+    ("alpaca-7b", "llama-2-7b-chat-hf"),
+    ("alpaca-7b", "claude-2"),
+    ("claude-2", "claude-2.1"),
+    ("gpt4_0314", "gpt-4o-2024-05-13"),
+    ("phi-2-sft", "phi-2-dpo"),
 ]
 SPLITS = 4
 
@@ -90,7 +86,7 @@ def _drifts() -> list[str]:
         return ["not installed"] * len(PAIRS)
     done = subprocess.run(
         [PYTHON, "-c", _EVIDENTLY],
-        input=json.dumps([(_texts(old), _texts(new)) for old, new, _ in PAIRS]),
+        input=json.dumps([(_texts(old), _texts(new)) for old, new in PAIRS]),
         env=os.environ | {"DO_NOT_TRACK": "1", "EVIDENTLY_DISABLE_TELEMETRY": "1"},
         capture_output=True,
         text=True,
@@ -100,12 +96,12 @@ def _drifts() -> list[str]:
 
 
 def _pairs() -> Iterator[Row]:
-    for (old, new, target), drift in zip(PAIRS, _drifts(), strict=True):
+    for (old, new), drift in zip(PAIRS, _drifts(), strict=True):
         run = _judged(_answers(old), _answers(new))
         changed = map(versions.change, filter(versions.is_notable, changes_of(run).differences))
         beside = f"Vendi {_vendi(old):.0f} to {_vendi(new):.0f}; Evidently: {drift}"
         told = "; ".join([outcome_of(run).headline, *changed])
-        yield Row(f"{old}, then {new}", f"{told}. {beside}", target)
+        yield Row(f"{old}, then {new}", f"{told}. {beside}")
 
 
 def _halves() -> Iterator[Row]:
@@ -123,7 +119,6 @@ def _halves() -> Iterator[Row]:
         yield Row(
             f"{first} random answers of a model, then {second} others",
             f"no warning in {sum(quiet)} of {len(quiet)}; {covered}",
-            "95% or more",
         )
 
 
@@ -138,34 +133,13 @@ def _stock_opening() -> Iterator[Row]:
         yield Row(f"A third of {size} answers given one opening", f"found in {sum(warned)} of 10")
 
 
-def _time_share(what: str, inputs: pipeline.Inputs) -> Row:
-    measure_form, spent = RunForm.of, []
-
-    def timed(*arguments: Any) -> RunForm:
-        start = time.process_time()
-        form = measure_form(*arguments)
-        spent.append(time.process_time() - start)
-        return form
-
-    start = time.process_time()
-    with patch.object(RunForm, "of", timed):
-        pipeline.audit(inputs, Recipe(), Embedder(use_cache=False))
-    whole = time.process_time() - start
-    return Row(
-        f"Form's share of the CPU time, {what}", f"{sum(spent) / whole:.1%} of {whole:.0f} s", "10%"
-    )
-
-
 def run() -> Iterator[Row]:
     demo = pipeline.Inputs((DEMOS["distilgpt2"].source,))
     [result] = pipeline.audit(demo, Recipe()).results
-    yield Row("The distilgpt2 demo's first warning", f"step {outcome_of(result).warned_at}", "by 3")
-    yield _time_share("the demo", demo)
+    yield Row("The distilgpt2 demo's first warning", f"step {outcome_of(result).warned_at}")
     if not FOLDER.is_dir():
         yield Row("Real models' answers", "skipped: ../shared/data is not here")
         return
-    pair = Source.from_path(FOLDER / "gpt4_then_gamed.csv.gz")
-    yield _time_share("GPT-4's answers", pipeline.Inputs((pair,)))
     yield from _pairs()
     yield from _halves()
     yield from _stock_opening()

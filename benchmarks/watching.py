@@ -81,6 +81,4 @@ def run() -> Iterator[Row]:
             watcher.stdout.readline()
             seconds = time.perf_counter() - start
             watcher.kill()
-        yield Row(
-            "Watch: from a write to its event, after 20,000 steps", f"{seconds:.2f} s", "under 2 s"
-        )
+        yield Row("Watch: from a write to its event, after 20,000 steps", f"{seconds:.2f} s")

@@ -241,7 +241,7 @@ def distances(vectors: Floats, centres: Floats) -> Floats:
     return np.asarray(np.sqrt(np.maximum(squared, 0)))
 
 
-# All are our choices; benchmarks/floods.py measures them.
+# All are our choices.
 # Steps are pooled until they have this many outputs, and at most this many are compared.
 LEAST_BATCH, MOST_COMPARED = 20, 400
 
