@@ -151,7 +151,7 @@ def worst_run(judged: JudgedRuns) -> JudgedRun:
 
 @dataclass(frozen=True, kw_only=True)
 class RunAudit(RunOutcome):
-    """One run's whole result. docs/interface.md describes each field of its JSON.
+    """One run's whole result. docs/reference.md describes each field of its JSON.
 
     `steps` is by column. `example` quotes an output, so no JSON or bundle holds it.
     """
@@ -347,7 +347,7 @@ def _phrase(run: RunOutcome) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(AuditOutcome):
-    """An audit's whole result. docs/interface.md describes each field of its JSON."""
+    """An audit's whole result. docs/reference.md describes each field of its JSON."""
 
     runs: Sequence[RunAudit]
     method: int = 1

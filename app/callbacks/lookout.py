@@ -61,7 +61,7 @@ class Lookout:
         )
 
     def scalars(self) -> dict[str, float]:
-        """For a trainer's logger, which takes only numbers (docs/interface.md has their codes)."""
+        """For a trainer's logger, which takes only numbers (docs/reference.md has their codes)."""
         decision = self.monitor.decision
         if decision.judged_at is None:
             return {}

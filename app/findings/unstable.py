@@ -1,6 +1,6 @@
 """The gradient norm, KL or entropy runs away from the run's own level, or turns to NaN.
 
-Sound runs often have such a rise too (docs/accuracy.md), so only NaN calls for an action.
+Sound runs often have such a rise too (docs/measurements.md), so only NaN calls for an action.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Which of several settings ends best, and whether noise could explain it (docs/comparing.md)."""
+"""Which of several settings ends best, and whether noise could explain it (docs/method.md)."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Which of a sweep's settings go with breaking, or with the score (docs/comparing.md).
+"""Which of a sweep's settings go with breaking, or with the score (docs/method.md).
 
 Each setting divides the runs in several ways, as the first branch of a decision tree does. The
 division that correlates most with the outcome is taken, and the search repeated on what is left.

@@ -18,7 +18,7 @@ from register_tools import put
 from support import ROOT
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-MANUAL = (ROOT / "docs/register.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/dashboard.md").read_text(encoding="utf-8")
 LOCATION, WITH_PASSWORD = re.findall(r"```nginx\n(.*?)```", MANUAL, re.S)
 [SECRETS] = re.findall(r"```toml\n(.*?)```", MANUAL, re.S)
 SITE = "https://audit.example.com/"
