@@ -81,11 +81,34 @@ def read(
         )
     settled = guesses or [UNSETTLED] * files
     tallies = {
-        source: count(source, options, progress, settled[at], segmented=True)
+        source: _counted_before(source, options, settled[at])
+        or count(source, options, progress, settled[at], segmented=True)
         for at, source in enumerate(sources)
     }
     batches = count_batches(trials, options, progress, settled[len(sources) :], [*tallies.values()])
     return assemble(tallies, options, batches)
+
+
+def try_reading(source: Source, options: ReadOptions) -> Dataset:
+    """Read a file alone, to see what it holds. A log of metrics keeps its tally for `read`."""
+    options = run_settings.without_settings(options, [source])
+    tally = count(source, options, no_progress, segmented=True)
+    dataset = assemble({source: tally.copy()}, options)
+    if tally.roles.layout == "metrics" and not source.kind:
+        source.counted[:] = [(_terms(source, options, UNSETTLED), tally)]
+    return dataset
+
+
+def _counted_before(source: Source, options: ReadOptions, settled: Layout) -> Tally | None:
+    if not source.counted:
+        return None
+    terms, tally = source.counted.pop()
+    return tally if terms == _terms(source, options, settled) else None
+
+
+def _terms(source: Source, options: ReadOptions, settled: Layout) -> object:
+    """All that a tally depends on."""
+    return source.name, source.content, source.upto, options, settled
 
 
 def count_batches(

@@ -9,11 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from collapsescope.app.errors import InputError, printable, quote
 
 from . import limits
+
+if TYPE_CHECKING:
+    from .counting.tally import Tally
 
 Progress = Callable[[float, str], None]
 
@@ -58,6 +61,8 @@ class Source:
     run: what to call its run, where the log itself does not say.
     digest: the SHA-256 of a file that is known by that alone, as a bundle keeps its originals.
     configs: the files beside a log that hold its run's settings. No bundle has them.
+    counted: its tally from when a folder was looked through, with what that holds for. The next
+        reading takes it, so that a folder's logs are not parsed twice.
     """
 
     name: str
@@ -68,6 +73,7 @@ class Source:
     run: str = ""
     digest: str = ""
     configs: tuple["Source", ...] = ()
+    counted: list[tuple[object, "Tally"]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":

@@ -78,6 +78,18 @@ class Tally:
     def values(self, role: Role) -> Floats:
         return self.logged[self.roles.column(role).at]
 
+    def copy(self) -> "Tally":
+        """Assembling uses a tally up. This one has its own of all that is changed in place."""
+        return replace(
+            self,
+            places=list(self.places),
+            has_data=self.has_data.copy(),
+            dropped=self.dropped.copy(),
+            logged={at: values.copy() for at, values in self.logged.items()},
+            left_out=dict(self.left_out),
+            notes=list(self.notes),
+        )
+
     def keep_cells(self, kept: Bools) -> None:
         self.record = self.record[kept]
         self.state = self.state[kept]

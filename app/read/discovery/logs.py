@@ -16,7 +16,7 @@ from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.read import peek, read
+from collapsescope.app.read.read import peek, try_reading
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.table import is_entropy_key
 from collapsescope.app.read.trainers import trackers
@@ -192,7 +192,7 @@ class Finder:
                 return _Look(source.size, "scores")
             texts = any(names.rank(title, names.TEXT) is not None for title in header)
             return _Look(source.size, "outputs" if texts else "other table")
-        dataset = read([source], self.options)
+        dataset = try_reading(source, self.options)
         [reading] = dataset.readings
         if reading.layout == "metrics":
             sole = dataset.runs[0].run.trajectory if len(dataset.runs) == 1 else None

@@ -56,7 +56,7 @@ class GrowingReader:
         return assemble({growth.whole: tally}, self._options, batches)
 
     def complete(self, growth: Growth) -> Tally:
-        """All the steps that can be judged so far. Assembling uses a tally up, so it is a copy."""
+        """All the steps that can be judged so far."""
         kept = _joined(self._parts)
         self._parts = [kept]
 
@@ -64,16 +64,7 @@ class GrowingReader:
             """Only steps that are logged twice are looked up in the file."""
             return peek(growth.whole, self._options, kept.guesses).chunks(wanted)
 
-        tally = replace(
-            kept,
-            table=replace(kept.table, chunks=chunks),
-            places=list(kept.places),
-            has_data=kept.has_data.copy(),
-            dropped=kept.dropped.copy(),
-            logged={at: values.copy() for at, values in kept.logged.items()},
-            left_out={},
-            notes=list(kept.notes),
-        )
+        tally = replace(kept.copy(), table=replace(kept.table, chunks=chunks))
         if tally.roles.is_long and not growth.quiet:
             _hold_back_half_written(tally)
         return tally

@@ -281,7 +281,7 @@ def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) 
         columns: Mapping[int, Column]
         if len(wanted) < GRID_FROM:
             columns = {
-                at: Column.of(row[at] if at < len(row) else "" for _, row in batch) for at in wanted
+                at: Column.of([row[at] if at < len(row) else "" for _, row in batch]) for at in wanted
             }
         else:
             padded = (chain(row[:width], [""] * (width - len(row))) for _, row in batch)

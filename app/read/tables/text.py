@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -17,6 +18,8 @@ BLOCK_CHARACTERS = 1 << 21
 
 _MOST_LINES_IN_A_CELL = 20_000
 _LONGEST_WORD = 1 << 20
+# All but tabs, line and page breaks, the escape of a colour code and DOS's end of file.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x19\x1c-\x1f]")
 
 
 def guess_encoding(raw: bytes) -> str | None:
@@ -74,8 +77,7 @@ class TextStream:
         self.encoding = self.encoding or guess_encoding(lines)
         text = raw.decode(self.encoding or UTF_8, "replace")
         start = text[:4096]
-        controls = sum(letter < " " and letter not in "\t\r\n\x1b\x1a\f" for letter in start)
-        if controls > len(start) / 50:
+        if len(_CONTROL.findall(start)) > len(start) / 50:
             raise NotText(
                 "This is not a table: it holds binary data. Save it as CSV, xlsx, Parquet or "
                 f"JSON Lines. {EXAMPLE}"
