@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, listing, printable, quote
+from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.core.n2m.regime import MIN_STEPS
 from collapsescope.core.series import Floats
 
 from . import limits
 from .cells.numbers import Numbers, until_settled
 from .guessing import names
-from .source import Source, no_progress
+from .source import Source, naming, no_progress
 from .tables.containers import open_table
 from .tables.table import Table
 
@@ -26,12 +26,10 @@ class GrowthLog:
 
 
 def read_growth_log(source: Source) -> GrowthLog:
-    try:
+    with naming(source):
         table = open_table(source, None, no_progress)
         numbers = Numbers(None, table.separator)
         return until_settled(lambda: _read(table, numbers))
-    except InputError as error:
-        raise InputError(f"{printable(source.name)}: {error}") from None
 
 
 def _read(table: Table, numbers: Numbers) -> GrowthLog:

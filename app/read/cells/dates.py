@@ -9,8 +9,6 @@ from typing import Literal
 
 from collapsescope.app.errors import InputError, quote
 
-from .numbers import loosely
-
 DateOrder = Literal["dmy", "mdy"]
 
 PERIODS = ("hour", "day", "week", "month", "quarter", "year")
@@ -188,12 +186,6 @@ def from_unix(value: float) -> datetime | None:
         if 1e8 <= value / scale < 1e10:
             return datetime.fromtimestamp(value / scale, UTC).replace(tzinfo=None)
     return None
-
-
-def is_unix(label: str) -> bool:
-    """Whether a cell could be a Unix time. Only its column's name tells it from a large step."""
-    value = loosely(label)
-    return value is not None and from_unix(value) is not None
 
 
 def from_digits(label: str) -> datetime | None:

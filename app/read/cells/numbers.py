@@ -103,7 +103,7 @@ def _read(text: str, mark: str) -> float | None:
 
 def loosely(text: str) -> float | None:
     """A cell's value under either decimal mark, for guessing what a column holds."""
-    if _DIGITS.fullmatch(text):
+    if (text.isascii() and text.isdigit()) or _DIGITS.fullmatch(text):
         return float(text)
     value = _read(text, ".")
     return _read(text, ",") if value is None else value

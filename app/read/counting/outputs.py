@@ -65,10 +65,6 @@ def prompt_name(name: str) -> str:
     return name[1:].partition(_SEPARATOR)[0]
 
 
-def vector_digest(name: str) -> str:
-    return name[:-1].rpartition(_SEPARATOR)[2]
-
-
 def _matrix(chunk: Chunk, roles: Roles, numbers: Numbers) -> Vectors:
     columns = [chunk.columns[at] for at in roles.columns.claimed("vector")]
     if len(columns) > 1:

@@ -1,8 +1,9 @@
 """Streaming a table's rows into cells or measurements. Memory follows the result, not the file."""
 
+import itertools
 import json
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -175,7 +176,7 @@ def _count_states(
     roles = tally.roles
     claimed, count = roles.columns.claimed, roles.at("count")
     observed = [*claimed("vector"), *claimed("state"), *claimed("text")]
-    cells, states, used = Cells(), dict[str, int](), 0
+    cells, states, used = Cells(), defaultdict[str, int](itertools.count().__next__), 0
     for chunk, place in selection.chunks([*observed, *claimed("prompt"), *claimed("count")]):
         if "" in chunk.columns[observed[0]].values:
             named = chunk.columns[observed[0]].where(bool)
@@ -198,7 +199,7 @@ def _count_states(
             column = outputs.identify(chunk, roles, numbers, tally.vectors)
         # An accent can be stored in two ways that look and mean the same.
         spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
-        state = np.array([states.setdefault(name, len(states)) for name in spelled])[column.codes]
+        state = np.fromiter(map(states.__getitem__, spelled), np.int64)[column.codes]
         cells.add(place, state, weight)
         if tally.segments is not None:
             tally.segments.add(chunk, place, state, weight)

@@ -49,7 +49,8 @@ def open_json(text: TextStream) -> Table:
 
     table = Table.from_records(records, notes)
     has_texts = any(len(cell) > 20 for row in table.sample for cell in row)
-    if len(table.header) < 2 and not (has_texts or table.header == ["text"]):
+    has_texts |= not set(table.header).isdisjoint(names.TEXT)
+    if len(table.header) < 2 and not has_texts:
         raise InputError(f"This is not a table: the JSON has no records with two fields. {EXAMPLE}")
     return table
 

@@ -21,8 +21,8 @@ _MOST_KINDS = 30
 def has_log_rows(table: Table, options: ReadOptions) -> bool:
     if _out_of(table):
         return True
-    entropies = _entropies(table, options)
-    logged = [row for row in table.sample if any(row[at] for at in entropies)]
+    judged = _judged(table, options)
+    logged = [row for row in table.sample if any(row[at] for at in judged)]
     if not logged:
         return False
     return _kind(table, options) is not None or any(
@@ -32,23 +32,23 @@ def has_log_rows(table: Table, options: ReadOptions) -> bool:
 
 
 def log_rows(table: Table, options: ReadOptions) -> Table:
-    kind, entropies, out_of = _kind(table, options), _entropies(table, options), _out_of(table)
+    kind, judged, out_of = _kind(table, options), _judged(table, options), _out_of(table)
     filled: dict[str, Counter[int]] = defaultdict(Counter)
-    beside_entropy: set[int] = set()
-    for _, row in table.rows() if entropies else ():
+    beside_judged: set[int] = set()
+    for _, row in table.rows() if judged else ():
         held = [at for at, cell in enumerate(row) if cell]
         filled["" if kind is None else row[kind]].update(held)
-        if any(row[at] for at in entropies):
-            beside_entropy.update(held)
+        if any(row[at] for at in judged):
+            beside_judged.update(held)
 
     named = {options.time, *options.runs, *(name for name, _ in options.where)}
     titles = {
         at: name.partition("/")[0] if at in out_of and name not in named and "/m" in name else name
         for at, name in enumerate(table.header)
         # A row of settings may say "steps": 500, which is not the clock.
-        if not beside_entropy or at in beside_entropy or name in named or not _is_place(name)
+        if not beside_judged or at in beside_judged or name in named or not _is_place(name)
     }
-    apart = {} if kind is None else _named_by_kind(table, filled, entropies, options)
+    apart = {} if kind is None else _named_by_kind(table, filled, judged, options)
     header = list(dict.fromkeys([*titles.values(), *apart.values()]))
     index = {name: at for at, name in enumerate(header)}
     notes = [Routine(f"{quote(table.header[at])} was read as its first number.") for at in out_of]
@@ -79,7 +79,7 @@ def log_rows(table: Table, options: ReadOptions) -> Table:
 
 
 def _named_by_kind(
-    table: Table, filled: dict[str, Counter[int]], entropies: list[int], options: ReadOptions
+    table: Table, filled: dict[str, Counter[int]], judged: list[int], options: ReadOptions
 ) -> dict[tuple[str, int], str]:
     """A name that several kinds share stays with the training kind that logs it most."""
     training = [kind for kind in filled if not _HELD_OUT.search(kind.lower())]
@@ -89,7 +89,7 @@ def _named_by_kind(
     for at, name in enumerate(table.header):
         chosen = name in (options.score, options.entropy)
         kinds = [kind for kind in filled if filled[kind][at]]
-        if not (at in entropies or chosen or score_names.rank(name)):
+        if not (at in judged or chosen or score_names.rank(name)):
             continue
         if _HELD_OUT.search(name.lower()) or (chosen and len(kinds) == 1):
             continue
@@ -100,14 +100,23 @@ def _named_by_kind(
     return apart
 
 
-def _entropies(table: Table, options: ReadOptions) -> list[int]:
+def _judged(table: Table, options: ReadOptions) -> list[int]:
+    """The entropies' columns; or, where numbers alone are logged with evaluations, the scores'."""
     if not table.keyed or options.state or options.text or options.layout not in (None, "metrics"):
         return []
-    return [
-        at
-        for at, name in enumerate(table.header)
-        if name == options.entropy or is_entropy_key(name)
+    header, kind = dict(enumerate(table.header)), _kind(table, options)
+    entropies = [
+        at for at, name in header.items() if name == options.entropy or is_entropy_key(name)
     ]
+    if entropies or kind is None:
+        return entropies
+    evaluated = any(_HELD_OUT.search(row[kind].lower()) for row in table.sample)
+    observed = names.STATE + names.LIKELY_STATE + names.TEXT
+    if not evaluated or any(
+        names.rank(header[at], observed) is not None for at in header.keys() - {kind}
+    ):
+        return []
+    return [at for at, name in header.items() if name == options.score or score_names.rank(name)]
 
 
 def _is_place(name: str) -> bool:

@@ -281,7 +281,8 @@ def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) 
         columns: Mapping[int, Column]
         if len(wanted) < GRID_FROM:
             columns = {
-                at: Column.of([row[at] if at < len(row) else "" for _, row in batch]) for at in wanted
+                at: Column.of([row[at] if at < len(row) else "" for _, row in batch])
+                for at in wanted
             }
         else:
             padded = (chain(row[:width], [""] * (width - len(row))) for _, row in batch)
@@ -336,7 +337,8 @@ def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
     candidates = [at for at, cells in enumerate(filled[:SEARCHED_ROWS]) if len(cells) > 1]
     if not candidates:
         raise InputError(f"No header was found in the first {SEARCHED_ROWS} rows. {EXAMPLE}")
-    return max(candidates, key=score)
+    # Nothing beats a first row that spans the table with usual names.
+    return candidates[0] if score(candidates[0]) == (True, 3) else max(candidates, key=score)
 
 
 def note_titles(table: Table, rows_above: Sequence[Row]) -> None:

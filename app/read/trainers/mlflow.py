@@ -105,7 +105,7 @@ def _meta(file: Source) -> dict[str, str]:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
-    notes = [Routine("An MLflow log: each metric is a column.")]
+    notes: list[str] = [Routine("An MLflow log: each metric is a column.")]
     name = ""
     top = posixpath.commonpath([posixpath.dirname(part.name) for part in source.parts])
     files = {str(PurePosixPath(part.name).relative_to(top)): part for part in source.parts}
@@ -181,7 +181,7 @@ def open_store(source: Source, progress: Progress) -> Table:
                 # The store holds an infinity as the largest number that there is.
                 number = value * math.inf if abs(value) == sys.float_info.max else value
                 runs[key][tag].add(step, math.nan if is_nan else number, time)
-    notes = [Routine("An MLflow store: each metric is a column.")]
+    notes: list[str] = [Routine("An MLflow store: each metric is a column.")]
     if deleted:
         notes.append(Routine(f"Left out: {counted(deleted, 'deleted run')}."))
     return pivot({name: runs[key] for key, name in names.items()}, notes)

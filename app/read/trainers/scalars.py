@@ -94,7 +94,7 @@ def pivot(runs: Mapping[str, Run], notes: Sequence[str] = ()) -> Table:
     """
     runs, notes = {name: _on_one_clock(run) for name, run in runs.items() if run}, list(notes)
     if not runs:
-        raise InputError("The log holds no numbers so far. Log the entropy as a scalar.")
+        raise InputError("The log holds no numbers so far. Log the reward or the entropy.")
     clocks: list[Floats] = []
     pieces: dict[str, list[_Cells]] = defaultdict(list)
     uses, length, stepless = Counter[str](), 0, set[str]()

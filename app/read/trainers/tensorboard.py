@@ -47,7 +47,7 @@ def gather(heads: dict[Source, bytes]) -> tuple[list[Source], set[Source]]:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
-    notes = [Routine("A TensorBoard log: each scalar is a column.")]
+    notes: list[str] = [Routine("A TensorBoard log: each scalar is a column.")]
     several_folders = len({PurePosixPath(part.name).parent for part in source.parts}) > 1
     files = []
     for part in source.parts:

@@ -70,7 +70,7 @@ class _History:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
-    notes = [Routine("A Weights & Biases log: each number in its history is a column.")]
+    notes: list[str] = [Routine("A Weights & Biases log: each number in its history is a column.")]
     files = [_history(part, notes, progress) for part in source.parts]
     files = sorted((file for file in files if file.run), key=lambda file: file.started)
     if tag := _trainer_step(files):

@@ -143,3 +143,13 @@ def test_what_cannot_be_read_says_why(second, cause):
     files = [("old.json", as_json(OLD)), ("new.json", second)]
     with pytest.raises(InputError, match=cause):
         dataset_of(files if second else files[:1])
+
+
+def test_records_of_one_field_hold_answers_however_short():
+    files = [
+        Source(f"{word}.json", json.dumps([{"output": f"{word} words"}] * 3).encode())
+        for word in ("old", "new")
+    ]
+    options = ReadOptions(text="output")
+    dataset = read(Finder(options).find(list_sources(files)).logs, options)
+    assert dataset.outputs.texts == ["new words", "old words"]

@@ -1,5 +1,6 @@
 import html
 import json
+import math
 import os
 import re
 import shlex
@@ -15,6 +16,9 @@ from support import column
 import collapsescope
 from collapsescope.app.read.discovery.files import Listing, list_sources
 from collapsescope.app.read.discovery.logs import Finder
+from collapsescope.app.read.notes import Routine
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
 from collapsescope.app.watch import paused
 from collapsescope.app.watch.folder import Folder
@@ -260,3 +264,32 @@ def test_a_run_that_cannot_be_read_is_told_from_a_side_file_and_is_not_quoted():
     assert [file.name for file in found.unread] == ["b/other.csv", "c/trainer_state.json"]
     assert found.unread[0].reason.startswith("Line 32 ")
     assert "SECRET" not in repr((found.unread, found.notes))
+
+
+def folder_of(files):
+    sources = tuple(Source(f"runs/{name}", text.encode()) for name, text in files.items())
+    return Finder().find(Listing(("runs",), (), sources))
+
+
+def test_a_log_that_was_looked_at_is_read_as_a_fresh_one_is():
+    logs = folder_of({f"{run}/log.csv": "step,entropy_bits\n0,2\n1,1\n" for run in "ab"}).logs
+    first, again = read(logs), read(logs)
+    assert first.notes == again.notes
+    for run in (*first.runs, *again.runs):
+        assert run.run.trajectory.entropy == pytest.approx([math.log(4), math.log(2)])
+    logs = folder_of({f"{run}/log.csv": "step,entropy_bits\n0,2\n1,1\n" for run in "ab"}).logs
+    assert read(logs, ReadOptions(entropy_unit="nats")).runs[0].run.trajectory.entropy[0] == 2
+
+
+def test_a_file_that_is_left_out_is_notable_only_if_it_may_be_a_run():
+    log, scores = {"a/log.csv": table(RISING)}, "step,reward\n0,1\n1,2\n"
+    assert folder_of(log | {"a/vocab.json": '{"a": 1, "b": 2}'}).notes == ()
+    [beside] = folder_of(log | {"a/eval.csv": scores}).notes
+    [apart] = folder_of(log | {"b/eval.csv": scores}).notes
+    assert isinstance(beside, Routine)
+    assert not isinstance(apart, Routine)
+
+
+def test_a_damaged_trainer_state_is_unread_though_it_names_no_entropy():
+    found = folder_of({"a/log.csv": table(RISING), "b/trainer_state.json": '{"log_history": [{'})
+    assert [unread.name for unread in found.unread] == ["runs/b/trainer_state.json"]

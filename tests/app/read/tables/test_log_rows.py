@@ -85,3 +85,14 @@ def test_minified_json_may_be_longer_than_a_line(monkeypatch):
     rows = [{"step": step, "entropy": value, "pad": "é" * 300} for step, value in FALL.items()]
     for document in (rows, {"log_history": rows}):
         assert series(json.dumps(document, ensure_ascii=False)) == FALL
+
+
+def test_an_evaluation_row_is_held_out_in_a_log_with_no_entropy_too():
+    text = lines(
+        {"type": kind, "step": step, "reward": reward}
+        for step in FALL
+        for kind, reward in (("train", step), ("eval", 7))
+    )
+    [run] = read([Source("a", text.encode())]).runs
+    assert run.run.trajectory.score.values.tolist() == [1, 2, 3, 4]
+    assert set(run.run.held_out.values) == {7}
