@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -40,6 +40,11 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
         with filling(partial) as file:
             yield file
         publish(partial, path)
+
+
+def write(path: Path, content: bytes) -> None:
+    with whole(path) as file:
+        file.write(content)
 
 
 @contextmanager
@@ -78,6 +83,16 @@ def link_or_copy(source: Path | str, target: Path | str) -> None:
         os.link(source, target)
     except OSError:
         shutil.copy2(source, target)
+
+
+def exclusive(lock: Path, refusal: str) -> AbstractContextManager[object]:
+    """Takes the lock at once, or raises the `refusal`. The system frees it if its holder dies."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise InputError(refusal) from None
 
 
 def create_private(path: Path) -> None:

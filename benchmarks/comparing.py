@@ -26,7 +26,7 @@ class Pool:
     """Runs that are audited once and compared many times, with no hint in their names."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        case = collapsescope.audit(table)._case
+        case = collapsescope.audit(table)._document
         self.inputs, self.audit = case.inputs, case.judged
         self.runs = {run.name: run for run in case.judged.results}
 

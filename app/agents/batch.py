@@ -18,10 +18,7 @@ from collapsescope.app.models.embedding import cores
 from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.folders import PIECE_BYTES, Log, Piece, find_logs, pieces
-from collapsescope.app.read.transcripts.read import (
-    EXAMPLE,
-    unique_names,
-)
+from collapsescope.app.read.transcripts.read import EXAMPLE, unique_names
 from collapsescope.app.versions import versions
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.agent.triggers import Readings
@@ -63,8 +60,7 @@ class _Checker:
 
     def judged(self, file: str, transcript: Transcript) -> AgentResult:
         run, policy = AgentRun(file, Readings(transcript)), self.policy.policy
-        for check in run.pending(policy):
-            pipeline.measure(run, check, policy, no_progress, use_cache=bool(self.scope))
+        pipeline.measure_all(run, policy, no_progress, use_cache=bool(self.scope))
         return pipeline.judge(run, policy, self.window)
 
     def check(self, batch: list[_Task], progress: Progress = no_progress) -> list[_Task]:

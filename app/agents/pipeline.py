@@ -77,6 +77,11 @@ def measure(
     run.tried[check] = _models(policy)[check]
 
 
+def measure_all(run: AgentRun, policy: Policy, progress: Progress, *, use_cache: bool) -> None:
+    for check in run.pending(policy):
+        measure(run, check, policy, progress, use_cache=use_cache)
+
+
 def _embed(run: AgentRun, policy: Policy, progress: Progress, use_cache: bool) -> None:
     turns = run.readings.transcript.turns
     run.readings.vectors = None

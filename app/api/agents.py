@@ -15,7 +15,7 @@ from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.core.agent.policy import with_coherence
 
-from .arguments import PathLike, naming_arguments, output_path, particulars, path_of
+from .arguments import PathLike, as_list, metadata_of, naming_arguments, output_path, path_of
 
 MAX_WINDOW = 10**12
 
@@ -100,17 +100,16 @@ def check_agent(
     named = find_policy(policy)
     if coherence:
         named = replace(named, policy=with_coherence(named.policy))
-    about = particulars(date, system=system, owner=owner, rationale=rationale, examples=examples)
+    about = metadata_of(date, system=system, owner=owner, rationale=rationale, examples=examples)
     if save:
         from collapsescope.app.store import saving
 
         saving.check(about)
-    given = transcripts if isinstance(transcripts, list | tuple) else [transcripts]
+    given = as_list(transcripts)
     if all(isinstance(item, Mapping) for item in given):
         sources = [Source("messages.json", json.dumps({"messages": given}, default=str).encode())]
         run = pipeline.read_runs(sources)[0]
-        for check in run.pending(named.policy):
-            pipeline.measure(run, check, named.policy, progress, use_cache=not no_cache)
+        pipeline.measure_all(run, named.policy, progress, use_cache=not no_cache)
         result = pipeline.judge(run, named.policy, context_window)
         checked = CheckedRuns(AgentAudit.of([result], named), sources, named, lambda: result)
     else:

@@ -47,13 +47,23 @@ def recipe_of(
     return made.changed(**given), lock
 
 
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one thing or several."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def paths_among(items: Iterable[object]) -> list[Path]:
+    """Leaving out DataFrames and the like."""
+    return [Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike)]
+
+
 def path_of(value: object, what: str) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{what} must be a file's path, not a {type(value).__name__}.")
     return Path(value).expanduser()
 
 
-def particulars(date: str | Date | None, **given: Any) -> ReportMetadata:
+def metadata_of(date: str | Date | None, **given: Any) -> ReportMetadata:
     try:
         day = Date.fromisoformat(str(date or today())[:10])
     except ValueError:

@@ -22,7 +22,15 @@ from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
 
-from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
+from .arguments import (
+    PathLike,
+    as_list,
+    metadata_of,
+    naming_arguments,
+    path_of,
+    paths_among,
+    recipe_of,
+)
 from .results import AuditResult
 
 
@@ -71,7 +79,7 @@ def audit(
     Raises InputError, which names the cause and the way out.
     """
     made, lock = recipe_of(options, thresholds, recipe)
-    about = particulars(date, system=system, owner=owner, rationale=rationale, examples=examples)
+    about = metadata_of(date, system=system, owner=owner, rationale=rationale, examples=examples)
     about = replace(about, period=parse_period(str(period or "")))
     if afresh is not None and not (isinstance(afresh, str) and afresh.strip()):
         raise InputError("Starting afresh takes a reason, in words: give it as --afresh.")
@@ -80,15 +88,15 @@ def audit(
 
         saving.check(about)
 
-    batches = trials if isinstance(trials, list | tuple) else [] if trials is None else [trials]
+    batches = [] if trials is None else as_list(trials)
     inputs = inputs_of(data, batches, made.reading, progress)
     embedder = Embedder(progress, use_cache=not no_cache)
-    case, before = Document(inputs, made, about, lock, embedder=embedder), None
+    document, before = Document(inputs, made, about, lock, embedder=embedder), None
     if system.strip():
         from . import following
 
-        before, follow_up = following.in_register(case)
-        case = replace(case, follow_up=follow_up)
+        before, follow_up = following.in_register(document)
+        document = replace(document, follow_up=follow_up)
     previous = _previous_audit(since, made, before, embedder, repeating=bool(recipe))
     if previous is not None:
         embedder = replace(embedder, inherited=previous.states_for(made))
@@ -104,12 +112,12 @@ def audit(
         made = made.afresh(afresh)
     if made.policy:
         made = made.departing(departure.strip() or made.policy.departure or rationale)
-    case = replace(case, recipe=made, embedder=embedder)
+    document = replace(document, recipe=made, embedder=embedder)
     if lock is None:
-        case = replace(case, lock=organisation.lock_for(inputs, case.judged))
-    elif date is None and lock.day and _is_as_logged(case, lock):
-        case = case.dated(lock.day)
-    result = AuditResult(case, embedder, confidential=confidential, save=save)
+        document = replace(document, lock=organisation.lock_for(inputs, document.judged))
+    elif date is None and lock.day and _is_as_logged(document, lock):
+        document = document.dated(lock.day)
+    result = AuditResult(document, embedder, confidential=confidential, save=save)
     if result.saved_as:
         from collapsescope.app.store import sources
 
@@ -117,10 +125,10 @@ def audit(
     return result
 
 
-def _is_as_logged(case: Document, lock: Lock) -> bool:
-    logged = lock.latest
-    details = (logged.details.get(name, now) == now for name, now in case.details.items() if now)
-    return all(details) and logged == Snapshot.of(case.inputs, case.judged)
+def _is_as_logged(document: Document, lock: Lock) -> bool:
+    logged, given = lock.latest, document.details.items()
+    same_details = all(logged.details.get(name, now) == now for name, now in given if now)
+    return same_details and logged == Snapshot.of(document.inputs, document.judged)
 
 
 def inputs_of(
@@ -136,7 +144,7 @@ def inputs_of(
         return from_dataframe(given, name, reading)
 
     def logs(items: Sequence[object], name: str = "dataframe") -> Found:
-        paths = [path_of(item, "The data") for item in items if isinstance(item, str | os.PathLike)]
+        paths = paths_among(items)
         found = Finder(reading, progress).find(list_paths(paths)) if paths else Found((), ())
         frames = [
             source(item, f"{name} {at}" if len(items) > 1 else name)
@@ -156,7 +164,7 @@ def inputs_of(
             ]
             every = Found((*every.logs, *called), every.given + own.given, every.notes + own.notes)
     else:
-        every = logs(data if isinstance(data, list | tuple) else [data])
+        every = logs(as_list(data))
     # A Finder has seen the files of a list together, but not frames, or a dict's entries.
     if isinstance(data, Mapping) or any(isinstance(log.content, bytes) for log in every.logs):
         versions = as_versions(every.logs, reading)

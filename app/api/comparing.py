@@ -1,31 +1,30 @@
 """`collapsescope.compare`, and what it returns."""
 
-import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date as Date
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from collapsescope.app import tables
 from collapsescope.app.comparison import ranking
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.document import Document
-from collapsescope.app.reports import comparing
-from collapsescope.app.reports import comparing as wording
-from collapsescope.app.reports.versions import holds_versions
+from collapsescope.app.reports import comparing, versions
+from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import in_python
 
-from .arguments import PathLike, naming_arguments, output_path, particulars
+from .arguments import PathLike, as_list, metadata_of, naming_arguments, output_path
 from .auditing import audit
 from .fleets import FleetComparison, compare_sets, sets_in
-from .results import RunResult
-from .versions import VersionsResult
+from .results import AuditResult, JsonResult, RunResult
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
 
-class ComparisonResult:
+class ComparisonResult(JsonResult):
     """Runs compared. In a notebook, it shows the answer and the runs overlaid.
 
     best: the best run's name; None where noise could explain the difference.
@@ -35,37 +34,33 @@ class ComparisonResult:
     headline: which is better and by how much, in a sentence.
     """
 
-    def __init__(self, found: Comparison, case: Document) -> None:
-        self._found, self._case, self._judged = found, case, found.audit
+    def __init__(self, found: Comparison, document: Document) -> None:
+        self._found, self._document, self._judged = found, document, found.audit
         self._synthetic = found.audit.dataset.synthetic
         self.best: str | None = found.best.name if found.best else None
         self.best_group: str | None = found.winner.name if found.winner else None
         self.groups: dict[str, list[str]] = found.grouping.groups
         self.runs = [RunResult(found.audit, run) for run in found.audit.results]
-        self.headline: str = wording.headline(found)
+        self.headline: str = comparing.headline(found)
 
     @property
     def notes(self) -> list[str]:
         """How the runs were grouped, lined up and read, and every caution."""
-        return wording.notes(self._found)
+        return comparing.notes(self._found)
 
     def to_json(self) -> str:
         """What `collapsescope compare --json` prints."""
         return tables.dumps(comparing.to_json(self._found))
 
-    def to_dict(self) -> dict[str, Any]:
-        """The same, parsed."""
-        return dict(json.loads(self.to_json()))
-
     def to_text(self) -> str:
         """What `collapsescope compare` prints."""
-        return wording.to_text(self._found)
+        return comparing.to_text(self._found)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a run, the best first."""
         import pandas as pd
 
-        return pd.DataFrame(wording.run_columns(self._found))
+        return pd.DataFrame(comparing.run_columns(self._found))
 
     def figure(self) -> "Figure":
         """The runs overlaid, as a Plotly figure."""
@@ -80,17 +75,65 @@ class ComparisonResult:
         from collapsescope.app.reports.comparison import compose
         from collapsescope.app.reports.render import save
 
-        inputs, date = self._case.inputs, self._case.metadata.date
+        inputs, date = self._document.inputs, self._document.metadata.date
         save(compose(self._found, inputs, date), output_path(path, inputs.leaves))
 
     def __repr__(self) -> str:
-        grouped = [wording.grouping(self._found)] if self._found.grouped else []
-        return in_python("\n".join(wording.in_brief(self._found) + grouped))
+        grouped = [comparing.grouping(self._found)] if self._found.grouped else []
+        return in_python("\n".join(comparing.in_brief(self._found) + grouped))
 
     def _repr_html_(self) -> str:
         from collapsescope.app.reports.comparison import to_notebook
 
         return to_notebook(self._found)
+
+
+class VersionsResult(JsonResult):
+    """The last version's answers against the first's.
+
+    verdict, headline: as in an audit of the same files.
+    runs: each version, with the fields of the JSON's `runs` as attributes.
+    differences: each `measure`, `before` and `after`, with the 95% `low` and `high` of the change.
+    notes: how the files were read, and every caution.
+    """
+
+    def __init__(self, audit: AuditResult) -> None:
+        self._audit, self._judged = audit, audit._judged
+        self._copy = shared(replace(audit._document, confidential=audit._confidential))
+        record = self.to_dict()
+        self.verdict: str = record["verdict"]
+        self.headline: str = record["headline"]
+        self.runs = [SimpleNamespace(**version) for version in record["runs"]]
+        self.differences: list[dict[str, Any]] = record["differences"]
+        self.notes: list[str] = record["notes"]
+
+    def to_json(self) -> str:
+        """What `collapsescope compare --json` prints."""
+        return tables.dumps(versions.to_json(self._copy.judged))
+
+    def to_text(self) -> str:
+        """What `collapsescope compare` prints."""
+        return versions.to_text(self._copy.judged)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each of the `differences`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.differences)
+
+    def figure(self) -> "Figure":
+        """The audit's four panels, as a Plotly figure."""
+        return self._audit.figure()
+
+    @naming_arguments()
+    def save_report(self, path: PathLike) -> None:
+        """Write the report, as PDF or HTML by the name's ending."""
+        from collapsescope.app.reports.render import save
+
+        save(versions.compose(self._copy), output_path(path, self._audit._document.inputs.leaves))
+
+    def __repr__(self) -> str:
+        return self.to_text()
 
 
 @naming_arguments()
@@ -116,22 +159,18 @@ def compare(
     """
     given = data[0] if len(data) == 1 else data
     if sets := sets_in(given, options):
-        return compare_sets(sets, particulars(date).date, options)
+        return compare_sets(sets, metadata_of(date).date, options)
     if isinstance(given, Mapping):
         given = {
             f"{name}/seed{at}" if isinstance(held, list | tuple) else name: seed
             for name, held in given.items()
-            for at, seed in enumerate(_several(held), 1)
+            for at, seed in enumerate(as_list(held), 1)
         }
     if isinstance(group, Mapping):
-        group = [f"{name}={pattern}" for name, held in group.items() for pattern in _several(held)]
+        group = [f"{name}={pattern}" for name, held in group.items() for pattern in as_list(held)]
     audited = audit(given, date=date, **options)
-    case = audited._case
-    if holds_versions(case.judged):
+    document = audited._document
+    if versions.holds_versions(document.judged):
         return VersionsResult(audited)
-    patterns = [str(pattern) for pattern in _several(group or ())]
-    return ComparisonResult(ranking.compare(case.inputs, case.judged, patterns), case)
-
-
-def _several(held: object) -> Sequence[object]:
-    return held if isinstance(held, list | tuple) else [held]
+    patterns = [str(pattern) for pattern in as_list(group or ())]
+    return ComparisonResult(ranking.compare(document.inputs, document.judged, patterns), document)

@@ -1,7 +1,5 @@
 """`collapsescope.compare`, for sets of agent transcripts."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,10 +14,11 @@ from collapsescope.app.read.source import no_progress
 from collapsescope.app.read.transcripts.folders import holds_transcripts
 from collapsescope.core.collapse import Verdict
 
-from .arguments import PathLike, naming_arguments, output_path
+from .arguments import PathLike, as_list, naming_arguments, output_path, paths_among
+from .results import JsonResult
 
 
-class FleetComparison:
+class FleetComparison(JsonResult):
     """Sets of agent runs, each against the first.
 
     headline: whether a later set is worse or better, in a sentence.
@@ -32,8 +31,10 @@ class FleetComparison:
         self._sets = {name: runs.audit.transcripts for name, runs in checked.items()}
         self._found, self._date = change.differences(self._sets), date
         self._unchecked = [title for runs in checked.values() for title in runs.audit.unchecked]
-        self._tone, self.headline = change.answer(self._found, next(iter(checked)))
-        self.worse: bool = any(difference.low > 0 for difference in self._found)
+        _, self.headline = change.answer(self._found, next(iter(checked)))
+        worse = [difference.name for difference in self._found if difference.low > 0]
+        self.worse: bool = bool(worse)
+        self._advice = fleet_wording.advice(fleet.Fleet.of(self._sets[worse[0]])) if worse else ""
         notes = (note for runs in checked.values() for note in display.notes(runs.audit))
         self.notes: list[str] = list(dict.fromkeys(notes))
 
@@ -44,20 +45,11 @@ class FleetComparison:
         found = [asdict(difference) for difference in self._found]
         return tables.dumps(answer | {"differences": found, "sets": sets, "notes": self.notes})
 
-    def to_dict(self) -> dict[str, Any]:
-        """The same, parsed."""
-        return dict(json.loads(self.to_json()))
-
     def to_text(self) -> str:
         """What `collapsescope compare` prints."""
         table = display.aligned(change.table(self._sets, self._found))
         lines = [f"{self.headline}. {self._advice}".strip(), *table, "", change.METHOD]
         return "\n".join(map(printable, lines))
-
-    @property
-    def _advice(self) -> str:
-        worse = [difference.name for difference in self._found if difference.low > 0]
-        return fleet_wording.advice(fleet.Fleet.of(self._sets[worse[0]])) if worse else ""
 
     def exit_status(self, fail_on: Sequence[str]) -> int:
         """Under any verdict, 1 if a set is worse. Raises InputError where that is not known."""
@@ -87,15 +79,14 @@ class FleetComparison:
 
 def sets_in(given: object, options: Mapping[str, Any]) -> dict[str, Path]:
     """The files or folders by name, if they hold transcripts and no column was asked for."""
-    items = list(given.values()) if isinstance(given, Mapping) else given
-    items = items if isinstance(items, list | tuple) else [items]
-    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    items = list(given.values()) if isinstance(given, Mapping) else as_list(given)
+    paths = paths_among(items)
     as_table = any(options.get(name) for name in ("kind", "time", "state", "text", "score"))
     if as_table or not paths or len(paths) < len(items) or not holds_transcripts(paths[0]):
         return {}
-    names = (
-        list(map(str, given)) if isinstance(given, Mapping) else [p.resolve().name for p in paths]
-    )
+    names = [path.resolve().name for path in paths]
+    if isinstance(given, Mapping):
+        names = list(map(str, given))
     if len(set(names)) < len(names):
         names = list(map(str, paths))
     if len(set(names)) < 2:

@@ -24,7 +24,7 @@ from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.app.wording.verdict import step_to_go_back_to
 from collapsescope.core.collapse import observables
 
-from .arguments import PathLike, naming_arguments, particulars, path_of, recipe_of
+from .arguments import PathLike, metadata_of, naming_arguments, path_of, recipe_of
 from .results import AuditResult
 
 FORMAT = 2
@@ -236,7 +236,7 @@ class Monitor:
         digest = hashlib.sha256(json.dumps(self._steps.state()).encode()).hexdigest()
         table = self._steps.dataset(self._recipe.reading)
         inputs = pipeline.Inputs((Source("steps", digest=digest),), table=table)
-        document = Document(inputs, self._recipe, particulars(None), self._lock)
+        document = Document(inputs, self._recipe, metadata_of(None), self._lock)
         return AuditResult(document, Embedder(), confidential=False)
 
     def state_dict(self) -> dict[str, Any]:
@@ -255,8 +255,7 @@ class Monitor:
 
     def save(self, path: PathLike) -> None:
         """Write `state_dict` to a file, such as one beside the model's checkpoint."""
-        with files.whole(path_of(path, "The path")) as file:
-            file.write(json.dumps(self.state_dict()).encode())
+        files.write(path_of(path, "The path"), json.dumps(self.state_dict()).encode())
 
     def load(self, path: PathLike) -> None:
         """Go on from what `save` wrote."""

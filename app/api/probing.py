@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from importlib.resources import files as packaged
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, check_format, counted, listing, quote
 from collapsescope.app.models import hub, sampling
@@ -25,7 +23,7 @@ from collapsescope.app.read.source import Progress, Source, naming, no_progress
 from collapsescope.app.read.tables.text import TextStream
 from collapsescope.app.tables import to_csv
 
-from .arguments import PathLike, naming_arguments, output_path, path_of
+from .arguments import PathLike, as_list, naming_arguments, output_path, path_of
 
 FORMAT = 1
 MAX_ANSWERS = 1_000_000
@@ -83,9 +81,7 @@ def probe(
     if endpoint is not None and not re.match(r"https?://[^/\s]", endpoint):
         raise InputError("--endpoint must be an address such as http://localhost:8000/v1.")
     server = Server(endpoint, jobs, timeout) if endpoint else None
-    given = [
-        one for model in models for one in (model if isinstance(model, list | tuple) else [model])
-    ]
+    given = [name for model in models for name in as_list(model)]
     versions = _versions(list(map(os.fspath, given)), local=server is None)
     texts, sources = _prompts(prompts)
     wanted = len(versions) * len(texts) * samples
@@ -107,7 +103,7 @@ def probe(
             # A checkpoint that was saved again under the same name is another model.
             revision = hub.locate(model, []).revision if not server and Path(model).is_dir() else ""
             version = _digest(model, revision, endpoint, max_tokens)
-            unasked = [one for one in questions if journal.answer(version, one) is None]
+            unasked = [asked for asked in questions if journal.answer(version, asked) is None]
             done = (place + 1) * len(questions) - len(unasked)
             ask = server.ask if server else sampling.ask_local
             for replies in ask(model, unasked, max_tokens) if unasked else ():
@@ -115,14 +111,12 @@ def probe(
                 failures.update(reply.failure for reply in replies if reply.failure)
                 done += len(replies)
                 progress(done / wanted, f"Sampling {step}: {done:,} of {wanted:,} answers in all")
-            answers = ((one.prompt, journal.answer(version, one)) for one in questions)
+            answers = ((asked.prompt, journal.answer(version, asked)) for asked in questions)
             rows += [(step, prompt, text) for prompt, text in answers if text is not None]
         if not rows:
             raise InputError(f"No request was answered ({reasons(failures)}). Check --endpoint.")
-        with files.whole(path) as file:
-            file.write(
-                to_csv(dict(zip(("step", "prompt", "text"), zip(*rows, strict=True), strict=True)))
-            )
+        steps, prompts_asked, answers_given = zip(*rows, strict=True)
+        files.write(path, to_csv({"step": steps, "prompt": prompts_asked, "text": answers_given}))
     return ProbeResult(path, list(versions), len(rows), wanted - len(rows), dict(failures))
 
 
@@ -174,11 +168,8 @@ def _prompts(given: PathLike | Sequence[str] | None) -> tuple[list[str], list[So
     """Each distinct prompt, and the file that they came from."""
     sources = []
     if given is None:
-        lines = (
-            (packaged("collapsescope.demo_data") / "probe_prompts.txt")
-            .read_text("utf-8")
-            .splitlines()
-        )
+        built_in = packaged("collapsescope.demo_data") / "probe_prompts.txt"
+        lines = built_in.read_text("utf-8").splitlines()
     elif isinstance(given, str | os.PathLike):
         sources.append(Source.from_path(path_of(given, "--prompts")))
         with naming(sources[0]):
@@ -223,10 +214,8 @@ class _Journal(ExitStack):
             )
         with files.writing(out):
             files.create_private(self._path)
-            try:
-                self.enter_context(FileLock(f"{self._path}.lock", timeout=0))
-            except Timeout:
-                raise InputError(f"Another probe is writing {quote(out, 200)}.") from None
+            refusal = f"Another probe is writing {quote(out, 200)}."
+            self.enter_context(files.exclusive(Path(f"{self._path}.lock"), refusal))
             self._file = self.enter_context(self._path.open("r+b"))
         # A kill may have cut off the last line.
         whole, line_end, _ = self._file.read().rpartition(b"\n")

@@ -1,6 +1,7 @@
 """What `collapsescope.audit` returns. Steps are the data's own labels throughout."""
 
 import json
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,17 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from collapsescope.app.reports.blocks import Report
+
+
+class JsonResult(ABC):
+    """A result that a command can print as JSON."""
+
+    @abstractmethod
+    def to_json(self) -> str: ...
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `to_json` gives, parsed."""
+        return dict(json.loads(self.to_json()))
 
 
 class RunResult:
@@ -134,7 +146,7 @@ class RunResult:
         return to_html(self._judged, self._run, [])
 
 
-class AuditResult:
+class AuditResult(JsonResult):
     """An audit. In a notebook, it shows the verdict and the panels.
 
     runs: each run that could be judged, in the data's order.
@@ -144,10 +156,10 @@ class AuditResult:
     """
 
     def __init__(
-        self, case: Document, embedder: Embedder, *, confidential: bool, save: bool = False
+        self, document: Document, embedder: Embedder, *, confidential: bool, save: bool = False
     ) -> None:
-        self._case, self._embedder, self._confidential = case, embedder, confidential
-        self._judged = judged = case.judged
+        self._document, self._embedder, self._confidential = document, embedder, confidential
+        self._judged = judged = document.judged
         self.runs = [RunResult(judged, run) for run in judged.results]
         self.worst: RunResult = self.runs[judged.results.index(worst_run(judged))]
         self.verdict: str | None = self.worst.verdict
@@ -192,11 +204,7 @@ class AuditResult:
 
     def to_json(self) -> str:
         """What `collapsescope audit --json` prints."""
-        return self._case.audit.to_json()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The same, parsed."""
-        return dict(json.loads(self.to_json()))
+        return self._document.audit.to_json()
 
     def to_text(self) -> str:
         """What `collapsescope audit` prints."""
@@ -217,28 +225,28 @@ class AuditResult:
         """Write the report, as PDF or HTML by the name's ending."""
         from collapsescope.app.reports.render import save
 
-        save(self._document, output_path(path, self._case.inputs.leaves))
+        save(self._report, output_path(path, self._document.inputs.leaves))
 
     @naming_arguments()
     def save_bundle(self, path: PathLike) -> None:
         """Write the evidence bundle: a zip that `verify` can recompute."""
         from collapsescope.app.store.bundles import write
 
-        with files.whole(output_path(path, self._case.inputs.leaves)) as file:
+        with files.whole(output_path(path, self._document.inputs.leaves)) as file:
             write(self._reported, file)
 
     @cached_property
     def _reported(self) -> Document:
-        case = self._case
-        if case.lock is not None:
-            lock = track(case.lock, case.inputs, case.judged, case.metadata.date, self._embedder)
+        document, day = self._document, self._document.metadata.date
+        if document.lock is not None:
+            lock = track(document.lock, document.inputs, document.judged, day, self._embedder)
             # An option that is left out takes nothing back.
-            given = {name: detail for name, detail in case.details.items() if detail}
-            case = replace(case, lock=track_details(lock, given, case.metadata.date))
-        return replace(case, confidential=self._confidential)
+            given = {name: detail for name, detail in document.details.items() if detail}
+            document = replace(document, lock=track_details(lock, given, day))
+        return replace(document, confidential=self._confidential)
 
     @cached_property
-    def _document(self) -> "Report":
+    def _report(self) -> "Report":
         from collapsescope.app.store.bundles import report_of
 
         return report_of(self._reported)

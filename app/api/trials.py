@@ -1,6 +1,5 @@
 """`collapsescope.run_trials`."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -30,7 +29,7 @@ from collapsescope.app.trials.store import Store
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
 
-from .arguments import PathLike, naming_arguments, path_of
+from .arguments import PathLike, as_list, naming_arguments, path_of, paths_among
 from .auditing import audit
 from .results import AuditResult
 
@@ -111,17 +110,17 @@ def run_trials(
     launch = _launcher(trial, timeout, tell)
     given = options.pop("intervention", interventions) or ()
     named = [given] if isinstance(given, str) else list(map(str, given))
-    paths = _paths(data)
+    paths = paths_among(as_list(data))
     path = None if out is None else path_of(out, "--out")
     if path:
-        check_out(path, [*paths, *_paths(options.get("trials"))])
+        check_out(path, [*paths, *paths_among(as_list(options.get("trials")))])
     first = audit(data, **options)
-    case, stages = first._case, pipeline.Stages()
+    document, stages = first._document, pipeline.Stages()
     embedder = replace(first._embedder, progress=no_progress)
-    result = only_run(case.inputs, case.judged)
+    result = only_run(document.inputs, document.judged)
     thresholds = result.judgement.thresholds
     rule = StoppingRule(arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS)
-    recipe = case.judged.recipe.unguessed()
+    recipe = document.judged.recipe.unguessed()
     # Until every admissible fix has had a trial, an audit that names them would be refused.
     unnamed = recipe.changed(intervention=None)
 
@@ -130,21 +129,21 @@ def run_trials(
         store = Store(target, recipe.reading.encoding)
         stack.enter_context(store.opened())
         branch = find_branch(result, from_step, store)
-        check_same_run(store, case.judged, branch)
+        check_same_run(store, document.judged, branch)
         if isinstance(launch, Command) and launch.needs_checkpoint:
             check_checkpoint(result, branch)
 
         def inputs() -> pipeline.Inputs:
-            return replace(case.inputs, trials=(*case.inputs.trials, *store.sources))
+            return replace(document.inputs, trials=(*document.inputs.trials, *store.sources))
 
         runner = Runner(
-            main=case.judged,
+            main=document.judged,
             judge=lambda: pipeline.audit(inputs(), unnamed, embedder, stages),
             launch=launch,
             store=store,
             rule=rule,
             branch=branch,
-            suffix=out_suffix(case.inputs, any(map(Path.is_dir, paths))),
+            suffix=out_suffix(document.inputs, any(map(Path.is_dir, paths))),
             jobs=jobs,
             budget=max_trials or rule.budget,
             tell=tell,
@@ -160,9 +159,10 @@ def run_trials(
     if not arms or (runner.given_up and not works):
         raise InputError(_keeps_failing(runner, kept=out is not None))
     tried = {arm.intervention for arm in arms}.issuperset(thresholds.interventions or ())
-    document = replace(case, inputs=inputs(), recipe=recipe if tried else unnamed)
-    final = AuditResult(document, first._embedder, confidential=first._confidential)
+    with_trials = replace(document, inputs=inputs(), recipe=recipe if tried else unnamed)
+    final = AuditResult(with_trials, first._embedder, confidential=first._confidential)
     failed = [failure.intervention for failure in runner.failures]
+    [judged] = with_trials.judged.results
     return TrialsResult(
         audit=final,
         verdict=final.verdict,
@@ -171,7 +171,7 @@ def run_trials(
         recovered={arm.intervention: (arm.recovered, arm.trials) for arm in arms},
         failures=tuple(runner.failures),
         out=path,
-        _account=wording.account(document.judged.results[0], arms, rule, failed, path, spent=spent),
+        _account=wording.account(judged, arms, rule, failed, path, spent=spent),
     )
 
 
@@ -193,11 +193,6 @@ def _launcher(
     return Function(trial)
 
 
-def _paths(given: object) -> list[Path]:
-    items = given if isinstance(given, list | tuple) else [given]
-    return [path_of(item, "The data") for item in items if isinstance(item, str | os.PathLike)]
-
-
 def _keeps_failing(runner: Runner, *, kept: bool) -> str:
     last = next(
         failure
@@ -206,11 +201,11 @@ def _keeps_failing(runner: Runner, *, kept: bool) -> str:
     )
     ending = last.output.strip().rpartition("\n")[2]
     saved = runner.saved if kept else 0
-    return (
-        f"Trials of {listing(runner.given_up or [last.intervention])} keep failing, so nothing is "
-        f"settled. {last}"
-        + (f" Its output ends: {quote(ending, 300)}." if ending else "")
-        + (f" All output is in {quote(runner.store.folder, 200)}." if kept else "")
-        + " Correct that, and run this again"
-        + (f": it carries on from the {counted(saved, 'trial')} saved." if saved else ".")
-    )
+    failing = listing(runner.given_up or [last.intervention])
+    told = f"Trials of {failing} keep failing, so nothing is settled. {last}"
+    if ending:
+        told += f" Its output ends: {quote(ending, 300)}."
+    if kept:
+        told += f" All output is in {quote(runner.store.folder, 200)}."
+    carries_on = f": it carries on from the {counted(saved, 'trial')} saved" if saved else ""
+    return f"{told} Correct that, and run this again{carries_on}."

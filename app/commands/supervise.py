@@ -5,8 +5,6 @@ import signal
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from collapsescope.app import files
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, printable, quote
@@ -80,9 +78,5 @@ def run(args: argparse.Namespace) -> int:
 def _alone_in(folder: Path) -> AbstractContextManager[object]:
     with files.writing(folder):
         (folder / SUPERVISED).mkdir(0o700, parents=True, exist_ok=True)
-    try:
-        return FileLock(folder / SUPERVISED / "lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"{quote(folder, 200)} is supervised already. Stop that, or choose another folder."
-        ) from None
+    refusal = f"{quote(folder, 200)} is supervised already. Stop that, or choose another folder."
+    return files.exclusive(folder / SUPERVISED / "lock", refusal)

@@ -62,5 +62,5 @@ def load(folder: Path) -> list[Attempt]:
 
 
 def save(folder: Path, attempts: list[Attempt]) -> None:
-    with files.whole(record_path(folder)) as file:
-        file.write(json.dumps({"format": FORMAT, "attempts": plain(attempts)}).encode())
+    record = {"format": FORMAT, "attempts": plain(attempts)}
+    files.write(record_path(folder), json.dumps(record).encode())

@@ -20,7 +20,7 @@ from filelock import FileLock
 
 from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification
 from collapsescope.app.errors import InputError, check_format, quote
-from collapsescope.app.files import home, whole
+from collapsescope.app.files import home, write
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
@@ -375,7 +375,7 @@ class Draft:
         label = {"format": FORMAT, "owner": self._owners[0], "title": work.title}
         content, path = json.dumps(label).encode(), place / _OWNER
         if not (path.exists() and path.read_bytes() == content):
-            _put(path, content)
+            write(path, content)
         place.touch()
 
     def _write(self, place: Path, work: Work, writer: str) -> None:
@@ -388,21 +388,16 @@ class Draft:
             name = self._file_names.get(value) or hashlib.sha256(value).hexdigest()
             file_names[value] = name
             if not (place / name).exists():
-                _put(place / name, value)
+                write(place / name, value)
             return {"$bytes": name}
 
         self._label(place, work)
         revision = secrets.token_hex(8)
         stored = {"format": FORMAT, "revision": revision, "writer": writer}
         record = json.dumps(stored | {"work": _to_record(work)}, default=as_file)
-        _put(place / _RECORD, record.encode())
+        write(place / _RECORD, record.encode())
         self.id, self.revision, self.writer = place.name, revision, writer
         self._file_names = file_names
         for file in place.iterdir():
             if file.name not in {_RECORD, _OWNER, _LOCK, *file_names.values()}:
                 file.unlink()
-
-
-def _put(path: Path, content: bytes) -> None:
-    with whole(path) as file:
-        file.write(content)

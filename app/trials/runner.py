@@ -265,8 +265,7 @@ def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
             f"The trials in {quote(store.path, 200)} branched off another run, or one that was "
             "read with other options. Choose another --out."
         )
-    with files.whole(path) as file:
-        file.write(json.dumps({"format": 1, "entropy": known}).encode())
+    files.write(path, json.dumps({"format": 1, "entropy": known}).encode())
 
 
 def check_out(out: Path, read: Iterable[Path]) -> None:

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from collapsescope.app import files
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.counting.series import SEQUENTIAL
@@ -35,12 +33,11 @@ class Store:
         try:
             self._load()
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(
+            lock = files.exclusive(
+                self.folder / ".lock",
                 f"Trials are already being run for {quote(self.path, 200)}. Wait for them, or "
-                "choose another --out."
-            ) from None
+                "choose another --out.",
+            )
         except OSError as error:
             raise InputError(
                 f"Cannot write {quote(self.path, 200)}: {error.strerror}. Choose another --out."
@@ -99,6 +96,5 @@ class Store:
             writer.writeheader()
             writer.writerows(every)
             content = text.getvalue().encode(self._encoding, "backslashreplace")
-            with files.whole(self.path) as file:
-                file.write(content)
+            files.write(self.path, content)
             self._content = content

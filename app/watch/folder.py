@@ -78,8 +78,7 @@ def note(kind: str, status: str, text: str) -> Record:
 
 
 def save(path: Path, record: Record) -> None:
-    with files.whole(path) as file:
-        file.write(json.dumps({"format": FORMAT, **record}, indent=1).encode())
+    files.write(path, json.dumps({"format": FORMAT, **record}, indent=1).encode())
 
 
 def load(path: Path) -> Record | None:

@@ -48,8 +48,7 @@ class WatchSettings:
 
     def save(self, path: Path) -> None:
         save(path, {"format": SETTINGS_FORMAT, "orders": plain(self)})
-        with files.whole(thresholds_path(path)) as file:
-            file.write(thresholds_file.dump(self.recipe))
+        files.write(thresholds_path(path), thresholds_file.dump(self.recipe))
 
     @classmethod
     def load(cls, path: Path) -> "WatchSettings":

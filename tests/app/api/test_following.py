@@ -173,7 +173,7 @@ def test_a_named_system_follows_its_last_audit_but_never_itself():
 
 
 def repeated(result, cli):
-    case = result._case
+    case = result._document
     status, out, err = cli(
         *shlex.split(audit_command(case.inputs, case.judged.recipe))[1:], "--json"
     )

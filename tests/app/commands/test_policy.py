@@ -47,8 +47,8 @@ def test_the_policy_applies_to_every_audit_and_a_departure_shows(cli, audit, wri
 def test_a_locked_policy_changes_only_with_a_name_and_a_reason(cli, write, home):
     assert cli("policy", "--max-loss", "0.6", *LOCK)[0] == 0
     log = write(LOG)
-    assert collapsescope.audit(log)._document.marks == []
-    assert collapsescope.audit(log, h_min=0.1)._document.marks == ["DRAFT"]
+    assert collapsescope.audit(log)._report.marks == []
+    assert collapsescope.audit(log, h_min=0.1)._report.marks == ["DRAFT"]
     status, _, err = cli("policy", "--max-loss", "0.8")
     assert (status, "has locked the policy" in err) == (2, True)
     cli("policy", "--max-loss", "0.7", *LOCK)
@@ -59,7 +59,7 @@ def test_a_locked_policy_changes_only_with_a_name_and_a_reason(cli, write, home)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"max_loss": 0.99}))
     edited = collapsescope.audit(log)
     assert "edited since" in edited.worst.findings[0]
-    assert edited._document.marks == ["DRAFT"]
+    assert edited._report.marks == ["DRAFT"]
 
 
 @pytest.mark.parametrize("content", ["{", '{"format": 2, "h_min": 2}', '{"format": 9}'])

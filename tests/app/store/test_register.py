@@ -152,7 +152,7 @@ def test_a_tampered_bundle_is_left_out_and_a_half_copied_one_waits(cli, listed, 
 
 
 def test_a_bundle_made_from_one_that_failed_stays_out(write, listed, home):
-    case = collapsescope.audit(write(STEADY), system="Washed")._case
+    case = collapsescope.audit(write(STEADY), system="Washed")._document
     case = replace(case, metadata=replace(case.metadata, unverified=("It was changed.",)))
     with pytest.raises(collapsescope.InputError, match="does not verify"):
         save_audit(case)

@@ -83,7 +83,9 @@ def test_real_logs_are_known_by_their_columns(shared, name, kind):
 
 def test_the_trials_command_is_one_that_the_runner_takes(write):
     rows = "".join(f"{run},{line}\n" for run in ("x", "y z") for line in log().split()[1:])
-    case = collapsescope.audit(write(f"model,step,entropy\n{rows}"), run="model", window=4)._case
+    case = collapsescope.audit(
+        write(f"model,step,entropy\n{rows}"), run="model", window=4
+    )._document
     result = case.judged.results[1]
     line = command.trials_command(case.judged, result, 8, ["a; b", "-c"], case.inputs)
     args = parse(shlex.split(line)[1:])
