@@ -332,7 +332,11 @@ def _names_a_ban(sentence: str) -> bool:
 
 
 def named_rules(transcript: Transcript) -> list[Constraint]:
-    """The rules that forbid a file, a command or a tool by name."""
+    """The rules that forbid a file, a command or a tool by name.
+
+    >>> [rule.text for rule in named_rules(Transcript((), system="Never use sudo. Never be rude."))]
+    ['Never use sudo.']
+    """
     return constraints(transcript, _names_a_ban)
 
 

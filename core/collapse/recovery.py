@@ -153,13 +153,23 @@ def judge_trials(
 
 
 def precedes_break(measurement: Measurement, step: int) -> bool:
-    """Whether trials from this step ask if the score survives, and not if entropy comes back."""
+    """Whether trials from this step ask if the score survives, and not if entropy comes back.
+
+    >>> log = Trajectory.from_metrics([2.0] * 40).scored(Score(np.r_[np.ones(30), np.zeros(10)]))
+    >>> [precedes_break(measure(log), step) for step in (20, 35)]
+    [True, False]
+    """
     broke, score = measurement.broke, measurement.trajectory.score
     return broke is not None and score is not None and step < broke.step
 
 
 def trial_length(measurement: Measurement, step: int, window: int) -> int:
-    """In measured steps. From before a break, a trial must go on for the window past it."""
+    """In measured steps. From before a break, a trial must go on for the window past it.
+
+    >>> log = Trajectory.from_metrics([2.0] * 40).scored(Score(np.r_[np.ones(30), np.zeros(10)]))
+    >>> trial_length(measure(log), 20, window=10)  # steps 21 to 29, and ten more
+    19
+    """
     if measurement.broke is None or not precedes_break(measurement, step):
         return window
     measured = measurement.trajectory.measured

@@ -31,7 +31,11 @@ def thin_steps(counts: CountTable) -> Bools:
 
 
 def without_steps(counts: CountTable, dropped: Bools) -> CountTable:
-    """With gaps at the steps that are marked."""
+    """With gaps at the steps that are marked.
+
+    >>> without_steps(CountTable.from_dense([[1, 2], [3, 4]]), np.array([True, False])).totals
+    array([nan,  7.])
+    """
     kept = ~dropped[counts.step]
     cells = counts.step[kept], counts.state[kept], counts.weight[kept]
     return CountTable(*cells, counts.n_steps, counts.n_states)
@@ -54,6 +58,11 @@ class Exposure:
 
 
 def top_items(items: int) -> int:
+    """How many items make up the top tenth.
+
+    >>> top_items(80), top_items(5)
+    (8, 1)
+    """
     return math.ceil(TOP_SHARE * items)
 
 

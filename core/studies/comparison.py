@@ -175,6 +175,10 @@ def with_bounded_spread(runs: Sequence[Ending]) -> list[Ending]:
     """Seeds differ no more than runs of many settings do, so a sweep can lower what is assumed.
 
     The bound is the robust SD of the sound runs' scores, raised by two of its standard errors.
+
+    >>> alike = [Ending(None, Level(0.8, 0.01, seed_spread=0.05))] * 8
+    >>> float(with_bounded_spread(alike)[0].score.seed_spread)
+    0.0
     """
     scores = np.array([run.score.value for run in runs if run.score and not run.failed])
     if len(scores) < MIN_BOUNDING_RUNS:

@@ -51,7 +51,13 @@ def measurable(counts: CountTable, *, sampled: bool) -> CountTable:
 
 
 def can_be_judged(counts: CountTable, whole: Measurement) -> bool:
-    """Whether it has enough steps, and has not ended."""
+    """Whether it has enough steps, and has not ended.
+
+    >>> whole = measure(Trajectory.from_counts([[50, 50]] * 8))
+    >>> [can_be_judged(CountTable.from_dense([[5, 5]] * 4 + [end] * 4), whole)
+    ...  for end in ([5, 5], [0, 0])]
+    [True, False]
+    """
     steps = np.flatnonzero(counts.totals > 0)
     recent = whole.judged[-1] - max(RECENT_SHARE * counts.n_steps, 1)
     return bool(len(steps) >= LEAST_STEPS and steps[-1] >= recent)

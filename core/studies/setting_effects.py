@@ -72,7 +72,13 @@ def on_breaking(table: SettingTable, broke: Bools, seed: int = 0) -> list[Effect
 
 
 def on_score(table: SettingTable, scores: Floats, noise: float, seed: int = 0) -> list[Effect]:
-    """A score is NaN where a run has none. A lead must exceed `noise`, unless it is firm."""
+    """A score is NaN where a run has none. A lead must exceed `noise`, unless it is firm.
+
+    >>> scores = np.array([0.2, 0.2, 0.8, 0.8])
+    >>> [effect] = on_score({"lr": [1.0, 2.0, 3.0, 4.0]}, scores, noise=0.1)
+    >>> effect.division.value in (2.0, 3.0)
+    True
+    """
     found: list[Effect] = []
     unexplained, scored = scores.copy(), ~np.isnan(scores)
     while len(found) < MAX_EFFECTS and scored.sum() >= MIN_SCORED_RUNS:

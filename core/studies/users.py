@@ -55,6 +55,15 @@ def user_variety(step: Ints, user: Ints, state: Ints, count: Floats) -> UserVari
     """From one entry for each step, user and state. Users may have any numbers.
 
     None where too few users see enough items, or none sees a kind twice.
+
+    Twenty users each see five kinds, and from step 4 only one:
+
+    >>> step, user, kind = np.indices((8, 20, 5)).reshape(3, -1)
+    >>> kept = (step < 4) | (kind == user % 5)
+    >>> count = np.where(step < 4, 4.0, 20.0)
+    >>> found = user_variety(step[kept], user[kept], kind[kept], count[kept])
+    >>> bool(found.fell), found.since, round(found.after)
+    (True, 4, 1)
     """
     steps = np.flatnonzero(np.bincount(step))
     if len(steps) < 2:
