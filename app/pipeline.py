@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -29,7 +29,8 @@ from collapsescope.core.studies.catalogue import thin_steps, without_steps
 
 T = TypeVar("T")
 
-_latest_judgements: WeakKeyDictionary[Measurement, Judgement] = WeakKeyDictionary()
+# A judgement of trials refers to its measurement, so a strong reference would keep both for good.
+_latest_judgements: WeakKeyDictionary[Measurement, ref[Judgement]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -306,10 +307,12 @@ def _find_step(source: LabelledRun, label: str | None) -> int | None:
 
 
 def _judgement(measurement: Measurement, thresholds: Thresholds) -> Judgement:
-    """The latest is kept, for a report's copy, and for the runs whose limits did not move."""
-    judgement = _latest_judgements.get(measurement)
+    """A report's copy takes its original's, since the measurement and the limits are the same."""
+    latest = _latest_judgements.get(measurement)
+    judgement = latest() if latest else None
     if judgement is None or judgement.thresholds != thresholds:
-        judgement = _latest_judgements[measurement] = collapse.judge(measurement, thresholds)
+        judgement = collapse.judge(measurement, thresholds)
+        _latest_judgements[measurement] = ref(judgement)
     return judgement
 
 

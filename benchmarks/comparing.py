@@ -58,10 +58,10 @@ def _draws(
 def _real() -> Iterator[Row]:
     game = Pool(pd.read_csv(SHARED / "trajectories/llm_naming_game_llama31_collapse.csv"))
     seeds = list(game.runs)
-    yield Row("naming game, two of 40 seeds: a winner", game.share(_pairs(seeds)), "seldom")
+    yield Row("naming game, two of 40 seeds: a winner", game.share(_pairs(seeds)))
     for size in (3, 5):
         share = game.share(_draws(seeds, seeds, size))
-        yield Row(f"naming game, {size} seeds against {size}: a winner", share, "5%")
+        yield Row(f"naming game, {size} seeds against {size}: a winner", share)
 
     rows = pd.read_csv(SHARED / "trajectories/llm_naming_game_interventions.csv").dropna()
     arms = Pool(rows.assign(run=rows["trial"])[["run", "step", "state"]])
@@ -70,15 +70,15 @@ def _real() -> Iterator[Row]:
         for _, own in rows.groupby("intervention")["trial"]
     ]
     share = arms.share(pair for dose in doses for pair in _pairs(dose))
-    yield Row("naming game's interventions, two seeds of one dose: a winner", share, "seldom")
+    yield Row("naming game's interventions, two seeds of one dose: a winner", share)
     share = arms.share(draw for dose in doses for draw in _draws(dose, dose, 3, 50))
-    yield Row("the same, 3 seeds against 3: a winner", share, "5%")
+    yield Row("the same, 3 seeds against 3: a winner", share)
 
     files = sorted((SHARED / "runs").glob("flat-*.csv"))
     chains = Pool(pd.concat(pd.read_csv(file).assign(run=file.stem) for file in files))
     setups = [[name for name in chains.runs if name[5] == number] for number in "123"]
     share = chains.share(pair for setup in setups for pair in _pairs(setup))
-    yield Row("iterated learning, two chains of one experiment: a winner", share, "seldom")
+    yield Row("iterated learning, two chains of one experiment: a winner", share)
     share = chains.share((([a], [b]) for a, b in product(setups[1], setups[0])), "first")
     yield Row("a chain of experiment 2 beats one of experiment 1", share)
     winner = chains.winner(setups[1], setups[0])
@@ -124,7 +124,7 @@ def run() -> Iterator[Row]:
     for seed_share, correlation in product((0.05, 0.1, 0.2), (0, 0.9)):
         seeds = _simulated(seed_share, correlation)
         what = f"simulated, seed SD {seed_share:.0%}, noise correlation {correlation}"
-        yield Row(f"{what}: a winner with 1, 3 and 5 seeds", _ranked(seeds, seeds, [0, 1]), "5%")
+        yield Row(f"{what}: a winner with 1, 3 and 5 seeds", _ranked(seeds, seeds, [0, 1]))
     plain = _simulated(0.05, 0.9)
     for lift in (0.1, 0.2, 0.3, 0.5, 0.7):
         what = f"simulated, seed SD 5%, correlation 0.9, a gain {lift:.0%} larger"

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from collapsescope.app import pipeline
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
@@ -28,11 +26,6 @@ class Labelled:
     @property
     def broken(self) -> bool:
         return self.labels == ("broken",)
-
-    def dated_rightly(self, step: int | None) -> bool:
-        """Within a tenth of the run."""
-        axis = self.audited.source.axis
-        return step is not None and abs(axis[step] - self.broke_at) <= np.ptp(axis) / 10
 
 
 @cache

@@ -114,7 +114,7 @@ def gather_scores(score: Score | None, branch: int, trials: list[Trajectory]) ->
         if trial.score is None:
             continue
         at, measured = not_nan(trial.score.values), trial.measured
-        merit = trial.score.values[at] * (-1 if score.lower_is_better else 1)
+        merit = trial.score.values[at] * score.sign
         totals[row, 1 : len(at) + 1] = merit.cumsum()
         seen[row, 1 : len(measured)] = np.searchsorted(at, measured[1:])
         seen[row, len(measured) :] = len(at)

@@ -233,22 +233,22 @@ class Judgement:
     tested_at: int | None
     arms: tuple[Recovery, ...]
     certainty: Certainty | None
-    signs: tuple[Sign, ...] = ()
-    form_lost: tuple[str, ...] = ()
-    contracted: bool = False
-    since: int = 0
-    last_safe_step: int | None = None
-    exploded: bool = False
-    defaults: tuple[str, ...] = ()
-    course: Course | None = None
-    action: Action = "continue"
-    broke_at: int | None = None
-    best_step: int | None = None
-    entropy_spent: float | None = None
-    recent_entropy: float = math.nan
-    variety_lost: float = 0.0
-    held: bool = False
-    limits: Limits = Limits(0, None, 1, -math.inf, -math.inf)
+    signs: tuple[Sign, ...]
+    form_lost: tuple[str, ...]
+    contracted: bool
+    since: int
+    last_safe_step: int | None
+    exploded: bool
+    defaults: tuple[str, ...]
+    course: Course | None
+    action: Action
+    broke_at: int | None
+    best_step: int | None
+    entropy_spent: float | None
+    recent_entropy: float
+    variety_lost: float
+    held: bool
+    limits: Limits
 
     def __repr__(self) -> str:
         sure = {True: " (firm)", False: " (provisional)", None: ""}[self.firm]

@@ -153,8 +153,7 @@ class ScoreTrend:
     @property
     def gained(self) -> bool:
         """Whether it is better than it began, by a tenth of its size."""
-        gain = self.first - self.now if self.score.lower_is_better else self.now - self.first
-        return gain > 0.1 * abs(self.now)
+        return self.score.sign * (self.now - self.first) > 0.1 * abs(self.now)
 
     def logged_since(self, step: int) -> int:
         return int(np.count_nonzero(~np.isnan(self.score.values[step:])))
@@ -269,7 +268,7 @@ def _overruling(held_out: list[ScoreTrend], training: ScoreTrend) -> ScoreTrend 
 def _kept_since(held_out: ScoreTrend, step: int) -> bool:
     """Whether it has been measured twice since, and is still at its level."""
     since = held_out._logged.values[held_out._logged.steps > step]
-    best = -held_out.best if held_out.score.lower_is_better else held_out.best
+    best = held_out.score.sign * held_out.best
     kept = len(since) >= 2 and since[-2:].min() >= best - LOSS_WHILE_EXPLODING * abs(best)
     return bool(kept and not held_out.broke)
 
@@ -277,7 +276,7 @@ def _kept_since(held_out: ScoreTrend, step: int) -> bool:
 def _was_poor_at(held_out: ScoreTrend, step: int) -> bool:
     """Whether it had fallen well under an earlier best by this step (rasbt-7_6_format_reward)."""
     logged = held_out._logged
-    best = -held_out.best if held_out.score.lower_is_better else held_out.best
+    best = held_out.score.sign * held_out.best
     shortfall = best - float(np.interp(step, logged.steps, logged.values))
     least = max(LOSS_WHILE_EXPLODING * abs(best), NOISE_ERRORS * noise_sd(logged.values))
     return held_out.best_step < step and shortfall > least
@@ -304,7 +303,6 @@ def _trend(
     if best.end - best.start == 2:
         best_at = best.start + int(values[best.start : best.end].argmax())
     recent = max(min_length, round(SUSTAINED_SHARE * len(values)))
-    sign = -1 if score.lower_is_better else 1
     scale = score_scale(values, best)
     direction, now = _direction(values, rule.least_rise * scale), mean(values[-recent:])
     dropped_to = _recent_drop(values, scale, min_length, rule)
@@ -313,9 +311,9 @@ def _trend(
     moves = _moves_from_start(values, rule.least_rise * scale, rule)
     return ScoreTrend(
         score=score,
-        first=sign * mean(values[: max(recent // 2, 1)]),
-        best=sign * best.mean,
-        now=sign * (fall.low if fall else now),
+        first=score.sign * mean(values[: max(recent // 2, 1)]),
+        best=score.sign * best.mean,
+        now=score.sign * (fall.low if fall else now),
         best_step=int(steps[best_at]),
         direction=direction,
         broke=Break(int(steps[fall.at]), fall.cause) if fall else None,

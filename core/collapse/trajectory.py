@@ -37,9 +37,13 @@ class Score:
         object.__setattr__(self, "values", np.asarray(self.values, dtype=float))
 
     @property
+    def sign(self) -> int:
+        return -1 if self.lower_is_better else 1
+
+    @property
     def merit(self) -> Floats:
         """The values, turned so that higher is better."""
-        return -self.values if self.lower_is_better else self.values
+        return self.sign * self.values
 
 
 CONTROL = "control"

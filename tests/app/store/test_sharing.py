@@ -1,10 +1,12 @@
 """Nothing leaves that was not used: a marker in every unused place is sought in every download."""
 
+import gc
 import gzip
 import io
 import json
 import os
 import re
+import weakref
 import zipfile
 
 import numpy as np
@@ -18,6 +20,7 @@ from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.store import agents, bundles, sharing, table
 from collapsescope.app.store.verify import reopen
 
@@ -221,3 +224,13 @@ def test_a_copy_that_is_not_measured_again_gives_what_measuring_it_would():
     assert list(copy.focus.source.metrics) == ["grad_norm"]
     assert copy.audit.skipped_runs == ["short"]
     assert copy.audit.to_json() == Document(copy.inputs).audit.to_json()
+
+
+def test_an_audit_of_trials_that_outlast_the_window_is_freed():
+    log = Source.from_path(DEMOS / "synthetic_paper_collapsed.csv")
+    document = Document(Inputs((log,)), Recipe().changed(window=2))
+    assert any(arm.beyond for arm in sharing.shared(document).focus.judgement.recoveries)
+    measurement = weakref.ref(document.focus.measurement)
+    del document
+    gc.collect()
+    assert measurement() is None
