@@ -7,7 +7,7 @@ import numpy as np
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted
-from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import percent, rounded
@@ -56,6 +56,7 @@ def margin(result: JudgedRun, slider: Slider) -> sweeps.Margin:
     return sweeps.margin(result.measurement, result.movable, slider.name, slider.value, tried)
 
 
+@once_each
 def how_far(result: JudgedRun) -> str:
     """One sentence on how far each threshold can move, the others staying as they are."""
     parts, shown = [], sliders(result)
@@ -109,7 +110,7 @@ def verdict_map(result: JudgedRun, size: int) -> LimitMap:
     """At most `size` cells each way, on the sliders' own positions."""
     across, up = map_sliders(result)
     paper = across.name == "h_min" and up is not None and up.name == "d_max"
-    size = size if paper else min(size, JUDGED_MAP_SIZE)
+    size = size if paper and not result.measurement.arms else min(size, JUDGED_MAP_SIZE)
     size = max(size // (1 + len(result.measurement.judged) // 20_000), 8)
     x, y = (
         slider.positions[:: -(-(len(slider.positions) - 1) // size)] if slider else [0.0, 1.0]

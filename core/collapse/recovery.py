@@ -13,7 +13,7 @@ from collapsescope.core.series import NOISE_ERRORS, Bools, Floats, Ints
 
 from . import binomial
 from .arms import Arm
-from .limits import Thresholds
+from .limits import Rule, Thresholds
 from .measurement import Measurement
 from .trajectory import CONTROL
 
@@ -138,18 +138,30 @@ def judge_trials(
         Recovery(given.branch_step, given.intervention, given.trials, given.recovered)
         for given in measurement.run.outcomes
     ]
-    # Looking at any one intervention decides when all those of its branch step stop.
-    sequential = {trial.branch_step for trial in measurement.run.trials if trial.sequential}
-    for step, group in groupby(measurement.arms, lambda arm: arm.branch_step):
-        arms = tuple(group)
-        branch = _Branch(measurement, thresholds, h_min, arms)
-        results += [branch.recovery(arm, d_max, step in sequential) for arm in arms]
+    if measurement.arms:
+        judged = _judge_arms(measurement, h_min, thresholds.window, thresholds.delta, thresholds.rule)
+        results += [endings.counted_in(recovery, d_max) for recovery, endings in judged]
 
     def rank(arm: Recovery) -> tuple[int, float, float, int]:
         final = arm.evidence.final_entropy if arm.evidence else 0.0
         return arm.branch_step, -arm.rate, -final, -arm.trials
 
     return tuple(sorted(results, key=rank))
+
+
+# A sweep of any other threshold leaves these as they are.
+@lru_cache(maxsize=4)
+def _judge_arms(
+    measurement: Measurement, h_min: float, window: int, delta: float, rule: Rule
+) -> list[tuple[Recovery, "_Endings"]]:
+    thresholds, judged = Thresholds(window=window, delta=delta, rule=rule), []
+    # Looking at any one intervention decides when all those of its branch step stop.
+    sequential = {trial.branch_step for trial in measurement.run.trials if trial.sequential}
+    for step, group in groupby(measurement.arms, lambda arm: arm.branch_step):
+        arms = tuple(group)
+        branch = _Branch(measurement, thresholds, h_min, arms)
+        judged += [(branch.recovery(arm, step in sequential), branch.endings(arm)) for arm in arms]
+    return judged
 
 
 def precedes_break(measurement: Measurement, step: int) -> bool:
@@ -197,6 +209,26 @@ def steps_to_recover(
         level, bar, _ = branch.target(arm)
         passed = (arm.comparable[:, :window] > level + bar) & branch.restored(arm)
     return np.asarray(passed.argmax(axis=1)[passed.any(axis=1)] + 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Endings:
+    """The final D of the trials that relapsed, and of those that swapped, going by H alone."""
+
+    relapsed: list[float]
+    swapped: list[float]
+
+    def counted_in(self, recovery: Recovery, d_max: float | None) -> Recovery:
+        assert recovery.evidence is not None
+        if not (self.relapsed or self.swapped):
+            return recovery
+        # Without D, which is then NaN, H decides alone.
+        relapsed, swapped = (
+            sum(not dominance < (d_max or 0) for dominance in ends)
+            for ends in (self.relapsed, self.swapped)
+        )
+        evidence = replace(recovery.evidence, relapsed=relapsed, swapped=swapped)
+        return replace(recovery, evidence=evidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -309,7 +341,7 @@ class _Branch:
     def is_on_score(self, arm: Arm) -> bool:
         return arm.scores is not None and precedes_break(self.measurement, self.step)
 
-    def survival(self, arm: Arm, d_max: float | None, sequential: bool) -> Recovery:
+    def survival(self, arm: Arm, sequential: bool) -> Recovery:
         """By each trial's last W steps. One that logs no score has not shown that it survives."""
         assert arm.scores is not None
         ends, window = arm.lengths[:, None], self.thresholds.window
@@ -317,7 +349,7 @@ class _Branch:
         survived = int(np.count_nonzero(~lost & arm.scores.seen.any(axis=1)))
         until_break = trial_length(self.measurement, self.step, 0)
         evidence = replace(
-            self.evidence(arm, d_max),
+            self.evidence(arm),
             restored=survived,
             short=int(np.count_nonzero(arm.lengths <= until_break)),
             lost_score=int(np.count_nonzero(lost)),
@@ -326,10 +358,10 @@ class _Branch:
         counts = self.step, arm.intervention, len(lost), survived
         return Recovery(*counts, evidence, sequential=sequential, on_score=True)
 
-    def recovery(self, arm: Arm, d_max: float | None, sequential: bool) -> Recovery:
+    def recovery(self, arm: Arm, sequential: bool) -> Recovery:
         if self.is_on_score(arm):
-            return self.survival(arm, d_max, sequential)
-        evidence, restoring = self.evidence(arm, d_max), self.thresholds.rule == "restoration"
+            return self.survival(arm, sequential)
+        evidence, restoring = self.evidence(arm), self.thresholds.rule == "restoration"
         recovered = most = fewest = evidence.restored if restoring else evidence.displaced
         if restoring and self.control is not None:
             shift = SEQUENTIAL_BAR_ERRORS if sequential else BAR_ERRORS
@@ -348,16 +380,26 @@ class _Branch:
             borderline_successes=recovered - fewest,
         )
 
-    def evidence(self, arm: Arm, d_max: float | None) -> TrialEvidence:
+    def last_steps(self, arm: Arm) -> tuple[Ints, Ints]:
+        """Indexes each trial's last step within the window."""
+        return np.arange(len(arm.entropy)), np.minimum(arm.lengths, self.thresholds.window) - 1
+
+    def endings(self, arm: Arm) -> _Endings:
+        level, bar, _ = self.target(arm)
+        last, target = self.last_steps(arm), (level + bar)[:, 0]
+        final, dominance = arm.comparable[last], arm.dominance[last]
+        peak = np.fmax.reduce(arm.comparable[:, : self.thresholds.window], axis=1)
+        is_low = final <= self.h_min
+        return _Endings(
+            relapsed=dominance[is_low & (peak > target) & (final <= target)].tolist(),
+            swapped=dominance[is_low & (arm.top_changed[last] == 1)].tolist(),
+        )
+
+    def evidence(self, arm: Arm) -> TrialEvidence:
+        """Relapses and swaps depend on D_max, so `endings` counts them."""
         spans, window = self.spans(arm), self.thresholds.window
         level, bar, noise = self.target(arm)
         risen = spans.mean > level + bar
-
-        last = np.arange(len(arm.entropy)), np.minimum(arm.lengths, window) - 1
-        final, peak = arm.comparable[last], np.fmax.reduce(arm.comparable[:, :window], axis=1)
-        # Without D, which is then NaN, H decides alone.
-        ends_contracted = (final <= self.h_min) & ~(arm.dominance[last] < (d_max or 0))
-        target = (level + bar)[:, 0]
         return TrialEvidence(
             restored=int(np.count_nonzero(risen & ~spans.lost_score)),
             displaced=int(np.count_nonzero(self.displaced(arm))),
@@ -365,9 +407,9 @@ class _Branch:
             bar=float(bar.mean()),
             noise=float(noise.mean()),
             mean_entropy=float(spans.mean.mean()),
-            final_entropy=float(final.mean()),
-            relapsed=int(np.count_nonzero(ends_contracted & (peak > target) & (final <= target))),
-            swapped=int(np.count_nonzero(ends_contracted & (arm.top_changed[last] == 1))),
+            final_entropy=float(arm.comparable[self.last_steps(arm)].mean()),
+            relapsed=0,
+            swapped=0,
             short=int(np.count_nonzero(arm.lengths < window)),
             lost_score=int(np.count_nonzero(spans.lost_score)) if arm.scores else None,
             spoiled=int(np.count_nonzero(risen & spans.lost_score)),

@@ -95,9 +95,10 @@ def verdict_map(
     columns = [h if measurement.arms else split(h, d_max[0]) for h in h_min]
     known: dict[tuple[float | bytes, bytes], tuple[int, int]] = {}
     cells = np.empty((len(d_max), len(h_min), 2), dtype=np.int64)
-    for line, d in zip(cells, d_max, strict=True):
-        row = split(h_min[0], d)
-        for cell, h, column in zip(line, h_min, columns, strict=True):
+    rows = [split(h_min[0], d) for d in d_max]
+    # A column at a time, so that the trials are judged once for each H_min.
+    for line, h, column in zip(cells.swapaxes(0, 1), h_min, columns, strict=True):
+        for cell, d, row in zip(line, d_max, rows, strict=True):
             if (column, row) not in known:
                 judgement = judge(measurement, replace(limits, h_min=h, d_max=d))
                 known[column, row] = judgement.verdict, judgement.since

@@ -71,7 +71,7 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
         st.caption("Click the map to move the sliders. A stronger colour means an earlier step.")
     with beside:
         st.subheader("How far can they move?", anchor=False)
-        widgets.paragraph(widgets.remembered("how_far", result, lambda: sweeps.how_far(result)))
+        widgets.paragraph(sweeps.how_far(result))
         if result.judgement.course is not None:
             st.caption(
                 "The map shows the verdict, which is about diversity alone. The headline's course "
