@@ -1,6 +1,7 @@
 """The four panels: entropy, dominance, stress and recovery, on one time axis.
 
-Where a log has no dominance or no trials, its score takes their places.
+Where a log has no dominance or no trials, its score takes their places. A panel that would be
+empty is left out.
 """
 
 from dataclasses import replace
@@ -14,7 +15,6 @@ from collapsescope.app.findings.forecast import Outlook
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import LabelledRun
-from collapsescope.app.wording import advice
 from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import entropy_range, has_h_min, has_trials
 from collapsescope.app.wording.terms import percent
@@ -69,31 +69,43 @@ def four_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure:
         second, b = "the score", draw.score()
     else:
         second, b = "the share lost", draw.lost()
-    if has_trials(result) or not scored:
-        fourth, d = "recovery", _regained(result) or draw.recovery(x)
-    elif counts:
-        fourth, d = "the score", _with_hint(result, scores.over_time(result, "D  Score", points))
-    else:
-        fourth = "the score against entropy"
-        d = _with_hint(result, scores.against_entropy(result, "D  Score against entropy", points))
-    third, c = "stress", draw.stress()
-    if result.kind == "catalogue" and not has_trials(result):
-        if counts and result.judgement.critical_stress is None:
-            third, c = "coverage", catalogue.coverage(result, points) or c
-        score = None if result.events else catalogue.score(result, points)
-        fourth, d = ("the score", score) if score else ("events", d)
-    elif result.measurement.form and not has_trials(result):
-        fourth, d = "the commonest forms", commonest_forms(result, "D  Commonest form", points)
-        if result.judgement.critical_stress is None:
-            third, c = "the range kept", range_kept(result, "C  Range of content and form", points)
+    named = {"Entropy": a, second: b} | _lower_row(result, draw, x)
+    *first, last = named
     return Figure(
-        description=f"Entropy, {second}, {third} and {fourth}, above the verdict at each step",
+        description=f"{', '.join(first)} and {last}, above the verdict at each step",
         x=x,
-        panels=[a, b, c, d],
+        panels=list(named.values()),
         marks=marks(result) + finding_marks(result),
         legend="Trials (mean ± 1 SD):" if result.measurement.arms else "",
         strip=strip(result, points),
     )
+
+
+def _lower_row(result: JudgedRun, draw: "_PanelBuilder", x: Axis) -> dict[str, Panel]:
+    """Stress and recovery, by name. Without trials, whatever says most about this kind of data."""
+    row, points = {"stress": draw.stress()}, draw.points
+    if has_trials(result):
+        return row | {"recovery": draw.recovery(x)}
+    stress_decides = result.judgement.critical_stress is not None
+    counts, regained = result.judgement.d_max is not None, _regained(result)
+    if result.kind == "catalogue":
+        coverage = None if stress_decides else catalogue.coverage(result, points)
+        row = {"coverage": coverage} if coverage else row
+        score = catalogue.score(result, points)
+        if regained:
+            return row | {"events": regained}
+        return row | {"the score": score} if score else row
+    if result.measurement.form:
+        if not stress_decides:
+            row = {"the range kept": range_kept(result, "C  Range of content and form", points)}
+        return row | {"the commonest forms": commonest_forms(result, "D  Commonest form", points)}
+    if result.measurement.trend is None:
+        return row | {"events": regained} if regained else row
+    if counts:
+        score = scores.over_time(result, "D  Score", points)
+        return row | {"the score": _with_hint(result, score)}
+    against = scores.against_entropy(result, "D  Score against entropy", points)
+    return row | {"the score against entropy": _with_hint(result, against)}
 
 
 def _score_alone(result: JudgedRun, points: int) -> Figure:
@@ -350,37 +362,19 @@ class _PanelBuilder:
                     in_legend=True,
                 )
             )
-        if layers:
-            rule = Rule(
-                self.judgement.thresholds.epsilon, "ε", palette.VERMILION, "below", "epsilon"
-            )
-            return Panel(title, axis, layers, [rule])
-        note = (
-            "No trials in this file. To learn whether it can recover, "
-            f"{advice.trials_to_run(self.result)}."
-        )
-        if self.judgement.d_max is None:
-            note += " With a reward or another score in the log, this panel would show it."
-        return Panel(title, axis, [], note=note)
+        rule = Rule(self.judgement.thresholds.epsilon, "ε", palette.VERMILION, "below", "epsilon")
+        return Panel(title, axis, layers, [rule])
 
 
 def _regained(result: JudgedRun) -> Panel | None:
-    """None for a run that has trials, or could have them and has no events."""
-    if has_trials(result) or not (result.events or result.kind == "catalogue"):
-        return None
-    title = "D  Lost entropy regained after an event"
+    """None unless something had clearly been lost before a marked event."""
     shown = [
         (event, event.effect.regained)
         for event in result.events
         if event.effect and event.effect.regained
     ]
     if not shown:
-        note = (
-            "Nothing had clearly been lost before the event, or the steps are too few to tell."
-            if result.events
-            else f"No event is marked. To try a fix, {advice.MARK_AN_EVENT}."
-        )
-        return Panel(title, Axis("share", (-0.05, 1.08), "percent"), [], note=note)
+        return None
     value, low, high = np.array([(share.value, share.low, share.high) for _, share in shown]).T
     points = Points(
         "regained",
@@ -392,7 +386,9 @@ def _regained(result: JudgedRun) -> Panel | None:
         texts=[short(event.name, 20) for event, _ in shown],
     )
     reach = span(0, 1, value, np.clip([low, high], -1, 2))
-    return Panel(title, Axis("share", reach, "percent"), [points])
+    return Panel(
+        "D  Lost entropy regained after an event", Axis("share", reach, "percent"), [points]
+    )
 
 
 # The future takes room from what happened, so only these shares of it are drawn.

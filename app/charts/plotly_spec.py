@@ -54,7 +54,9 @@ def to_plotly(figure: Figure, height: int) -> Json:
         width = (1 - _COLUMN_GAP * (columns - 1)) / columns
         tall = (1 - row_gap * (rows - 1)) / rows
         left, top = column * (width + _COLUMN_GAP), 1 - row * (tall + row_gap)
-        x = _axis(panel.x or figure.x, [left, min(left + width, 1)], f"y{suffix}")
+        # The last panel takes what is left of its row.
+        right = 1 if panel is figure.panels[-1] else min(left + width, 1)
+        x = _axis(panel.x or figure.x, [left, right], f"y{suffix}")
         if row < rows - 1:
             del x["title"]
         elif figure.strip and not panel.x:
@@ -241,7 +243,7 @@ def standalone(figure: Figure, title: str, *, synthetic: bool) -> Any:
             if not at:
                 spot = {"x": mark.x, "y": 1 - 0.08 * place, "yanchor": "top"}
                 labels.append(timed | spot | {"text": as_label(mark.label)})
-        if figure.strip and at >= len(figure.panels) - 2:
+        if figure.strip and at // 2 == (len(figure.panels) - 1) // 2:
             shapes += _strip(figure.strip, timed)
     spec["layout"] |= {
         "height": STANDALONE_HEIGHT,

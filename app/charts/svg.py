@@ -47,8 +47,10 @@ def to_svg(figure: Figure, panel_height: int = 135, whole: int = WIDTH) -> str:
     parts, top = _legend(figure, dashes, whole)
     for at, panel in enumerate(figure.panels):
         row, column = divmod(at, columns)
-        width = whole / columns
-        box = column * width + 44, top + 20 + row * (panel_height + 42), width - 54, panel_height
+        left = column * whole / columns
+        # The last panel takes what is left of its row.
+        width = whole - left if panel is figure.panels[-1] else whole / columns
+        box = left + 44, top + 20 + row * (panel_height + 42), width - 54, panel_height
         frame = Frame(*box, panel.x or figure.x, panel.y, dashes)
         frame.draw(panel, figure, named_marks=not at)
         last = row == rows - 1

@@ -139,7 +139,9 @@ def judge_trials(
         for given in measurement.run.outcomes
     ]
     if measurement.arms:
-        judged = _judge_arms(measurement, h_min, thresholds.window, thresholds.delta, thresholds.rule)
+        judged = _judge_arms(
+            measurement, h_min, thresholds.window, thresholds.delta, thresholds.rule
+        )
         results += [endings.counted_in(recovery, d_max) for recovery, endings in judged]
 
     def rank(arm: Recovery) -> tuple[int, float, float, int]:

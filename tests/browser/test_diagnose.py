@@ -43,7 +43,7 @@ def test_the_first_screen_shows_the_verdict_the_sliders_and_all_four_panels(
 def test_each_opening_slider_changes_the_verdict_or_says_why_it_holds(visit):
     page = visit()
     expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(3)
-    why = "The verdict holds at any value: outputs for one prompt are alike."
+    why = "The headline holds at any value: outputs for one prompt are alike."
     expect(page.locator(".cs-holds")).to_have_text([why, why, ""])
     hold(page, "epsilon", 0.8)
     expect(headline(page)).to_have_text("Contracted, but recoverable (provisional)")

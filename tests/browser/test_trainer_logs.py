@@ -19,7 +19,7 @@ def opened(visit, write, log, headline, sliders):
 
 
 def test_a_broken_run_fits_the_screen_and_its_score_can_be_turned_off(visit, write):
-    page = opened(visit, write, trainer_log("broken"), "Broke at step 60", 3)
+    page = opened(visit, write, trainer_log("broken"), "Broke at step 60", 1)
     chart = page.locator(".cs-chart").first
     expect(chart.locator("canvas")).to_have_attribute("aria-label", re.compile("against entropy"))
     for part in (chart, page.locator(".cs-sliders")):

@@ -27,7 +27,8 @@ export function paint(canvas, layout, overlay, position, theme) {
       if (panel.note) frame.note(panel.note);
       else if (panel.timed) marks.forEach((mark) => frame.mark(mark, !at));
     });
-    if (strip && panel.timed && at >= overlay.panels.length - 2) frame.strip(strip, overlay.verdicts);
+    const inLastRow = Math.floor(at / 2) === Math.floor((overlay.panels.length - 1) / 2);
+    if (strip && panel.timed && inLastRow) frame.strip(strip, overlay.verdicts);
   });
 }
 

@@ -87,11 +87,11 @@ def show(space: Workspace) -> None:
 
 
 def _in_view(result: JudgedRun) -> list[Slider]:
-    """Where the data has both H and D, the limit on the loss is under "More"."""
-    has_dominance = result.judgement.d_max is not None and has_h_min(result)
-    return [
-        slider for slider in sliders(result) if not (has_dominance and slider.name == "max_loss")
-    ]
+    """The limits on the loss are under "More" where H and D decide, or where the run broke."""
+    judgement = result.judgement
+    if judgement.course == "broken" or (judgement.d_max is not None and has_h_min(result)):
+        return [slider for slider in sliders(result) if not slider.name.endswith("_loss")]
+    return sliders(result)
 
 
 def _offered(space: Workspace) -> list[Slider]:
@@ -146,7 +146,7 @@ def _why_it_holds(result: JudgedRun, slider: Slider) -> str:
         why = _OTHER_GROUNDS[others[0]]
     else:
         why = "another limit decides it"
-    return f"The verdict holds at any value: {why}."
+    return f"The headline holds at any value: {why}."
 
 
 def _share(space: Workspace, shared: bool) -> None:

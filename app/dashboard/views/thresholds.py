@@ -14,6 +14,7 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
+from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, sweeps
 from collapsescope.app.wording import sweeps as stress_wording
 from collapsescope.app.wording.sliders import has_h_min, has_trials
@@ -43,6 +44,8 @@ def main() -> None:
         }
         if not has_trials(result) and result.judgement.critical_stress is None:
             del contents["Critical stress"]
+        if result.kind == "catalogue" and not has_trials(result):
+            del contents["Plan trials"]
         widgets.lazy_tabs("tuning", contents, space, result)
     elif space.judged:
         st.info("Thresholds are tuned on one run at a time. Choose a run above.")
@@ -63,6 +66,10 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
     fixed = result.measurement, across.high, vars(result.movable) | own
     found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
     found = replace(found, across=across, up=up)
+    # A map of one colour says no more than the sentence does.
+    if found.verdicts.min() == found.verdicts.max():
+        _how_far(result)
+        return
     chart, beside = st.columns([6, 5], gap="medium")
     with chart:
         components.chart(
@@ -70,15 +77,20 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
         )
         st.caption("Click the map to move the sliders. A stronger colour means an earlier step.")
     with beside:
-        st.subheader("How far can they move?", anchor=False)
-        widgets.paragraph(sweeps.how_far(result))
-        if result.judgement.course is not None:
-            st.caption(
-                "The map shows the verdict, which is about diversity alone. The headline's course "
-                "and action also follow the score."
-            )
-        if has_trials(result):
-            widgets.table(sweeps.epsilon_sweep(result), "The verdict for ε from 0.10 to 0.30")
+        _how_far(result)
+
+
+def _how_far(result: JudgedRun) -> None:
+    st.subheader("How far can the thresholds move?", anchor=False)
+    widgets.paragraph(sweeps.how_far(result))
+    if result.judgement.course is not None or outcome_of(result).decided_by:
+        st.caption(
+            "That verdict is about the diversity of the whole alone. The headline also follows the "
+            "score and the findings."
+        )
+    if has_trials(result):
+        widgets.table(sweeps.epsilon_sweep(result), "The verdict for ε from 0.10 to 0.30")
+    if result.kind != "catalogue":
         widgets.paragraph(advice.checkpoint(result))
 
 

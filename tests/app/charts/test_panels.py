@@ -27,3 +27,9 @@ def test_an_outlier_is_told_and_does_not_flatten_the_rest(write):
     figure = panels.four_panels(result_of(write("step,entropy\n" + rows)))
     assert figure.panels[0].y.span[1] < 3
     assert "off the scale, to 900" in [each.name for each in figure.legend_entries()]
+
+
+def test_a_panel_with_nothing_to_draw_is_left_out_and_its_neighbour_takes_the_row(write):
+    figure = panels.four_panels(result_of(write("step,a,b\n0,50,50\n1,60,40\n2,99,1\n")))
+    assert [panel.title[0] for panel in figure.panels] == ["A", "B", "C"]
+    assert plotly_spec.to_plotly(figure, 500)["layout"]["xaxis3"]["domain"] == [0, 1]
