@@ -1,11 +1,7 @@
 """An agent's four triggers on one turn axis, and its context with and without the policy."""
 
-from collections.abc import Callable
-from textwrap import shorten
-
 import numpy as np
 
-from collapsescope.app.agents import wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.protocol import Replay
@@ -42,30 +38,25 @@ def _turn_axis(result: AgentResult) -> Axis:
     return Axis("turn", (0.0, len(result.run.readings.transcript.turns) + 1.0))
 
 
-def triggers(result: AgentResult, spell: Callable[[str], str] = str) -> Figure:
-    """`spell` turns the flags in a note into a front end's own words."""
-    panels = [_panel(result, finding, spell) for finding in result.findings.values()]
+def checks_drawn(result: AgentResult) -> list[Check]:
+    """A check that is off, or could not be measured, has no panel."""
+    return [check for check, finding in result.findings.items() if finding.peak is not None]
+
+
+def triggers(result: AgentResult) -> Figure:
+    panels = [_panel(result, result.findings[check]) for check in checks_drawn(result)]
+    nothing = Panel("No check was measured", Axis("", (0, 1)), [])
     return Figure(
-        "Context use, drift, repetition and coherence, turn by turn", _turn_axis(result), panels
+        "Each check that was measured, turn by turn", _turn_axis(result), panels or [nothing]
     )
 
 
-def _panel(result: AgentResult, finding: CheckResult, spell: Callable[[str], str]) -> Panel:
+def _panel(result: AgentResult, finding: CheckResult) -> Panel:
     check, values = finding.check, finding.values
     title, unit = _TITLES[check]
     axis = Axis(
         unit, span(0, 1, values), "percent" if check in ("context", "repetition") else "number"
     )
-    if finding.peak is None:
-        why = (
-            "Turned off by the policy."
-            if finding.status == "disabled"
-            else wording.why_not_measured(result, check)
-        )
-        if check == "coherence" and not finding.threshold and result.policy.check_calls:
-            found = wording.status(finding) if finding.events else "none is flagged"
-            why = f"Only tool calls were checked: {found}."
-        return Panel(title, axis, [], note=shorten(spell(why), 240, placeholder=" …"))
     layers: Layers = [_line(check, values, palette.BLUE)]
     if check == "context":
         context = result.run.readings.context

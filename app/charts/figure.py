@@ -138,7 +138,7 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """`note` stands in the middle of a panel that has nothing to draw, and `hint` along its top.
+    """`hint` stands along its top.
 
     A panel with an `x` of its own has none of the figure's marks, and no strip.
     """
@@ -149,7 +149,6 @@ class Panel:
     rules: Sequence[Rule] = ()
     regions: Sequence[Region] = ()
     tags: Sequence[Tag] = ()
-    note: str = ""
     hint: str = ""
     x: Axis | None = None
 

@@ -137,11 +137,12 @@ def _with_hint(result: JudgedRun, panel: Panel) -> Panel:
 
 
 def time_axis(source: LabelledRun, *more: Floats) -> Axis:
-    ticks = []
+    ticks, pad = [], 0.02
     if source.time_kind == "name":
+        pad = 0.1  # Plotly hides a name that would stick out of the figure.
         shown = range(0, len(source.steps), len(source.steps) // 5 + 1)
         ticks = [(float(source.axis[at]), short(str(source.steps[at]), 14)) for at in shown]
-    reach = span(source.axis, *more, *(branch.axis for branch in source.abandoned), pad=0.02)
+    reach = span(source.axis, *more, *(branch.axis for branch in source.abandoned), pad=pad)
     return Axis(short(source.time_name), reach, source.time_kind, ticks)
 
 

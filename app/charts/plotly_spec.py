@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from html import escape
 from itertools import cycle, pairwise
-from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,6 @@ def to_overlay(figure: Figure) -> Json:
         "panels": [
             {
                 "title": panel.title,
-                "note": panel.note,
                 "hint": panel.hint,
                 "timed": panel.x is None,
                 "rules": [asdict(rule) for rule in panel.rules],
@@ -267,9 +265,6 @@ def _titles(panel: Panel, own: Json) -> Iterator[Json]:
     yield own | corner | {"text": f"<b>{as_label(panel.title)}</b>"}
     if panel.hint:
         yield own | {"x": 0.5, "y": 1, "yanchor": "top", "text": as_label(panel.hint)}
-    if panel.note:
-        text = "<br>".join(map(as_label, wrap(panel.note, 44)))
-        yield own | {"x": 0.5, "y": 0.5, "text": text}
 
 
 def _rules(panel: Panel, across: Json) -> Iterator[Json]:

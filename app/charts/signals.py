@@ -34,7 +34,7 @@ def _panel(result: JudgedRun, name: str, points: int) -> Panel:
     values, axis = result.source.metrics[name], result.source.axis
     logged = np.flatnonzero(np.isfinite(values))
     if not len(logged):
-        return Panel(short(name, 40), Axis("as logged", (0, 1)), [], note="Never a number")
+        return Panel(f"{short(name, 40)}: never a number", Axis("as logged", (0, 1)), [])
     kept = logged[extremes(values[logged], points)]
     x, y = axis[kept], values[kept]
     shown, layers = np.r_[np.quantile(values[logged], [0.02, 0.98]), 0], list[Layer]()

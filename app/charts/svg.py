@@ -1,7 +1,6 @@
 """A figure as SVG, for reports. Lines differ in their dashes too, so that it reads in greyscale."""
 
 import math
-import textwrap
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from html import escape
@@ -186,10 +185,6 @@ class Frame:
         right, bottom = self.left + self.width, self.top + self.height
         centre = self.left + self.width / 2
         self.text(panel.title, self.left, self.top - 6, font_weight="bold", font_size=12)
-        if panel.note:
-            for row, words in enumerate(textwrap.wrap(panel.note, 46)):
-                self.text(words, centre, self.top + 40 + 15 * row, "middle", font_size=12)
-            return
         for rule in panel.rules_in_view:
             if rule.shade:
                 edge = bottom if rule.shade == "below" else self.top

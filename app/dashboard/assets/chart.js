@@ -55,8 +55,8 @@ class Chart {
   update(data) {
     this.data = data;
     if (!drag.held) this.position = null;
-    const notes = data.overlay.panels.map((panel) => panel.note || panel.hint).join(" ");
-    this.canvas.setAttribute("aria-label", `${data.description}. ${notes}`.trim());
+    const hints = data.overlay.panels.map((panel) => panel.hint).join(" ");
+    this.canvas.setAttribute("aria-label", `${data.description}. ${hints}`.trim());
     if (!this.drawn && !data.fillsScreen) this.area.style.height = `${data.plot.layout.height}px`;
     this.root.classList.toggle("cs-filling", data.fillsScreen);
     this.root.classList.toggle("cs-clickable", data.clickable);

@@ -24,8 +24,7 @@ export function paint(canvas, layout, overlay, position, theme) {
       for (const rule of panel.rules) {
         frame.rule(rule, rule.slider && rule.slider === position?.name ? position.value : rule.value);
       }
-      if (panel.note) frame.note(panel.note);
-      else if (panel.timed) marks.forEach((mark) => frame.mark(mark, !at));
+      if (panel.timed) marks.forEach((mark) => frame.mark(mark, !at));
     });
     const inLastRow = Math.floor(at / 2) === Math.floor((overlay.panels.length - 1) / 2);
     if (strip && panel.timed && inLastRow) frame.strip(strip, overlay.verdicts);
@@ -135,17 +134,6 @@ class Frame {
     const spots = [];
     for (let y = this.top + 8; y < this.bottom; y += 14) spots.push([x + 4, y], [x - 4 - this.measure(label), y]);
     this.label(label, spots);
-  }
-
-  note(text) {
-    const lines = [""];
-    for (const word of text.split(" ")) {
-      if (this.measure(`${lines.at(-1)} ${word}`, 14) > this.width - 40) lines.push(word);
-      else lines[lines.length - 1] += ` ${word}`;
-    }
-    this.fill(this.left, this.top, this.right, this.bottom, this.theme.paper, 0.8);
-    const top = this.top + (this.height - 20 * (lines.length - 1)) / 2;
-    lines.forEach((line, at) => this.text(line, this.left + this.width / 2, top + 20 * at, { size: 14, align: "center" }));
   }
 
   strip({ edges, verdicts }, styles) {

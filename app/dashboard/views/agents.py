@@ -24,7 +24,6 @@ from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.core.agent import protocol
-from collapsescope.core.agent.policy import CHECKS
 
 REDRAW_SECONDS = 4
 MAX_REFUSALS = 3
@@ -207,14 +206,16 @@ def triggers_and_events(result: AgentResult) -> None:
         events[f"Turn {turn + 1}: {kind}"] = turn, finding
 
     def open_nearest(point: dict[str, Any]) -> None:
+        clicked = figures.checks_drawn(result)[point["panel"] : point["panel"] + 1]
+
         def distance(name: str) -> tuple[bool, float]:
             turn, finding = events[name]
-            return finding.check != CHECKS[point["panel"]], abs(turn + 1 - point["x"])
+            return finding.check not in clicked, abs(turn + 1 - point["x"])
 
         if events:
             st.session_state["agent_event"] = min(events, key=distance)
 
-    figure = figures.triggers(result, on_page)
+    figure = figures.triggers(result)
     components.chart(figure, "agent_triggers", 370, view=result.run.title, on_click=open_nearest)
     with st.container():
         if not events:
