@@ -102,8 +102,10 @@ def policy(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> N
             "flags most healthy ones. Each keeps your tuning while you try another."
         ),
     )
-    for name in ("context_threshold", "drift_threshold", "repetition_threshold"):
-        _slider(desk, name, 0.01)
+    if any(judged.findings["context"].status != "not_measured" for judged in results):
+        _slider(desk, "context_threshold", 0.01)
+    _slider(desk, "drift_threshold", 0.01)
+    _slider(desk, "repetition_threshold", 0.01)
     widgets.bound(
         st.checkbox,
         "Look for contradictions",

@@ -119,7 +119,7 @@ def test_a_released_link_still_applies_and_a_bad_value_is_passed_over():
 def test_the_page_gives_the_commands_audit_and_names_a_control_in_an_error(audit):
     page = Page().upload(PAPER.read_bytes())
     assert page.verdict == audit(PAPER)["runs"][0]["verdict"]
-    page.upload("step,state\n1,a\n2,b\n", "other.csv")
+    page.change(every="week")
     assert "“Group steps by”" in page.text
     assert "--every" not in page.text
 
