@@ -41,7 +41,7 @@ def test_a_download_has_what_was_just_entered_and_work_survives(visit, write, tm
     report = "document.querySelector('iframe[title=\"The audit report\"]')"
     page.wait_for_function(f"{report} === document.activeElement")
     page.keyboard.press("PageDown")
-    page.wait_for_function(f"{report}.contentWindow.scrollY > 100")
+    expect(page.frame_locator("iframe").locator("footer")).to_contain_text("screen 2 of")
     page.keyboard.press("Escape")
     expect(page.get_by_test_id("stSidebar")).to_be_visible()
 
