@@ -9,14 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, Any, cast
 
 from collapsescope.app.errors import InputError, printable, quote
 
 from . import limits
-
-if TYPE_CHECKING:
-    from .counting.tally import Tally
 
 Progress = Callable[[float, str], None]
 
@@ -73,7 +70,8 @@ class Source:
     run: str = ""
     digest: str = ""
     configs: tuple["Source", ...] = ()
-    counted: list[tuple[object, "Tally"]] = field(default_factory=list, compare=False, repr=False)
+    # A Tally, but a draft is validated through these annotations, which must resolve at run time.
+    counted: list[tuple[object, Any]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
