@@ -13,18 +13,9 @@ from collapsescope.app.errors import InputError, counted, listing, printable, qu
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.source import no_progress
 from collapsescope.app.reports import trials as wording
+from collapsescope.app.trials import planning
 from collapsescope.app.trials.launch import Command, Function
-from collapsescope.app.trials.runner import (
-    Failure,
-    Runner,
-    arm_names,
-    check_checkpoint,
-    check_out,
-    check_same_run,
-    find_branch,
-    only_run,
-    out_suffix,
-)
+from collapsescope.app.trials.runner import Failure, Runner
 from collapsescope.app.trials.store import Store
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
@@ -113,13 +104,14 @@ def run_trials(
     paths = paths_among(as_list(data))
     path = None if out is None else path_of(out, "--out")
     if path:
-        check_out(path, [*paths, *paths_among(as_list(options.get("trials")))])
+        planning.check_out(path, [*paths, *paths_among(as_list(options.get("trials")))])
     first = audit(data, **options)
     document, stages = first._document, pipeline.Stages()
     embedder = replace(first._embedder, progress=no_progress)
-    result = only_run(document.inputs, document.judged)
+    result = planning.only_run(document.inputs, document.judged)
     thresholds = result.judgement.thresholds
-    rule = StoppingRule(arm_names(named, result), thresholds.epsilon, min_trials or LEAST_TRIALS)
+    names = planning.arm_names(named, result)
+    rule = StoppingRule(names, thresholds.epsilon, min_trials or LEAST_TRIALS)
     recipe = document.judged.recipe.unguessed()
     # Until every admissible fix has had a trial, an audit that names them would be refused.
     unnamed = recipe.changed(intervention=None)
@@ -128,10 +120,10 @@ def run_trials(
         target = path or Path(stack.enter_context(TemporaryDirectory()), "trials.csv")
         store = Store(target, recipe.reading.encoding)
         stack.enter_context(store.opened())
-        branch = find_branch(result, from_step, store)
-        check_same_run(store, document.judged, branch)
+        branch = planning.find_branch(result, from_step, store)
+        planning.check_same_run(store, document.judged, branch)
         if isinstance(launch, Command) and launch.needs_checkpoint:
-            check_checkpoint(result, branch)
+            planning.check_checkpoint(result, branch)
 
         def inputs() -> pipeline.Inputs:
             return replace(document.inputs, trials=(*document.inputs.trials, *store.sources))
@@ -143,7 +135,7 @@ def run_trials(
             store=store,
             rule=rule,
             branch=branch,
-            suffix=out_suffix(document.inputs, any(map(Path.is_dir, paths))),
+            suffix=planning.out_suffix(document.inputs, any(map(Path.is_dir, paths))),
             jobs=jobs,
             budget=max_trials or rule.budget,
             tell=tell,

@@ -76,7 +76,7 @@ def _source(given: object, options: ReadOptions) -> Source:
 
         # As objects, a key that a row lacks stays apart from a value that is NaN.
         names = dict.fromkeys(name for row in given for name in row)
-        cells = [["" if row.get(n) is None else row[n] for n in names] for row in given]
+        cells = [["" if row.get(name) is None else row[name] for name in names] for row in given]
         frame = pd.DataFrame(cells, columns=list(names), dtype=object)
         given = frame.where(frame.notna(), "nan")
     elif not hasattr(given, "columns"):
