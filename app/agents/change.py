@@ -38,6 +38,10 @@ class Difference:
     high: float
 
     @property
+    def is_worse(self) -> bool:
+        return self.low > 0
+
+    @property
     def text(self) -> str:
         return (
             f"{_MEASURES[self.measure].lower()} went from {percent(self.before)} to "
@@ -80,7 +84,7 @@ def differences(sets: Sets) -> list[Difference]:
 
 def answer(found: Sequence[Difference], first: str) -> tuple[Verdict, str]:
     """A tone and a headline. What got worse is told before what got better."""
-    if worse := [difference for difference in found if difference.low > 0]:
+    if worse := [difference for difference in found if difference.is_worse]:
         return Verdict.COLLAPSED, f"{worse[0].name} is worse than {first}: {worse[0].text}"
     if better := [difference for difference in found if difference.high < 0]:
         return Verdict.HEALTHY, f"{better[0].name} is better than {first}: {better[0].text}"

@@ -43,9 +43,9 @@ class Tool:
     calls: int
     errors: int
 
-    @property
-    def error_rate(self) -> Rate:
-        return Rate(self.errors, self.calls)
+
+def error_rate(tools: Sequence[Tool]) -> Rate:
+    return Rate(sum(tool.errors for tool in tools), sum(tool.calls for tool in tools))
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,10 @@ class Fleet:
             tools=sorted(tools, key=lambda tool: (-tool.errors, -tool.calls)),
         )
 
+    @property
+    def tool_errors(self) -> Rate:
+        return error_rate(self.tools)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "runs": self.runs,
@@ -100,7 +104,7 @@ class Fleet:
             "cost": self.cost,
             "cost_of": self.priced,
             "tools": [
-                asdict(tool) | dict(zip(("low", "high"), tool.error_rate.interval, strict=True))
+                asdict(tool) | dict(zip(("low", "high"), error_rate([tool]).interval, strict=True))
                 for tool in self.tools
             ],
         }

@@ -6,7 +6,7 @@ from collapsescope.app.errors import counted, printable, quote
 from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.collapse import Verdict
 
-from .fleet import Fleet, Rate
+from .fleet import Fleet, Rate, error_rate
 from .result import TranscriptAudit
 from .wording import NAMES
 
@@ -65,20 +65,14 @@ def _outcomes(fleet: Fleet) -> str:
 
 
 def advice(fleet: Fleet) -> str:
-    errors = sum(tool.errors for tool in fleet.tools)
-    calls = sum(tool.calls for tool in fleet.tools)
+    errors = fleet.tool_errors.count
     for number in range(1, _FEW_TOOLS + 1):
-        worst = fleet.tools[:number]
-        theirs = sum(tool.errors for tool in worst)
-        their_calls = sum(tool.calls for tool in worst)
+        theirs, rest = error_rate(fleet.tools[:number]), error_rate(fleet.tools[number:])
+        has_most = errors >= _LEAST_ERRORS and theirs.count >= _MOST_ERRORS * errors
         # The busiest tool has most errors even where all are equally reliable.
-        stands_out = (
-            their_calls == calls
-            or theirs * (calls - their_calls) > _TIMES_THE_REST * (errors - theirs) * their_calls
-        )
-        if errors >= _LEAST_ERRORS and theirs >= _MOST_ERRORS * errors and stands_out:
-            names = " and ".join(quote(tool.name) for tool in worst)
-            return f"Start with {names}: {theirs:,} of the {errors:,} tool errors are there."
+        if has_most and (not rest.among or theirs.share > _TIMES_THE_REST * rest.share):
+            names = " and ".join(quote(tool.name) for tool in fleet.tools[:number])
+            return f"Start with {names}: {theirs.count:,} of the {errors:,} tool errors are there."
     if fleet.triggered.count:
         return "Start with the runs that set off a trigger."
     if fleet.narrowed:
@@ -90,14 +84,13 @@ def advice(fleet: Fleet) -> str:
 
 def figures(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> dict[str, str]:
     """Only those that the logs allow."""
-    calls = sum(tool.calls for tool in fleet.tools)
     estimated = any(run.context_estimated and run.stuck_tokens for run in runs)
     guessed = any(run.cost_source == "estimate" for run in runs)
     found = {
         "Failed": rate(fleet.failed) if fleet.failed.among else "",
         "Looped": rate(fleet.looped),
         "Any trigger": rate(fleet.triggered) if fleet.triggered.count > fleet.looped.count else "",
-        "Tool errors": rate(Rate(sum(tool.errors for tool in fleet.tools), calls)) if calls else "",
+        "Tool errors": rate(fleet.tool_errors) if fleet.tools else "",
         "Tokens stuck": f"{'about ' if estimated else ''}{fleet.stuck_tokens:,}",
         "Cost": f"{'about ' if guessed else ''}{money(fleet)}" if fleet.priced else "",
         "Not checked": counted(fleet.unchecked, "run") if fleet.unchecked else "",
@@ -126,7 +119,7 @@ def tools_table(fleet: Fleet) -> Table:
     erring = [tool for tool in fleet.tools if tool.errors]
     return {
         "Tool": [printable(tool.name) for tool in erring],
-        "Calls with an error": [rate(tool.error_rate) for tool in erring],
+        "Calls with an error": [rate(error_rate([tool])) for tool in erring],
     }
 
 
@@ -136,7 +129,7 @@ def groups_table(field: str, groups: Mapping[str, Fleet]) -> Table:
     if any(fleet.failed.among for fleet in fleets):
         table["Failed"] = [rate(fleet.failed) for fleet in fleets]
     table["Looped"] = [rate(fleet.looped) for fleet in fleets]
-    table["Tool errors"] = [f"{sum(tool.errors for tool in fleet.tools):,}" for fleet in fleets]
+    table["Tool errors"] = [f"{fleet.tool_errors.count:,}" for fleet in fleets]
     table["Tokens stuck"] = [f"{fleet.stuck_tokens:,}" for fleet in fleets]
     if any(fleet.priced for fleet in fleets):
         table["Cost"] = list(map(money, fleets))

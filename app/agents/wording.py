@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.wording.terms import percent
@@ -14,6 +14,9 @@ from collapsescope.core.agent.triggers import CheckResult
 from collapsescope.core.collapse import Verdict
 
 from .pipeline import AgentResult, finds_rewording, judge
+
+if TYPE_CHECKING:
+    from .result import CheckAudit
 
 EXCERPT, QUOTED = 1_500, 200
 
@@ -75,18 +78,7 @@ def gaps_of(result: AgentResult) -> list[str]:
     return found
 
 
-class _Outcome(Protocol):
-    """A check's result, live or stored."""
-
-    @property
-    def status(self) -> str: ...
-    @property
-    def events(self) -> tuple[int, ...]: ...
-    @property
-    def advisory(self) -> bool: ...
-
-
-def status(finding: _Outcome) -> str:
+def status(finding: "CheckResult | CheckAudit") -> str:
     if finding.events:
         return f"{'advisory' if finding.advisory else 'triggered'} at turn {finding.events[0] + 1}"
     return {"not_measured": "not measured", "disabled": "off"}.get(finding.status, "ok")
@@ -163,10 +155,10 @@ def notes(result: AgentResult) -> list[str]:
     if coherence.advisory:
         found.append("Coherence is advisory: it triggers nothing, so read what it points to.")
     if not coherence.threshold and result.policy.check_calls:
-        held = "No rule forbids a file, command or tool by name, so no call could break one."
-        if result.run.readings.rules:
-            held = "Tool calls were held to the rules that name a file, command or tool."
-        found.append(f"{held} The agent's prose is checked only on request (--coherence).")
+        found.append(
+            "Tool calls are held to any rule that names a file, command or tool. The agent's "
+            "prose is checked only on request (--coherence)."
+        )
     return found
 
 

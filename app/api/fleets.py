@@ -32,7 +32,7 @@ class FleetComparison(JsonResult):
         self._found, self._date = change.differences(self._sets), date
         self._unchecked = [title for runs in checked.values() for title in runs.audit.unchecked]
         _, self.headline = change.answer(self._found, next(iter(checked)))
-        worse = [difference.name for difference in self._found if difference.low > 0]
+        worse = [difference.name for difference in self._found if difference.is_worse]
         self.worse: bool = bool(worse)
         self._advice = fleet_wording.advice(fleet.Fleet.of(self._sets[worse[0]])) if worse else ""
         notes = (note for runs in checked.values() for note in display.notes(runs.audit))

@@ -457,8 +457,8 @@ def _futile_edits(features: list[_Features], earlier: int, at: int) -> dict[int,
     }
 
 
-def shared_spans(text: str, other: str, least: int = 3) -> list[tuple[int, int]]:
-    """The stretches of `text`, in characters, of at least `least` words that `other` has too.
+def shared_spans(text: str, other: str) -> list[tuple[int, int]]:
+    """The stretches of `text`, in characters, of three words or more that `other` has too.
 
     >>> shared_spans("So run the tests", "I run the tests again")
     [(3, 16)]
@@ -466,5 +466,5 @@ def shared_spans(text: str, other: str, least: int = 3) -> list[tuple[int, int]]
     words = list(re.finditer(r"\S+", text))
     matcher = SequenceMatcher(None, text.split(), other.split(), autojunk=False)
     blocks = matcher.get_matching_blocks()
-    least = max(min(least, len(words)), 1)
+    least = max(min(3, len(words)), 1)
     return [(words[a].start(), words[a + size - 1].end()) for a, _, size in blocks if size >= least]

@@ -193,11 +193,10 @@ def _finding(
 
 @dataclass(frozen=True)
 class Stuck:
-    """The turns spent in loops, and the tokens of their prompts, which may be `estimated`."""
+    """The turns spent in loops, and the tokens of their prompts."""
 
-    turns: tuple[int, ...] = ()
-    tokens: int = 0
-    estimated: bool = False
+    turns: tuple[int, ...]
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -221,15 +220,14 @@ def stuck(readings: Readings, loops: CheckResult, policy: Policy) -> Stuck:
     >>> from .transcript import Turn
     >>> run = Readings(Transcript((Turn("Let me try that again.", context_tokens=10),) * 7))
     >>> stuck(run, judge(run, CALIBRATED, None)["repetition"], CALIBRATED)
-    Stuck(turns=(1, 2, 3, 4, 5, 6), tokens=60, estimated=False)
+    Stuck(turns=(1, 2, 3, 4, 5, 6), tokens=60)
     """
     fires = loops.fires
     if policy.repetition_method == "ngrams":
         turns = np.flatnonzero(fires).tolist()
     else:
         turns = sorted(at for at in readings.stalls.echoes if fires[at : at + STALL_WINDOW].any())
-    use = readings.context
-    return Stuck(tuple(turns), int(np.nansum(use.tokens[turns])), use.estimated)
+    return Stuck(tuple(turns), int(np.nansum(readings.context.tokens[turns])))
 
 
 def grounds(readings: Readings, turn: int, finding: CheckResult, policy: Policy) -> Grounds:
