@@ -50,7 +50,7 @@ def group_runs(
     if asked:
         return Grouping(_gathered(runs, asked), "settings")
     paths = [_path(inputs, audit, run) for run in audit.results]
-    seeded = [_SEED.sub("", _STAMP.sub("", p)) if _SEED.search(p) else p for p in paths]
+    seeded = [_SEED.sub("", _STAMP.sub("", path)) if _SEED.search(path) else path for path in paths]
     varied = differing(list(settings.values()))
     if len(set(seeded)) == 1 and seeded != paths and not varied:
         return Grouping(alone, "one setting")

@@ -294,10 +294,8 @@ def _agrees(was: RunAudit | None, now: RunAudit) -> bool:
     """A record with no course makes no claim about it, but its action still has to hold."""
     if was is None:
         return False
-    return (was.verdict, was.action) == (now.verdict, now.action) and was.course in (
-        None,
-        now.course,
-    )
+    same_course = was.course in (None, now.course)
+    return same_course and (was.verdict, was.action) == (now.verdict, now.action)
 
 
 def _answer(run: RunAudit) -> str:

@@ -178,9 +178,8 @@ class Sorting:
         content = outputs.content
         if outputs.texts:
             plain = (_PUNCTUATION.sub(" ", text).strip().casefold() for text in outputs.texts)
-            content = np.array([first.setdefault(text, at) for at, text in enumerate(plain)])[
-                content
-            ]
+            originals = np.array([first.setdefault(text, at) for at, text in enumerate(plain)])
+            content = originals[content]
         return [
             pair_entropy(
                 table, baseline, content[table.state], vectors, outputs.prompt[table.state]

@@ -9,7 +9,6 @@ from collapsescope.core.series import Ints
 
 MAX_TEXTS_A_STATE = 500
 
-_WORD = re.compile(r"[^\W\d_]{3,20}")
 _WORD_OR_CONTRACTION = re.compile(r"[^\W\d_]{3,20}(?:'t\b)?")
 _COMMONEST_ENGLISH = re.compile("the|and|of|to|that|with|is|was|for|this|it|you|are|have")
 

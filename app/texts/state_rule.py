@@ -66,10 +66,8 @@ class StateMap:
     @classmethod
     def from_bytes(cls, content: bytes) -> "StateMap":
         with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            marks, later = (
-                unpacked(Landmarks, "landmark", stored),
-                unpacked(Founded, "later", stored),
-            )
+            marks = unpacked(Landmarks, "landmark", stored)
+            later = unpacked(Founded, "later", stored)
             assert marks is not None
             radius, labels, origin = json.loads(stored["about"].item())
             return cls(stored["centres"], radius, labels, origin, marks, later)

@@ -70,7 +70,7 @@ def trials_to_settle(judgement: Judgement) -> dict[str, int | None]:
         return {}
     arms = list(judgement.arms[:1])
     if judgement.verdict is Verdict.COLLAPSED:
-        arms = [a for a in judgement.arms if a.upper_bound > epsilon]
+        arms = [arm for arm in judgement.arms if arm.upper_bound > epsilon]
     return {arm.intervention: arm.extra_trials(epsilon, sure.alpha) for arm in arms}
 
 
@@ -130,7 +130,7 @@ class StoppingRule:
 
         >>> rule = StoppingRule(("a", "b", "control"), 0.2)
         >>> seen = {"b": (2, 2), "a": (2, 0), "control": (3, 0)}
-        >>> arms = [Recovery(9, name, *each, sequential=True) for name, each in seen.items()]
+        >>> arms = [Recovery(9, name, *tally, sequential=True) for name, tally in seen.items()]
         >>> rule.next_trial(arms), rule.next_trial(arms, running=["b"])
         ('b', None)
         """
@@ -269,7 +269,9 @@ def rank_fixes(measurement: Measurement, judgement: Judgement) -> Ranking | None
 
 def _latest(judgement: Judgement) -> list[Recovery]:
     named = judgement.thresholds.interventions
-    arms = [a for a in judgement.recoveries if named is None or a.intervention in (*named, CONTROL)]
+    arms = list(judgement.recoveries)
+    if named is not None:
+        arms = [arm for arm in arms if arm.intervention in (*named, CONTROL)]
     return [arm for arm in arms if arm.branch_step == arms[-1].branch_step]
 
 
@@ -304,10 +306,8 @@ def p_higher_rate(successes: int, trials: int, other_successes: int, other_trial
     >>> round(p_higher_rate(19, 20, 10, 20), 4)
     0.0023
     """
-    pooled, h = (
-        (successes + other_successes) / (trials + other_trials),
-        1 / trials + 1 / other_trials,
-    )
+    pooled = (successes + other_successes) / (trials + other_trials)
+    h = 1 / trials + 1 / other_trials
     lead = successes / trials - other_successes / other_trials
     return _upper_tail(lead - h / 2, pooled * (1 - pooled) * h)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from collapsescope.core.agent.transcript import Call, Transcript, Turn, Usage
 
-from .values import decoded, result_text, serialised
+from .values import billed, decoded, result_text, serialised, word
 
 SUBAGENT = "This is a subagent's run, which has a context of its own."
 
@@ -82,6 +82,15 @@ class Builder:
         self._requests, self.compacted = [], False
         self._in_order.clear()
         return turn
+
+    def bill(self, turn: DraftTurn, model: object, usage: object) -> None:
+        """A reply that names no model is the last one's."""
+        self.model = word(model) or self.model
+        turn.usage = billed(usage, self.model)
+
+    @property
+    def awaits_result(self) -> bool:
+        return any(not call.results for turn in self.turns[-1:] for call in turn.calls)
 
     def call(self, turn: DraftTurn, name: str, arguments: object, call_id: str = "") -> None:
         parsed = decoded(arguments)

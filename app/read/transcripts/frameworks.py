@@ -6,7 +6,6 @@ from .builder import Builder, DraftTurn
 from .messages import add_call, add_content, add_user, role_of
 from .values import (
     Record,
-    billed,
     count,
     dig,
     digest,
@@ -62,8 +61,7 @@ def _reply(run: Builder, event: Record) -> DraftTurn:
     response = record(dig(event, "tool_call_metadata", "model_response"))
     turn = run.reply(timestamp(event.get("timestamp")))
     turn.context_tokens = prompt_tokens(response.get("usage"))
-    run.model = word(response.get("model")) or run.model
-    turn.usage = billed(response.get("usage"), run.model)
+    run.bill(turn, response.get("model"), response.get("usage"))
     return turn
 
 
@@ -121,8 +119,7 @@ def _add_observation(run: Builder, event: Record) -> None:
 
 def _answers_nothing(run: Builder, event: Record) -> bool:
     """Of a reply that it could not parse, version 0 logs the error alone."""
-    waiting = any(not call.results for turn in run.turns[-1:] for call in turn.calls)
-    return event.get("source") == "agent" and not waiting and not _call_id(event, "cause")
+    return event.get("source") == "agent" and not run.awaits_result and not _call_id(event, "cause")
 
 
 def _call_id(event: Record, fallback: str) -> str:
@@ -156,8 +153,7 @@ def read_atif(document: Record) -> Transcript:
 def _add_atif_step(run: Builder, step: Record) -> None:
     turn = run.reply(timestamp(step.get("timestamp")))
     turn.context_tokens = prompt_tokens(step.get("metrics"))
-    run.model = word(step.get("model_name")) or run.model
-    turn.usage = billed(step.get("metrics"), run.model)
+    run.bill(turn, step.get("model_name"), step.get("metrics"))
     if step.get("reasoning_content") != step.get("message"):
         turn.texts.append(text_of(step.get("reasoning_content")))
     add_content(run, turn, step.get("message"))
@@ -168,8 +164,8 @@ def _add_atif_step(run: Builder, step: Record) -> None:
 
 
 def is_pydantic_ai(message: Record) -> bool:
-    parts = records(message.get("parts"))
-    return message.get("kind") in ("request", "response") and any("part_kind" in p for p in parts)
+    is_message = message.get("kind") in ("request", "response")
+    return is_message and any("part_kind" in part for part in records(message.get("parts")))
 
 
 def read_pydantic_ai(messages: list[Record]) -> list[Transcript]:
@@ -201,8 +197,7 @@ def _add_pydantic_response(run: Builder, message: Record) -> None:
     turn = run.reply(timestamp(message.get("timestamp")))
     usage = record(message.get("usage"))
     turn.context_tokens = count(first(usage, "input_tokens", "request_tokens"))
-    run.model = word(message.get("model_name")) or run.model
-    turn.usage = billed(usage, run.model)
+    run.bill(turn, message.get("model_name"), usage)
     for part in records(message.get("parts")):
         kind, call_id = word(part.get("part_kind")), word(part.get("tool_call_id"))
         if kind.endswith("tool-call"):

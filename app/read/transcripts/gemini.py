@@ -11,7 +11,6 @@ from .builder import SUBAGENT, Builder, DraftTurn, is_summary
 from .messages import add_content, add_user, blocks_of, is_call, is_result
 from .values import (
     Record,
-    billed,
     count,
     dig,
     first,
@@ -55,7 +54,7 @@ def _session(name: str, lines: list[Record]) -> Transcript:
         elif following.get("type") == "gemini" and not _is_reply(following):
             run.compacted |= is_summary(text_of(content))
         elif any(map(is_result, records(content))):
-            if any(not call.results for turn in run.turns[-1:] for call in turn.calls):
+            if run.awaits_result:
                 add_user(run, content)
         elif not text_of(content).startswith(("/", "?")):
             run.request(text_of(content))
@@ -95,8 +94,7 @@ def _is_reply(message: Record) -> bool:
 def _add_reply(run: Builder, message: Record) -> None:
     turn = run.reply(timestamp(message.get("timestamp")))
     turn.context_tokens = count(dig(message, "tokens", "input"))
-    run.model = word(message.get("model")) or run.model
-    turn.usage = billed(message.get("tokens"), run.model)
+    run.bill(turn, message.get("model"), message.get("tokens"))
     turn.texts += [
         text_of(thought.get("description")) for thought in records(message.get("thoughts"))
     ]

@@ -11,7 +11,6 @@ from itertools import pairwise
 from .builder import Builder, DraftTurn
 from .values import (
     Record,
-    billed,
     decoded,
     dig,
     first,
@@ -158,8 +157,8 @@ def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
     usage = first(message, "usage", "usage_metadata") or first(response, "usage", "token_usage")
     usage = usage or dig(message, "metadata", "usage")
     turn.context_tokens = prompt_tokens(usage) or prompt_tokens(message)
-    run.model = word(message.get("model") or first(response, "model", "model_name")) or run.model
-    turn.usage = billed(usage or message.get("billed") or message, run.model)
+    model = message.get("model") or first(response, "model", "model_name")
+    run.bill(turn, model, usage or message.get("billed") or message)
     turn.compacted |= message.get("compacted") is True
     turn.texts.append(text_of(message.get("reasoning_content")))
     add_content(run, turn, content_of(message))

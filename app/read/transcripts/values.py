@@ -144,13 +144,9 @@ def prompt_tokens(usage: object) -> int | None:
     """Anthropic and Bedrock count cached tokens apart from the input; the others include them."""
     fields = record(usage)
     # A reply that took several passes reports their sum. Its context is the last pass's.
-    passes = records(fields.get("iterations"))
-    if own := [
-        iteration
-        for iteration in passes
-        if iteration.get("type") in ("message", "fallback_message")
-    ]:
-        return prompt_tokens(own[-1])
+    for last in reversed(records(fields.get("iterations"))):
+        if last.get("type") in ("message", "fallback_message"):
+            return prompt_tokens(last)
     if whole := count(first(fields, "prompt_tokens", "promptTokenCount", "prompt_token_count")):
         return whole
     if fresh := count(fields.get("inputTokens")):
