@@ -3,6 +3,7 @@
 import math
 
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
@@ -60,3 +61,7 @@ def forget_names(monkeypatch):
     monkeypatch.setattr(names, "RUN", ("note", "site", "state"))
     for test in ("is_entropy", "is_entropy_loss", "is_amount", "in_bits", "is_known"):
         monkeypatch.setattr(names, test, lambda _: False)
+
+
+def notable(dataset):
+    return [note for note in (*dataset.notes, *dataset.hints) if not isinstance(note, Routine)]

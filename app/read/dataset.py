@@ -18,7 +18,6 @@ from .cells.timeline import Kind, Label
 from .checkpoints import Checkpoint
 from .counting.outputs import Outputs
 from .layout import Layout
-from .notes import Routine
 from .tables.table import Row
 
 UNNAMED_RUN = "main"
@@ -164,11 +163,6 @@ class Dataset:
     def hints(self) -> list[str]:
         """How else it could be read. They name what was not used, so no download may hold them."""
         return self._by_file([reading.hints for reading in self.readings])
-
-    @property
-    def notable(self) -> list[str]:
-        """Those of the notes and hints that could change a decision."""
-        return [note for note in (*self.notes, *self.hints) if not isinstance(note, Routine)]
 
     def _by_file(self, sentences: list[list[str]]) -> list[str]:
         """Of many files, what several have in common is said once."""

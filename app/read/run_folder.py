@@ -1,5 +1,6 @@
 """What a run's folder adds to its log: the checkpoints on disk, and the supervised attempts."""
 
+import glob
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from .dataset import Branch, Dataset, LabelledRun
 from .source import Source
 
 _INSIDE_A_RUN = re.compile(rf"checkpoint-\d+|{checkpoints.CALLBACK_KEPT}")
+# Trainers write these once for each run, beside other files of the same format.
+_ONE_A_FOLDER = ("trainer_state", "progress")
 # A console log keeps three decimals.
 _ROUNDING = 6e-4
 
@@ -30,6 +33,8 @@ def with_run_folders(dataset: Dataset, logs: Sequence[Source]) -> Dataset:
     for run, name, around in zip(dataset.runs, names, folders, strict=True):
         own = [folder for folder in around if records[folder]]
         own = own or [folder for folder in around if runs_inside[folder] == 1]
+        if own and "/" not in name and not records[own[-1]] and _has_peers(own[-1] / name):
+            own = []
         if not own or run.time_kind != "number":
             runs.append(run)
             continue
@@ -52,6 +57,13 @@ def _folders(log: Source | None) -> list[Path]:
     while inside < len(folders) - 1 and _INSIDE_A_RUN.fullmatch(folders[inside].name):
         inside += 1
     return folders[inside : max(len(PurePosixPath(file.name).parents) - 1, inside + 1)]
+
+
+def _has_peers(file: Path) -> bool:
+    """Whether a log that was named alone lies among files like it, which may be other runs."""
+    if not file.suffix or file.stem in _ONE_A_FOLDER:
+        return False
+    return any(other != file for other in file.parent.glob(f"*{glob.escape(file.suffix)}"))
 
 
 def _with_checkpoints(run: LabelledRun, folder: Path, levels: int) -> LabelledRun:

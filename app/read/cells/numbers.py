@@ -40,9 +40,10 @@ _OTHER = {".": ",", ",": "."}
 _DIGITS = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _PLAIN = re.compile(r"[0-9.eE+\-\n]*")
 _DECORATION = re.compile(r"^[$€£¥]\s*|\s*[%$€£¥]$|(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
+# A number with an exponent has no thousands, so 1.648e5 is never 1,648e5.
 _PATTERNS = {
     mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{group}]\d\d)*([{group}]\d{{3}})+|\d*)"
+        rf"[+-]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{group}]\d\d)*([{group}]\d{{3}})+(?!.*[eE])|\d*)"
         rf"([{mark}]\d*)?([eE][+-]?\d+)?",
         re.ASCII,
     )
@@ -155,6 +156,11 @@ class Numbers:
         """As `parse`, for cells that must have no say in how the others are read."""
         self._aside = self._aside or Numbers(self.decimal, self._separator)
         return self._aside.parse(cells, below_thousand=self._separator != ",")
+
+    def parse_alone(self, cells: list[str]) -> Floats:
+        """As `parse`, for cells that have no say at all, and may tell their own decimal mark."""
+        own = Numbers(self.decimal, self._separator)
+        return until_settled(lambda: own.parse(cells, below_thousand=self._separator != ","))
 
     def _parse(self, cell: str, below_thousand: bool) -> float:
         if is_missing(_printed(cell) or cell):

@@ -9,6 +9,7 @@ from collapsescope.app.read.cells.dates import is_date
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Profile
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.tables.table import Row
 from collapsescope.core.series import Bools, Floats, Ints
 
@@ -42,7 +43,7 @@ def settle_repeats(tally: Tally, series: Ints, moment: Floats, *, numbered: bool
         tally.dropped[ABANDONED_ROWS] += int(np.count_nonzero(branch))
         tally.notes.append(rollback_note(tally.line[branch > 0][0]))
     if in_parts:
-        tally.notes.append("Most steps are logged in several rows, which were averaged.")
+        tally.notes.append(Routine("Most steps are logged in several rows, which were averaged."))
     else:
         _keep_latest(tally, instant, (branch == 0) & (series >= 0))
     return branch

@@ -55,7 +55,7 @@ def merge(groups: Groups, more: Iterable[tuple[tuple[str, Place, str], Group]]) 
 
 def read_metric(column: Column, numbers: Numbers) -> Floats:
     """A series that plays no role, and so has no say in the decimal mark, and raises no error."""
-    values = Numbers(numbers.decimal or "point", ",").parse(column.values)
+    values = numbers.parse_alone(column.values)
     marks = not_a_number(column, values)
     values[np.isinf(values)] = math.nan
     values[marks] = math.inf

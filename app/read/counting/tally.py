@@ -15,6 +15,7 @@ from collapsescope.app.read.cells.numbers import BLANK, Numbers, is_missing, unt
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles, step_keys
 from collapsescope.app.read.layout import Layout, Role
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.parquet import RECOUNT
 from collapsescope.app.read.tables.table import SAMPLE_CELLS, SAMPLE_ROWS, Chunk, Table
@@ -234,7 +235,9 @@ def _note_sums(tally: Tally, rows: int, *, grouped: bool) -> None:
     tally.summed_over = [column.title for column in (differing or others)[:8]]
     if grouped:
         return
-    tally.notes.append(f"{counted(rows, 'row')} repeated a step and state and were summed.")
+    tally.notes.append(
+        Routine(f"{counted(rows, 'row')} repeated a step and state and were summed.")
+    )
     if tally.summed_over:
         tally.hints.append(
             f"Rows were summed over {listing(tally.summed_over)}. If those are separate systems "

@@ -76,10 +76,17 @@ def _has_steps(answers: Answers) -> bool:
 
 
 def _is_wordy(answers: Answers) -> bool:
-    """Short labels under a name such as "answer" are states, unless they answer prompts."""
+    """Short labels under a name such as "answer" are states, unless they answer prompts.
+
+    With no other column there is no step for them to be states at.
+    """
     columns = (answers.text, *answers.prompt)
     named = names.key(answers.text.name) == "text"
-    return named or any(column.content == "prose" for column in columns)
+    return (
+        named
+        or len(answers.table.header) == 1
+        or any(column.content == "prose" for column in columns)
+    )
 
 
 def _pattern(files: Sequence[Source]) -> str:

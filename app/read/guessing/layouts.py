@@ -81,7 +81,9 @@ def _claim_impressions(roles: Roles, options: ReadOptions) -> None:
     shown = next((column for column in free if column.is_named(names.IMPRESSIONS)), None)
     if shown and not roles.has("count") and options.layout != "events":
         roles.columns.claim(shown, "count")
-    are_events = not roles.has("count") and set(clicks.numbers) <= {0, 1}
+    # The last row may be the total.
+    values = set(map(loosely, set(clicks.cells[:-1])))
+    are_events = not roles.has("count") and values <= {0, 1, None}
     are_shown = roles.has("count") and roles.column("count").is_named(names.IMPRESSIONS)
     if (are_events or are_shown) and options.score is None:
         roles.columns.claim(clicks, "score")

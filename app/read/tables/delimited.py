@@ -145,7 +145,7 @@ def _checked(
             note = f"The last line ({end:,}) is incomplete, and was left out."
             if note not in notes:
                 notes.append(note)
-        elif row:
+        elif row and row != ["```"]:  # A table that is copied from a chat ends in a fence.
             ragged |= 1 < len(row) < width
             yield start, row
         start = end + 1

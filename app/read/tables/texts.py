@@ -93,6 +93,8 @@ def _bare_column(source: Source, options: ReadOptions) -> Table | None:
     titled = bool(re.fullmatch(r"[^\W\d]\w{0,30}", title)) and (
         ".csv" in source.name.lower() or names.rank(title, _ANSWERS) is not None
     )
+    if titled and _is_header(rest.partition("\n")[0]) and names.rank(title, _ANSWERS) is None:
+        return None  # The first line is a title above a table.
     if not titled and not (".txt" in source.name.lower() and _is_prose(first, rest)):
         return None
 
@@ -112,11 +114,14 @@ def _bare_column(source: Source, options: ReadOptions) -> Table | None:
 
 def _is_prose(first: str, rest: str) -> bool:
     """Rather than JSON, a table with its header, or a console's log with its numbers."""
-    cells = re.split(r"[,;\t|]", first)
-    is_header = len(cells) > 1 and any(map(names.is_known, cells))
     start = rest[:10_000]
     has_figures = 5 * sum(map(str.isdigit, start)) > sum(map(str.isalpha, start))
-    return not (first.startswith(("{", "[")) or is_header or has_figures)
+    return not (first.startswith(("{", "[")) or _is_header(first) or has_figures)
+
+
+def _is_header(line: str) -> bool:
+    cells = re.split(r"[,;\t|]", line)
+    return len(cells) > 1 and any(map(names.is_known, cells))
 
 
 def _messages(cell: str) -> list[tuple[str, str]]:

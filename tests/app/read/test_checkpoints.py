@@ -11,6 +11,9 @@ import pytest
 from support import trainer_log
 
 import collapsescope
+from collapsescope.app.read.read import read
+from collapsescope.app.read.run_folder import with_run_folders
+from collapsescope.app.read.source import Source
 from collapsescope.app.wording import checkpoints, planner
 
 
@@ -147,3 +150,11 @@ def test_a_trials_command_is_given_the_checkpoint(cli, tmp_path):
     words += ["--out", tmp_path / "trials.csv", "--max-trials", 1]
     assert str(folder / "checkpoint-48") in cli("trials", folder, *words)[2]
     assert 'Pass --from one of "48"' in cli("trials", folder, *words, "--from", 20)[2]
+
+
+def test_a_lone_log_among_others_is_not_lent_their_checkpoints(tmp_path):
+    folder = run_folder(tmp_path / "logs", "old_checkpoints/checkpoint-10/")
+    log = Source.from_path(folder / "log.csv")
+    assert with_run_folders(read([log]), [log]).runs[0].checkpoints
+    (folder / "other.csv").touch()
+    assert not with_run_folders(read([log]), [log]).runs[0].checkpoints

@@ -1,6 +1,7 @@
 """What a reading tells: in its notes, which go into downloads, and as data for a gate."""
 
 import pytest
+from reader_tools import notable
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError
@@ -83,14 +84,14 @@ def test_a_run_left_out_of_a_sweep_is_recorded(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "notable"),
+    ("text", "expected"),
     [
         ("step;entropy;reward;success;host\n0;2,5;1;0;a\n1;1,5;2;1;a\n2;;;;a\n", 0),
         ("step,entropy\n0,2\n1,1\n1,0.5\n2,1\n", 1),
         ("step,entropy,reward\n" + "".join(f"{at},2,{at or '?'}\n" for at in range(20)), 1),
     ],
 )
-def test_only_what_could_change_a_decision_is_notable(text, notable):
-    assert len(dataset(text).notable) == notable
+def test_only_what_could_change_a_decision_is_notable(text, expected):
+    assert len(notable(dataset(text))) == expected
     twice = read([Source(name, text.encode()) for name in ("a.csv", "b.csv")])
-    assert len(twice.notable) == 2 * notable
+    assert len(notable(twice)) == 2 * expected

@@ -3,6 +3,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from reader_tools import notable
 
 from collapsescope.app.read import signals
 from collapsescope.app.read.read import read
@@ -100,4 +101,11 @@ def test_a_log_with_no_entropy_keeps_its_signals_whatever_adds_up(header, row):
     text = "\n".join([f"step,{header}", *rows, "70,,,,,5,9", ""])
     dataset = read([Source("a.csv", text.encode())])
     assert {"grad_norm", "kl"} <= set(dataset.runs[0].metrics)
-    assert dataset.notable == []
+    assert notable(dataset) == []
+
+
+def test_signals_with_decimal_commas_are_read_where_there_is_no_entropy():
+    text = "step;reward;grad_norm;kl\n1;1;2,5;0,125\n2;2;1,125;0,250\n"
+    [run] = read([Source("a.csv", text.encode())]).runs
+    assert run.signal("grad_norm").values.tolist() == [2.5, 1.125]
+    assert run.signal("kl").values.tolist() == [0.125, 0.25]

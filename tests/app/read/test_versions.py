@@ -39,6 +39,8 @@ def parquet(pairs):
 
 PAIRED = {
     "completion.csv": lambda pairs: as_csv([("Prompt", "Completion"), *pairs]),
+    "titled.csv": lambda pairs: as_csv([("Values", ""), ("prompt", "response"), *pairs]),
+    "fenced.csv": lambda pairs: f"```csv\n{as_csv([('prompt', 'response'), *pairs])}```\n",
     "alpaca.json": lambda pairs: json.dumps(
         [{"id": n, "instruction": p, "input": "", "output": t} for n, (p, t) in enumerate(pairs)]
     ),
@@ -150,6 +152,5 @@ def test_records_of_one_field_hold_answers_however_short():
         Source(f"{word}.json", json.dumps([{"output": f"{word} words"}] * 3).encode())
         for word in ("old", "new")
     ]
-    options = ReadOptions(text="output")
-    dataset = read(Finder(options).find(list_sources(files)).logs, options)
+    dataset = read(Finder().find(list_sources(files)).logs)
     assert dataset.outputs.texts == ["new words", "old words"]

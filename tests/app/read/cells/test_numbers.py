@@ -102,3 +102,8 @@ def test_a_printed_nan_is_a_nan():
     assert math.isnan(Numbers(None, ",").parse(["tensor(nan, device='cuda:0')"])[0])
     assert all(map(is_not_a_number, ["tensor(nan)", "np.float32(-inf)", "NaN"]))
     assert not any(map(is_not_a_number, ["", "None", "tensor(1.)"]))
+
+
+@pytest.mark.parametrize("cell", ["1.648e+05", "1,648e+05"])
+def test_a_number_with_an_exponent_has_no_thousands(cell):
+    assert Numbers(None, ",").parse_alone([cell]).tolist() == [164_800]

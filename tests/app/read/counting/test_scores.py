@@ -159,3 +159,9 @@ def test_a_summed_entropy_says_so_and_stays_whole_without_the_length():
     assert any("sum over each" in note for note in dataset("step,sum_entropy\n0,9\n1,8\n").notes)
     text = "step,objective/entropy,response_length\n0,200,100\n1,100,50\n"
     assert trajectory(text, exclude=("response_length",)).entropy.tolist() == [200, 100]
+
+
+def test_clicks_stay_the_score_above_a_totals_row():
+    rows = "".join(f"{step},{item},{int(item == 'a')}\n" for step in (1, 2) for item in "aabc")
+    [run] = dataset(f"step,item,clicked\n{rows}Total,,4\n").runs
+    assert run.run.trajectory.score.values.tolist() == [0.5, 0.5]
