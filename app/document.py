@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, printable
@@ -13,14 +12,12 @@ from collapsescope.app.lock import AGENTS, Lock
 from collapsescope.app.period import Period, data_key
 from collapsescope.app.pipeline import Inputs, Stages
 from collapsescope.app.portfolio import Decision, FollowUp
+from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.result import Audit, RunAudit, worst_run
 from collapsescope.app.texts.embedder import Embedder
-
-if TYPE_CHECKING:
-    from collapsescope.app.read.policy_file import NamedPolicy
-    from collapsescope.core.agent.transcript import Transcript
+from collapsescope.core.agent.transcript import Transcript
 
 UNVERIFIED = "FROM A BUNDLE THAT DOES NOT VERIFY"
 
@@ -85,10 +82,10 @@ class AgentRuns:
     """
 
     transcripts: tuple[Source, ...]
-    policy: "NamedPolicy"
+    policy: NamedPolicy
     windows: dict[str, int]
     findings: tuple[Checked, ...]
-    kept: tuple[tuple[str, "Transcript"], ...] = ()
+    kept: tuple[tuple[str, Transcript], ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

@@ -72,6 +72,8 @@ def plain(value: Any) -> Any:
     if is_dataclass(value):
         record = {}
         for field in fields(value):
+            if field.metadata.get("transient"):
+                continue
             held = getattr(value, field.name)
             if held or field.default is MISSING or held != field.default:
                 record[field.name] = plain(held)

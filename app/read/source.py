@@ -71,7 +71,9 @@ class Source:
     digest: str = ""
     configs: tuple["Source", ...] = ()
     # A Tally, but a draft is validated through these annotations, which must resolve at run time.
-    counted: list[tuple[object, Any]] = field(default_factory=list, compare=False, repr=False)
+    counted: list[tuple[object, Any]] = field(
+        default_factory=list, compare=False, repr=False, metadata={"transient": True}
+    )
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
