@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from collapsescope.core.series import Floats
-from collapsescope.core.studies.forecast import LEAST_STEPS, ForecastRule, Record, forecast
+from collapsescope.core.studies.forecast import LEAST_STEPS, ForecastRule, forecast
 
-from .labelled_runs import Labelled, labelled_runs
 from .tools import Row
+from .training_runs import Training, training_runs
 
 # With fewer than 2, over one in twenty of some kinds of level run would be called falling.
 ERRORS = (2.0, 2.5, 3.0)
@@ -24,12 +24,12 @@ SIMULATED = 1000
 
 
 class Outcome(NamedTuple):
-    """Errors are in ln H. `steps_held` is the share of the last tenth's own values in the band."""
+    """Errors are in ln H. `overshot`: the run ended under the band, so a warning came late."""
 
     error: float
     unchanged: float
     level_held: bool
-    steps_held: float
+    overshot: bool
     falling: bool
 
 
@@ -37,13 +37,13 @@ def last_tenth(values: Floats) -> Floats:
     return values[-max(len(values) // 10, 3) :]
 
 
-def series(run: Labelled) -> tuple[Floats, Floats]:
+def series(run: Training) -> tuple[Floats, Floats]:
     log = run.audited.measurement.trajectory
     return run.audited.source.axis[log.measured], log.entropy[log.measured]
 
 
 @cache
-def outcome(run: Labelled, seen: float, until: float, rule: ForecastRule) -> Outcome | None:
+def outcome(run: Training, seen: float, until: float, rule: ForecastRule) -> Outcome | None:
     time, entropy = series(run)
     if (cut := int(seen * len(time))) < LEAST_STEPS:
         return None
@@ -52,51 +52,64 @@ def outcome(run: Labelled, seen: float, until: float, rule: ForecastRule) -> Out
     future, truth = time[end - count : end], entropy[end - count : end]
     found = forecast(time[:cut], entropy[:cut], future, rule=rule)
     final, told, before = (
-        np.log(max(np.median(each), 1e-3))
-        for each in (truth, found.entropy, last_tenth(entropy[:cut]))
+        np.log(max(np.median(values), 1e-3))
+        for values in (truth, found.entropy, last_tenth(entropy[:cut]))
     )
     return Outcome(
         abs(told - final),
         abs(before - final),
         bool(np.median(found.low) <= np.median(truth) <= np.median(found.high)),
-        float(np.mean((found.low <= truth) & (truth <= found.high))),
+        bool(np.median(truth) < np.median(found.low)),
         found.trend == "falling",
     )
 
 
-def chosen(runs: list[Labelled]) -> ForecastRule:
+def outcomes(runs: list[Training], rule: ForecastRule) -> list[Outcome]:
+    return list(filter(None, (outcome(run, 0.5, 1, rule) for run in runs)))
+
+
+def mean(found: list[Outcome]) -> Outcome:
+    return Outcome(*np.mean(found, axis=0).tolist())
+
+
+def chosen(runs: list[Training]) -> ForecastRule:
     """The least error from the first half; then the band that holds nearest 80%."""
-
-    def means(rule: ForecastRule) -> Outcome:
-        return Outcome(*np.mean([o for run in runs if (o := outcome(run, 0.5, 1, rule))], axis=0))
-
-    errors = min(ERRORS, key=lambda each: means(ForecastRule(errors=each)).error)
-    rules = [ForecastRule(errors, float(each)) for each in SPREADS]
-    return min(rules, key=lambda r: abs((means(r).level_held + means(r).steps_held) / 2 - 0.8))
+    errors = min(ERRORS, key=lambda bar: mean(outcomes(runs, ForecastRule(errors=bar))).error)
+    rules = [ForecastRule(errors, float(spread)) for spread in SPREADS]
+    return min(rules, key=lambda rule: abs(mean(outcomes(runs, rule)).level_held - 0.8))
 
 
-def sound_runs() -> list[Labelled]:
-    return [run for run in labelled_runs() if run.labels and not run.broken]
+def runs_with_entropy(*, broken: bool) -> list[Training]:
+    """An entropy that can be negative has no logarithm to measure the error in."""
+    return [
+        run
+        for run in training_runs()
+        if run.audited.has_entropy
+        and not run.audited.measurement.trajectory.continuous
+        and (run.truth == "broken") == broken
+    ]
 
 
 @cache
 def rule_without(project: str) -> ForecastRule:
-    return chosen([run for run in sound_runs() if run.project != project])
+    unbroken = runs_with_entropy(broken=False)
+    return chosen([run for run in unbroken if run.row["project"] != project])
 
 
-def left_out(runs: list[Labelled], seen: float = 0.5, until: float = 1) -> list[Outcome]:
-    return [o for run in runs if (o := outcome(run, seen, until, rule_without(run.project)))]
+def left_out(runs: list[Training], seen: float = 0.5, until: float = 1) -> list[Outcome]:
+    found = (outcome(run, seen, until, rule_without(run.row["project"])) for run in runs)
+    return list(filter(None, found))
 
 
-def record(found: list[Outcome]) -> Record:
-    mean = Outcome(*np.mean(found, axis=0).tolist())
-    return Record(len(found), round(mean.error / mean.unchanged, 2), round(mean.level_held, 2))
+def falls(found: list[Outcome]) -> list[Outcome]:
+    """Those that a reader is shown."""
+    return [result for result in found if result.falling]
 
 
 def told(found: list[Outcome]) -> str:
-    runs, error, covered = record(found)
-    steps = np.mean([each.steps_held for each in found])
-    return f"{error:.2f}; {covered:.0%}; {steps:.0%} ({runs} runs)"
+    means = mean(found)
+    ratio = means.error / means.unchanged
+    return f"{ratio:.2f}; {means.level_held:.0%}; {means.overshot:.0%} ({len(found)} runs)"
 
 
 def false_falls(steps: int, correlation: float, shift: float = 0) -> float:
@@ -111,38 +124,29 @@ def false_falls(steps: int, correlation: float, shift: float = 0) -> float:
 
 
 def run() -> Iterator[Row]:
-    sound, every = sound_runs(), labelled_runs()
+    unbroken = runs_with_entropy(broken=False)
     yield Row(
-        'Forecast from the first half: error against "no change"; levels, and steps, in the band',
-        told(left_out(sound)),
-        "0.85 at most; 70% to 90%",
+        'Falls, from the first half: error against "no change"; ended in the band; ended under it',
+        told(falls(left_out(unbroken))),
     )
     for name, seen, until in (
-        ("From the first half, a quarter as far again", 0.5, 0.625),
-        ("From the first quarter to the half", 0.25, 0.5),
-        ("From the first quarter to the end, beyond what is shown", 0.25, 1),
+        ("Falls, from the first half to three quarters", 0.5, 0.75),
+        ("Falls, from the first quarter to the half", 0.25, 0.5),
     ):
-        yield Row(name, told(left_out(sound, seen, until)))
-    by_project = {
-        project: left_out([each for each in sound if each.project == project])
-        for project in {each.project for each in sound}
-    }
-    largest = max(by_project, key=lambda each: len(by_project[each]))
-    rest = [each for each in sound if each.project != largest]
+        yield Row(name, told(falls(left_out(unbroken, seen, until))))
     for name, found in (
-        ("where it says falling", [each for each in left_out(sound) if each.falling]),
-        ("without the largest project", left_out(rest)),
-        ("runs with no clear label", left_out([each for each in every if not each.labels])),
-        ("runs that broke", left_out([each for each in every if each.broken])),
+        ("every unbroken run", left_out(unbroken)),
+        ("no fall, not shown", [result for result in left_out(unbroken) if not result.falling]),
+        ("runs that broke, not shown", left_out(runs_with_entropy(broken=True))),
     ):
         yield Row(f"From the first half: {name}", told(found))
-    ratios = np.array([record(each).error for each in by_project.values()])
-    counts = (ratios < 0.95).sum(), (abs(ratios - 1) <= 0.05).sum(), (ratios > 1.05).sum()
-    yield Row(
-        'Projects better than, within 5% of, and worse than "no change"',
-        "; ".join(map(str, counts)),
-    )
-    yield Row("The constants that all projects choose", str(chosen(sound)))
+    by_project = [
+        falls(left_out([run for run in unbroken if run.row["project"] == project]))
+        for project in {run.row["project"] for run in unbroken}
+    ]
+    better = [mean(found).error < mean(found).unchanged for found in by_project if found]
+    yield Row('Projects whose falls beat "no change"', f"{sum(better)} of {len(better)}")
+    yield Row("The constants that all projects choose", str(chosen(unbroken)))
     for name, correlation, shift in (
         ("independent noise", 0, 0),
         ("noise correlated by 0.7", 0.7, 0),

@@ -1,4 +1,4 @@
-"""Where a run is heading, how long it has got, and how well that was foretold on real runs."""
+"""Where a run is heading, and how long it has got."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from collapsescope.app.wording import terms
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.series import Ints
 from collapsescope.core.studies import forecast as study
-from collapsescope.core.studies.forecast import LEAST_STEPS, RECORD, Crossing
+from collapsescope.core.studies.forecast import LEAST_STEPS, Crossing
 
 from .finding import Check, Finding, Severity
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LEGEND = f"forecast, 80% band (held {RECORD.covered:.0%} of {RECORD.runs} real runs)"
+LEGEND = "forecast, with its range"
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,11 @@ def outlook_of(run: JudgedRun) -> Outlook | None:
 
 
 def shown(run: JudgedRun) -> Outlook | None:
-    """A broken run's forecast has no record to show: the band held under half of them."""
-    return None if run.judgement.course == "broken" else outlook_of(run)
+    """Only the fall of an unbroken training run is foretold better than by "no change"."""
+    if run.kind != "training" or run.judgement.course == "broken":
+        return None
+    outlook = outlook_of(run)
+    return outlook if outlook and outlook.forecast.trend == "falling" else None
 
 
 def steps_left(run: JudgedRun, outlook: Outlook) -> Crossing:
@@ -116,12 +119,9 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         severity = "high"
     elif left.earliest is not None and left.earliest < len(outlook.future.labels) / 2:
         severity = "medium"
-    text = (
-        f"{_prospect(run, outlook)} Tested on {RECORD.runs} real training runs, such a range held "
-        f"{RECORD.covered:.0%} of the time, and the error was {1 - RECORD.error:.0%} less than "
-        "assuming no change."
+    yield Finding(
+        "forecast", severity, "Forecast", _prospect(run, outlook), figures=_figures(run, outlook)
     )
-    yield Finding("forecast", severity, "Forecast", text, figures=_figures(run, outlook))
 
 
 def applies(run: JudgedRun) -> bool:
@@ -135,9 +135,7 @@ def missing(run: JudgedRun) -> str | None:
 
 def in_short(run: JudgedRun, outlook: Outlook) -> str:
     """For the top of the entropy panel."""
-    left, trend = steps_left(run, outlook), outlook.forecast.trend
-    if trend != "falling":
-        return f"Forecast: {'no trend' if trend == 'none' else 'no fall'}"
+    left = steps_left(run, outlook)
     if _is_under_limit(run):
         return "Forecast: under the limit, and still falling"
     if left.likely is not None:
@@ -169,39 +167,22 @@ def _figures(run: JudgedRun, outlook: Outlook) -> dict[str, Any]:
 
 def _prospect(run: JudgedRun, outlook: Outlook) -> str:
     left = steps_left(run, outlook)
+    if _is_under_limit(run):
+        return "Diversity is under its limit, and still falling."
     if left.earliest is None:
-        return _without_crossing(run, outlook)
-    limit = terms.with_unit(run, _level(run, run.judgement.limits.contraction_level))
+        within = _span(run, outlook, -1)
+        return f"Diversity is falling, but is not expected to reach its limit within {within}."
+    limit = terms.with_unit(run, terms.levels(run, run.judgement.limits.contraction_level)[0])
     again = f"Look again by {_at(run, outlook, left.earliest)}."
     if left.likely is None:
         return (
-            f"Diversity is falling, and could reach its limit of {limit} in "
-            f"{_span(run, outlook, left.earliest)}, but probably not within "
-            f"{_span(run, outlook, -1)}. {again}"
+            f"Diversity is falling. Most falls level off, but this one could reach its limit of "
+            f"{limit} in {_span(run, outlook, left.earliest)}. {again}"
         )
     return (
         f"Diversity is on course to reach its limit of {limit} in about "
-        f"{_span(run, outlook, left.likely)} (80% range: {_range(outlook, left)}). {again}"
+        f"{_span(run, outlook, left.likely)} (range: {_range(outlook, left)}). {again}"
     )
-
-
-def _without_crossing(run: JudgedRun, outlook: Outlook) -> str:
-    path = outlook.forecast
-    if path.trend == "none":
-        trend = "Of late, diversity shows no trend beyond chance."
-    elif path.trend == "rising":
-        trend = "On the whole, diversity has been rising; no further rise is assumed."
-    elif _is_under_limit(run):
-        trend = "Diversity is under its limit, and still falling."
-    else:
-        trend = "Diversity is falling, but is not expected to reach its limit."
-    likely, low, high = (_level(run, line[-1]) for line in (path.entropy, path.low, path.high))
-    expected = terms.with_unit(run, likely)
-    return f"{trend} At {_at(run, outlook, -1)}, expect {expected} (80% range: {low} to {high})."
-
-
-def _level(run: JudgedRun, entropy: float) -> str:
-    return f"{round(entropy, 4):.3g}" if run.in_nats else terms.states_worth(entropy)
 
 
 def _range(outlook: Outlook, left: Crossing) -> str:

@@ -1,6 +1,6 @@
 """Where a run's entropy is heading (docs/method.md, The forecast).
 
-It is a damped trend in ln H. Its form is ours, and benchmarks/forecasts.py measures it.
+It is a damped trend in ln H, or a straight line where the run has been one. Its form is ours, and benchmarks/forecasts.py measures it.
 """
 
 import math
@@ -39,6 +39,9 @@ FLOOR = 1e-3
 SHIFT_FIT = 0.3
 # The highest correlation allowed for between neighbouring medians; 1 would make any error endless.
 MOST_CORRELATION = 0.8
+# A fall is clean where one line explains this share of the medians' variance, and its second half
+# has kept this share of that line's pace. Real falls that are less straight level off.
+CLEAN_FIT, CLEAN_PACE = 0.99, 0.9
 # A normal curve has 80% within this many standard deviations.
 Z_80 = 1.2816
 
@@ -55,20 +58,7 @@ class ForecastRule:
     spread: float = 1.3
 
 
-class Record(NamedTuple):
-    """From the first half of real training runs, with each project left out of the tuning.
-
-    error: the mean error in ln H at their end, as a share of that of "no change".
-    covered: the share of their final levels that the band held.
-    """
-
-    runs: int
-    error: float
-    covered: float
-
-
 RULE = ForecastRule()
-RECORD = Record(runs=51, error=0.78, covered=0.78)
 
 
 class Crossing(NamedTuple):
@@ -130,12 +120,13 @@ def forecast(
     the medians' around the whole run's line, and move is 0.4 · a times the untrimmed slope, or
     √a / 2 of that on the side away from it.
 
-    H halved over 100 steps, and takes the next 100 to lose another 24%:
+    A fall need not level off, so its band always reaches down to where the present pace leads. A
+    clean fall, in H or in ln H, is carried on undamped. Here H halves every 100 steps:
 
     >>> steps = np.arange(1.0, 101)
     >>> found = forecast(steps, 2 ** (1 - steps / 100), np.array([200.0]))
-    >>> found.trend, round(found.now, 3), found.entropy.round(3)  # 2 ** (-0.4 · tanh 2.5)
-    ('falling', 1.0, array([0.761]))
+    >>> found.trend, round(found.now, 3), found.entropy.round(3)
+    ('falling', 1.0, array([0.5]))
     """
     if len(time) < LEAST_STEPS:
         raise ValueError(f"a forecast needs {LEAST_STEPS} steps, and there are {len(time)}")
@@ -172,11 +163,31 @@ def forecast(
     below, above = rule.spread * np.sqrt(scatter**2 + 2 * ahead * wander + move**2)
     centre = level + fall * np.tanh(ahead * slope / (fall or 1))
     paths = np.array([centre, centre - below, centre + above])
-    return Forecast(
-        "falling" if slope else "rising" if gentler else "none",
-        level if continuous else math.exp(level),
-        *(paths if continuous else np.minimum(np.exp(paths), most)),
-    )
+    now, (likely, low, high) = (level, paths) if continuous else (math.exp(level), np.exp(paths))
+
+    if slope:
+        block_h = _block_medians(entropy, size)
+        in_h, lately_in_h = _slope(block_t, block_h), _slope(block_t[-half:], block_h[-half:])
+        misfit_h = _misfit(in_h, lately_in_h, block_h)
+        misfit_y = _misfit(whole, lately, block_y)
+        if misfit_h <= min(misfit_y, 1 - CLEAN_FIT):
+            likely = now + lately_in_h.slope * ahead
+        elif misfit_y <= 1 - CLEAN_FIT:
+            likely = now * np.exp(lately.slope * ahead)
+        # A fall that has steepened is steeper by now than its second half was on average.
+        steepest = min(lately_in_h.slope, 2 * lately_in_h.slope - in_h.slope) - lately_in_h.error
+        margin = rule.spread * scatter * (1 if continuous else now)
+        low = np.minimum.reduce([low, likely, now - margin + steepest * ahead])
+    bounds = (-math.inf, math.inf) if continuous else (0, most)
+    trend: Trend = "falling" if slope else "rising" if gentler else "none"
+    return Forecast(trend, now, *np.clip([likely, low, high], *bounds))
+
+
+def _misfit(whole: _Slope, lately: _Slope, values: Floats) -> float:
+    """The share of the variance that one line leaves; all of it, if the fall has slowed."""
+    if lately.slope > CLEAN_PACE * whole.slope or not values.var():
+        return 1.0
+    return whole.squares / (len(values) * float(values.var()))
 
 
 def _block_medians(values: Floats, size: int) -> Floats:

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import PAPER, ROOT, result_of, trainer_log
+from support import PAPER, result_of, trainer_log
 
 import collapsescope
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard.panels.threshold_controls import _scene
 from collapsescope.app.wording.sweeps import with_value
-from collapsescope.core.studies import forecast
 
 
 def falling(labels, name="step"):
@@ -43,7 +42,7 @@ def test_the_future_has_the_labels_that_the_log_would_go_on_to(write, labels, un
     run = collapsescope.audit(write(falling(labels[:12])), h_min=1, kind="training").worst
     assert list(run.forecast.to_frame()["step"]) == labels[12:]
     assert run.forecast.contracts_at in labels[12:15]
-    assert f" {unit} (80% range" in run.findings[0] or f" {unit[:-1]} (80%" in run.findings[0]
+    assert f" {unit} (range" in run.findings[0] or f" {unit[:-1]} (range" in run.findings[0]
 
 
 def test_a_long_future_is_thinned_and_a_short_run_has_none(write, audit):
@@ -53,14 +52,13 @@ def test_a_long_future_is_thinned_and_a_short_run_has_none(write, audit):
     assert audit(write(falling(range(7))))["runs"][0]["forecast"] is None
 
 
-def test_a_healthy_run_near_its_limit_is_told_so_with_the_record(write, cli, audit):
+def test_a_healthy_run_near_its_limit_is_told_so(write, cli, audit):
     path = write(falling(range(1, 181)))
     [run] = audit(path, "--h-min", 1)["runs"]
     found = run["forecast"]
     assert found["earliest"] <= 200 <= found["contracts_at"] <= found["latest"]
     told = " ".join(cli("audit", path, "--h-min", 1)[1].split())
     assert f"limit of 2.7 kinds of output in about {found['contracts_at'] - 180} steps" in told
-    assert "real training runs, such a range held" in told
     assert audit(path, "--h-min", 1.5)["runs"][0]["forecast"]["contracts_at"] is None
 
 
@@ -76,11 +74,14 @@ def test_a_drag_shows_what_its_release_will_and_leaves_the_plot_alone(write):
     assert (len(hints), len(spans)) == (4, 1)
 
 
-def test_what_the_panel_says_without_a_fall_to_carry_on(write):
+def test_only_a_fall_is_shown_a_forecast(write):
     def hint(path):
         return four_panels(result_of(path)).panels[0].hint
 
-    assert hint(write(trainer_log("steady"))) == "Forecast: no trend"
+    steady = write(trainer_log("steady"))
+    run = collapsescope.audit(steady).to_dict()["runs"][0]
+    assert (hint(steady), run["forecast"]["trend"]) == ("", "none")
+    assert "forecast" not in [finding["kind"] for finding in run["findings"]]
     assert hint(write(trainer_log("broken"))) == hint(PAPER) == ""
 
 
@@ -93,10 +94,12 @@ def test_a_log_that_ends_on_its_weekly_dip_is_forecast_at_its_usual_level():
     assert found.steps[0]["entropy"] > 2.6
 
 
-def test_the_printed_records_are_the_measured_ones(shared, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    from benchmarks import forecasts
-
-    sound = forecasts.sound_runs()
-    assert forecasts.record(forecasts.left_out(sound)) == forecast.RECORD
-    assert forecasts.chosen(sound) == forecast.RULE
+@pytest.mark.parametrize("seen", [250, 330, 400])
+def test_a_straight_fall_is_looked_at_again_before_it_contracts(seen):
+    step = np.arange(500)
+    entropy = 2 - step / 430 + np.random.default_rng(0).normal(0, 0.005, 500)
+    log = pd.DataFrame({"step": step, "entropy": entropy})
+    contracted_at = collapsescope.audit(log, h_min=1).worst.contracted_at
+    found = collapsescope.audit(log[:seen], h_min=1).worst.forecast
+    assert found.earliest <= contracted_at
+    assert found.contracts_at == pytest.approx(430, abs=6)

@@ -17,7 +17,20 @@ def test_the_range_holds_the_step_at_which_a_straight_fall_meets_its_limit():
     assert found.trend == "falling"
     assert earliest <= 220 <= latest
     assert likely == pytest.approx(220, abs=12)
-    assert found.crossing(0.1) == (None, None, None)
+    assert found.crossing(0.1).latest is None
+
+
+@pytest.mark.parametrize("fall", [2 - TIME / 300, 2 * 0.5 ** (TIME / 300)])
+def test_a_clean_fall_is_not_expected_to_level_off(fall):
+    # Both are 1 at step 300.
+    earliest, likely, _ = forecast(TIME, fall + noise(0), FUTURE).crossing(1)
+    assert FUTURE[earliest] <= 300
+    assert FUTURE[likely] == pytest.approx(300, abs=5)
+
+
+def test_a_noisy_straight_fall_seldom_meets_its_limit_before_the_band_does():
+    found = (forecast(TIME, 2 - TIME / 260 + noise(seed, 0.1), FUTURE) for seed in range(50))
+    assert np.mean([FUTURE[path.crossing(1).earliest] <= 260 for path in found]) >= 0.9
 
 
 def test_a_power_law_stays_in_the_band():
