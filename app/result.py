@@ -186,14 +186,19 @@ class RunAudit(RunOutcome):
         remarkable = tuple(finding for finding in found if finding.severity != "note")
         best_fix, tried = fixes.ranked(run)
         usual = remedies.usual(judged, run)[1] if remedies.are_due(run) else []
+        summary, checked = wording.summary(run), ""
+        if outcome.action == "continue":
+            checked = findings.what_was_checked(run)
+        elif not run.has_entropy:
+            summary = f"The log has no entropy, so diversity was not checked. {summary}".strip()
         known: Record = vars(outcome) | {"findings": remarkable}
         return cls(
             **known,
-            summary=wording.summary(run),
+            summary=summary,
             how_sure=wording.how_sure(run),
             example=wording.commonest_example(run),
             cautions=tuple(finding for finding in found if finding.severity == "note"),
-            checked=findings.what_was_checked(run) if outcome.action == "continue" else "",
+            checked=checked,
             not_checked=list(findings.not_checked(run)),
             moved_first=[move.record(run) for move in moves(run)],
             score_name=trend.score.name if trend else None,
@@ -221,8 +226,13 @@ class RunAudit(RunOutcome):
 
     def first_points(self, *, quoting: bool) -> list[tuple[str, str]]:
         """For the first screen: the foremost findings, and what a green answer checked."""
-        first = findings.foremost(self.findings)
-        points = [(finding.title, finding.sentence(quoting=quoting)) for finding in first]
+        points = []
+        for finding in findings.foremost(self.findings):
+            called_for = finding.advice
+            if called_for and called_for.evidence and called_for.headline == self.headline:
+                points.append(("Evidence", called_for.evidence))
+            else:
+                points.append((finding.title, finding.sentence(quoting=quoting)))
         return [*points, ("Checked", self.checked)] if self.checked else points
 
     def to_dict(self) -> Record:

@@ -7,8 +7,7 @@ from collapsescope.app import tables
 from collapsescope.app.api.agents import check_agent
 
 from .console import ProgressLines, emit, tell
-from .gate import trigger_status
-from .outcomes import check_names, report_options, tell_saved
+from .outcomes import check_names, report_options, tell_saved, trigger_status
 
 
 def run(args: argparse.Namespace) -> int:
@@ -29,9 +28,9 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         emit(tables.dumps(checks.to_dict()))
     else:
+        emit(str(checks))
         for note in checks.notes:
             tell(f"note: {note}")
-        emit(str(checks))
     if not args.fail_on_trigger:
         return 0
     return trigger_status(checks.unchecked, checks.gaps, triggered=checks.triggered)

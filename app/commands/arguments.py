@@ -76,6 +76,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         help="logs, zips or patterns; several are several runs",
     )
     audit.add_argument("--json", action="store_true", help="print every result as JSON")
+    audit.add_argument("--verbose", action="store_true", help="print every limit, finding and note")
     _add_fail_on(audit, _GATE_HELP)
     _add_earlier(audit)
     _add_recipe(audit)
@@ -85,6 +86,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add = compare.add_argument
     add("files", nargs="+", type=Path, metavar="FILE|FOLDER", help="two runs or versions, or more")
     add("--json", action="store_true", help="print every result as JSON")
+    add("--verbose", action="store_true", help="print every note")
     add("--report", type=Path, action="append", default=[], metavar="OUT.pdf|OUT.html")
     add("--date", metavar="YYYY-MM-DD", help="the report's date (today)")
     add(

@@ -3,11 +3,13 @@
 import argparse
 
 from collapsescope.app.api.auditing import audit
+from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.gate import exit_status
+from collapsescope.app.reports import overview
 
 from .arguments import earlier_options, recipe_options
 from .console import ProgressLines, emit, tell
-from .outcomes import check_names, report_options, tell_saved
+from .outcomes import check_names, report_options, tell_notes, tell_saved
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         emit(found.to_json())
     else:
-        for note in [*found.notes, *found._judged.dataset.hints]:
-            tell(f"note: {note}")
-        emit(found.to_text())
+        judged = found._judged
+        emit(overview.to_text(judged, verbose=args.verbose))
+        tell_notes(judged.dataset, all_notes(judged), verbose=args.verbose)
     return exit_status(found._judged, args.fail_on)

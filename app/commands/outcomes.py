@@ -1,11 +1,16 @@
 """What the commands have in common once there is a result: files to write, and an exit status."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from collapsescope.app.api.arguments import check_outputs
+from collapsescope.app.errors import InputError, printable
 from collapsescope.app.portfolio import Saved
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.notes import Routine
+from collapsescope.app.reports.overview import what_was_read
 from collapsescope.app.reports.render import check_name
 
 from .console import tell
@@ -16,6 +21,17 @@ def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | No
     for path in reports:
         check_name(path)
     check_outputs([*reports, bundle], inputs)
+
+
+def tell_notes(dataset: Dataset, notes: Sequence[str], *, verbose: bool) -> None:
+    """After the answer: a line on what was read, and the notes that could change that answer."""
+    every = [*notes, *dataset.hints]
+    if not verbose:
+        tell("")
+        tell(f"{what_was_read(dataset)} --verbose says more.")
+    for note in every:
+        if verbose or not isinstance(note, Routine):
+            tell(f"note: {note}")
 
 
 def tell_saved(saved: Saved | None) -> None:
@@ -29,3 +45,17 @@ def tell_saved(saved: Saved | None) -> None:
 def report_options(args: argparse.Namespace) -> dict[str, Any]:
     names = "system", "owner", "rationale", "date", "examples", "save"
     return {name: getattr(args, name) for name in names}
+
+
+def trigger_status(unchecked: list[str], gaps: list[str], *, triggered: bool) -> int:
+    """A run on which no check could run must not pass."""
+    for gap in gaps:
+        tell(f"WARNING: {gap}")
+    if unchecked and not triggered:
+        others = f" and {len(unchecked) - 1} more" if unchecked[1:] else ""
+        raise InputError(
+            f"No check could run on {printable(unchecked[0])}{others}, so "
+            "--fail-on-trigger cannot pass. Give --context-window, a log with its text, or a "
+            "policy with a check turned on."
+        )
+    return int(triggered)

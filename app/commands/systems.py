@@ -16,6 +16,7 @@ from collapsescope.app.reports.render import save
 from collapsescope.app.store import folder, register, saving, sources
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.portfolio import refusals
+from collapsescope.app.wording.terminal import aligned
 
 from .console import ProgressLines, emit, tell
 from .outcomes import check_names
@@ -159,11 +160,9 @@ def _history_text(system: System, today: str) -> str:
 
 
 def _aligned(columns: Mapping[str, Sequence[str | None]]) -> list[str]:
-    """One long cell pushes its own row aside, and no other."""
-    cells = [
-        [title, *((cell or "-").replace("\n", " / ") for cell in held)]
-        for title, held in columns.items()
-        if any(held)
-    ]
-    widths = [min(max(map(len, column)), 60) for column in cells]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
+    filled = {
+        title: [(cell or "-").replace("\n", " / ") for cell in cells]
+        for title, cells in columns.items()
+        if any(cells)
+    }
+    return aligned(filled)

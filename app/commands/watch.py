@@ -37,7 +37,7 @@ from collapsescope.core.agent.policy import with_coherence
 
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell
-from .gate import trigger_status
+from .outcomes import trigger_status
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ list whatever is found here.
 
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
@@ -83,10 +83,28 @@ def foremost(found: Iterable[Finding]) -> list[Finding]:
     first: list[Finding] = []
     for finding in found:
         told = {name for earlier in first for name in earlier.signals}
-        repeats = finding.signals and not finding.advice and told.issuperset(finding.signals)
-        if finding.prominent and not repeats:
+        if finding.prominent and not _repeats(finding, told):
             first.append(finding)
     return first[:MOST_AT_FIRST]
+
+
+def further(found: Sequence[Finding]) -> list[Finding]:
+    """Those after the foremost that could still change a decision."""
+    first = foremost(found)
+    # A catalogue's coverage is always weighed, and "1 of 2" needs its other half.
+    kinds = {"coverage", *(finding.kind for finding in first)}
+    told = {name for finding in first for name in finding.signals}
+    return [
+        finding
+        for finding in found
+        if finding not in first
+        and (finding.prominent or finding.kind in kinds)
+        and not _repeats(finding, told)
+    ]
+
+
+def _repeats(finding: Finding, told: set[str]) -> bool:
+    return bool(finding.signals) and not finding.advice and told.issuperset(finding.signals)
 
 
 def _found(run: JudgedRun, check: Check) -> list[Finding]:

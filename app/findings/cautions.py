@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.trainer_settings import trainer_of
 from collapsescope.app.wording.terms import percent, states_worth
 from collapsescope.core.collapse.trajectory import CONTROL
@@ -41,6 +42,24 @@ _CAVEATS: dict[Caveat, str] = {
 _DOUBTS = frozenset(
     ("swamped", "sparse", "one step", "falling from the start", "concentrated baseline", "replaced")
 )
+# These say how the method met the data, or repeat the answer, and change no decision.
+_ROUTINE = frozenset(
+    (
+        "no dominance",
+        "continuous",
+        "smoothed",
+        "risen reference",
+        "first row",
+        "noise limited",
+        "glitch",
+        "small steps",
+        "thin",
+        "gaps",
+        "exploded",
+        "other rule",
+        "judged elsewhere",
+    )
+)
 
 
 def find(run: JudgedRun) -> Iterator[Finding]:
@@ -58,15 +77,16 @@ def doubts_about_data(run: JudgedRun) -> list[str]:
 
 def all_notes(audit: JudgedRuns) -> list[str]:
     """How the files were read, then each caution once, with the runs that it is about."""
-    runs_of: dict[str, list[str]] = {}
+    runs_of: dict[Caution, list[str]] = {}
     for run in audit.results:
-        for caution in cautions(run):
+        for caution in _cautions(run):
             runs_of.setdefault(caution, []).append(run.name)
     notes = audit.dataset.notes + (audit.measured.text.notes if audit.measured.text else [])
     notes += [*since.notes(audit), *audit.measured.skipped_notes]
-    for caution, names in runs_of.items():
+    for (topic, text), names in runs_of.items():
         whose = f"{'Runs' if len(names) > 1 else 'Run'} {', '.join(map(quote, names))}: "
-        notes.append(caution if len(names) == len(audit.results) else whose + caution)
+        note = text if len(names) == len(audit.results) else whose + text
+        notes.append(Routine(note) if topic in _ROUTINE else note)
     return notes
 
 
@@ -117,11 +137,14 @@ def _on_the_baseline(run: JudgedRun, caveats: set[Caveat]) -> Iterator[Caution]:
         )
         yield "glitch", text
     if "falling from the start" in caveats:
-        text = (
-            f"Diversity was already falling at the first row, so the reference is that row "
-            f"({first}). If the run began earlier, it may have lost more."
-        )
-        yield "falling from the start", text
+        text = f"Diversity fell from the start, so the reference is the first row ({first})."
+        if run.kind == "training" and not run.starts_late:
+            yield "first row", text
+        else:
+            yield (
+                "falling from the start",
+                f"{text} If the run began earlier, it may have lost more.",
+            )
     elif run.starts_late:
         text = f"The log starts at {run.at(0)}, too late to tell what was lost before it."
         yield "late start", text

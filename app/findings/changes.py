@@ -124,9 +124,10 @@ def _finding(run: JudgedRun, shift: Shift, title: str, severity: Severity) -> Fi
 
 
 def _levels(run: JudgedRun, shift: Shift) -> str:
-    before, after = terms.levels(run, shift.before, shift.after)
+    # A logged entropy drifts too, so a shift's two levels would be at odds with the summary's.
     if run.in_nats:
-        return f"from {before} to {after}"
+        return f"by {rounded(abs(shift.size))[0]}, as logged"
+    before, after = terms.levels(run, shift.before, shift.after)
     if before == after:
         before, after = rounded(effective(shift.before), effective(shift.after))
     size = f"{'up' if shift.size > 0 else 'down'} {percent(abs(shift.share))}"

@@ -8,7 +8,7 @@ import numpy as np
 from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import catalogue
-from collapsescope.app.wording.terms import percent, period_word
+from collapsescope.app.wording.terms import moved, percent, period_word
 from collapsescope.core.series import Ints
 from collapsescope.core.studies.catalogue import TAIL_SHARE, exposure, top_items
 
@@ -62,9 +62,7 @@ def _span(run: JudgedRun, steps: Ints) -> str:
 
 
 def _moved(before: float, after: float, shown: Callable[[float], str] = percent) -> str:
-    if shown(before) == shown(after):
-        return f"stayed at {shown(after)}"
-    return f"went from {shown(before)} to {shown(after)}"
+    return moved(shown(before), shown(after))
 
 
 def missing(run: JudgedRun) -> str | None:

@@ -67,8 +67,7 @@ def _with_segments(run: JudgedRun, event: Event) -> dict[str, Any]:
 
 def _in_segment(run: JudgedRun, segment: WorseSegment, effect: Effect) -> str:
     before, after = terms.levels(run, effect.before, effect.after)
-    moved = "stayed at" if before == after else f"went from {before} to"
-    text = f"In the {segment_name(segment)}, it {moved} {after}"
+    text = f"In the {segment_name(segment)}, it {terms.moved(before, after)}"
     if before != after and effect.direction not in ("rose", "fell"):
         return f"{text}, which chance or the earlier trend could explain."
     return f"{text}."
@@ -97,8 +96,7 @@ def _outcome(run: JudgedRun, event: Event) -> str:
     if effect is None:
         return f"{named} needs measured steps both before and after it to be compared."
     before, after = terms.levels(run, effect.before, effect.after)
-    moved = "stayed at" if before == after else f"went from {before} to"
-    went = f"After {named}, diversity {moved} {terms.with_unit(run, after)}"
+    went = f"After {named}, diversity {terms.moved(before, after, terms.with_unit(run, after))}"
     if effect.change is None:
         return f"{went}, but the steps are too few to tell that from chance."
     size = _size(run, effect.change)

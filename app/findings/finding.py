@@ -27,12 +27,14 @@ class Advice:
     """The least `action` that a finding calls for, and what the run says if that decides.
 
     One that `stalls` shows that the run is not learning, which makes its course "stalled".
+    `evidence` stands for the finding's text under a headline that has said the rest of it.
     """
 
     action: Action
     headline: str
     next_step: str
     stalls: bool = False
+    evidence: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from collapsescope.core.collapse.departures import LOSS, Departure, loss
 from . import trainer_log
 from .finding import Advice, Check, Finding
 
-_TASK = re.compile(r"acc(uracy)?|correct(ness)?|answer|success|solved?|pass|tests?|task|outcome")
 _STYLE = re.compile(r"format\w*|length|tags?|aux")
 # Two make a level, and a fall takes two levels.
 MIN_EVALUATIONS = 4
@@ -30,7 +29,7 @@ def _of_the_task(run: JudgedRun, signal: str) -> list[Signal]:
 def task_parts(run: JudgedRun) -> list[Signal]:
     """The parts of the reward that, by their names, say whether the task was done."""
     parts = _of_the_task(run, "reward_part")
-    return [part for part in parts if any(map(_TASK.fullmatch, names.words(part.name)))]
+    return [part for part in parts if signals.is_of_the_task(part.name)]
 
 
 def _pairs(run: JudgedRun) -> list[tuple[Signal, Signal]]:
@@ -80,15 +79,17 @@ def _finding(
     since, measure = run.at(fall.step), quote(task.name, 40)
     fell = "{} fell from {} to {}".format(measure, *rounded(fall.before, fall.after))
     went = "from {} to {}".format(*rounded(held.before, held.after))
-    text = (
-        f"Since {since}, {fell}, while {quote(reward.name, 40)} went {went}: the run is gaming "
-        f"its reward, or overfitting. {trainer_log.lasted(run, fall.step)}."
+    cause = "the run is gaming its reward, or overfitting"
+    evidence = (
+        f"{quote(reward.name, 40)} went {went}: {cause}. {trainer_log.lasted(run, fall.step)}."
     )
+    text = f"Since {since}, {fell}, while {evidence}"
     advice = Advice(
         "test",
         f"The reward misleads since {since}: it holds, but {fell}. Keep {run.at(best)}",
         f"Keep the checkpoint from {run.at(best)}, where {measure} was best. Read what earns a "
         "high reward now, and mend the reward before going on from there.",
+        evidence=f"Meanwhile {evidence}",
     )
     figures = {
         "metric": task.name,

@@ -31,7 +31,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         "moved_first",
         "high",
         "What moved first",
-        f"{timeline} Levels are those at the break. That is a sequence, not a proven cause.",
+        f"{timeline} That is a sequence, not a proven cause.",
         run.label(found[0].departure.step),
         {"moves": [move.record(run) for move in found]},
         signals=tuple(move.metric for move in found),

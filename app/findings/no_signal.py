@@ -80,11 +80,11 @@ def missing(run: JudgedRun) -> str | None:
 
 def _finding(run: JudgedRun, signal: str, metric: str, stretch: LastingShare) -> Finding:
     since, cause = run.at(stretch.step), _CAUSES[signal].format(percent(stretch.share))
-    text = (
-        f"Since {since}, {cause}, so there is little or nothing to learn from. "
+    evidence = (
         f"{trainer_log.lasted(run, stretch.step)}; over the whole run, "
         f"{percent(stretch.overall)} of the rollouts taught nothing."
     )
+    text = f"Since {since}, {cause}, so there is little or nothing to learn from. {evidence}"
     remedy = "Check that the reward tells episodes apart, and that the weights are being updated."
     if trainer_log.writes_text(run):
         remedy = (
@@ -106,7 +106,13 @@ def _finding(run: JudgedRun, signal: str, metric: str, stretch: LastingShare) ->
         },
         trainer_log.mark(run, stretch.step, "no signal"),
         (metric,),
-        Advice("test", headline, f"More training changes little. {remedy}", stalls=True),
+        Advice(
+            "test",
+            headline,
+            f"More training changes little. {remedy}",
+            stalls=True,
+            evidence=evidence,
+        ),
     )
 
 

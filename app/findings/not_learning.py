@@ -45,9 +45,11 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         return
     name, steps = score_name(trend.score), len(run.source.steps)
     first, now = rounded(trend.first, trend.now)
+    doubt = "A gain too slow to show yet would look the same."
+    evidence = f"It rests on {counted(steps, 'logged step')}. {doubt}"
     text = (
         f"In {counted(steps, 'logged step')}, {name} has not improved beyond its noise: it began "
-        f"at {first} and is now {now}. A gain too slow to show yet would look the same."
+        f"at {first} and is now {now}. {doubt}"
     )
     advice = Advice(
         "test",
@@ -55,12 +57,14 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         "More of the same is unlikely to help. Check that better outputs earn a better score, and "
         "try another learning rate. If the run was resumed at its best, it has simply finished.",
         stalls=True,
+        evidence=evidence,
     )
     if _steps_taken(run) < STEPS_TO_STALL:
         advice = Advice(
             "watch",
             f"No gain yet: {name} is no better than at its start, but it is too early to tell",
             f"Check again after {STEPS_TO_STALL} steps: sound runs are often level for this long.",
+            evidence=evidence,
         )
     figures = {
         "metric": trend.score.name,

@@ -16,8 +16,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     users = run.source.pooling.users
     assert users is not None
     before, after = (states_worth(math.log(kinds)) for kinds in (users.before, users.after))
-    moved = "stayed at" if before == after else f"went from {before} to"
-    typical = f"the typical user {moved} {terms.kinds(run, after)}"
+    typical = f"the typical user {terms.moved(before, after, terms.kinds(run, after))}"
     figures = {
         name: getattr(users, name)
         for name in ("users", "drawn", "before", "after", "followed", "narrowed", "widened")
@@ -32,9 +31,10 @@ def find(run: JudgedRun) -> Iterator[Finding]:
 
     began = f"{'about ' if users.window > 1 else ''}{run.at(users.since)}"
     when = f"Since {began}" if users.lasts else f"From {began} to {run.at(users.until)}"
-    text = f"{when}, {typical}. {_share_narrowed(users)}"
+    detail = _share_narrowed(users)
     if not users.lasts:
-        text += " Their variety has since come back, in part or whole."
+        detail += " Their variety has since come back, in part or whole."
+    text = f"{when}, {typical}. {detail}"
     headline = f"Filter bubbles: {typical}"
     is_general = users.after <= (1 - MIN_TYPICAL_LOSS) * users.before
     if not is_general and users.narrowed is not None:
@@ -44,6 +44,9 @@ def find(run: JudgedRun) -> Iterator[Finding]:
         headline if users.lasts else f"{headline}, for a time",
         f"Find what changed in how items are chosen for each user, around {run.at(users.since)}."
         + (f" Then {MARK_AN_EVENT}." if users.lasts else ""),
+        evidence=f"The narrowing dates from {began}. {detail}"
+        if is_general and users.lasts
+        else "",
     )
     mark = StepMark(float(run.source.axis[users.since]), "users narrow", "alarm")
     since = run.label(users.since)

@@ -8,6 +8,7 @@ from collapsescope.app.earlier import EarlierRun, Since, column_of, kind_of
 from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.inheritance import end_of
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.wording import catalogue, terms
 from collapsescope.app.wording.verdict import standing
 from collapsescope.core.collapse import Thresholds, Verdict
@@ -202,7 +203,7 @@ def notes(audit: JudgedRuns) -> Iterator[str]:
     if since is None:
         return
     whose = f" of {quote(since.system)}" if since.system else ""
-    yield f"This follows the audit{whose} of {since.date}, whose digest is {since.digest}."
+    yield Routine(f"This follows the audit{whose} of {since.date}, whose digest is {since.digest}.")
     inherits = any(run.measurement.baseline.inherited_steps for run in audit.results)
     if inherits and (measuring.baseline or measuring.baseline_from):
         yield "The inherited reference overrules the baseline that was chosen."

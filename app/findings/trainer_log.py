@@ -52,6 +52,9 @@ class Move:
             subject, verb = "replies", "grew" if self.departure.rose else "shrank"
             before, after = (f"a mean length of {before}", after)
         since = run.at(self.departure.step)
+        # The summary gives diversity's levels, and a second pair would seem to contradict them.
+        if self.signal == "entropy":
+            return f"{subject} {verb} sharply, starting at {since}"
         return f"{subject} {verb} from {before} to {after}, starting at {since}"
 
     def record(self, run: JudgedRun) -> dict[str, object]:

@@ -47,15 +47,14 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     if trainer_log.logged(run, "cut_off") is None and stretch.share < 1:
         share = f"at least {share}"
     cause = f"{share} of the replies end at the length limit"
-    text = (
-        f"Since {since}, {cause}, so they are scored unfinished. "
-        f"{trainer_log.lasted(run, stretch.step)}."
-    )
+    evidence = f"{trainer_log.lasted(run, stretch.step)}."
+    text = f"Since {since}, {cause}, so they are scored unfinished. {evidence}"
     advice = Advice(
         "watch" if trainer_log.is_improving(run) else "test",
         f"Replies cut off since {since}: {cause}. Read some",
         "Read some replies. If they need the room, raise the length limit; if they run on after "
         "the answer, check the stop token.",
+        evidence=evidence,
     )
     figures = {
         "share": stretch.share,

@@ -77,16 +77,18 @@ def _not_a_number(run: JudgedRun, series: Signal, step: int) -> Finding:
     back, saved = f"Go back to before {run.at(step)}", ""
     if best is not None and best < step:
         back, saved = go_back(run), on_disk(run)
+    evidence = f"{trainer_log.lasted(run, step)}."
     advice = Advice(
         "roll_back",
         f"Diverged: {cause}. {back}",
         f"Stop training. {back}, and find the cause before going on from there.{saved}",
+        evidence=evidence,
     )
     return Finding(
         "unstable",
         "high",
         "Not a number",
-        f"{cause}, so no update since can be trusted. {trainer_log.lasted(run, step)}.",
+        f"{cause}, so no update since can be trusted. {evidence}",
         run.label(step),
         {"not_a_number": series.name, "logged_steps": trainer_log.steps_since(run, step)},
         trainer_log.mark(run, step, "NaN"),

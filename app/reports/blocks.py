@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from collapsescope.app.charts import palette
 from collapsescope.app.errors import printable
+from collapsescope.app.wording.verdict import SHAPES
+from collapsescope.core.collapse import Verdict
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,10 @@ class Banner:
     colour: str
     headline: str
     text: str
+
+    @classmethod
+    def of(cls, tone: Verdict, headline: str, text: str) -> "Banner":
+        return cls(SHAPES[tone], palette.VERDICTS[tone], headline, text)
 
 
 @dataclass(frozen=True)

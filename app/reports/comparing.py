@@ -1,7 +1,6 @@
 """A comparison in words, in tables, and as JSON."""
 
 import math
-import textwrap
 from decimal import Decimal
 from typing import Any
 
@@ -12,9 +11,11 @@ from collapsescope.app.comparison.ranking import ComparedRun, Comparison, Group
 from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.read.cells.numbers import loosely
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.result import Audit, outcome_of
 from collapsescope.app.wording import verdict
-from collapsescope.app.wording.terms import WIDTH, percent, rounded, states_worth
+from collapsescope.app.wording.terminal import aligned, wrapped
+from collapsescope.app.wording.terms import percent, rounded, states_worth
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.comparison import Measure
 
@@ -219,15 +220,11 @@ def footing(found: Comparison) -> list[str]:
             "measure one thing, give them one name."
         )
     if found.samples:
-        said.append(
-            "Small samples read as less diverse, so each entropy is what "
-            f"{found.samples:,} samples a step would show."
-        )
+        sized = f"each entropy is what {found.samples:,} samples a step would show"
+        said.append(Routine(f"Small samples read as less diverse, so {sized}."))
     if found.h_min is not None:
-        said.append(
-            f"Every run is judged on the same limits: H_min is {rounded(found.h_min)[0]} nats. "
-            "Unless you set them, they are the laxest of the runs' own."
-        )
+        same = f"Every run is judged on the same limits: H_min is {rounded(found.h_min)[0]} nats."
+        said.append(Routine(f"{same} Unless you set them, they are the laxest of the runs' own."))
     return said
 
 
@@ -308,12 +305,11 @@ def in_brief(found: Comparison) -> list[str]:
         *sweep.effects(found),
         f"Next: {next_step(found)}",
     )
-    wrap = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False).wrap
-    return [line for part in parts for line in wrap(printable(part))]
+    return wrapped(map(printable, parts))
 
 
 def to_text(found: Comparison) -> str:
-    parts = in_brief(found), *map(_aligned, tables(found).values())
+    parts = in_brief(found), *(aligned(as_text(columns)) for columns in tables(found).values())
     return "\n\n".join("\n".join(lines) for lines in parts)
 
 
@@ -324,12 +320,6 @@ def as_text(columns: dict[str, list[Any]]) -> dict[str, list[str]]:
         return "–" if value is None else printable(str(value))
 
     return {title: list(map(cell, values)) for title, values in columns.items()}
-
-
-def _aligned(columns: dict[str, list[Any]]) -> list[str]:
-    cells = [[title, *values] for title, values in as_text(columns).items()]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in cells]
-    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
 def _measures(found: Comparison) -> list[tuple[str, Measure]]:

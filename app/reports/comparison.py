@@ -38,9 +38,7 @@ WIDEST = 40
 def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
     tone = wording.tone(found)
     answer: list[Block] = [
-        Banner(
-            SHAPES[tone], palette.VERDICTS[tone], wording.headline(found), wording.summary(found)
-        ),
+        Banner.of(tone, wording.headline(found), wording.summary(found)),
         Paragraph(wording.next_step(found), "Recommended action."),
         *([Bullets(sweep.effects(found))] if found.effects else []),
         Picture(

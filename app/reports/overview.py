@@ -1,21 +1,23 @@
 """An audit as a few lines for a terminal, and its runs as a table."""
 
-import textwrap
-from collections.abc import Iterable
 from typing import Any
 
-from collapsescope.app.errors import printable
-from collapsescope.app.findings import foremost
+from collapsescope.app.errors import counted, listing, printable
+from collapsescope.app.findings import foremost, further
 from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of, worst_run
 from collapsescope.app.wording import conditions
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.terms import WIDTH
+from collapsescope.app.wording.terminal import aligned, wrapped
 
 from . import trials
 
+_DECIDING_ROLES = ("run", "time", "state", "count", "text", "entropy", "dominance", "score")
 
-def to_text(judged: JudgedRuns) -> str:
+
+def to_text(judged: JudgedRuns, *, verbose: bool = False) -> str:
+    """What could change a decision. `verbose` adds the conditions and the rest of the findings."""
     lines = ["SYNTHETIC DATA"] if judged.dataset.synthetic else []
     worst = worst_run(judged)
     if len(judged.dataset.runs) > 1:
@@ -24,7 +26,20 @@ def to_text(judged: JudgedRuns) -> str:
         lines += [outcome.headline, ""]
         lines += [f"{run.name:<{width}}  {run.headline}" for run in outcome.runs]
         lines += ["", most_in_need(worst.name)]
-    return "\n".join(map(printable, lines + _in_full(judged, worst)))
+    return "\n".join(map(printable, lines + _in_full(judged, worst, verbose)))
+
+
+def what_was_read(dataset: Dataset) -> str:
+    """In a line, with the columns that the answer rests on."""
+    titles: dict[str, dict[str, None]] = {role: {} for role in _DECIDING_ROLES}
+    for reading in dataset.readings:
+        for role, named in titles.items():
+            named |= dict.fromkeys(reading.guesses.columns.get(role, ()))
+    read = f"Read {counted(sum(reading.rows_used for reading in dataset.readings), 'row')}"
+    if len(dataset.readings) > 1:
+        read += f" of {counted(len(dataset.readings), 'file')}"
+    roles = "; ".join(f"{role}: {listing(named, 2)}" for role, named in titles.items() if named)
+    return f"{read} ({roles})." if roles else f"{read}."
 
 
 def most_in_need(name: str) -> str:
@@ -34,32 +49,35 @@ def most_in_need(name: str) -> str:
 def in_brief(run: RunAudit, *, synthetic: bool) -> list[str]:
     return [
         f"{run.headline} (synthetic data)" if synthetic else run.headline,
-        *_wrapped([*_account(run), f"Next: {run.next_step}"]),
+        *wrapped([*_account(run), f"Next: {run.next_step}"]),
     ]
 
 
-def _in_full(judged: JudgedRuns, live: JudgedRun) -> list[str]:
-    run, checked = RunAudit.of(live, judged), conditions.conditions(live)
-    first = foremost(run.findings)
-    lines = [run.headline, *_wrapped(_account(run)), ""]
-    width = max(26, *(len(condition.comparison) + 2 for condition in checked))
-    lines += [f"  {row.name:<26}{row.comparison:<{width}}{row.status}" for row in checked]
-    lines += ["", *_wrapped(finding for finding in run.findings if finding not in first)]
+def _in_full(judged: JudgedRuns, live: JudgedRun, verbose: bool) -> list[str]:
+    run = RunAudit.of(live, judged)
+    paragraphs = [*_account(run), *further(run.findings), f"Next: {run.next_step}"]
+    lines = [run.headline, *wrapped(paragraphs), *trials.to_text(judged, live)]
+    return lines + _details(live, run) if verbose else lines
+
+
+def _details(live: JudgedRun, run: RunAudit) -> list[str]:
+    rows = conditions.conditions(live)
+    columns = {
+        "Limit": [row.name for row in rows],
+        "Value": [row.comparison for row in rows],
+        "Status": [str(row.status) for row in rows],
+    }
+    told = [*foremost(run.findings), *further(run.findings)]
+    rest = [str(finding) for finding in run.findings if finding not in told]
     history = "; ".join(f"{what} at {live.at(step)}" for step, what in wording.history(live))
     if history:
-        lines += _wrapped([f"History: {history}."])
-    return lines + _wrapped([f"Next: {run.next_step}"]) + trials.to_text(judged, live)
+        rest.append(f"History: {history}.")
+    return ["", *aligned(columns), "", *wrapped(rest)]
 
 
 def _account(run: RunAudit) -> list[str]:
     points = [f"{title}: {text}" for title, text in run.first_points(quoting=True)]
     return [f"{run.account(quoting=True)} {run.how_sure}", *points]
-
-
-def _wrapped(paragraphs: Iterable[object]) -> list[str]:
-    # A checkpoint's path must stay in one piece, to be copied.
-    wrapper = textwrap.TextWrapper(WIDTH, break_long_words=False, break_on_hyphens=False)
-    return [line for paragraph in paragraphs for line in wrapper.wrap(str(paragraph))]
 
 
 def run_columns(judged: JudgedRuns) -> dict[str, list[Any]]:

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from collapsescope.app.charts import palette
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System
 from collapsescope.app.wording import portfolio as wording
-from collapsescope.app.wording.verdict import ACTIONS, SHAPES
+from collapsescope.app.wording.verdict import ACTIONS
 
 from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
 from .report import lock_marks
@@ -38,12 +37,7 @@ def compose(systems: Sequence[System], refused: Mapping[str, str], today: str) -
         raise InputError("The register is empty. Add an audit with --system and --save.")
     tone = wording.tone(systems, today)
     first: list[Block] = [
-        Banner(
-            SHAPES[tone],
-            palette.VERDICTS[tone],
-            wording.headline(systems, today),
-            wording.tally(systems),
-        ),
+        Banner.of(tone, wording.headline(systems, today), wording.tally(systems)),
     ]
     if waiting := [system for system in systems if system.needs(today)]:
         rows = [
@@ -118,9 +112,8 @@ def earlier_record(document: Document, saved: SavedAudit) -> Report:
     bundle = document.bundle
     assert bundle is not None
     recorded = bundle.recorded
-    banner = Banner(
-        SHAPES[saved.tone],
-        palette.VERDICTS[saved.tone],
+    banner = Banner.of(
+        saved.tone,
         recorded.headline if saved.standing == UNCONFIRMED else saved.headline,
         f"As method {recorded.method} recorded it. The saved bundle has the report of that day.",
     )
@@ -190,9 +183,8 @@ def agent_record(
 ) -> Report:
     """The register has no transcripts, so this is shorter than the report in the bundle."""
     about = [clipped(audit.owner, 80), audit.date, f"Policy: {clipped(policy, 60)}"]
-    banner = Banner(
-        SHAPES[audit.tone],
-        palette.VERDICTS[audit.tone],
+    banner = Banner.of(
+        audit.tone,
         audit.headline,
         "The saved bundle has the full report, with each event, and the policy.",
     )

@@ -1,6 +1,5 @@
 """Trials in words: their table, which fix to use or to try, and what the runner says."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,8 @@ from collapsescope.app.errors import counted, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.wording import command, fixes
 from collapsescope.app.wording.checkpoints import branch_step, succeeded
-from collapsescope.app.wording.terms import WIDTH, percent
+from collapsescope.app.wording.terminal import wrapped
+from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.recovery import Recovery, precedes_break, trial_length
 from collapsescope.core.studies.trials import StoppingRule, sensitivity
@@ -21,7 +21,7 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
     """For a terminal: the fixes that were tried, ranked, or else those to try."""
     ranking = fixes.compared(result)
     if ranking:
-        which = textwrap.wrap(f"Which fix: {fixes.which(result, ranking)}", WIDTH)
+        which = wrapped([f"Which fix: {fixes.which(result, ranking)}"])
         return ["", *which, *fixes.lines(ranking)]
     if not remedies.are_due(result):
         return []
@@ -33,9 +33,8 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
         return listed
     return [
         *listed,
-        "To test one, this runs the trials, and stops as soon as it is sure:",
+        "To test the first, with your own script as trial.py (see collapsescope trials --help):",
         f"  {command.trials_command(audit, result, branch_step(result), [usual[0].name])}",
-        *textwrap.wrap(command.ABOUT_TEMPLATE, WIDTH),
     ]
 
 
@@ -148,4 +147,4 @@ def account(
     others = [arm.intervention for arm in arms if arm.intervention not in rule.names]
     if not rule.settled(arms) and others:
         remarks.append(f"Earlier trials of {listing(others)} count too; name them to run more.")
-    return lines + textwrap.wrap(" ".join(remarks), WIDTH, break_on_hyphens=False)
+    return lines + wrapped([" ".join(remarks)])

@@ -1,11 +1,9 @@
 """A comparison of versions of a model: as JSON, for a terminal, and as a report."""
 
-import textwrap
 from dataclasses import asdict
 from typing import Any
 
 from collapsescope.app import tables
-from collapsescope.app.charts import palette
 from collapsescope.app.charts.story import story
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import UNVERIFIED, Document
@@ -15,8 +13,8 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit
 from collapsescope.app.texts.changes import Changes
 from collapsescope.app.wording import versions
-from collapsescope.app.wording.terms import WIDTH, effective
-from collapsescope.app.wording.verdict import SHAPES
+from collapsescope.app.wording.terminal import aligned, wrapped
+from collapsescope.app.wording.terms import effective
 from collapsescope.core.collapse import Verdict
 
 from .blocks import (
@@ -86,28 +84,18 @@ def to_json(judged: JudgedRuns) -> dict[str, Any]:
 def to_text(judged: JudgedRuns) -> str:
     [run] = judged.results
     audit, changes = RunAudit.of(run, judged), changes_of(run)
-    columns = versions.difference_columns(changes)
-    padded = [
-        [cell.ljust(max(map(len, [title, *cells]))) for cell in (title, *cells)]
-        for title, cells in columns.items()
-    ]
-    table = [f"  {'  '.join(row).rstrip()}" for row in zip(*padded, strict=True)]
-    lists = [
-        f"{title}: {items}." for title, items in versions.gained_and_lost(run, changes).items()
-    ]
-    above = [f"{audit.summary} {audit.how_sure}", *audit.findings, versions.compared(run, changes)]
+    lists = versions.gained_and_lost(run, changes)
+    # The table has what this finding would say.
+    found = [finding for finding in audit.findings if finding.kind != "differences"]
     lines = [
         *(["SYNTHETIC DATA"] if judged.dataset.synthetic else []),
         audit.headline,
-        *(line for text in above for line in textwrap.wrap(str(text), WIDTH)),
+        *wrapped([f"{audit.summary} {audit.how_sure}", *found, f"Next: {audit.next_step}"]),
         "",
-        *table,
+        *aligned(versions.difference_columns(changes)),
         "",
-        *(
-            line
-            for text in [*lists, f"Next: {audit.next_step}"]
-            for line in textwrap.wrap(text, WIDTH)
-        ),
+        *wrapped(f"{title}: {items}." for title, items in lists.items()),
+        *wrapped([versions.compared(run, changes)]),
     ]
     return "\n".join(map(printable, lines))
 
@@ -142,7 +130,7 @@ def compose(document: Document) -> Report:
     """From a document that is fit to leave."""
     judged, run, audit = document.judged, document.focus, document.focus_audit
     old, new = (clipped(run.at(step), 50) for step in changes_of(run).steps)
-    banner = Banner(SHAPES[audit.tone], palette.VERDICTS[audit.tone], audit.headline, audit.summary)
+    banner = Banner.of(audit.tone, audit.headline, audit.summary)
     answer: list[Block] = [
         banner,
         *([Paragraph(audit.how_sure, "How sure this is.")] if audit.how_sure else []),

@@ -14,6 +14,7 @@ from collapsescope.app.errors import InputError, counted
 from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.read.dataset import LabelledRun
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -161,7 +162,7 @@ def _notes(sorting: Sorting, rule: StateRule) -> list[str]:
     made = "The vectors were taken as given"
     if origin["model"]:
         made = f"Texts were embedded with {origin['model']} ({origin['backend']} backend)"
-    notes = [
+    notes: list[str] = [
         f"{made}, and sorted into {k} states fitted on the baseline's {fitted:,} outputs "
         f"(k-means, seed {origin['seed']})."
     ]
@@ -169,12 +170,14 @@ def _notes(sorting: Sorting, rule: StateRule) -> list[str]:
         notes = [f"{made}, and sorted into the {k} states of an earlier audit's baseline."]
     if later := len(rule.labels) - k:
         notes.append(f"Later outputs that are unlike those formed {counted(later, 'more state')}.")
+    notes = [Routine(note) for note in notes]
     if k < (wanted := measuring.states or DEFAULT_STATES) and not sorting.inherited:
         notes.append(
             f"The baseline has too few different outputs for {wanted} states, so k is {k}."
         )
     if long := origin.get("long_texts"):
-        notes.append(f"Too long for the model, and so covered in pieces: {counted(long, 'text')}.")
+        pieces = f"Too long for the model, and so covered in pieces: {counted(long, 'text')}."
+        notes.append(Routine(pieces))
     if (
         origin["model"] == DEFAULT_MODEL
         and rule.assignment.centres.size

@@ -168,7 +168,7 @@ def checkpoint(run: JudgedRun) -> str:
     if run.measurement.trend is not None:
         return f"The score is level within its noise, so no {saved} is better than the latest."
     if judgement.warned_at is None:
-        return "No step has warned, so there is no need to go back."
+        return f"No {TERMS[run.kind].step} has warned, so there is no need to go back."
     if judgement.last_safe_step is None:
         return f"The very first step warned, so there is no {saved} to go back to."
     return f"{which} {run.at(judgement.last_safe_step)}, the last before any warning.{on_disk(run)}"

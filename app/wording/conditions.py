@@ -29,14 +29,17 @@ def conditions(result: JudgedRun) -> list[Condition]:
     """The paper's three where the data has them; else, and besides, whatever decides."""
     judgement, measurement = result.judgement, result.measurement
     signs, trend = judgement.signs, measurement.trend
-    if trend is not None and not result.has_entropy:
-        return [_trend(trend), _break(result)]
+    # A break, or the finding that it never learned, says more than the score's progress would.
+    progressed = trend is not None and (trend.learned or trend.at_top) and not measurement.broke
+    progress = [_progress(result, trend)] if trend is not None and progressed else []
+    if not result.has_entropy:
+        return [*progress, _break(result)]
     found = [_entropy(result)] if has_h_min(result) else []
     if judgement.d_max is not None:
         found.append(_dominance(result))
     by_the_paper = judgement.low_entropy and judgement.high_dominance is not False
     if not has_h_min(result) or ("most variety lost" in signs and not by_the_paper):
-        found.append(_loss(result, "Too much variety lost", warning=False))
+        found.append(_loss(result, "Variety lost", warning=False))
     if "contracted within prompts" in signs or "narrower within prompts" in signs:
         found.append(_within_prompts(result))
     if measurement.form:
@@ -44,13 +47,12 @@ def conditions(result: JudgedRun) -> list[Condition]:
     bare = judgement.d_max is None
     warns = "under warning level" in signs and not (judgement.contracted or judgement.low_entropy)
     if bare and (warns or (trend is None and len(found) < 2)):
-        found.append(_loss(result, "Enough lost to warn", warning=True))
+        found.append(_loss(result, "Variety lost (warning)", warning=True))
     if result.kind == "catalogue" and not has_trials(result):
         found.append(_over_the_period(result))
     elif has_trials(result) or (judgement.course is None and not measurement.form):
         found.append(_recovery(result))
-    if trend is not None and (len(found) < 2 or measurement.broke is None):
-        found.append(_trend(trend))
+    found += progress
     if measurement.broke is not None or (trend is not None and len(found) < 3):
         found.append(_break(result))
     return found
@@ -89,10 +91,7 @@ def _entropy(result: JudgedRun) -> Condition:
         )
     if result.in_nats:
         words = "The latest entropy against its limit, in nats"
-        spent = judgement.entropy_spent
-        if spent is not None and spent > 0:
-            told += f"; {percent(spent)} spent"
-    return Condition("Diversity too low (H)", told, _status(past), words)
+    return Condition("Diversity (H)", told, _status(past), words)
 
 
 def _dominance(result: JudgedRun) -> Condition:
@@ -101,7 +100,7 @@ def _dominance(result: JudgedRun) -> Condition:
     now, past = float(signal.dominance[-1]), bool(result.judgement.high_dominance)
     doubt = "sample too small" if signal.dominance_unsure[-1] else ""
     return Condition(
-        "One state dominates (D)",
+        "Commonest kind (D)",
         _compared(now, "≥", limit, past, doubt),
         _status(past),
         f"It holds {percent(now)}; the limit is {percent(limit)}",
@@ -161,7 +160,7 @@ def _form(result: JudgedRun) -> Condition:
 
 
 def _recovery(result: JudgedRun) -> Condition:
-    judgement, name = result.judgement, "Fixes fail (P_rec)"
+    judgement, name = result.judgement, "Recovery (P_rec)"
     if judgement.tested_at is None:
         told = "no trials apply" if has_trials(result) else "no trials"
         return Condition(name, told, "unknown", "Not known")
@@ -174,13 +173,14 @@ def _recovery(result: JudgedRun) -> Condition:
     )
 
 
-def _trend(trend: ScoreTrend) -> Condition:
+def _progress(result: JudgedRun, trend: ScoreTrend) -> Condition:
+    """A level score is past no limit while diversity holds."""
     first, now = rounded(trend.first, trend.now)
-    lately = "worse" if trend.broke else {1: "improving", 0: "level", -1: "worse"}[trend.direction]
+    lately = "worse" if trend.slipping else "improving" if trend.direction > 0 else "level"
     return Condition(
-        "Score not improving",
+        "Score's progress",
         f"{first} → {now}; lately {lately}",
-        _status(lately != "improving"),
+        _status(lately != "improving" and result.judgement.action != "continue"),
         f"{verdict.score_name(trend.score)}, from the start to the end",
     )
 
@@ -189,9 +189,9 @@ def _break(result: JudgedRun) -> Condition:
     broke, trend = result.measurement.broke, result.measurement.trend
     if broke is not None and broke.cause == "not a number":
         told = f"NaN since {result.at(broke.step)}"
-        return Condition("Run broke", told, "past", "The log no longer holds numbers")
+        return Condition("Break in the log", told, "past", "The log no longer holds numbers")
     assert trend is not None
     best, now = rounded(trend.best, trend.now)
-    told = f"{best} → {now} at {result.at(broke.step)}" if broke else f"best {best}, now {now}"
-    words = f"{verdict.score_name(trend.score)}, from its best to the end"
-    return Condition("Score lost", told, _status(broke is not None), words)
+    told = f"{best} → {now} at {result.at(broke.step)}" if broke else "none"
+    words = f"A large and lasting loss of {verdict.score_name(trend.score)}, beyond its noise"
+    return Condition("Break in the score", told, _status(broke is not None), words)

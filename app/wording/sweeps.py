@@ -9,7 +9,6 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse.critical_stress import lead_time as find_lead
 from collapsescope.core.series import Floats, Ints
@@ -133,7 +132,7 @@ def epsilon_sweep(result: JudgedRun) -> dict[str, list[Any]]:
     others = {value: with_value(result, epsilon=value) for value in (0.1, 0.15, 0.2, 0.25, 0.3)}
     return {
         "ε": [f"{value:.2f}" for value in others],
-        "Verdict": [wording.badge(variant.judgement) for variant in others.values()],
+        "Verdict": [verdict.badge(variant.judgement) for variant in others.values()],
         "Declared": [variant.label(variant.judgement.declared_at) for variant in others.values()],
     }
 
@@ -219,7 +218,7 @@ def other_clusterings(
     return {
         "States (k)": [states for states, _ in rows],
         "Seed": [seed for _, seed in rows],
-        "Verdict": [wording.badge(variant.judgement) for variant in rows.values()],
+        "Verdict": [verdict.badge(variant.judgement) for variant in rows.values()],
         "Agrees": [
             variant.judgement.verdict is result.judgement.verdict for variant in rows.values()
         ],

@@ -9,9 +9,6 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.options import SystemKind
 from collapsescope.core.collapse.cycles import DAY
 
-# Of a line in a terminal.
-WIDTH = 100
-
 _DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.25}
 
 
@@ -53,6 +50,11 @@ def with_unit(run: JudgedRun, level: str) -> str:
 def kinds(run: JudgedRun, number: str) -> str:
     """Effective states, in plain words: "7 kinds of output"."""
     return f"{number} {'kind' if number == '1' else 'kinds'} of {TERMS[run.kind].kind_of}"
+
+
+def moved(before: str, after: str, after_with_unit: str = "") -> str:
+    verb = "stayed at" if before == after else f"went from {before} to"
+    return f"{verb} {after_with_unit or after}"
 
 
 def effective(entropy: float) -> float:

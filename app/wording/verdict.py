@@ -241,7 +241,7 @@ def _warned_of(run: JudgedRun) -> str:
 def summary(run: JudgedRun) -> str:
     """What happened, and what the trials showed. It quotes no output."""
     if not run.has_entropy:
-        return f"{_score(run)} The log has no entropy, so diversity was not checked."
+        return _score(run)
     parts = [
         versions.form_summary(run),
         _diversity(run),
@@ -345,18 +345,19 @@ def _score(run: JudgedRun) -> str:
     if trend is None:
         return ""
     first, best, now = rounded(trend.first, trend.best, trend.now)
+    subject = f"The score, {score_name(trend.score)},"
+    if first == best == now:
+        return f"{subject} has stayed at {now}."
+    if trend.flat:
+        return f"{subject} went from {first} to {now}, within its noise."
     # The best is a mean over a longer stretch, so the start or the end can lie beyond it.
     sign = -1 if trend.score.lower_is_better else 1
     highest = sign * trend.best >= max(sign * trend.first, sign * trend.now) or best in (first, now)
-    peak = f", was best around {run.at(trend.best_step)} at {best}," if highest else ""
-    text = f"The score, {score_name(trend.score)}, began at {first}{peak} and is now {now}."
-    if first == best == now:
-        return f"The score, {score_name(trend.score)}, has stayed at {now}."
-    if trend.flat:
-        return (
-            f"The score, {score_name(trend.score)}, went from {first} to {now}, within its noise."
-        )
-    return text
+    # The best step matters only to a run that may have to go back to it.
+    if highest and run.judgement.action != "continue":
+        peak = f"was best around {run.at(trend.best_step)} at {best}"
+        return f"{subject} began at {first}, {peak}, and is now {now}."
+    return "{} began at {} and is now {}.".format(subject, *rounded(trend.first, trend.now))
 
 
 def _trials(run: JudgedRun) -> str:
@@ -364,11 +365,7 @@ def _trials(run: JudgedRun) -> str:
     if judgement.verdict is Verdict.UNTESTED:
         if any(not arm.on_score for arm in judgement.recoveries):
             return "The trials so far do not apply to this contraction."
-        if judgement.course in ("steady", "learning", "broken") or run.events:
-            return ""
-        if run.kind != "training":
-            return ""
-        return "Whether it can be brought back has not been tested."
+        return ""
     if judgement.certainty is None or judgement.tested_at is None:
         return _early_trials(judgement)
     when = run.at(judgement.tested_at)
@@ -411,9 +408,9 @@ def _sure_of_score(run: JudgedRun) -> str:
     if broke is not None:
         lasted = counted(trend.logged_since(broke.step), "logged value")
         return f"The loss is too large to be chance, and has lasted {lasted}."
-    values = counted(trend.logged_since(0), "logged value")
     if trend.direction:
-        return f"That trend is beyond chance, and is read from the last third or half of {values}."
+        return "That trend is beyond chance."
+    values = counted(trend.logged_since(0), "logged value")
     return f"The last third of {values} shows no trend beyond chance; a slow gain could hide in it."
 
 

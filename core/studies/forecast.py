@@ -1,6 +1,7 @@
 """Where a run's entropy is heading (docs/method.md, The forecast).
 
-It is a damped trend in ln H, or a straight line where the run has been one. Its form is ours, and benchmarks/forecasts.py measures it.
+It is a damped trend in ln H, or a straight line where the run has been one. Its form is ours,
+and benchmarks/forecasts.py measures it.
 """
 
 import math

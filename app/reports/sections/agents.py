@@ -6,7 +6,7 @@ from dataclasses import replace
 from collapsescope.app.agents import change, display, fleet, fleet_wording, over_time, wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.agents.result import AgentAudit, CheckedRuns, TranscriptAudit
-from collapsescope.app.charts import agents, palette
+from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import ReportMetadata
@@ -28,7 +28,6 @@ from collapsescope.app.reports.blocks import (
     table_of,
 )
 from collapsescope.app.versions import versions
-from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.agent.policy import with_coherence
 
 from .formalities import sign_off
@@ -117,7 +116,7 @@ def compose_change(sets: change.Sets, advice: str, sources: Sequence[Source], da
     found = change.differences(sets)
     tone, headline = change.answer(found, next(iter(sets)))
     blocks: list[Block] = [
-        Banner(SHAPES[tone], palette.VERDICTS[tone], clipped(headline, 300), advice),
+        Banner.of(tone, clipped(headline, 300), advice),
         table_of(change.table(sets, found)),
         Paragraph(change.METHOD),
     ]
@@ -150,7 +149,7 @@ def _fleet(checked: CheckedRuns) -> list[Section]:
     tone, shown = fleet_wording.tone(whole), display.listed(checked.audit, MAX_ROWS)
     headline, advice = fleet_wording.headline(whole), fleet_wording.advice(whole)
     blocks: list[Block] = [
-        Banner(SHAPES[tone], palette.VERDICTS[tone], headline, advice),
+        Banner.of(tone, headline, advice),
         TableBlock([], list(fleet_wording.figures(whole, runs).items())),
         Paragraph(fleet_wording.caveats(whole, runs)),
         *_first_rows(fleet_wording.tools_table(whole)),
@@ -181,12 +180,7 @@ def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[
     tone, run = wording.severity(result), TranscriptAudit.of(result, policy)
     length = display.time_stuck(run) if run.stuck_turns else f"{counted(run.turns, 'turn')}."
     blocks: list[Block] = [
-        Banner(
-            SHAPES[tone],
-            palette.VERDICTS[tone],
-            wording.headline(result),
-            f"{clipped(result.run.title, 200)}. {length}",
-        ),
+        Banner.of(tone, wording.headline(result), f"{clipped(result.run.title, 200)}. {length}"),
         TableBlock(
             [],
             [

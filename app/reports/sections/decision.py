@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from collapsescope.app.charts import palette
 from collapsescope.app.charts.story import story
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
 from collapsescope.app.errors import counted, quote
-from collapsescope.app.findings import foremost
+from collapsescope.app.findings import further
 from collapsescope.app.findings.cautions import doubts_about_data
-from collapsescope.app.findings.finding import Finding
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.portfolio import FollowUp
 from collapsescope.app.reports.blocks import (
@@ -34,8 +32,6 @@ from .formalities import condition_table, to_sign
 POINTS_DRAWN = 400
 MOST_FURTHER_FINDINGS = 6
 
-# A board weighs these even where they raise no concern.
-_ALSO_FOR_THE_BOARD = ("coverage", "events")
 _ALONE = "No earlier audit was compared with this, so a loss from before this data would not show."
 
 _QUESTIONS: dict[Action, str] = {
@@ -60,34 +56,20 @@ def in_short(document: Document) -> Section:
         *_unverified(document),
         *last_time(document.follow_up),
         *_among_runs(document),
-        Banner(
-            wording.SHAPES[run.tone],
-            palette.VERDICTS[run.tone],
-            run.headline,
-            run.account(quoting=document.metadata.examples),
-        ),
+        Banner.of(run.tone, run.headline, run.account(quoting=document.metadata.examples)),
         *_overturned(document),
         Paragraph(_question(run), "What to decide."),
         Paragraph(run.next_step, "Recommended action."),
         Picture(to_svg(story(live, POINTS_DRAWN), 230, 570), _glossary(live)),
-        *_told(document, foremost(run.findings)),
+        *_told(run.first_points(quoting=document.metadata.examples)),
     ]
-    if run.checked:
-        blocks.append(Paragraph(run.checked, "Checked:"))
     return Section("In short", blocks, one_page=True)
 
 
 def before_deciding(document: Document) -> Section:
     live, run = document.focus, document.focus_audit
-    first = foremost(run.findings)
-    # "1 of 2" on the first page needs its other half.
-    kinds = {*_ALSO_FOR_THE_BOARD, *(finding.kind for finding in first)}
-    others = [
-        finding
-        for finding in run.findings
-        if finding not in first and (finding.prominent or finding.kind in kinds)
-    ]
-    blocks = _told(document, others[:MOST_FURTHER_FINDINGS])
+    others, quoting = further(run.findings)[:MOST_FURTHER_FINDINGS], document.metadata.examples
+    blocks = _told([(finding.title, finding.sentence(quoting=quoting)) for finding in others])
     if document.recipe.since is None:
         blocks.append(Paragraph(_ALONE, "Since last time."))
     sure = [*_how_sure(live, run), *doubts_about_data(live)]
@@ -109,17 +91,13 @@ def last_time(follow_up: FollowUp | None) -> list[Block]:
     return [Paragraph(told, "The last decision."), *condition_table(follow_up.conditions)]
 
 
-def _told(document: Document, found: list[Finding]) -> list[Block]:
-    quoting = document.metadata.examples
-    return [
-        Paragraph(clipped(finding.sentence(quoting=quoting), 1000), f"{finding.title}.")
-        for finding in found
-    ]
+def _told(points: list[tuple[str, str]]) -> list[Block]:
+    return [Paragraph(clipped(text, 1000), f"{title}:") for title, text in points]
 
 
 def _question(run: RunAudit) -> str:
     if run.decided_by:
-        return "Whether the system may go on before the finding below is dealt with."
+        return "Whether the system may go on before this is dealt with."
     if run.standing in ("spent", "stalled"):
         return "Whether going on is worth its cost."
     return _QUESTIONS[run.action]

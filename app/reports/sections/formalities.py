@@ -27,6 +27,8 @@ from collapsescope.core.collapse.measurement import METHOD
 MAX_LOG_ENTRIES = 300
 
 _TRIALS = (
+    "A contracted step is collapsed if the best admissible recovery rate P_rec ≤ ε, recoverable if "
+    "it is higher, and untested if no trials apply at it. "
     "P_rec is the share of an intervention's trials that recover, with an exact (Clopper-Pearson) "
     "interval. Under the restoration rule, a trial recovers when its mean H over W steps clears "
     "the branch step's, or the controls', by the largest of δ, its noise and a quarter of the "
@@ -44,7 +46,7 @@ _COURSE = (
     "had, beyond its noise, and stayed there; if it fell while entropy exploded; or if the log has "
     "turned to NaN. Otherwise it is steady until half of its entropy is gone or it has contracted, "
     "and from then on learning while the score improves beyond its noise, and spent when it does "
-    "not. The course gives the action, unless trials have decided."
+    "not. The course gives the action, unless a finding or trials call for another."
 )
 
 # ISO/IEC 42001 is not public: its two controls are as several others quote them.
@@ -194,12 +196,12 @@ def _method(result: JudgedRun) -> str:
     parts.append(_RELATIVE)
     if measurement.within_prompt is not None:
         parts.append("The entropy within prompts is judged likewise, and the worse one decides.")
-    parts.append(
-        "A contracted step is collapsed if the best admissible recovery rate P_rec ≤ ε, "
-        "recoverable if it is higher, and untested if no trials speak for it."
-    )
     if has_trials(result):
         parts.append(_TRIALS)
+    elif result.kind == "training":
+        parts.append("Only trials can tell a collapse from a contraction, and none were given.")
+    if result.kind == "catalogue":
+        parts.append("The whole period counts: a limit that was passed earlier is reported too.")
     if judgement.course is not None:
         parts.append(_COURSE)
     parts.append(
@@ -285,6 +287,8 @@ def _settings(document: Document) -> list[list[str]]:
     ]
     if not result.has_entropy:
         del rows[1:]
+    elif result.kind != "training" and not has_trials(result):
+        rows = [row for row in rows if row[0] != "Recovery"]
     trend = measurement.trend
     if trend is not None:
         better = "lower" if trend.score.lower_is_better else "higher"

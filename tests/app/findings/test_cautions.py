@@ -12,6 +12,10 @@ import pytest
         ("step,a,b\n0,5,5\n1,0,0\n2,5,5\n", "gaps"),
         (
             "step,entropy\n" + "".join(f"{step},{4 - step / 2}\n" for step in range(8)),
+            "first row",
+        ),
+        (
+            "step,entropy\n" + "".join(f"{900 + step},{4 - step / 2}\n" for step in range(8)),
             "falling from the start",
         ),
     ],

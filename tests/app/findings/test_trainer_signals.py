@@ -128,7 +128,7 @@ def test_a_break_has_what_moved_before_it_in_order_and_drawn(write):
     ]
     assert found(run, "moved_first")["text"] == (
         "Replies shrank from a mean length of 350 to 80, starting at step 40; KL rose from 0.020 "
-        "to 0.40, starting at step 50; the run broke at step 61. Levels are those at the break. "
+        "to 0.40, starting at step 50; the run broke at step 61. "
         "That is a sequence, not a proven cause."
     )
     panels = signal_panels(result_of(write(data.to_csv(index=False)))).panels
