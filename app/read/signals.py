@@ -136,5 +136,5 @@ def find_all(signal: str, metrics: Mapping[str, Floats]) -> list[Signal]:
 def find(signal: str, metrics: Mapping[str, Floats]) -> Signal | None:
     """The likeliest that is in use: a term that is switched off is logged as 0."""
     found = find_all(signal, metrics)
-    in_use = (series for series in found if np.nan_to_num(series.values).any())
+    in_use = (series for series in found if np.any(np.abs(series.values) > 0))
     return next(in_use, found[0] if found else None)
