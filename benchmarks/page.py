@@ -78,7 +78,7 @@ def run() -> Iterator[Row]:
             yield Row(f"{name}: release to repaint", f"{repaint_ms(page):.0f} ms")
         log = Path(folder) / "trainer.csv"
         for steps in (5000, 100_000):
-            log.write_text(trainer_log("learning", steps))
+            log.write_text(trainer_log("learning", steps, shift=1))
             upload(page, log)
             page.get_by_text(f"{steps:,} rows used").wait_for()
             start = time.perf_counter()

@@ -121,7 +121,7 @@ def test_bad_input_leaves_the_page_usable_and_a_guess_can_be_changed(visit, writ
     expect(page.get_by_role("alert")).to_contain_text("could be the state")
     page.locator(".st-key-set_state input").click()
     page.get_by_role("option", name="genre").click()
-    expect(headline(page)).to_contain_text("Contracted since step 1")
+    expect(headline(page)).to_contain_text("Past the limit")
     page.get_by_text("How your file was read").click()
     expect(page.get_by_text("collapsescope audit data.csv --state genre")).to_be_visible()
 
@@ -168,7 +168,9 @@ def test_the_server_answers_only_to_local_names(server):
 def test_text_shows_what_took_over_and_checks_other_clusterings(visit):
     page = visit()
     upload(page, DEMOS / "templates/text.csv")
-    expect(page.get_by_test_id("stTabs").get_by_text("The river rose overnight")).to_be_visible()
+    expect(headline(page)).to_contain_text("The river rose overnight")
+    open_tab(page, "Outputs")
+    expect(page.get_by_role("listitem").filter(has_text="The river rose").last).to_be_visible()
     open_tab(page, "Other k and seeds")
     page.get_by_role("button", name="Check the verdict").click()
     expect(page.get_by_text(re.compile(r"The verdict holds in \d of 3"))).to_be_visible()

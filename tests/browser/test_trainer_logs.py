@@ -34,14 +34,14 @@ def test_a_broken_run_fits_the_screen_and_its_score_can_be_turned_off(visit, wri
     expect(page.get_by_text("audit data.csv --time step --score none")).to_be_visible()
 
 
-@pytest.mark.parametrize(("shift", "names"), [(0, ["h_min"]), (-3, [])])
+@pytest.mark.parametrize(("shift", "names"), [(1, ["h_min"]), (-3, [])])
 def test_the_headline_follows_a_drag_of_the_loss_limit(visit, write, shift, names):
     """Entropy falls by 1.6 nats, which is 80% of the effective states."""
     log = "\n".join(row.rsplit(",", 1)[0] for row in trainer_log("spent", shift=shift).split())
     names = [f"cs-{name}" for name in (*names, "warn_loss", "max_loss")]
-    page = opened(visit, write, log, "Warning" if shift else "Contracted", len(names))
+    page = opened(visit, write, log, "Contracted" if shift > 0 else "Warning", len(names))
     assert page.locator(".cs-track input").evaluate_all(SLIDERS) == names
-    if not shift:
+    if shift > 0:
         hold(page, "h_min", 0.1)
         assert page.locator(".cs-headline").inner_text().startswith("Warning")
         page.mouse.up()

@@ -193,7 +193,6 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
                 calm_banner(result, quiet)
             else:
                 card(result, live=True)
-            # Its notes name the watcher's options, since this page has no fields for them.
             components.chart(agents.triggers(result), "live_triggers", 370, view=result.run.title)
 
 
