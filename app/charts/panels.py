@@ -25,7 +25,7 @@ from collapsescope.core.collapse.recovery import trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Floats
 
-from . import abandoned, catalogue, palette, scores
+from . import abandoned, kinds, palette, scores
 from .figure import (
     MAX_POINTS,
     Axis,
@@ -43,7 +43,6 @@ from .figure import (
     off_scale,
     span,
 )
-from .form import commonest_forms, range_kept
 
 MAX_ARMS_DRAWN = 12
 
@@ -86,22 +85,22 @@ def _lower_row(result: JudgedRun, draw: "_PanelBuilder", x: Axis) -> dict[str, P
     row, points = {"stress": draw.stress()}, draw.points
     if has_trials(result):
         return row | {"recovery": draw.recovery(x)}
-    stress_decides = result.judgement.critical_stress is not None
-    counts, regained = result.judgement.d_max is not None, _regained(result)
+    stress_decides, regained = result.judgement.critical_stress is not None, _regained(result)
     if result.kind == "catalogue":
-        coverage = None if stress_decides else catalogue.coverage(result, points)
+        coverage = None if stress_decides else kinds.coverage(result, points)
         row = {"coverage": coverage} if coverage else row
-        score = catalogue.score(result, points)
+        score = kinds.score(result, points)
         if regained:
             return row | {"events": regained}
         return row | {"the score": score} if score else row
     if result.measurement.form:
         if not stress_decides:
-            row = {"the range kept": range_kept(result, "C  Range of content and form", points)}
-        return row | {"the commonest forms": commonest_forms(result, "D  Commonest form", points)}
+            kept = kinds.range_kept(result, "C  Range of content and form", points)
+            row = {"the range kept": kept}
+        return row | {"the commonest forms": kinds.commonest_forms(result, points)}
     if result.measurement.trend is None:
         return row | {"events": regained} if regained else row
-    if counts:
+    if result.judgement.d_max is not None:
         score = scores.over_time(result, "D  Score", points)
         return row | {"the score": _with_hint(result, score)}
     against = scores.against_entropy(result, "D  Score against entropy", points)

@@ -27,7 +27,7 @@ from .figure import (
     off_scale,
     span,
 )
-from .form import range_kept
+from .kinds import range_kept
 from .panels import finding_marks, short, time_axis
 from .scores import ScoreSeries, sustained
 

@@ -11,7 +11,7 @@ SLIDERS = "rows => rows.map(row => row.id)"
 
 
 def opened(visit, write, log, headline, sliders):
-    page = visit()
+    page = visit("?data=healthy")
     upload(page, write(log))
     expect(page.locator(".cs-headline")).to_contain_text(headline)
     expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(sliders)

@@ -5,12 +5,15 @@ from typing import Any
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import Saved, tidy
+from collapsescope.app.reports.blocks import Report
+from collapsescope.app.reports.render import render
 from collapsescope.app.store import register, saving, sources
 from collapsescope.app.wording import portfolio as wording
 
@@ -26,6 +29,13 @@ def button(
     """A table or a thresholds file has no page to mark, so the name is marked too."""
     marked = f"UNVERIFIED-{name}" if space.document.metadata.unverified else name
     st.download_button(label, make, marked, on_click="ignore", **options)
+
+
+def comparison(space: Workspace, report: Callable[[], Report], record: Callable[[], Any]) -> None:
+    with st.container(horizontal=True):
+        button(space, "Download as PDF", lambda: render(report(), ".pdf"), "comparison.pdf")
+        button(space, "Download as HTML", lambda: render(report(), ".html"), "comparison.html")
+        button(space, "Download as JSON", lambda: tables.dumps(record()), "comparison.json")
 
 
 def arm_gate() -> None:

@@ -2,14 +2,12 @@
 
 import streamlit as st
 
-from collapsescope.app import tables
 from collapsescope.app.dashboard import widgets
 from collapsescope.app.dashboard.panels import downloads
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.reports import versions as reporting
 from collapsescope.app.reports.blocks import clipped
-from collapsescope.app.reports.render import render
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording import versions
 
@@ -34,11 +32,8 @@ def what_changed(space: Workspace, run: JudgedRun) -> None:
 
 def download_buttons(space: Workspace) -> None:
     document = space.document
-    files = {
-        "pdf": lambda: render(reporting.compose(shared(document)), ".pdf"),
-        "html": lambda: render(reporting.compose(shared(document)), ".html"),
-        "json": lambda: tables.dumps(reporting.to_json(shared(document).judged)).encode(),
-    }
-    with st.container(horizontal=True):
-        for kind, make in files.items():
-            downloads.button(space, f"Download as {kind.upper()}", make, f"comparison.{kind}")
+    downloads.comparison(
+        space,
+        lambda: reporting.compose(shared(document)),
+        lambda: reporting.to_json(shared(document).judged),
+    )

@@ -1,12 +1,10 @@
 """Compare: which run, or which setting, is better?"""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
-from collapsescope.app import tables
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
@@ -19,8 +17,8 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.reports import comparing, sweep
 from collapsescope.app.reports import comparing as wording
+from collapsescope.app.reports.blocks import Report
 from collapsescope.app.reports.comparison import compose
-from collapsescope.app.reports.render import render
 from collapsescope.app.reports.versions import holds_versions
 from collapsescope.app.result import RunAudit
 from collapsescope.app.store.sharing import shared
@@ -102,19 +100,11 @@ def _downloads(space: Workspace, found: Comparison) -> None:
     def to_share() -> Comparison:
         return replace(found, audit=shared(document).judged)
 
-    def report(suffix: str) -> bytes:
+    def report() -> Report:
         composed = compose(to_share(), inputs, today())
-        return render(replace(composed, marks=[*marks, *composed.marks]), suffix)
+        return replace(composed, marks=[*marks, *composed.marks])
 
-    files: dict[str, Callable[[], bytes | str]] = {
-        "pdf": partial(report, ".pdf"),
-        "html": partial(report, ".html"),
-        "json": lambda: tables.dumps(comparing.to_json(to_share())),
-    }
-    with st.container(horizontal=True):
-        for kind, make in files.items():
-            label = f"Download as {kind.upper()}"
-            downloads.button(space, label, make, f"comparison.{kind}")
+    downloads.comparison(space, report, lambda: comparing.to_json(to_share()))
 
 
 def _lone_run(space: Workspace, audit: JudgedRuns) -> None:
