@@ -31,7 +31,7 @@ def what_changed(space: Workspace, run: JudgedRun) -> None:
 
 
 def download_buttons(space: Workspace) -> None:
-    document = space.document
+    document = space.for_report()
     downloads.comparison(
         space,
         lambda: reporting.compose(shared(document)),

@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+from page_tools import TEXTS, Page
 from streamlit.testing.v1 import AppTest
 from support import ROOT, trainer_log
 
@@ -75,3 +76,9 @@ def test_zips_of_one_layout_are_called_by_their_own_names():
             archive.writestr("logs/progress.csv", trainer_log(course))
         runs = uploaded(space, f"{name}.zip", packed.getvalue(), joining=True)
     assert list(runs) == ["control", "fix"]
+
+
+def test_a_comparison_of_versions_can_be_downloaded():
+    files = Page().upload(TEXTS).open("compare").downloads()
+    assert files["comparison.pdf"].startswith(b"%PDF")
+    assert b"The river rose overnight" in files["comparison.html"]
