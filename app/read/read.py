@@ -56,11 +56,6 @@ def guess(
     return _layout(*guess_roles(source, options or ReadOptions(), trials_file=trials_file))
 
 
-def apply(source: Source, layout: Layout, options: ReadOptions | None = None) -> Dataset:
-    """Read a file by a layout, whatever its names suggest. The dataset has the layout completed."""
-    return read([source], options, guesses=[layout])
-
-
 def read(
     sources: Sequence[Source],
     options: ReadOptions | None = None,

@@ -54,7 +54,7 @@ def open_delimited(text: TextStream, settled: Layout) -> Table:
     at = find_header([row for _, row in top], settled.title_rows)
     header_end, header = top[at]
     width = len(header)
-    notes = []
+    notes: list[str] = []
     if separator != ",":
         notes.append(Routine(f"Columns are separated by {SEPARATORS[separator]}."))
 

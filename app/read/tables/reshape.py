@@ -108,7 +108,9 @@ def _metric_named(file_name: str) -> str:
 def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: Layout) -> Table:
     tag = _metric_named(file_name)
     if names.is_entropy(tag) or names.is_entropy_loss(tag):
-        note = Routine("A TensorBoard export; the file's name says that its values are entropy.")
+        note: str = Routine(
+            "A TensorBoard export; the file's name says that its values are entropy."
+        )
     elif tag and not settled.shape:
         raise InputError(
             f"This TensorBoard export seems to hold {quote(tag)}, not entropy. If it is a score, "

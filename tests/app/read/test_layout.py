@@ -7,7 +7,7 @@ from reader_tools import FILES_TO_GUESS_AT, content_of, forget_names
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.read import apply, guess, read
+from collapsescope.app.read.read import guess, read
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 
@@ -56,7 +56,7 @@ def test_guesses_that_do_not_fit_are_refused():
 @pytest.mark.parametrize("content", FILES_TO_GUESS_AT)
 def test_a_layout_from_the_first_rows_reads_the_whole_file(content):
     source = Source("a.csv", content)
-    applied, plain = apply(source, guess(source)), read([source])
+    applied, plain = read([source], guesses=[guess(source)]), read([source])
     assert (content_of(applied), applied.guesses) == (content_of(plain), plain.guesses)
 
 
@@ -64,4 +64,6 @@ def test_a_layout_of_format_2_loads_with_its_edition_and_its_unused_names():
     columns = {"time": ["step"], "not used": ["site"]}
     stored = {"guesses": [{"edition": 2, "layout": "wide", "columns": columns}]}
     [layout] = Recipe.from_json(json.dumps(stored)).guesses
-    assert apply(Source("a.csv", b"step,a,b,site\n0,5,5,1\n1,9,1,1\n"), layout).states == ["a", "b"]
+    assert read(
+        [Source("a.csv", b"step,a,b,site\n0,5,5,1\n1,9,1,1\n")], guesses=[layout]
+    ).states == ["a", "b"]

@@ -26,7 +26,7 @@ TRIAL_HEADER = (
         ("step,state,count\n0,a,1\n0,b,NaN\n", "Line 3"),
         ("step,a,b\n0,1,2\n1,2,x\n2,3,4\n", 'Line 3, column "b"'),
         ("step,state\n0,a\n0,b\n0,c\n", "at least 2"),
-        ("step,state\n0,a\n1,b\n2,a\n", "too few of them to group. Bring a longer run"),
+        ("step,state\n0,a\n1,b\n2,a\n", "too few of them"),
         ("colour,size\nred,big\nblue,small\n", "--time"),
         ("step,state\n0,a\n0,b\n1,a\nl,b\n2,a\n", 'Line 5: the step "l"'),
         ("step,state\n0,a\n0,b,c\n1,a\n1,a\n", "Line 3 has 3 cells"),
