@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.errors import counted, printable
+from collapsescope.app.wording import terminal
 from collapsescope.app.wording.command import agent_command
 from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.agent.triggers import CheckResult
@@ -120,13 +121,11 @@ def _fleet_lines(audit: AgentAudit) -> list[str]:
 
 def aligned(table: fleet_wording.Table, most: int = MAX_ROWS) -> list[str]:
     """After an empty line; nothing for a table with no rows."""
-    rows = [tuple(table), *zip(*table.values(), strict=True)]
-    shown, rest = rows[: most + 1], rows[most + 1 :]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
-    if rest:
-        lines.append(f"And {len(rest):,} more, which --json lists.")
-    return ["", *lines] if rows[1:] else []
+    rows = max(map(len, table.values()))
+    lines = terminal.aligned({title: column[:most] for title, column in table.items()})
+    if rows > most:
+        lines.append(f"And {rows - most:,} more, which --json lists.")
+    return ["", *lines] if rows else []
 
 
 def notes(audit: AgentAudit) -> list[str]:

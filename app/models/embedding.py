@@ -10,7 +10,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -143,8 +142,7 @@ class ReferenceEncoder:
     """Any sentence-transformers model, on a GPU where there is one."""
 
     def __init__(self, name: str) -> None:
-        if find_spec("sentence_transformers") is None:
-            raise hub.needs_extra("This encoder")
+        hub.require_extra("This encoder", "sentence_transformers")
         self.identity = Identity(name, hub.locate(name, ["config.json"]).revision, "reference")
         # Its tokenizer cannot be used from two threads at once.
         self._lock = threading.Lock()

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from collapsescope.app.errors import InputError, quote
@@ -64,8 +65,10 @@ def unavailable(name: str, error: Exception) -> InputError:
     )
 
 
-def needs_extra(what: str) -> InputError:
-    return InputError(
+def require_extra(what: str, package: str = "transformers") -> None:
+    if find_spec("torch") and find_spec(package):
+        return
+    raise InputError(
         f"{what} needs sentence-transformers and torch. In the project's folder, add them with "
         "“make models”, or pip install '.[models]'. Intel Macs cannot have them, as torch is not "
         "made for those."

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 
 from collapsescope.app.errors import InputError
@@ -64,8 +63,7 @@ def _size(pair: tuple[str, str]) -> int:
 
 
 def _locate() -> hub.ModelFiles:
-    if find_spec("torch") is None or find_spec("transformers") is None:
-        raise hub.needs_extra("The coherence check")
+    hub.require_extra("The coherence check")
     try:
         return hub.locate(MODEL, _FILES)
     except InputError:

@@ -73,8 +73,7 @@ def ask_local(name: str, questions: Sequence[Question], max_tokens: int) -> Iter
 
 
 def _load(name: str) -> tuple[Any, Any]:
-    if find_spec("transformers") is None or find_spec("torch") is None:
-        raise hub.needs_extra("Sampling from a model on this machine")
+    hub.require_extra("Sampling from a model on this machine")
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
@@ -137,7 +136,9 @@ class Server:
         client = OpenAI(base_url=self.url, api_key=key, timeout=self.timeout, max_retries=RETRIES)
         pool, failures_in_a_row = ThreadPoolExecutor(self.jobs), 0
         try:
-            asked = [pool.submit(_request, client, name, one, max_tokens) for one in questions]
+            asked = [
+                pool.submit(_request, client, name, question, max_tokens) for question in questions
+            ]
             for future in as_completed(asked):
                 reply = future.result()
                 yield [reply]

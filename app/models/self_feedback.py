@@ -1,6 +1,5 @@
 """The N2M paper's Table 2 with a small model: sampled against greedy self-feedback, equal caps."""
 
-from importlib.util import find_spec
 from typing import Any
 
 from collapsescope.app.read.source import Progress
@@ -16,8 +15,7 @@ MODES = ("sampled", "greedy")
 
 def run(seed: int, progress: Progress) -> dict[str, Any]:
     """Each reply is appended to the context. Its length counts tokens, without the header."""
-    if find_spec("transformers") is None or find_spec("torch") is None:
-        raise hub.needs_extra("Running a language model")
+    hub.require_extra("Running a language model")
     progress(0, "Loading the model; its first use downloads it")
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from collapsescope.app import files
-from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.errors import InputError, check_format, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.counting.series import intervention_name
@@ -14,6 +14,8 @@ from collapsescope.app.wording.checkpoints import branch_step, checkpoint_at
 from collapsescope.core.collapse.trajectory import CONTROL
 
 from .store import Store
+
+FORMAT = 1
 
 
 def only_run(inputs: Inputs, audit: JudgedRuns) -> JudgedRun:
@@ -82,7 +84,9 @@ def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
     path, [run] = store.folder / "run.json", audit.dataset.runs
     step, mark = str(run.steps[branch]), round(float(run.run.trajectory.judged_values[branch]), 6)
     try:
-        known = dict(json.loads(path.read_bytes())["entropy"]) if store.sources else {}
+        record = json.loads(path.read_bytes())
+        check_format(record["format"], FORMAT, quote(path, 200))
+        known = dict(record["entropy"]) if store.sources else {}
     except (OSError, ValueError, KeyError, TypeError):
         known = {}
     if known.setdefault(step, mark) != mark:
@@ -90,7 +94,7 @@ def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
             f"The trials in {quote(store.path, 200)} branched off another run, or one that was "
             "read with other options. Choose another --out."
         )
-    files.write(path, json.dumps({"format": 1, "entropy": known}).encode())
+    files.write(path, json.dumps({"format": FORMAT, "entropy": known}).encode())
 
 
 def check_out(out: Path, read: Iterable[Path]) -> None:

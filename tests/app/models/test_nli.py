@@ -40,7 +40,7 @@ def test_progress_gives_the_time_left(asked):
 
 
 def test_the_extra_is_needed_only_when_there_are_pairs(monkeypatch):
-    monkeypatch.setattr(nli, "find_spec", lambda _: None)
+    monkeypatch.setattr(nli.hub, "find_spec", lambda _: None)
     assert nli.contradictions([], no_progress) == []
     with pytest.raises(InputError, match="pip install"):
         nli.contradictions([("r", "s")], no_progress)
