@@ -156,7 +156,7 @@ def _versions(given: list[str], *, local: bool) -> dict[str, str]:
 
 def _checkpoints(folder: Path) -> dict[int, Path]:
     """A run's checkpoints that hold a model, as Hugging Face's Trainer or verl saves them."""
-    found = {}
+    found: dict[int, Path] = {}
     for saved in checkpoints.find(folder):
         for home in (Path(saved.path), Path(saved.path, "actor", "huggingface")):
             if any(home.glob("*config.json")):
