@@ -230,7 +230,7 @@ class RunAudit(RunOutcome):
         for finding in findings.foremost(self.findings):
             called_for = finding.advice
             if called_for and called_for.evidence and called_for.headline == self.headline:
-                points.append(("Evidence", called_for.evidence))
+                points.append((finding.title, called_for.evidence))
             else:
                 points.append((finding.title, finding.sentence(quoting=quoting)))
         return [*points, ("Checked", self.checked)] if self.checked else points

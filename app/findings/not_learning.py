@@ -46,7 +46,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     name, steps = score_name(trend.score), len(run.source.steps)
     first, now = rounded(trend.first, trend.now)
     doubt = "A gain too slow to show yet would look the same."
-    evidence = f"It rests on {counted(steps, 'logged step')}. {doubt}"
+    evidence = f"That rests on {counted(steps, 'logged step')}. {doubt}"
     text = (
         f"In {counted(steps, 'logged step')}, {name} has not improved beyond its noise: it began "
         f"at {first} and is now {now}. {doubt}"
