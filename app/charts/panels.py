@@ -391,8 +391,8 @@ def _regained(result: JudgedRun) -> Panel | None:
     )
 
 
-# The future takes room from what happened, so only these shares of it are drawn.
-FORECAST_SHARE_FALLING, FORECAST_SHARE_LEVEL = 0.5, 0.15
+# The future takes room from what happened, so only this share of it is drawn.
+FORECAST_SHARE = 0.5
 
 
 def forecast_to_draw(result: JudgedRun) -> Outlook | None:
@@ -404,8 +404,7 @@ def forecast_to_draw(result: JudgedRun) -> Outlook | None:
 
 def _forecast_x(outlook: Outlook) -> Floats:
     """No threshold moves them, or a slider would redraw the chart."""
-    share = FORECAST_SHARE_FALLING if outlook.forecast.trend == "falling" else FORECAST_SHARE_LEVEL
-    return outlook.future.axis[: max(round(share * len(outlook.future.axis)), 2)]
+    return outlook.future.axis[: max(round(FORECAST_SHARE * len(outlook.future.axis)), 2)]
 
 
 def _with_forecast(panel: Panel, result: JudgedRun, outlook: Outlook) -> Panel:

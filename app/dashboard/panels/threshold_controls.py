@@ -302,7 +302,7 @@ def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
     if passed:
         scene["findings"] = {passed.title: passed.text}
     outlook = panels.forecast_to_draw(result) if slider in ("h_min", "max_loss") else None
-    if outlook and outlook.forecast.trend == "falling":
+    if outlook:
         finding = next(find_forecast(result))
         scene |= {"hint": in_short(result, outlook), "findings": {finding.title: finding.text}}
     return scene
