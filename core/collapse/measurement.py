@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -105,6 +106,11 @@ class Measurement:
     @property
     def has_entropy(self) -> bool:
         return self.trajectory.has_entropy
+
+    @cached_property
+    def last_judged_trials(self) -> dict[tuple[object, ...], Any]:
+        """`judge_trials` keeps its latest work here, so that it is freed with the measurement."""
+        return {}
 
     @cached_property
     def deseasonalised(self) -> Trajectory:

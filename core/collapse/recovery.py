@@ -13,7 +13,7 @@ from collapsescope.core.series import NOISE_ERRORS, Bools, Floats, Ints
 
 from . import binomial
 from .arms import Arm
-from .limits import Rule, Thresholds
+from .limits import Thresholds
 from .measurement import Measurement
 from .trajectory import CONTROL
 
@@ -139,9 +139,13 @@ def judge_trials(
         for given in measurement.run.outcomes
     ]
     if measurement.arms:
-        judged = _judge_arms(
-            measurement, h_min, thresholds.window, thresholds.delta, thresholds.rule
-        )
+        # A sweep of any other threshold leaves the judged trials as they are.
+        terms = h_min, thresholds.window, thresholds.delta, thresholds.rule
+        judged = measurement.last_judged_trials.get(terms)
+        if judged is None:
+            judged = _judge_arms(measurement, thresholds, h_min)
+            measurement.last_judged_trials.clear()
+            measurement.last_judged_trials[terms] = judged
         results += [endings.counted_in(recovery, d_max) for recovery, endings in judged]
 
     def rank(arm: Recovery) -> tuple[int, float, float, int]:
@@ -151,12 +155,10 @@ def judge_trials(
     return tuple(sorted(results, key=rank))
 
 
-# A sweep of any other threshold leaves these as they are.
-@lru_cache(maxsize=4)
 def _judge_arms(
-    measurement: Measurement, h_min: float, window: int, delta: float, rule: Rule
+    measurement: Measurement, thresholds: Thresholds, h_min: float
 ) -> list[tuple[Recovery, "_Endings"]]:
-    thresholds, judged = Thresholds(window=window, delta=delta, rule=rule), []
+    judged = []
     # Looking at any one intervention decides when all those of its branch step stop.
     sequential = {trial.branch_step for trial in measurement.run.trials if trial.sequential}
     for step, group in groupby(measurement.arms, lambda arm: arm.branch_step):

@@ -23,7 +23,6 @@ from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.store import agents, bundles, sharing, table
 from collapsescope.app.store.verify import reopen
-from collapsescope.core.collapse import recovery
 
 UNUSED, TEXT = "zebrafish", "pangolin"
 STEPS = range(12)
@@ -233,7 +232,5 @@ def test_an_audit_of_trials_that_outlast_the_window_is_freed():
     assert any(arm.beyond for arm in sharing.shared(document).focus.judgement.recoveries)
     measurement = weakref.ref(document.focus.measurement)
     del document
-    # Sweeps keep the trials of the last four, which is a bound and no leak.
-    recovery._judge_arms.cache_clear()
     gc.collect()
     assert measurement() is None
