@@ -1,4 +1,4 @@
-"""The callback for Stable-Baselines3's PPO and A2C."""
+"""The callback for Stable-Baselines3."""
 
 import csv
 import itertools
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import GymEnv
 
@@ -29,8 +30,10 @@ _MARK = {"collapsescope_format": 1}
 class SB3Callback(BaseCallback):
     """Watches a run: `model.learn(100_000, callback=SB3Callback("runs/first"))`.
 
-    folder: for `log`, a row each time that the trainer logs, and for the checkpoints of the best
-        step and the last.
+    DQN, SAC and TD3 log no entropy, and are judged on their reward alone.
+
+    folder: for `log`, a row each time that the trainer logs (without an entropy, for each reward),
+        and for the checkpoints of the best step and the last.
     stop: end training when the monitor says to.
     approved: the step of a stop that a person has overruled. A resumed run that is still broken
         stops again without it.
@@ -94,8 +97,8 @@ class SB3Callback(BaseCallback):
 
     def _on_training_start(self) -> None:
         with self._lookout.harmless():
-            if not isinstance(self.model, OnPolicyAlgorithm):
-                raise InputError(f"{type(self.model).__name__} logs no entropy, so is not watched.")
+            if not isinstance(self.model, OnPolicyAlgorithm | OffPolicyAlgorithm):
+                raise InputError(f"{type(self.model).__name__} cannot be watched.")
             if (self.model, self.num_timesteps) != self._ended_at:
                 self._seen, self._rollouts = Rows(self), 0
                 self._checkpoints = Checkpoints(self.folder, self.model)
@@ -118,11 +121,14 @@ class SB3Callback(BaseCallback):
     def _on_rollout_end(self) -> None:
         self._rollouts += 1
         with self._lookout.harmless():
-            if self._seen and self._rollouts % (self.locals.get("log_interval") or 1) == 0:
-                if row := self._seen.take():
+            # Off-policy, a rollout is a few steps and `log_interval` counts episodes.
+            is_on_policy = isinstance(self.model, OnPolicyAlgorithm)
+            interval = self.locals.get("log_interval") if is_on_policy else 1
+            if self._seen and self._rollouts % (interval or 1) == 0:
+                # An entropy is first measured by the update that follows the first rollout.
+                row = self._seen.take(needs_entropy=self._rollouts == 1)
+                if row:
                     self._follow(row)
-                elif self._rollouts > 1:
-                    raise InputError(f"{type(self.model).__name__} logs no entropy.")
 
     def _on_training_end(self) -> None:
         self._ended_at = self.model, self.model.num_timesteps
@@ -134,6 +140,11 @@ class SB3Callback(BaseCallback):
                 if decision.action != "continue":
                     logger.warning("collapsescope: %s.", decision.headline)
                     self._name_best()
+                if not self.log.exists() and not self.model.ep_info_buffer and self._rollouts > 1:
+                    raise InputError(
+                        "Nothing was judged, since no episode's reward was reported. If episodes "
+                        "did end, wrap the environment in VecMonitor."
+                    )
 
     def _follow(self, row: Row) -> None:
         """The disk comes last, so that a full one does not end the watching."""

@@ -69,6 +69,10 @@ class Checkpoints:
         frozen, parameters = copy.copy(self._model), _cloned(self._model.get_parameters())
         vars(frozen)["get_parameters"] = lambda: parameters
         frozen.ep_info_buffer = copy.copy(frozen.ep_info_buffer)
+        # SAC saves its entropy coefficient apart from the parameters.
+        for name, value in vars(self._model).items():
+            if isinstance(value, torch.Tensor):
+                setattr(frozen, name, _cloned(value.detach()))
         normalizer = frozen.get_vec_normalize_env()
         statistics = None if normalizer is None else pickle.dumps(normalizer)
         self._held[frozen.num_timesteps] = _Snapshot(frozen, statistics)
@@ -136,11 +140,11 @@ class Rows:
                 self._returns.append(float(info["episode"]["r"]))
                 self._unfinished.discard(index)
 
-    def take(self) -> Row | None:
-        """None until an update has measured the entropy."""
-        if self._entropy is None:
+    def take(self, *, needs_entropy: bool) -> Row | None:
+        """None while there is nothing to record."""
+        if needs_entropy and self._entropy is None:
             return None
-        row = {"step": self._callback.model.num_timesteps, "entropy": self._entropy}
+        row = {} if self._entropy is None else {"entropy": self._entropy}
         if len(self._returns) >= MIN_EPISODES and not self._unfinished:
             row["reward"], self._returns = fmean(self._returns), []
-        return row
+        return {"step": self._callback.model.num_timesteps, **row} if row else None

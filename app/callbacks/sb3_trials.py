@@ -34,6 +34,10 @@ class Branch:
     interventions: Mapping[str, Intervention]
 
     def __post_init__(self) -> None:
+        if not issubclass(self.algorithm, OnPolicyAlgorithm):
+            raise InputError(
+                f"Trials are for PPO and A2C: {self.algorithm.__name__} logs no entropy to recover."
+            )
         if not callable(self.make_env):
             raise InputError("make_env must be a function that builds a fresh environment.")
         if CONTROL in self.interventions:
@@ -124,7 +128,7 @@ class _Recorder(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         if self.num_timesteps >= self._due:
-            row = self._seen.take()
+            row = self._seen.take(needs_entropy=True)
             if row is None:
                 raise InputError(f"{type(self.model).__name__} logs no entropy.")
             self.rows.append(row)

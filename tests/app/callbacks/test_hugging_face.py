@@ -115,6 +115,22 @@ def test_a_level_reward_that_breaks_leaves_a_checkpoint_from_before(tmp_path):
     assert state["global_step"] < BREAKS_AT
 
 
+@pytest.mark.parametrize(("name", "good", "bad"), [("reward", 0.8, 0.0), ("loss", 0.5, 5.0)])
+def test_logs_without_an_entropy_get_a_course(name, good, bad, tmp_path):
+    from transformers import TrainerControl, TrainerState, TrainingArguments
+
+    callback, control = callbacks.HuggingFaceCallback(stop=True), TrainerControl()
+    args, state = TrainingArguments(str(tmp_path), use_cpu=True, report_to="none"), TrainerState()
+    for step in range(1, STEPS):
+        logs = {"loss": 0.0, "learning_rate": 1e-5, name: good if step < BREAKS_AT else bad}
+        state.global_step = step
+        state.log_history.append(logs | {"step": step})
+        callback.on_log(args, state, control, logs=logs)
+    decision = callback.monitor.decision
+    assert (decision.verdict, decision.course, decision.broke_at) == (None, "broken", BREAKS_AT)
+    assert control.should_training_stop
+
+
 def test_a_fault_of_ours_ends_no_training(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(collapsescope.Monitor, "_judge", lambda *_, **__: 1 / 0)
     trainer = grpo(tmp_path, callbacks.HuggingFaceCallback(stop=True), max_steps=4)

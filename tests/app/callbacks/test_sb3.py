@@ -1,4 +1,4 @@
-"""Real PPO and A2C, for a few small updates."""
+"""The real algorithms, for a few small updates."""
 
 from functools import partial
 
@@ -9,11 +9,11 @@ pytest.importorskip("stable_baselines3")
 import gymnasium
 import pandas as pd
 import torch
-from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.callbacks import StopTrainingOnMaxEpisodes
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import collapsescope
 from collapsescope.app.callbacks import sb3_recording
@@ -139,8 +139,55 @@ def test_no_fault_of_ours_ends_training(tmp_path, caplog, monkeypatch):
     model = ppo(lake()).learn(5 * ROLLOUT, SB3Callback(tmp_path / "file/run"))
     assert model.num_timesteps == 5 * ROLLOUT
     assert caplog.text.count("training goes on: division by zero") == 1
-    model = DQN("MlpPolicy", "CartPole-v1", buffer_size=50).learn(20, SB3Callback(tmp_path))
-    assert (model.num_timesteps, "DQN logs no entropy" in caplog.text) == (20, True)
+
+
+def off_policy(algorithm, env):
+    small = {"buffer_size": 500, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}, "seed": 0}
+    return algorithm("MlpPolicy", env, train_freq=5, device="cpu", **small)
+
+
+def test_dqn_gets_a_row_for_ten_episodes_and_changes_no_weight(tmp_path):
+    env, callback = make_vec_env("CartPole-v1"), SB3Callback(tmp_path)
+    model = off_policy(DQN, env).learn(2000, callback)
+    returns, log = env.envs[0].get_episode_rewards(), pd.read_csv(callback.log)
+    means = [sum(returns[at : at + 10]) / 10 for at in range(0, len(returns) - 9, 10)]
+    assert list(log.reward) == pytest.approx(means)
+    decision = callback.monitor.decision
+    assert decision.verdict is None
+    assert decision.course is not None
+    assert collapsescope.audit(callback.log).worst.course == decision.course
+    assert torch.equal(weights(model), weights(off_policy(DQN, "CartPole-v1").learn(2000)))
+    with pytest.raises(collapsescope.InputError, match="Trials are for PPO and A2C"):
+        callback.trial(lake, {})
+
+
+@pytest.mark.parametrize("algorithm", [DQN, SAC, TD3])
+def test_a_break_in_the_reward_alone_stops_the_run(algorithm, tmp_path):
+    def model():
+        env = Scripted(falls_at=300)
+        if algorithm is not DQN:
+            env.action_space = gymnasium.spaces.Box(-1, 1, (1,))
+        return off_policy(algorithm, env)
+
+    callback = SB3Callback(tmp_path, stop=True)
+    stopped = model().learn(2000, callback)
+    decision = callback.monitor.decision
+    assert (decision.course, decision.action, decision.broke_at) == ("broken", "roll_back", 310)
+    assert stopped.num_timesteps < 400
+    saved = algorithm.load(callback.best_checkpoint, device="cpu")
+    assert 100 < saved.num_timesteps <= 300
+    then = model().learn(2000, StopTrainingOnMaxEpisodes(saved.num_timesteps))
+    assert torch.equal(weights(saved), weights(then))
+    if algorithm is SAC:
+        assert torch.equal(saved.log_ent_coef, then.log_ent_coef)
+    stopped_at = stopped.num_timesteps
+    stopped.learn(100, SB3Callback(tmp_path, stop=True), reset_num_timesteps=False)
+    assert stopped.num_timesteps == stopped_at + 1
+
+
+def test_a_run_with_neither_entropy_nor_reward_is_told_so(tmp_path, caplog):
+    off_policy(DQN, DummyVecEnv([Scripted])).learn(50, SB3Callback(tmp_path))
+    assert "wrap the environment in VecMonitor" in caplog.text
 
 
 def test_a_used_folder_loses_nothing(tmp_path):
