@@ -52,6 +52,7 @@ def read_timeline(
     *,
     dated: bool,
     order_then: str | None,
+    names_in_order: bool = False,
 ) -> Timeline:
     """`lines` gives each label's first line, in file order; `dated`, that the column's name
     speaks of a date or a time, so that its numbers may be dates.
@@ -85,6 +86,9 @@ def read_timeline(
         raise _not_a_number(labels[is_number.index(False)], lines)
     if options.every:
         raise InputError(f"--every needs dates or numbers, but the steps are {listing(labels, 3)}.")
+    if names_in_order:
+        places = {label: at for at, label in enumerate(labels)}
+        return _ordered("name", places, places, labels.__getitem__, float, [])
     return _names(labels, optional)
 
 

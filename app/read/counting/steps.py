@@ -48,6 +48,8 @@ def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
         main.table.separator,
         dated=_is_dated(main.roles, options),
         order_then=main.guesses.dates,
+        # `probe` writes the oldest model first, and a number in a name may be its size.
+        names_in_order=main.roles.has("format version") and main.roles.layout == "text",
     )
     main.guesses = replace(main.guesses, dates=timeline.date_order or main.guesses.dates)
     return timeline

@@ -13,6 +13,7 @@ from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
+from collapsescope.app.tables import to_csv
 
 OLD, NEW = ([f'Well, "{text}" and so on' for text in answers(seed, 12)] for seed in (0, 1))
 ASKED = prompts(12)
@@ -154,3 +155,11 @@ def test_records_of_one_field_hold_answers_however_short():
     ]
     dataset = read(Finder().find(list_sources(files)).logs)
     assert dataset.outputs.texts == ["new words", "old words"]
+
+
+@pytest.mark.parametrize("models", [("model-v2", "model-v1"), ("gpt-7b", "base", "gpt-1b")])
+def test_the_models_in_a_file_of_ours_keep_its_order(models):
+    steps = [model for model in models for _ in OLD]
+    table = to_csv({"step": steps, "prompt": ASKED * len(models), "text": OLD * len(models)})
+    [run] = read([Source("answers.csv", table)]).runs
+    assert run.steps == list(models)
