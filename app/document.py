@@ -220,7 +220,12 @@ class Document:
     @property
     def period(self) -> Period | None:
         """It takes no verdict, since it decides which audit this one follows. Raises InputError."""
-        dataset = pipeline.dataset_of(self.inputs, self.recipe, self.embedder, self.stages)
+        try:
+            dataset = pipeline.dataset_of(self.inputs, self.recipe, self.embedder, self.stages)
+        except InputError:
+            if pipeline.lone_version(self.inputs, self.recipe) is None:
+                raise
+            return self.metadata.period  # It can be read once the earlier audit is known.
         return self.metadata.period or dataset.period
 
     def dated(self, day: str) -> "Document":

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from collapsescope.app.errors import InputError, listing
+from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.dataset import UNNAMED_RUN, Dataset, LabelledRun
 from collapsescope.app.settings import parsed
 from collapsescope.core.collapse import Thresholds
@@ -96,6 +97,14 @@ class Since:
     def __str__(self) -> str:
         fresh = f", started afresh ({self.afresh})" if self.afresh else ""
         return f"the audit of {self.date} ({self.digest[:8]}){fresh}"
+
+    @property
+    def has_named_steps(self) -> bool:
+        """Whether it was of versions, and not of numbered steps or dates."""
+        starts = [run.span[0] for run in self.runs.values()]
+        return not self.afresh and any(
+            loosely(start) is None and not _DATE.match(start) for start in starts
+        )
 
     def match(self, dataset: Dataset, source: LabelledRun) -> EarlierRun | None:
         """Runs are matched by name. One run follows one run, whatever they are called."""

@@ -13,6 +13,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.kinds import guess_kind
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Unread
 from collapsescope.app.read.discovery.logs import Found
+from collapsescope.app.read.discovery.versions import as_versions
 from collapsescope.app.read.options import SystemKind
 from collapsescope.app.read.read import read
 from collapsescope.app.read.run_folder import with_run_folders
@@ -117,12 +118,21 @@ def dataset_of(inputs: Inputs, recipe: Recipe, embedder: Embedder, stages: Stage
     if guesses and len(guesses) != len(inputs.sources):
         raise InputError(f"--recipe is for {len(guesses)} files. Name them all, or leave it out.")
 
+    follows_versions = recipe.since is not None and recipe.since.has_named_steps
+
     def read_inputs() -> Dataset:
-        found = read(inputs.files, recipe.reading, inputs.trials, embedder.progress, guesses)
+        version = lone_version(inputs, recipe) if follows_versions else None
+        files = (version,) if version else inputs.files
+        found = read(files, recipe.reading, inputs.trials, embedder.progress, guesses)
         found = with_run_folders(found, inputs.files)
         return replace(found, finding=inputs.notes, unread=(*inputs.unread, *found.unread))
 
-    return stages.run("read", (inputs, recipe.reading, guesses), read_inputs)
+    return stages.run("read", (inputs, recipe.reading, guesses, follows_versions), read_inputs)
+
+
+def lone_version(inputs: Inputs, recipe: Recipe) -> Source | None:
+    """One file of texts with no step, which only an earlier audit gives something to be held to."""
+    return as_versions(inputs.files, recipe.reading, fewest=1) if len(inputs.files) == 1 else None
 
 
 def judge(
@@ -169,7 +179,15 @@ def measure_runs(dataset: Dataset, recipe: Recipe, embedder: Embedder) -> Measur
         runs, skipped = _measure_each(dataset, dataset.runs, recipe)
         _check_trials(runs)
         return MeasuredRuns(dataset, runs, skipped)
-    runs, skipped = _measure_each(dataset, dataset.runs, recipe.only("reading", "measuring"))
+    # A single step cannot be measured without the earlier reference.
+    one_step = all(len(source.steps) == 1 for source in dataset.runs)
+    if one_step and since and since.withheld:
+        raise InputError(
+            f"The bundle of the audit of {since.date} is confidential, so it lacks the states to "
+            "judge one version by. Bring the earlier version's file too, before this one."
+        )
+    own = recipe if one_step else recipe.only("reading", "measuring")
+    runs, skipped = _measure_each(dataset, dataset.runs, own)
     # States are fitted on the opening steps, so that the fit stays as it is while a run grows.
     openings = [(source, found.opening) for source, found in runs]
     text = find_states(dataset.outputs, openings, recipe, embedder)

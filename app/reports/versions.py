@@ -36,7 +36,7 @@ POINTS_DRAWN, LONGEST_ANSWER = 400, 300
 
 
 def holds_versions(judged: JudgedRuns) -> bool:
-    return len(judged.dataset.runs) == 1 and versions.form_of(judged.results[0]) is not None
+    return len(judged.dataset.runs) == 1 and versions.has_changes(judged.results[0])
 
 
 def changes_of(run: JudgedRun) -> Changes:
@@ -101,7 +101,7 @@ def to_text(judged: JudgedRuns) -> str:
 
 
 def what_changed(judged: JudgedRuns, run: JudgedRun, *, quoting: bool) -> list[Block]:
-    if versions.form_of(run) is None:
+    if not versions.has_changes(run):
         return []
     changes = changes_of(run)
     blocks: list[Block] = [

@@ -30,6 +30,8 @@ def _at_first(result: JudgedRun) -> str:
 
 
 def describe(result: JudgedRun, changes: StateChanges, quoting: bool = False) -> str:
+    if len(result.measurement.judged) == 1:
+        return "An earlier audit hands on no shares, so one step cannot show what was lost."
     took_over = "No state has taken over."
     top = changes.took_over
     if top is not None:

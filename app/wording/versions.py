@@ -58,6 +58,12 @@ def form_of(run: JudgedRun) -> RunForm | None:
     return run.text.form(run.name) if run.text and run.kind == "outputs" else None
 
 
+def has_changes(run: JudgedRun) -> bool:
+    """A lone version is held to an earlier audit's levels, and those come with no answers."""
+    form = form_of(run)
+    return form is not None and len(set(form.changes.steps)) == 2
+
+
 def _spread(run: JudgedRun, aspect: str) -> Spread:
     form = run.text.form(run.name) if run.text else None
     assert form is not None

@@ -194,6 +194,7 @@ def measure(
     every_step: whether the log skips no steps, so that a lone first value can only be a glitch.
     axis, dated: each step's number or, if dated, its milliseconds since 1970, for finding cycles.
     inherited: an earlier audit's reference, which overrules any baseline of this log's own.
+        One step is then enough.
     inherited_form: the same, for each aspect of form.
 
     >>> measure(Trajectory.from_counts([[25, 25, 25, 25], [50, 50, 0, 0]]))  # ln 4, then ln 2
@@ -209,7 +210,7 @@ def measure(
     trajectory = cycle.taken_from(raw) if cycle else raw
     cut_short = _cut_short(run, cycle)
     steps = trajectory.measured[: None if cut_short is None else -1]
-    if len(steps) < 2:
+    if len(steps) < (2 if inherited is None else 1):
         raise ValueError(f"a verdict needs at least 2 complete steps, and there is {len(steps)}")
 
     if inherited is not None:
@@ -297,9 +298,11 @@ def _measure_within_prompts(
         return None
     series = np.full(len(run.within_prompt), np.nan)
     series[judged] = run.within_prompt[judged]
-    if not np.any(series > 0) or np.count_nonzero(~np.isnan(series)) < 2:
-        return None
     level = inherited.within_prompt if inherited else None
+    known = np.count_nonzero(~np.isnan(series))
+    sets_its_own_level = known >= 2 and np.any(series > 0)
+    if not (known if level else sets_its_own_level):
+        return None
     own = Inheritance(level) if level else None
     return measure(Trajectory.from_metrics(series), axis=axis, dated=dated, inherited=own)
 

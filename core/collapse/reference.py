@@ -147,7 +147,7 @@ def choose_baseline(
     members = _well_sampled(trajectory, available[:length])
     on_one_state = not trajectory.entropy[[steps[0], members[0]]].any()
     # A lone 0 that opens a log of entropies is a glitch.
-    glitch = trajectory.counts is None and trajectory.entropy[steps[1]] != 0 and length > 2
+    glitch = trajectory.counts is None and length > 2 and trajectory.entropy[steps[1]] != 0
     if not by_default or not on_one_state or glitch:
         return baseline_of(trajectory, members)
     best = int(np.convolve(trajectory.entropy[steps], np.ones(length), "valid").argmax())

@@ -29,7 +29,7 @@ from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.sweeps import other_clusterings
 from collapsescope.app.wording.terms import percent
-from collapsescope.app.wording.versions import form_of
+from collapsescope.app.wording.versions import has_changes
 from collapsescope.core.studies.explanations import StateChanges
 
 MAX_ROWS_SHOWN = 5_000
@@ -126,7 +126,7 @@ def _evidence(space: Workspace, result: JudgedRun) -> None:
             **contents,
             "Other k and seeds": _robustness,
         }
-    if form_of(result) is not None:
+    if has_changes(result):
         contents = {"What changed": versions_panel.what_changed, **contents}
     widgets.lazy_tabs("evidence", contents, space, result)
 

@@ -21,11 +21,11 @@ _DAY_SECONDS = 86_400
 _VERSION_NUMBER = re.compile(r"(?<![a-z])v(ersion)?[-_ ]?#")
 
 
-def as_versions(files: Sequence[Source], options: ReadOptions) -> Source | None:
+def as_versions(files: Sequence[Source], options: ReadOptions, fewest: int = 2) -> Source | None:
     """The files as one source, if they are texts with no step."""
     named = options.time or options.run or options.state or options.entropy
     other_use = named or options.layout not in (None, "text")
-    if len(files) < 2 or other_use or any(file.kind for file in files):
+    if len(files) < fewest or other_use or any(file.kind for file in files):
         return None
     found = []
     for file in files:
@@ -102,7 +102,12 @@ def _pattern(files: Sequence[Source]) -> str:
 def _are_numbered_steps(files: Sequence[Source], found: list[Answers]) -> bool:
     """As a trainer dumps its rollouts: the number in each name is then the step."""
     pattern = _pattern(files)
-    if not pattern or _VERSION_NUMBER.search(pattern) or any(file.run for file in files):
+    if (
+        len(files) < 2
+        or not pattern
+        or _VERSION_NUMBER.search(pattern)
+        or any(file.run for file in files)
+    ):
         return False
     words = names.words(pattern.split(".")[0]) - {""}
     counts_steps = len(files) > 2 or not words or not words.isdisjoint(names.TIME)

@@ -272,8 +272,9 @@ def no_clock(columns: Columns) -> InputError:
     if any(column.content == "prose" for column in columns.all):
         return InputError(
             "It holds texts with no step or date. If they are one version's answers, bring each "
-            "version's file together, the oldest first. Or name the step's column with --time; "
-            f"the columns are {titles(columns.all)}."
+            "version's file together, the oldest first, or an audit of the earlier ones as "
+            "--since. Or name the step's column with --time; the columns are "
+            f"{titles(columns.all)}."
         )
     return InputError(
         f"None of the columns ({titles(columns.all)}) looks like a step or a date. Name it with "

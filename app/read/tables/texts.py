@@ -185,6 +185,10 @@ def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> T
             f"Each file is one version, in the order given. The answers are in {' or '.join(read)}."
         )
     )
+    if len(files) == 1:
+        table.notes.append(
+            "The file was read as one version. If it holds several, name their column with --time."
+        )
     if any(answers.prompt and "" in answers.text.cells for answers, _ in files):
         table.notes.append(f"An empty answer to a prompt counts as {quote(SILENCE)}.")
     table.notes += [note for answers, _ in files for note in answers.table.notes]

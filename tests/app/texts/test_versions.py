@@ -172,3 +172,60 @@ def test_two_files_dropped_on_the_page():
 def test_real_models(shared, old, new, lost):
     frames = {name: pd.read_json(shared / f"outputs/{name}.json.gz")[::16] for name in (old, new)}
     assert collapsescope.compare(frames).to_dict()["form_lost"][0] == lost
+
+
+@pytest.mark.parametrize("aspect", NARROWED)
+def test_a_version_alone_is_held_to_the_earlier_audit(cli, files, write, tmp_path, aspect):
+    both, newer = files(FRESH), write(as_json(NARROWED[aspect]), "newer3.json")
+    first, second, report = (tmp_path / name for name in ("a.zip", "b.zip", "r.html"))
+    collapsescope.audit(both).save_bundle(first)
+    [together] = collapsescope.audit([*both, newer]).runs
+    [alone] = collapsescope.audit(newer, since=first).runs
+    assert alone.verdict == together.verdict != "healthy"
+    assert aspect in alone.headline
+
+    assert cli("audit", newer, "--since", first, "--bundle", second, "--report", report)[0] == 0
+    assert cli("verify", second)[0] == 0
+    assert "What changed" not in report.read_text()
+    assert "cannot show what was lost" in report.read_text()
+    assert collapsescope.audit(newer, since=second).verdict == alone.verdict
+
+
+def test_a_version_alone_has_the_entropy_that_it_had_beside_the_other(files, tmp_path):
+    # These found no state of their own. One that is founded moves with the outputs that join it.
+    both = files(answers(2))
+    earlier = collapsescope.audit(both)
+    earlier.save_bundle(tmp_path / "a.zip")
+    for file, entropy in zip(both, earlier.to_frame().entropy, strict=True):
+        alone = collapsescope.audit(file, since=tmp_path / "a.zip")
+        assert alone.verdict == "healthy"
+        assert alone.to_frame().entropy.tolist() == pytest.approx([entropy], abs=1e-9)
+
+
+def test_a_version_alone_follows_its_system(files, write):
+    collapsescope.audit(files(FRESH), system="Bot", date="2025-01-01", save=True)
+    newer = write(as_json(NARROWED["openings"]), "newer.json")
+    assert collapsescope.audit(newer, system="Bot", save=True).verdict == "warning"
+    with pytest.raises(collapsescope.InputError, match="each version's file"):
+        collapsescope.audit(newer, system="Another")
+
+
+def test_a_version_alone_cannot_follow_a_confidential_audit(cli, files, tmp_path):
+    old, new = files(FRESH)
+    cli("audit", old, new, "--confidential", "--bundle", tmp_path / "a.zip")
+    with pytest.raises(collapsescope.InputError, match="earlier version's file too"):
+        collapsescope.audit(new, since=tmp_path / "a.zip")
+
+
+def test_a_version_alone_that_gives_each_prompt_one_answer_is_not_healthy(tmp_path):
+    def version(texts):
+        return pd.DataFrame({"prompt": np.repeat(prompts(100), 2), "text": texts})
+
+    collapsescope.audit({"old": version(OLD), "new": version(FRESH)}).save_bundle(
+        tmp_path / "a.zip"
+    )
+    assert collapsescope.audit(version(FRESH), since=tmp_path / "a.zip").verdict == "healthy"
+    greedy = version(np.repeat(FRESH[:100], 2))
+    together = collapsescope.audit({"old": version(OLD), "greedy": greedy})
+    alone = collapsescope.audit(greedy, since=tmp_path / "a.zip")
+    assert alone.verdict == together.verdict != "healthy"
