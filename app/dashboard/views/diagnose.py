@@ -217,7 +217,8 @@ def _outputs(space: Workspace, result: JudgedRun) -> None:
     assert result.text is not None
     changes = states.state_changes(result)
     assert changes is not None
-    if result.text.outputs.texts:
+    # One step has no earlier shares to be compared with.
+    if result.text.outputs.texts and len(result.measurement.judged) > 1:
         took_over, lost = st.columns(2)
         with took_over:
             st.subheader(
