@@ -6,7 +6,7 @@ It is numbers and the names of runs and steps alone, so a confidential audit can
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -113,10 +113,6 @@ class Since:
         if len(self.runs) == 1 == len(dataset.runs):
             return next(iter(self.runs.values()))
         return self.runs.get(self.lone or lasting_name(dataset, source))
-
-    def without_file(self, dataset: Dataset) -> "Since":
-        lone = len(dataset.runs) == 1
-        return replace(self, lone=lasting_name(dataset, dataset.runs[0])) if lone else self
 
     def previous_run(self, dataset: Dataset, source: LabelledRun) -> EarlierRun | None:
         comparable = not self.afresh and self.kind == kind_of(dataset)
