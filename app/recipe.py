@@ -25,9 +25,9 @@ from collapsescope.app.settings import (
     MarkOptions,
     MeasureOptions,
     RunLimits,
-    as_list,
     names_in,
     parsed,
+    values_in,
 )
 from collapsescope.app.validation import migrating, plain, validated
 from collapsescope.core.collapse import Thresholds
@@ -337,7 +337,7 @@ class Recipe:
             untypable |= {*_RUN_SETTINGS}
         for name in [name for name in own if name not in untypable]:
             option = OPTIONS[name]
-            for value in as_list(own[name] or "") if option.repeats else [own[name]]:
+            for value in values_in(own[name] or "") if option.repeats else [own[name]]:
                 yield option.word, "=".join(value) if isinstance(value, tuple) else str(value)
         since = self.since
         # The states of texts are too many numbers for a command line.

@@ -175,18 +175,19 @@ def _shaped(option: Option, value: Any) -> Any:
     if not option.repeats:
         return str(value) if str in option.kinds else value
     if isinstance(value, Mapping):
-        value = [(name, one) for name, held in value.items() for one in as_list(held)]
+        value = [(name, one) for name, held in value.items() for one in values_in(held)]
     if "=" in option.about.form:
-        return tuple(_pair(option, rule) for rule in as_list(value))
-    return tuple(map(str, as_list(value)))
+        return tuple(_pair(option, rule) for rule in values_in(value))
+    return tuple(map(str, values_in(value)))
 
 
-def as_list(value: Any) -> list[Any]:
+def values_in(value: Any) -> list[Any]:
+    """Any iterable but a string stands for several of a setting's values."""
     return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
 
 
 def _pair(option: Option, rule: Any) -> tuple[str, str]:
-    parts = rule.split("=", 1) if isinstance(rule, str) else as_list(rule)
+    parts = rule.split("=", 1) if isinstance(rule, str) else values_in(rule)
     if len(parts) != 2:
         form = option.about.form.replace("C=", "COLUMN=")
         raise Invalid(option.name, f"takes {form}, not {quote(rule)}")
