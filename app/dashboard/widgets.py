@@ -5,6 +5,7 @@ Streamlit reads most strings as Markdown, and would fetch an image named in a co
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from html import escape
 from itertools import pairwise
 from statistics import fmean
@@ -52,6 +53,19 @@ def table(columns: Mapping[str, Sequence[Any]], description: str, **options: Any
         alt=description,
         **options,
     )
+
+
+def report_buttons(label: str, stem: str, render: Callable[[str], bytes], **options: Any) -> None:
+    """A report as PDF, the main download, and as HTML. `label` has "{}" for the format's name."""
+    for suffix in (".pdf", ".html"):
+        st.download_button(
+            label.format(suffix[1:].upper()),
+            partial(render, suffix),
+            f"{stem}{suffix}",
+            on_click="ignore",
+            type="primary" if suffix == ".pdf" else "secondary",
+            **options,
+        )
 
 
 def _column(title: str, values: Sequence[Any]) -> Any:

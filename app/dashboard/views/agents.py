@@ -286,16 +286,13 @@ def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> 
         return render(report.compose(checked, about), suffix)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        for suffix in (".pdf", ".html"):
-            st.download_button(
-                f"Download {suffix[1:].upper()} report",
-                partial(rendered, suffix),
-                f"agent-audit{suffix}",
-                on_click="ignore",
-                type="primary" if suffix == ".pdf" else "secondary",
-                disabled=waiting,
-                help="It has the figures and the flagged runs, and the open one in detail.",
-            )
+        widgets.report_buttons(
+            "Download {} report",
+            "agent-audit",
+            rendered,
+            disabled=waiting,
+            help="It has the figures and the flagged runs, and the open one in detail.",
+        )
         st.download_button(
             "Download the events",
             partial(output.to_log, result),

@@ -127,14 +127,7 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
             placeholder="Find a system",
             label_visibility="collapsed",
         )
-        for suffix in (".pdf", ".html"):
-            st.download_button(
-                f"Download portfolio {suffix[1:].upper()}",
-                partial(report, suffix),
-                f"portfolio{suffix}",
-                on_click="ignore",
-                type="primary" if suffix == ".pdf" else "secondary",
-            )
+        widgets.report_buttons("Download portfolio {}", "portfolio", report)
         st.download_button(
             "Download CSV", lambda: tables.to_csv(columns), "systems.csv", on_click="ignore"
         )
