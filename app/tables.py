@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ class Columns(Mapping[str, list[Any]]):
         if isinstance(values, list):
             return values
         if values.dtype.kind == "f":
-            values = np.where(np.isfinite(values), values, np.array(None))
+            return [value if math.isfinite(value) else None for value in values.tolist()]
         return list(values.tolist())
 
     def __iter__(self) -> Iterator[str]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
@@ -65,13 +65,23 @@ def median(values: ArrayLike) -> float:
     return low if low == high else (low + high) / 2
 
 
-def mean(values: Floats) -> float:
+def mean(values: Floats | Ints) -> float:
     """np.mean of a series that is not empty, likewise.
 
     >>> mean(np.array([4.0, 1, 1]))
     2.0
     """
     return float(np.add.reduce(values)) / len(values)
+
+
+def quantiles(values: Floats, *shares: float) -> list[float]:
+    """np.quantile of a series that is not empty, likewise.
+
+    >>> quantiles(np.array([4.0, 1, 2]), 0.25, 0.75)
+    [1.5, 3.0]
+    """
+    places = [share * (len(values) - 1) for share in shares]
+    return list(np.interp(places, np.arange(len(values)), np.sort(values)).tolist())
 
 
 def not_nan(values: Floats) -> Ints:
@@ -89,7 +99,9 @@ def sorted_windows(values: Floats, width: int, stride: int = 1) -> Floats:
     >>> sorted_windows(np.array([3.0, 2, 1]), 2).tolist()
     [[2.0, 3.0], [1.0, 2.0]]
     """
-    return np.sort(sliding_window_view(values, width)[::stride], axis=1)
+    # The checks of sliding_window_view take longer than the sorting of a short series.
+    windows = as_strided(values, (len(values) - width + 1, width), values.strides * 2)
+    return np.sort(windows[::stride], axis=1)
 
 
 def latest(mask: Bools) -> Ints:
@@ -178,7 +190,7 @@ class Line:
 
     @property
     def squares(self) -> float:
-        return float(self.residuals @ self.residuals)
+        return float(self.residuals.dot(self.residuals))
 
     @property
     def residual_sd(self) -> float:
@@ -187,7 +199,7 @@ class Line:
     @property
     def autocorrelation(self) -> float:
         """Of each residual with the next."""
-        return float(self.residuals[1:] @ self.residuals[:-1]) / (self.squares or 1)
+        return float(self.residuals[1:].dot(self.residuals[:-1])) / (self.squares or 1)
 
     def slope_error(self, sd: float) -> float:
         """The slope's standard error, under independent noise of this SD."""
@@ -201,9 +213,9 @@ def fit_line(x: Floats | Ints, y: Floats) -> Line:
     >>> round(line.slope, 4), round(line.slope_error(line.residual_sd), 4)  # as scipy's linregress
     (1.1, 0.5196)
     """
-    centred_x, centred_y = x - x.sum() / len(x), y - y.sum() / len(y)
-    x_squares = float(centred_x @ centred_x)
-    slope = float(centred_x @ centred_y) / x_squares
+    centred_x, centred_y = x - mean(x), y - mean(y)
+    x_squares = float(centred_x.dot(centred_x))
+    slope = float(centred_x.dot(centred_y)) / x_squares
     return Line(slope, centred_y - slope * centred_x, x_squares)
 
 
@@ -214,9 +226,10 @@ def best_split(values: Floats) -> tuple[int, float]:
     (3, 12.0)
     """
     n, before = len(values), np.arange(1, len(values))
-    sums = np.cumsum(values - values.sum() / n)[:-1]
-    explained = sums**2 * n / (before * (n - before))
-    return int(explained.argmax()) + 1, float(explained.max())
+    sums = (values[:-1] - mean(values)).cumsum()
+    explained = sums**2 * n / (before * before[::-1])
+    best = int(explained.argmax())
+    return best + 1, float(explained[best])
 
 
 def running_sums(values: Floats) -> Floats:
@@ -266,6 +279,7 @@ def without_spikes(values: Floats, limit: float, width: int = 5) -> Floats:
     half, level = width // 2, values.copy()
     level[half:-half] = rolling_median(values, width)
     for own, ends in ((values, level), (values[::-1], level[::-1])):
-        ends[1] = sorted(own[:3])[1]
-        ends[0] = sorted([own[0], ends[1], 3 * ends[1] - 2 * ends[2]])[1]
+        outer = own[:3].tolist()
+        ends[1] = second = sorted(outer)[1]
+        ends[0] = sorted([outer[0], second, 3 * second - 2 * ends.item(2)])[1]
     return np.where(np.abs(values - level) > limit, level, values)

@@ -86,6 +86,7 @@ def round_step(span: float, least: int, most: int) -> float:
 
 def rounded(*values: float) -> list[str]:
     """Two or three digits of the largest, or up to five where it takes that to tell them apart."""
+    values = tuple(map(float, values))  # numpy's own numbers take ten times as long to round.
     largest, spread = max(map(abs, values)), max(values) - min(values)
     if largest == 0 or not 1e-6 < largest < 1e12:
         return [f"{value + 0.0:.3g}" for value in values]

@@ -16,6 +16,7 @@ from collapsescope.core.series import (
     median,
     noise_sd,
     not_nan,
+    quantiles,
     sustained_steps,
     tail_under,
 )
@@ -81,7 +82,7 @@ def departure(
         # An explosion is not dated from a small drift that came long before it.
         factor = max(math.sqrt(ratio), (high / low) ** 0.25)
         away = math.copysign(before * factor if high == abs(after) else before / factor, after)
-    lowest, highest = np.quantile(reference, [0.05, 0.95])
+    lowest, highest = quantiles(reference, 0.05, 0.95)
     if lowest <= after <= highest:
         return None
     near = values <= away if after > before else values >= away

@@ -14,7 +14,9 @@ from collapsescope.core.series import (
     SEARCH_ERRORS,
     Floats,
     Ints,
+    mean,
     median,
+    quantiles,
     sorted_windows,
     sustained_steps,
     without_spikes,
@@ -161,7 +163,7 @@ def baseline_of(trajectory: Trajectory, members: Ints, *, long: bool = False) ->
     >>> baseline_of(Trajectory.from_metrics([1, 2, 4]), np.array([1, 2])).entropy
     3.0
     """
-    entropy = float(trajectory.entropy[members].mean())
+    entropy = mean(trajectory.entropy[members])
     dominance = highest = shares = sampling = None
     if trajectory.dominance is not None:
         known = trajectory.dominance[members]
@@ -169,9 +171,9 @@ def baseline_of(trajectory: Trajectory, members: Ints, *, long: bool = False) ->
         if not len(known):
             # Where a log skips D, exp(-H) is the least that it can have been.
             known = np.exp(-trajectory.entropy[members])
-        dominance, highest = float(known.mean()), float(known.max())
+        dominance, highest = mean(known), float(known.max())
         if long:
-            highest = float(np.quantile(known, DEFAULT_LENGTH / (DEFAULT_LENGTH + 1)))
+            [highest] = quantiles(known, DEFAULT_LENGTH / (DEFAULT_LENGTH + 1))
     if trajectory.counts is not None and dominance is not None:
         shares = trajectory.counts.mean_shares(members)
         if trajectory.samples is not None:
@@ -267,7 +269,7 @@ def _opening(
             members, entropy = np.delete(members, worst), np.delete(entropy, worst)
 
     # Without this rule, one run in six ends with another verdict when logged less often.
-    fall = entropy[0] - entropy[len(entropy) // 2 :].mean()
+    fall = entropy[0] - mean(entropy[len(entropy) // 2 :])
     starts_highest = entropy[0] >= entropy.max() - 2 * sd
     least_fall = max(SEARCH_ERRORS * sd, least_difference(entropy[0] - fall, 0) / 3)
     falling = bool(starts_highest and fall > least_fall)
@@ -316,7 +318,9 @@ def spectrum_of(counts: Floats) -> Spectrum:
     key = np.where(seen <= EXACT_COUNTS, seen, EXACT_COUNTS + above)
     _, group, number = np.unique(key, return_inverse=True, return_counts=True)
     means = np.bincount(group, seen) / number
-    return tuple((round(mean), n) for mean, n in zip(means.tolist(), number.tolist(), strict=True))
+    return tuple(
+        (round(count), n) for count, n in zip(means.tolist(), number.tolist(), strict=True)
+    )
 
 
 @dataclass(frozen=True)

@@ -403,8 +403,8 @@ def best_stretch(values: Floats, min_length: int = MIN_SUSTAINED) -> Stretch:
         means = (sums[width : last_end + 1] - sums[: last_end + 1 - width]) / width + values[0]
         # Rounding keeps equal means equal.
         start = len(means) - 1 - int(means[::-1].round(12).argmax())
-        luck = noise * math.sqrt(2 * math.log(n / width) / width)
-        candidates.append((round(means[start] - luck, 12), width, start, float(means[start])))
+        level, luck = means.item(start), noise * math.sqrt(2 * math.log(n / width) / width)
+        candidates.append((round(level - luck, 12), width, start, level))
     _, width, start, level = max(candidates)
     return Stretch(start, start + width, level)
 

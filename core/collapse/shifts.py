@@ -6,6 +6,8 @@ must then hold up, between its neighbours, against autocorrelated noise and a gr
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -157,43 +159,62 @@ def _significant_cuts(points: Floats, floor: float, least: float) -> list[int]:
     return sorted({cut for _, cut in found})
 
 
-def _evidence(points: Floats, cut: int, floor: float, least: float) -> tuple[float, int]:
-    """The evidence for an abrupt change near `cut`, where 1 is enough; and its best place.
+class _Ramps(NamedTuple):
+    """Changes of every width around one date. `rows` are a constant, a trend and each ramp."""
 
-    Ramps of every width are fitted, without and with a trend, by least squares after taking out
-    first-order autocorrelation (the Prais-Winsten transformation).
-    """
-    n = len(points)
+    centres: Floats
+    abrupt: Ints
+    gradual: Ints
+    rows: Floats
+
+
+@lru_cache
+def _ramps_around(cut: int, n: int) -> _Ramps:
     widths = _WIDTHS[: np.searchsorted(_WIDTHS, 2 * n) + 1, None]
     centres = (cut + np.maximum(widths, 4) * _CENTRES).ravel()
     widths, time = widths.repeat(len(_CENTRES)), np.arange(n) + 0.5
     room = np.minimum(centres, n - centres) - (widths - 1) / 2
     abrupt = (widths <= np.maximum(3, np.minimum(ABRUPT_SHARE * n, room / 2))) & (room >= LASTING)
     gradual = widths >= max(GRADUAL_SHARE * n, 4)
-    rows = np.vstack(
-        [np.ones(n), time, points, ((time - centres[:, None]) / widths[:, None]).clip(-0.5, 0.5)]
-    )
-    best = 0.0, cut
+    ramps = ((time - centres[:, None]) / widths[:, None]).clip(-0.5, 0.5)
+    rows = np.vstack([np.ones(n), time, ramps])
+    return _Ramps(centres, np.flatnonzero(abrupt), np.flatnonzero(gradual), rows)
+
+
+def _evidence(points: Floats, cut: int, floor: float, least: float) -> tuple[float, int]:
+    """The evidence for an abrupt change near `cut`, where 1 is enough; and its best place.
+
+    Ramps of every width are fitted, without and with a trend, by least squares after taking out
+    first-order autocorrelation (the Prais-Winsten transformation).
+    """
+    n, best = len(points), (0.0, cut)
+    centres, abrupt, gradual, rows = _ramps_around(cut, n)
+    if not len(abrupt):
+        return best
+    rows = plain = np.concatenate([rows, points[None]])
     for terms, needed in ((1, MIN_F_STATISTIC), (2, BESIDE_TREND * MIN_F_STATISTIC)):
-        series, ramps, sizes, gains = _fitted(rows, terms)
+        plain = _without_first(plain)
+        series, ramps, sizes, gains = _fitted(plain[2 - terms :])
         at = gains.argmax()
         rest = series - sizes[at] * ramps[at]
-        visible = max(least, LEAST_SDS * float(rest.std()))
-        if np.abs(sizes).max(where=abrupt, initial=0) < visible:
+        visible = max(least, LEAST_SDS * math.sqrt(rest.dot(rest) / n))
+        if np.abs(sizes[abrupt]).max() < visible:
             continue
         correlation = _autocorrelation(rest, terms + 1, floor)
-        whitened = rows * math.sqrt(1 - correlation**2)
-        whitened[:, 1:] = rows[:, 1:] - correlation * rows[:, :-1]
-        series, _, sizes, gains = _fitted(whitened, terms)
-        at, free = np.where(abrupt, gains, -1).argmax(), n - terms - 2
-        variance = max((series @ series - gains.max()) / free, floor**2)
+        whitened = _whitened(rows, correlation)
+        for _ in range(terms):
+            whitened = _without_first(whitened)
+        series, _, sizes, gains = _fitted(whitened[2 - terms :])
+        at, free = abrupt[gains[abrupt].argmax()], n - terms - 2
+        gain, most = gains.item(at), float(gains.max())
+        variance = max((float(series.dot(series)) - most) / free, floor**2)
         strength = min(
-            gains[at] / variance / (needed * (1 + SHORT_STRETCH / free)),
-            (gains[at] - gains[gradual].max()) / variance / OVER_GRADUAL,
-            UNDER_ANY * variance / (gains.max() - gains[at] + 1e-12),
-            abs(sizes[at]) / visible,
+            gain / variance / (needed * (1 + SHORT_STRETCH / free)),
+            (gain - float(gains[gradual].max())) / variance / OVER_GRADUAL,
+            UNDER_ANY * variance / (most - gain + 1e-12),
+            abs(sizes.item(at)) / visible,
         )
-        best = max(best, (float(strength), round(centres[at])))
+        best = max(best, (strength, round(centres.item(at))))
         if strength >= 1 or n < 4 * LASTING:
             break
     return best
@@ -204,22 +225,31 @@ def _autocorrelation(rest: Floats, fitted: int, floor: float) -> float:
 
     A slow wander under quick noise shows only at later lags, so the highest that is clear counts.
     """
-    n, square = len(rest), float(rest @ rest) + floor**2
-    first, *later = (float(rest[lag:] @ rest[:-lag]) / square for lag in (1, 2, 3, 4))
+    n, square = len(rest), float(rest.dot(rest)) + floor**2
+    first, *later = (float(rest[lag:].dot(rest[:-lag])) / square for lag in (1, 2, 3, 4))
     clear = (max(r - 1 / math.sqrt(n), 0) ** (1 / lag) for lag, r in enumerate(later, 2))
     return min(max(first + fitted * (1 + 2 * first) / n, *clear), 0.98)
 
 
-def _fitted(rows: Floats, terms: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Rows are a constant, a trend, the series and the ramps. With the first `terms` taken out:
+def _whitened(rows: Floats, correlation: float) -> Floats:
+    whitened = rows.copy()
+    # Shifting all rows as one is quicker, and spoils only each row's first value.
+    whitened.ravel()[1:] -= correlation * rows.ravel()[:-1]
+    whitened[:, 0] = rows[:, 0] * math.sqrt(1 - correlation**2)
+    return whitened
 
-    the series, the ramps, and each ramp's size and the sum of squares that it explains.
-    """
-    for _ in range(terms):
-        rows = rows[1:] - (rows[1:] @ rows[0] / (rows[0] @ rows[0]))[:, None] * rows[0]
-    series, ramps = rows[2 - terms], rows[3 - terms :]
-    products = ramps @ series
-    sizes = products / (np.einsum("ij,ij->i", ramps, ramps) + 1e-9)
+
+def _without_first(rows: Floats) -> Floats:
+    """What is left of the other rows once each is regressed on the first."""
+    first, others = rows[:1], rows[1:]
+    return np.asarray(others - others.dot(first.T).dot(first / rows[0].dot(rows[0])))
+
+
+def _fitted(rows: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The series, which is the last row; the ramps; each one's size, and the squares explained."""
+    series, ramps = rows[-1], rows[:-1]
+    products = ramps.dot(series)
+    sizes = products / (np.vecdot(ramps, ramps) + 1e-9)
     return series, ramps, sizes, sizes * products
 
 

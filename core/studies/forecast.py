@@ -16,6 +16,7 @@ from collapsescope.core.series import (
     Floats,
     best_split,
     fit_line,
+    mean,
     median,
     rolling_median,
 )
@@ -186,9 +187,14 @@ def forecast(
 
 def _misfit(whole: _Slope, lately: _Slope, values: Floats) -> float:
     """The share of the variance that one line leaves; all of it, if the fall has slowed."""
-    if lately.slope > CLEAN_PACE * whole.slope or not values.var():
+    if lately.slope > CLEAN_PACE * whole.slope or not _squares(values):
         return 1.0
-    return whole.squares / (len(values) * float(values.var()))
+    return whole.squares / _squares(values)
+
+
+def _squares(values: Floats) -> float:
+    centred = values - mean(values)
+    return float(centred.dot(centred))
 
 
 def _block_medians(values: Floats, size: int) -> Floats:
@@ -207,4 +213,4 @@ def _slope(t: Floats, y: Floats) -> _Slope:
 def _since_shift(y: Floats, line_squares: float) -> int:
     """How many values follow a shift in level, or 0. A line through a shift would carry it on."""
     split, explained = best_split(y)
-    return len(y) - split if len(y) * y.var() - explained < SHIFT_FIT * line_squares else 0
+    return len(y) - split if _squares(y) - explained < SHIFT_FIT * line_squares else 0
