@@ -50,8 +50,17 @@ def printable(text: str) -> str:
 
 
 def quote(text: object, limit: int = 60) -> str:
+    """Nothing in the text can end its quotation, so its words are never taken for ours."""
     shown = printable(str(text))
-    return f'"{shown}"' if len(shown) <= limit else f'"{shown[: limit - 1]}…"'
+    if len(shown) > limit:
+        shown = f"{shown[: limit - 1]}…"
+    return "“" + shown.replace("”", '"') + "”" if '"' in shown else f'"{shown}"'
+
+
+def bare(text: str) -> str:
+    """A file's name or a line of output, quoted only if it could pass for a flag or a quotation."""
+    is_plain = "--" not in text and "“" not in text and text.count('"') % 2 == 0
+    return printable(text) if is_plain else quote(text, 1000)
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.errors import InputError, bare, listing, quote
 from collapsescope.app.events import check_events, compare_events, date_order
 from collapsescope.app.judged import JudgedRun, JudgedRuns, MeasuredRuns
 from collapsescope.app.kinds import guess_kind
@@ -272,7 +272,7 @@ def _measure_each(
             else "Bring a longer run, or check the columns used (--time, --run)."
         )
         reason = next(iter(skipped.values()))
-        raise InputError(f"{dataset.readings[0].file}: {reason}. {advice}")
+        raise InputError(f"{bare(dataset.readings[0].file)}: {reason}. {advice}")
     return runs, skipped
 
 

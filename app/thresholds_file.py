@@ -7,7 +7,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from collapsescope.app.errors import InputError, check_format, printable
+from collapsescope.app.errors import InputError, bare, check_format, printable
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Lock
 from collapsescope.app.read.source import Source
@@ -54,7 +54,7 @@ def load(source: Source, recipe: Recipe) -> tuple[Recipe, Lock | None]:
         if not isinstance(record, dict) or type(record.get("format")) is not int:
             raise ValueError('it has no "format" number')
         version = record.pop("format")
-        check_format(version, FORMAT, printable(source.name))
+        check_format(version, FORMAT, bare(source.name))
         record.pop("kind", None)
         lock = record.pop("lock", None)
         if isinstance(lock, dict) and version < 2:
@@ -63,6 +63,6 @@ def load(source: Source, recipe: Recipe) -> tuple[Recipe, Lock | None]:
         return recipe.with_file(layer_of(record)), validated(Lock, lock) if lock else None
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{printable(source.name)} cannot be used as thresholds: {printable(str(error))}. A "
+            f"{bare(source.name)} cannot be used as thresholds: {printable(str(error))}. A "
             'file that works is {"format": 1, "h_min": 2.0, "d_max": 0.5}.'
         ) from None

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
-from collapsescope.app.errors import InputError, counted, printable, quote
+from collapsescope.app.errors import InputError, bare, counted, quote
 from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import cores
 from collapsescope.app.read.policy_file import NamedPolicy
@@ -178,10 +178,8 @@ def check_paths(
             if task.problem and log.folder is None:
                 raise InputError(task.problem)
             if task.problem:
-                reason = task.problem.removeprefix(f"{printable(log.name)}: ")
-                skipped.append(
-                    f"Skipped {printable(log.name)}: {reason.removesuffix(f' {EXAMPLE}')}"
-                )
+                reason = task.problem.removeprefix(f"{bare(log.name)}: ")
+                skipped.append(f"Skipped {bare(log.name)}: {reason.removesuffix(f' {EXAMPLE}')}")
             for number, run in task.runs.items():
                 if worst is None or run.rank > worst[0]:
                     worst = run.rank, len(runs), partial(_again, checker, task.piece, number)

@@ -92,7 +92,7 @@ def sets_in(given: object, options: Mapping[str, Any]) -> dict[str, Path]:
     if len(set(names)) < 2:
         raise InputError(
             "These are agent transcripts. Name two sets of them, the older first; or compare "
-            "groups within one with: collapsescope agent --by version"
+            "groups within one with “collapsescope agent --by version”."
         )
     return dict(zip(names, paths, strict=True))
 

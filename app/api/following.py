@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from collapsescope.app.document import Document
 from collapsescope.app.earlier import Since
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, bare
 from collapsescope.app.inheritance import PreviousAudit, previous_audit_of
 from collapsescope.app.lock import Lock
 from collapsescope.app.period import data_key
@@ -21,7 +21,7 @@ def from_bundle(source: Source, embedder: Embedder) -> PreviousAudit:
 
     Its levels are measured again, so that they and the new data's come from one method.
     """
-    name = printable(source.name)
+    name = bare(source.name)
     if open_archive(source).kind == "agent":
         raise InputError(f"{name} is an audit of agents, which has no level to hand on.")
     document = verify.reopen(source)

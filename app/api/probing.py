@@ -17,10 +17,12 @@ from collapsescope.app.models import hub, sampling
 from collapsescope.app.models.sampling import Question, Reply, Server
 from collapsescope.app.read import checkpoints
 from collapsescope.app.read.guessing import names
+from collapsescope.app.read.guessing.columns import Columns
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
 from collapsescope.app.read.source import Progress, Source, naming, no_progress
 from collapsescope.app.read.tables.text import TextStream
+from collapsescope.app.read.tables.texts import PROMPT_NAMES
 from collapsescope.app.tables import to_csv
 
 from .arguments import PathLike, as_list, naming_arguments, output_path, path_of
@@ -147,9 +149,12 @@ def _versions(given: list[str], *, local: bool) -> dict[str, str]:
     twice = [model for model, times in Counter(model for _, model in found).items() if times > 1]
     if twice:
         raise InputError(f"{quote(twice[0], 200)} is named twice. Name each version once.")
-    uses = Counter(step for step, _ in found)
+    steps = [step for step, _ in found]
+    # Whole numbers are read as a run's steps, and put in their own order.
+    would_move = all(map(str.isdecimal, steps)) and steps != sorted(steps, key=int)
+    unclear = {step for step in steps if would_move or steps.count(step) > 1}
     return {
-        step if uses[step] == 1 else "/".join(Path(model).parts[-2:]) + f" ({place})": model
+        "/".join(Path(model).parts[-2:]) + f" ({place})" if step in unclear else step: model
         for place, (step, model) in enumerate(found, 1)
     }
 
@@ -191,14 +196,14 @@ def _read_prompts(source: Source) -> list[str]:
             )
         return text.head.splitlines()
     table = peek(source, ReadOptions())
-    keys = [names.key(title) for title in table.header]
-    wanted = [name for name in ("prompt", "instruction", "question", "input") if name in keys]
-    if not wanted:
+    columns = Columns(table.header, table.sample)
+    found = columns.usual(PROMPT_NAMES, lambda column: not names.is_id(column.name))
+    if found is None:
         raise InputError(
             f'No column is called "prompt"; it has {listing(table.header)}. Rename one, or write a '
             "prompt on each line of a .txt file."
         )
-    return [row[keys.index(wanted[0])] for _, row in table.rows()]
+    return [row[found.at] for _, row in table.rows()]
 
 
 class _Journal(ExitStack):

@@ -14,7 +14,7 @@ from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.agents.result import AgentAudit, TranscriptAudit
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
 from collapsescope.app.document import AgentRuns
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, bare, printable
 from collapsescope.app.read import limits
 from collapsescope.app.read.discovery.files import list_sources
 from collapsescope.app.read.policy_file import NamedPolicy, read_policy
@@ -146,7 +146,7 @@ class Desk(AgentWork):
         if twin := next((log for log in self.transcripts if log.sha256 == file.sha256), None):
             self.shown = OWN
             copy = "" if twin.name == file.name else f", as {printable(twin.name)}"
-            raise InputError(f"{printable(file.name)} is here already{copy}.")
+            raise InputError(f"{bare(file.name)} is here already{copy}.")
         kept = [log for log in self.transcripts if not _has_grown(log, file)]
         file = replace(file, name=_unused(file.name, [log.name for log in kept]))
         self._read(file)

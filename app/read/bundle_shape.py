@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from collapsescope.app.errors import InputError, printable
+from collapsescope.app.errors import InputError, bare
 
 from .source import Source
 
@@ -80,7 +80,7 @@ def refuse_cut_off(source: Source) -> None:
             if MANIFESTS["trajectory"] in archive.namelist():
                 return
         raise InputError(
-            f"{printable(source.name)} begins as an evidence bundle, but is cut off. Download or "
+            f"{bare(source.name)} begins as an evidence bundle, but is cut off. Download or "
             "copy it again."
         )
 
@@ -92,11 +92,11 @@ def refuse_bundle(source: Source) -> None:
         refuse_cut_off(source)
     elif place.kind == "agent":
         raise InputError(
-            f"{printable(source.name)} is a saved audit of agents, and holds no transcripts. Check "
+            f"{bare(source.name)} is a saved audit of agents, and holds no transcripts. Check "
             "it with collapsescope verify, or unpack it to read its report."
         )
     else:
         raise InputError(
-            f"{printable(source.name)} is an evidence bundle. Check it with collapsescope verify, "
+            f"{bare(source.name)} is an evidence bundle. Check it with collapsescope verify, "
             "or open it alone on the dashboard."
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from collapsescope.app.errors import listing
+from collapsescope.app.errors import bare, listing
 from collapsescope.app.period import Period, spanned
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -172,7 +172,7 @@ class Dataset:
             for sentence in own
         ]
         if 1 < len(self.readings) <= FEW_FILES:
-            return [_about(file, sentence) for file, sentence in pairs]
+            return [_about(bare(file), sentence) for file, sentence in pairs]
         files_of: dict[str, list[str]] = {}
         for file, sentence in pairs:
             files_of.setdefault(sentence, []).append(file)

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from collapsescope.app.errors import InputError, NotText, check_format, printable, quote
+from collapsescope.app.errors import InputError, NotText, bare, check_format, quote
 from collapsescope.core.agent.policy import CALIBRATED, SPEC, Policy
 
 from .source import Source, no_progress
@@ -126,7 +126,7 @@ def read_policy(source: Source) -> NamedPolicy:
         return NamedPolicy(source.name, *parse(text), text.replace("\n", ending))
     except InputError as error:
         cause = "It is not text. Save it as Markdown." if isinstance(error, NotText) else error
-        raise InputError(f"{printable(source.name)}: {cause}") from None
+        raise InputError(f"{bare(source.name)}: {cause}") from None
 
 
 def parse(text: str) -> tuple[Policy, tuple[str, ...]]:

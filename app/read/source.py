@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.errors import InputError, bare, quote
 
 from . import limits
 
@@ -167,8 +167,6 @@ def naming(source: Source) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{printable(source.name)}: {error}") from None
+        raise InputError(f"{bare(source.name)}: {error}") from None
     except OSError as error:
-        raise InputError(
-            f"{printable(source.name)}: reading failed ({error}). Try again."
-        ) from None
+        raise InputError(f"{bare(source.name)}: reading failed ({error}). Try again.") from None

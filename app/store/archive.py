@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from collapsescope.app.errors import InputError, check_format, printable, quote
+from collapsescope.app.errors import InputError, bare, check_format, quote
 from collapsescope.app.read import bundle_shape, limits
 from collapsescope.app.read.bundle_shape import MANIFESTS, METHODS, ZIP_DAMAGE, Kind
 from collapsescope.app.read.source import Source
@@ -146,7 +146,7 @@ def is_bundle(source: Source) -> bool:
 
 def open_archive(source: Source) -> Archive:
     """Raises InputError for what is no archive, or cannot be opened safely."""
-    file_name = printable(source.name)
+    file_name = bare(source.name)
     place = bundle_shape.locate(source)
     if place is None:
         bundle_shape.refuse_cut_off(source)

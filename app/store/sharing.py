@@ -111,18 +111,15 @@ def _without_texts(dataset: Dataset) -> Dataset:
 
 
 def _unquoted(reading: Reading) -> Reading:
-    """Notes quote cells, and a wide table's columns are named after its states."""
+    """Any note may hold a cell, and a wide table's columns are named after its states."""
     roles = {role: names for role, names in reading.guesses.columns.items() if role != "excluded"}
     named = {name for names in roles.values() for name in names}
+    rows = reading.rows_used + sum(reading.dropped.values())
     return replace(
         reading,
         columns=[(name, role) for name, role in reading.columns if name in named],
         dropped={},
-        notes=[
-            f"Read {reading.rows_used:,} rows as {reading.layout}.",
-            *(note for note in reading.notes if '"' not in note),
-            WITHHELD,
-        ],
+        notes=[f"Read {reading.rows_used:,} of {rows:,} rows as {reading.layout}.", WITHHELD],
         guesses=replace(reading.guesses, columns=roles, total_states=None, total_rows=None),
     )
 

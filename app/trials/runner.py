@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from collapsescope.app.errors import InputError, counted, quote
+from collapsescope.app.errors import InputError, bare, counted, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.wording.checkpoints import checkpoint_at, succeeded
 from collapsescope.core.collapse.recovery import Recovery, trial_length
@@ -169,7 +169,7 @@ class Runner:
             self.tell(f"{failure} It is not counted.")
             if not repeats:
                 for line in failure.output.splitlines():
-                    self.tell(f"    {line}")
+                    self.tell(f"    {bare(line)}")
             worked = any(arm.intervention == name for arm in arms)
             if not arms and len(self.failures) >= MAX_FAILURES:
                 self.given_up = list(self.rule.names)

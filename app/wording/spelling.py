@@ -34,8 +34,9 @@ _ARGUMENTS = {"command": "trial", "from": "from_step"} | {
 _VALUES = "|".join(
     {"none", *PERIODS, *(choice for option in OPTIONS.values() for choice in option.choices)}
 )
-# Users' text stands in quotation marks, and is passed over.
-_MENTION = re.compile(rf'"[^"]*"|(?<![\w-])--([a-z][a-z-]*)(?: ("[^"]*"|(?:\d+|{_VALUES})\b))?')
+# Users' text stands in the quotation marks of `errors.quote`, and is passed over.
+_QUOTED = '"[^"]*"|“[^”]*”'
+_MENTION = re.compile(rf"{_QUOTED}|(?<![\w-])--([a-z][a-z-]*)(?: ({_QUOTED}|(?:\d+|{_VALUES})\b))?")
 
 
 def _respelled(message: str, spell: Callable[[str, str], str]) -> str:
@@ -49,8 +50,7 @@ def _respelled(message: str, spell: Callable[[str, str], str]) -> str:
 def in_python(message: str) -> str:
     def argument(word: str, value: str) -> str:
         word = _ARGUMENTS.get(word, word)
-        bare = not value or value.isdigit() or value.startswith('"')
-        return f"{word}={value}" if bare else f'{word}="{value}"'
+        return f'{word}="{value}"' if value[:1].isalpha() else f"{word}={value}"
 
     return _respelled(message, argument)
 

@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from page_tools import FALL, Page
 from support import FORMAT_2
 
 from collapsescope.app.dashboard.server import FILE_VARIABLE
 from collapsescope.app.store import drafts
+from collapsescope.app.texts.state_rule import StateMap
+from collapsescope.core.collapse.states import assign_to
 
 FROZEN = FORMAT_2 / "drafts"
 ID = "0123456789abcdef" * 2
@@ -39,15 +42,40 @@ def opened(restore):
     return open_draft
 
 
+def held(file):
+    """A file's bytes; or every array and label of stored states, whatever their format.
+
+    Format 2 gave an output one state in the baseline, `held_out`, and another after it. It has the
+    first at every step, or the same outputs would read as more diverse the second time. Those of
+    landmarks are worked out again.
+    """
+    if b"centres.npy" not in file.read_bytes():
+        return file.read_bytes()
+    with np.load(file) as stored:
+        arrays = {name: stored[name].tobytes() for name in stored}
+    about = json.loads(arrays["about"])
+    if isinstance(about, dict):
+        about = {"forms": []} | about | {"format": None}
+    elif "landmark_held_out" not in arrays:
+        states = StateMap.from_bytes(file.read_bytes())
+        marks = states.landmarks
+        again = assign_to(marks.vectors, None, states.centres, states.radius, marks)
+        arrays["landmark_held_out"] = again.state.tobytes()
+        arrays["landmark_off_map"] = again.off_map.tobytes()
+    if "held_out" in arrays:
+        arrays["state"], arrays["off_map"] = arrays.pop("held_out"), arrays.pop("held_out_off_map")
+    return arrays | {"about": about}
+
+
 @pytest.mark.parametrize("name", sorted(place.name for place in FROZEN.iterdir()))
 def test_saving_in_todays_format_loses_nothing(restore, name):
     place, draft = restore(name), drafts.Draft(["owner"])
-    # States are written again in today's format.
-    files = {file.name for file in place.iterdir() if b"centres.npy" not in file.read_bytes()}
+    before = [held(file) for file in place.iterdir() if len(file.name) == 64]
     work = draft.open(ID)
     draft.save(work, "a tab")
     assert json.loads((place / "draft.json").read_text())["format"] == drafts.FORMAT
-    assert {file.name for file in place.iterdir()} >= files
+    after = [held(file) for file in place.iterdir() if len(file.name) == 64]
+    assert [content for content in before if content not in after] == []
     again = drafts.Draft(["owner"]).open(ID)
     assert vars(again.trajectories) == vars(work.trajectories)
     assert (again.agents and vars(again.agents)) == (work.agents and vars(work.agents))

@@ -61,6 +61,9 @@ def read_timeline(
     kind as the rest, and footnotes if not.
     """
     labels = list(lines)
+    if names_in_order and not options.every and not all(map(str.isdecimal, labels)):
+        places = {label: at for at, label in enumerate(labels)}
+        return _ordered("name", places, places, labels.__getitem__, float, [])
     is_number = [loosely(_expanded(label)) is not None for label in labels]
     if all(is_number):
         extra = [label for label in optional if loosely(_expanded(label)) is not None]
@@ -86,9 +89,6 @@ def read_timeline(
         raise _not_a_number(labels[is_number.index(False)], lines)
     if options.every:
         raise InputError(f"--every needs dates or numbers, but the steps are {listing(labels, 3)}.")
-    if names_in_order:
-        places = {label: at for at, label in enumerate(labels)}
-        return _ordered("name", places, places, labels.__getitem__, float, [])
     return _names(labels, optional)
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.errors import InputError, bare, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.bundle_shape import refuse_bundle
 from collapsescope.app.read.source import Source, naming
@@ -141,7 +141,7 @@ def _untarred(source: Source) -> list[Source]:
                     members[name] = Source(f"{source.name}/{name}", content.read())
     except tarfile.TarError:
         raise InputError(
-            f"{printable(source.name)} is an archive that is cut off or damaged. Make it again, or "
+            f"{bare(source.name)} is an archive that is cut off or damaged. Make it again, or "
             "unpack it and name the folder."
         ) from None
     return list(members.values())
@@ -173,6 +173,6 @@ def _unzipped(source: Source) -> list[Source] | None:
             if not source.name.lower().endswith(".zip"):
                 return None
             raise InputError(
-                f"{printable(source.name)} is a zip that is cut off, damaged or locked. Make it "
+                f"{bare(source.name)} is a zip that is cut off, damaged or locked. Make it "
                 "again, or unpack it and name the folder."
             ) from None

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, listing, printable, quote
+from collapsescope.app.errors import InputError, bare, listing, quote
 from collapsescope.app.read import limits, run_settings
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
@@ -170,9 +170,7 @@ class Finder:
             try:
                 known = self._try(source)
             except InputError as error:
-                line = re.match(
-                    rf"{re.escape(printable(source.name))}: (Line [\d,]*\d)", str(error)
-                )
+                line = re.match(rf"{re.escape(bare(source.name))}: (Line [\d,]*\d)", str(error))
                 known = _Look(source.size, "nothing", bad_line=line[1] if line else "")
             self._looks[source.name] = known
         return known

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from collapsescope.app.errors import InputError, printable, quote
+from collapsescope.app.errors import InputError, bare, quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
@@ -76,7 +76,7 @@ def _opened(source: Source, label: str, **options: Any) -> Iterator[Any]:
 
 
 def _part(source: Source, whole: Source) -> _Part:
-    label = f"The Parquet file {printable(source.name)}" if whole.parts else "The Parquet file"
+    label = f"The Parquet file {bare(source.name)}" if whole.parts else "The Parquet file"
     with _opened(source, label) as reader:
         metadata, schema = reader.metadata, reader.schema_arrow
     if len(set(schema.names)) < len(schema.names):

@@ -26,7 +26,7 @@ SILENCE = "(no answer)"
 _CHATS = ("messages", "conversations", "conversation", "chat")
 _ANSWERS = (*names.TEXT, "reply", "outputs", "completions", "responses", "prediction")
 # The words come before an id, which two files need not share.
-_PROMPTS = ("prompt", "instruction", "question", *names.PROMPT, "prompts")
+PROMPT_NAMES = ("prompt", "instruction", "question", *names.PROMPT, "prompts")
 _BY_MODEL = {"assistant", "gpt", "model", "bot", "ai", "chatbot"}
 _BY_USER = {"user", "human"}
 _ROWS_SAMPLED = 200
@@ -64,7 +64,7 @@ def answers_in(source: Source, options: ReadOptions, open_table: Opener) -> Answ
     if options.prompt:
         prompt = [columns.named(options.prompt, "prompt")]
     else:
-        usual = columns.usual(_PROMPTS)
+        usual = columns.usual(PROMPT_NAMES)
         # Alpaca's format keeps what an instruction is about in a second field.
         about = columns.find("input") if usual and usual.is_named(("instruction",)) else None
         prompt = [column for column in (usual, about) if column]

@@ -10,8 +10,8 @@ from collapsescope.app.errors import (
     NotText,
     NotTranscript,
     NotYet,
+    bare,
     counted,
-    printable,
 )
 from collapsescope.app.read.source import Source, naming, no_progress
 from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
@@ -62,12 +62,12 @@ def read_transcripts(source: Source) -> list[Transcript]:
     try:
         return _checked(*_read(source))
     except InputError as error:
-        raise type(error)(f"{printable(source.name)}: {error}") from None
+        raise type(error)(f"{bare(source.name)}: {error}") from None
     except RecursionError:
         problem = _TOO_DEEP
     except OSError as error:
         problem = f"The file cannot be read: {error.strerror}."
-    raise InputError(f"{printable(source.name)}: {problem}")
+    raise InputError(f"{bare(source.name)}: {problem}")
 
 
 def from_messages(messages: Sequence[Mapping[str, Any]]) -> Transcript:

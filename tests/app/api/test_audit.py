@@ -125,6 +125,15 @@ def test_the_shell_names_a_flag_and_the_page_a_control(refused):
     assert in_python('Use --run "a --time b". See --help.') == 'Use run="a --time b". See --help.'
 
 
+@pytest.mark.parametrize("text", ["run --seed 3", 'a" --time b', '5" --seed 3', "“a” --time b"])
+def test_a_users_text_is_not_taken_for_a_flag(write, text):
+    title = text.replace('"', '""')
+    with pytest.raises(collapsescope.InputError) as caught:
+        collapsescope.audit(write(f'step,"{title}"\n1,2\n2,2\n', f"{text}.csv"), entropy="absent")
+    for said in (str(caught.value), on_page(caught.value.message)):
+        assert (said.count(text), "--entropy" in said) == (2, False)
+
+
 def test_an_input_is_never_overwritten(write):
     file = write(PAPER.read_bytes(), "run.html")
     with pytest.raises(collapsescope.InputError, match="is an input"):

@@ -15,6 +15,9 @@ from support import needs_models
 
 import collapsescope
 from collapsescope.app.models import sampling
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = ["Name a fruit.", "Name a city.", "=Name a colour."]
@@ -103,6 +106,22 @@ def test_a_line_that_a_kill_cut_off_is_asked_again_and_no_other(faulty, tmp_path
     faulty.asked.clear()
     assert collapsescope.probe("new", "old", **given).out.read_bytes() == first
     assert faulty.asked.total() == 1
+
+
+@pytest.mark.parametrize(
+    "models", [["7B", "1B"], ["base", "7B"], ["1.9", "1.10"], ["2024-06", "2024-01"], ["13", "7"]]
+)
+def test_versions_are_audited_in_the_order_given(faulty, tmp_path, models):
+    found = collapsescope.probe(*models, out=tmp_path / "a.csv", endpoint=faulty.url, samples=1)
+    [run] = read([Source.from_path(found.out)], ReadOptions()).runs
+    assert [step.split()[0] for step in run.steps] == models
+
+
+@pytest.mark.parametrize("title", ["Prompt", "query", "instruction"])
+def test_prompts_are_found_under_their_usual_names_and_an_id_is_none(faulty, write, title):
+    prompts = write(f"prompt_id,{title}\np1,Name a fruit.\np2,Name a city.\n", "prompts.csv")
+    collapsescope.probe("m", out=prompts.with_name("a.csv"), prompts=prompts, endpoint=faulty.url)
+    assert set(faulty.asked) == {"Name a fruit.", "Name a city."}
 
 
 def test_a_file_of_the_users_own_is_not_written_over(write):

@@ -160,6 +160,15 @@ def test_the_public_logs_secrets_stay_behind(name, confidential, shared, home, t
     assert re.findall(r"FAKE\w*", found) == []
 
 
+def test_no_note_on_the_reading_leaves_a_confidential_audit(tmp_path):
+    file = Source.from_path(saved(events(), tmp_path / "data.csv"))
+    recipe = Recipe.of(state="state", where={"site": "kept"})
+    document = Document(Inputs((file,)), recipe, confidential=True)
+    document.judged.dataset.readings[0].notes.append(f"The commonest state is {TEXT} 1.")
+    notes = sharing.shared(document).judged.dataset.notes
+    assert notes == ["Read 1,080 of 1,440 rows as events.", sharing.WITHHELD]
+
+
 def test_only_a_segment_that_is_reported_keeps_its_name(home, tmp_path):
     rows = [
         {"step": step, "site": site, "state": 0 if site == TEXT and step > 7 else row % 8}
