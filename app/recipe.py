@@ -255,7 +255,7 @@ class Recipe:
             options=Layer({**self.options.without(withdrawn).settings, **given}, runs),
         )
         # Guesses were made under the earlier way of reading.
-        return recipe if recipe.reading == self.reading else recipe.unguessed()
+        return recipe.unguessed() if self.guesses and recipe.reading != self.reading else recipe
 
     def changed_for_run(self, run: str, **limits: Any) -> "Recipe":
         """With H_min or D_max for this run alone. Raises InputError."""

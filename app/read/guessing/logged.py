@@ -158,8 +158,9 @@ def is_trainers_log(columns: list[Profile]) -> bool:
 def _claim_length(roles: Roles) -> None:
     column = roles.column("entropy")
     entropy, by_name = column.title, score_names.is_summed_entropy(column.title)
-    free = {column.title: column for column in roles.columns.free if column.content == "number"}
-    lengths = score_names.reply_lengths(free) if roles.settled.seeks("reply length") else []
+    free = {column.title: column for column in roles.columns.free}
+    named = score_names.reply_lengths(free) if roles.settled.seeks("reply length") else []
+    lengths = [title for title in named if free[title].content == "number"]
     by_size = lengths and not roles.negated and min(column.numbers[:5], default=0) > MOST_NATS
     if not (by_name or by_size):
         return
