@@ -7,6 +7,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.trainer_settings import trainer_of
 from collapsescope.app.wording.terms import percent, states_worth
+from collapsescope.core.collapse.arms import side_of_run
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.explanations import Caveat, find_caveats
 
@@ -40,7 +41,15 @@ _CAVEATS: dict[Caveat, str] = {
 }
 # These could change a reader's decision, so a report's first page has them.
 _DOUBTS = frozenset(
-    ("swamped", "sparse", "one step", "falling from the start", "concentrated baseline", "replaced")
+    (
+        "swamped",
+        "sparse",
+        "one step",
+        "falling from the start",
+        "concentrated baseline",
+        "replaced",
+        "high start",
+    )
 )
 # These say how the method met the data, or repeat the answer, and change no decision.
 _ROUTINE = frozenset(
@@ -231,6 +240,16 @@ def _on_the_trials(run: JudgedRun) -> Iterator[Caution]:
         yield "controls only", "Only controls count here: no actual intervention has been tested."
     if best.evidence is None:
         return
+    measurement = run.measurement
+    branch = [arm for arm in measurement.arms if arm.branch_step == best.branch_step]
+    if all(
+        side_of_run(arm, measurement.trajectory, measurement.entropy_noise) > 0 for arm in branch
+    ):
+        text = (
+            "Every trial starts far above where the run stood. Either the fix acts at once, or "
+            "these are another run's trials: add control trials to tell."
+        )
+        yield "high start", text
     name, rule, count = quote(best.intervention, 40), "displacement", best.evidence.displaced
     if limits.rule == "displacement":
         rule, count = "restoration", best.evidence.restored

@@ -156,6 +156,11 @@ class Arm:
         """Each trial's number of measured steps."""
         return np.asarray(np.count_nonzero(~np.isnan(self.entropy), axis=1))
 
+    @property
+    def start(self) -> float:
+        """The trials' median entropy at their first step."""
+        return median(self.comparable[:, 0])
+
 
 def gather_arms(run: Run, scatter: float) -> tuple[Arm, ...]:
     """Group the trials. `scatter` is the noise, in nats, of a step that has no sample size.
@@ -233,24 +238,34 @@ def find_misplaced(run: Run, arms: Iterable[Arm], noise: Floats) -> Misplaced | 
     >>> misplaced("control", 2.1), misplaced("control", 5), misplaced("fix", 5), misplaced("fix", 1)
     (False, True, False, True)
     """
-    entropy, measured = run.trajectory.entropy, run.trajectory.measured
     sequential = {trial.branch_step for trial in run.trials if trial.sequential}
     for step, group in groupby(arms, lambda arm: arm.branch_step):
         branch = list(group)
         controls = [arm for arm in branch if arm.intervention == CONTROL]
         if not controls and step in sequential:
             continue  # The runner has yet to start its controls.
-        arm = max(controls or branch, key=lambda arm: median(arm.comparable[:, 0]))
-        start = median(arm.comparable[:, 0])
-
-        at = int(np.searchsorted(measured, step))
-        around = entropy[measured[max(at - 1, 0) : at + 2]]
-        gap = max(around.min() - start, start - around.max() if controls else 0)
-        # Trials that are on the move had moved before their first step too.
-        moves = np.abs(np.diff(arm.comparable[:, :2], axis=1))
-        pace = median(np.nan_to_num(moves)) if moves.size else 0.0
-        sd = max(float(noise[step]), float(arm.comparable[:, 0].std()), pace)
-        size = max(abs(start), abs(float(entropy[step])))
-        if gap > max(SEARCH_ERRORS * sd, MAX_START_GAP * size, MIN_EFFECT):
-            return Misplaced(step, float(entropy[step]), start, bool(controls))
+        arm = max(controls or branch, key=lambda arm: arm.start)
+        side = side_of_run(arm, run.trajectory, noise)
+        if side < 0 or (side > 0 and controls):
+            return Misplaced(step, float(run.trajectory.entropy[step]), arm.start, bool(controls))
     return None
+
+
+def side_of_run(arm: Arm, run: Trajectory, noise: Floats) -> int:
+    """1 if the arm's trials start far above where the run stood, -1 if far under it, else 0.
+
+    >>> trials = [Trial(3, "fix", Trajectory.from_metrics([5]))]
+    >>> found = measure(Run(Trajectory.from_metrics([6, 2, 2, 2]), trials))
+    >>> side_of_run(found.arms[0], found.trajectory, found.entropy_noise)
+    1
+    """
+    step, start = arm.branch_step, arm.start
+    at = int(np.searchsorted(run.measured, step))
+    around = run.entropy[run.measured[max(at - 1, 0) : at + 2]]
+    # Trials that are on the move had moved before their first step too.
+    moves = np.abs(np.diff(arm.comparable[:, :2], axis=1))
+    pace = median(np.nan_to_num(moves)) if moves.size else 0.0
+    sd = max(float(noise[step]), float(arm.comparable[:, 0].std()), pace)
+    size = max(abs(start), abs(float(run.entropy[step])))
+    allowed = max(SEARCH_ERRORS * sd, MAX_START_GAP * size, MIN_EFFECT)
+    return int(start > around.max() + allowed) - int(start < around.min() - allowed)

@@ -438,10 +438,9 @@ def find_fall(
     fall = _fall_from(best, values, LOSS_WHILE_EXPLODING, min_length, rule)
     if fall is None:
         return None
-    entropy_before, entropy_after = (
-        median(entropy[best.start : fall.at]),
-        median(entropy[fall.at :]),
-    )
+    entropy_before = median(entropy[best.start : fall.at])
+    # A burst of entropy that is over is no explosion (shibuki-a-GRPO-No-Clip_e2_tb256).
+    entropy_after = min(median(entropy[fall.at :]), median(entropy[-min_length:]))
     exploded = entropy_after - entropy_before > explosive_rise(entropy_before, EXPLODING_RATIO)
     return replace(fall, cause="entropy exploded") if exploded else None
 

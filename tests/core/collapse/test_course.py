@@ -254,3 +254,11 @@ def test_a_laxer_limit_never_gives_a_worse_verdict(seed, pairs):
     strict = Thresholds(h_min=2 * lax_h, d_max=d, warn_loss=warn, max_loss=most)
     lax = Thresholds(h_min=2 * h, d_max=lax_d, warn_loss=lax_warn, max_loss=lax_most)
     assert judge(measured, lax).verdict <= judge(measured, strict).verdict
+
+
+@pytest.mark.parametrize(("last", "cause"), [(3.0, "entropy exploded"), (0.1, None)])
+def test_a_small_loss_is_a_break_only_while_entropy_is_still_exploded(last, cause):
+    entropy = np.r_[np.full(60, 0.1), np.full(6, 3.0), np.full(3, last)]
+    reward = np.r_[np.full(60, 0.7), np.full(9, 0.48)]
+    broke = measure(Trajectory.from_metrics(entropy).scored(reward)).broke
+    assert (broke and broke.cause) == cause
