@@ -6,6 +6,7 @@ the reader, so the result is that of the same rows in a file.
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -104,7 +105,12 @@ def _passes(frame: Any, roles: Roles) -> nw.Expr:
     for at, wanted in roles.filters.items():
         if (_is_text(schema[str(at)]) or schema[str(at)].is_integer()) and "" not in wanted:
             cell = nw.col(str(at)).cast(nw.String).str.strip_chars(_SPACES)
-            passes &= cell.is_in([*wanted, *(f"{value}.0" for value in wanted)]).fill_null(False)
+            spellings = [
+                spelling
+                for value in wanted
+                for spelling in (value, f"{value}.0", unicodedata.normalize("NFD", value))
+            ]
+            passes &= cell.is_in(spellings).fill_null(False)
     return passes
 
 

@@ -331,6 +331,10 @@ def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
         at: "signal" for at in tally.logged if signals.is_signal(roles.name(at))
     }
     role_of |= columns.roles | tally.left_out
+    for at, values in tally.logged.items():
+        # Such as the entropy of an algorithm that has none. In a growing log it may yet fill.
+        if np.isnan(values).all():
+            role_of.pop(at, None)
     used = tally.rows - tally.dropped.total()
     by_role: dict[str, list[str]] = {}
     for at, role in sorted(role_of.items()):

@@ -33,8 +33,10 @@ def what_was_read(dataset: Dataset) -> str:
     """In a line, with the columns that the answer rests on."""
     titles: dict[str, dict[str, None]] = {role: {} for role in _DECIDING_ROLES}
     for reading in dataset.readings:
+        used = set(reading.columns)
         for role, named in titles.items():
-            named |= dict.fromkeys(reading.guesses.columns.get(role, ()))
+            listed = reading.guesses.columns.get(role, ())
+            named |= {title: None for title in listed if (title, role) in used}
     read = f"Read {counted(sum(reading.rows_used for reading in dataset.readings), 'row')}"
     if len(dataset.readings) > 1:
         read += f" of {counted(len(dataset.readings), 'file')}"

@@ -64,7 +64,7 @@ def is_sampled(tally: Tally, options: ReadOptions) -> bool:
 def convert_measures(tally: Tally, options: ReadOptions) -> None:
     """Bring logged entropy to nats, and logged shares to the range 0 to 1."""
     roles = tally.roles
-    if not roles.has("entropy"):
+    if not roles.has("entropy") or np.isnan(tally.values("entropy")).all():
         return
     entropy = tally.values("entropy")
     title = roles.column("entropy").title

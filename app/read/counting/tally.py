@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -198,9 +197,7 @@ def _count_states(
             column = chunk.columns[observed[0]]
         else:
             column = outputs.identify(chunk, roles, numbers, tally.vectors)
-        # An accent can be stored in two ways that look and mean the same.
-        spelled = map(partial(unicodedata.normalize, "NFC"), column.values)
-        state = np.fromiter(map(states.__getitem__, spelled), np.int64)[column.codes]
+        state = np.fromiter(map(states.__getitem__, column.values), np.int64)[column.codes]
         cells.add(place, state, weight)
         if tally.segments is not None:
             tally.segments.add(chunk, place, state, weight)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.layout import UNSETTLED, UNUSED_ROLES, Layout, Role, masked
 from collapsescope.app.read.options import ReadOptions, RowKind
-from collapsescope.app.read.tables.table import EXAMPLE, Table
+from collapsescope.app.read.tables.table import EXAMPLE, Table, cleaned
 
 from . import names
 from .columns import Columns, Profile, titles
@@ -163,8 +163,10 @@ def narrowed(
     filters: dict[int, set[str]] = {}
     for name, value in options.where:
         if column := given_column(columns, name, "where", trials_file):
-            filters.setdefault(column.at, set()).add(value.strip())
-    kept = [row for row in table.sample if all(matches(row[at], filters[at]) for at in filters)]
+            filters.setdefault(column.at, set()).add(cleaned(value))
+    kept = table.sample
+    for at, wanted in filters.items():
+        kept = [row for row in kept if matches(cleaned(row[at]), wanted)]
     if 0 < len(kept) < len(table.sample):
         columns = Columns(table.header, kept)
     roles = Roles(columns, settled, filters=filters)
@@ -173,7 +175,7 @@ def narrowed(
         if column := columns.find(name):
             columns.claim(column, "excluded")
         else:
-            roles.excluded_states.add(name)
+            roles.excluded_states.add(cleaned(name))
     return roles
 
 

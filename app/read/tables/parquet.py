@@ -18,7 +18,7 @@ from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 
 from .arrow import column_of, texts
-from .table import Chunk, Column, Row, Table, clean_header, sample_of
+from .table import Chunk, Column, Row, Table, clean_header, cleaned, sample_of
 
 SAMPLED_ROWS = 2_000
 ROWS = "rows"
@@ -83,7 +83,7 @@ def _part(source: Source, whole: Source) -> _Part:
         raise InputError(f"{label} has two columns of one name. Rename one of them.")
     folders = source.name.split("/")[:-1] if whole.parts else []
     pairs = [map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder]
-    constants = {key: "" if value == _HIVE_NULL else value.strip() for key, value in pairs}
+    constants = {key: "" if value == _HIVE_NULL else cleaned(value) for key, value in pairs}
     types = dict(zip(schema.names, schema.types, strict=True))
     return _Part(source, metadata, types, constants, label)
 

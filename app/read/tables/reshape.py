@@ -16,6 +16,7 @@ from collapsescope.app.read.guessing.score_names import LENGTH, SCORE
 from collapsescope.app.read.layout import UNSETTLED, Layout, Shape
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.core.collapse.trajectory import MOST_NATS
 
 from .log_rows import has_log_rows, log_rows
 from .table import Chunk, Column, Row, Table
@@ -23,6 +24,8 @@ from .table import Chunk, Column, Row, Table
 ASSUMED_ENTROPY = (
     "A TensorBoard export does not name its metric: the values were assumed to be entropy."
 )
+# Over its start, an entropy's noise stays within this factor.
+_MOST_RISE = 1.25
 _QUARTER = re.compile(r"[Qq][1-4]")
 
 
@@ -116,12 +119,32 @@ def _tensorboard(table: Table, file_name: str, options: ReadOptions, settled: La
             f"This TensorBoard export seems to hold {quote(tag)}, not entropy. If it is a score, "
             "pass --score Value; if it is the entropy after all, --entropy Value."
         )
+    elif not settled.shape and (doubt := _unlike_entropy(table)):
+        raise InputError(
+            f"A TensorBoard export does not name its metric, and these values {doubt}, as a "
+            "reward may. If they are a score, pass --score Value; if they are the entropy, "
+            "--entropy Value."
+        )
     else:
         note = ASSUMED_ENTROPY
     table.notes.append(note)
     usual = options.entropy or ("entropy (bits)" if names.in_bits(tag) else "entropy")
     title = settled.columns.get("entropy") or (usual,)
     return replace(table, header=[*table.header[:2], title[0]])
+
+
+def _unlike_entropy(table: Table) -> str:
+    """A policy's entropy starts near its highest, between 0 and a few nats."""
+    values = [value for row in table.sample if (value := loosely(row[2])) is not None]
+    if not values:
+        return ""
+    if min(values) < 0:
+        return "go below 0"
+    if np.median(values) > MOST_NATS:
+        return f"lie above {MOST_NATS}"
+    start = np.median(values[: len(values) // 20 + 1])
+    rises = np.quantile(values, 0.9, method="lower") > _MOST_RISE * start
+    return "rise from their start" if rises else ""
 
 
 def _negated(table: Table) -> Table:

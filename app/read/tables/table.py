@@ -3,6 +3,7 @@
 import heapq
 import json
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,6 +42,11 @@ _FIXED_KEYS = (
 )
 
 
+def cleaned(cell: str) -> str:
+    """An accent can be stored in two ways that look and mean the same."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Distinct cell texts, and which of them each row holds. Work is done once per text."""
@@ -52,7 +58,7 @@ class Column:
     def of(cls, cells: Iterable[str]) -> "Column":
         index: dict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(index.__getitem__, cells), np.int64)
-        return cls(list(map(str.strip, index)), codes)
+        return cls(list(map(cleaned, index)), codes)
 
     @classmethod
     def filled(cls, cell: str, rows: int) -> "Column":

@@ -18,6 +18,8 @@ BLOCK_CHARACTERS = 1 << 21
 
 _MOST_LINES_IN_A_CELL = 20_000
 _LONGEST_WORD = 1 << 20
+_CELL = re.compile(rb'[^,;\t\r\n"]+')
+_TITLES_SAMPLED = 20
 # All but tabs, line and page breaks, the escape of a colour code and DOS's end of file.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0e-\x19\x1c-\x1f]")
 
@@ -28,10 +30,13 @@ def guess_encoding(raw: bytes) -> str | None:
         return None
     import chardet
 
-    # Most of a table is digits, which would drown the few words that tell.
-    lines = b"".join(line for line in raw.splitlines(True) if not line.isascii() or b"\0" in line)
+    # Digits and ids would drown the few cells that tell, and a name that is repeated at every step
+    # would pass for the habit of some language. Text with zero bytes is too wide to be cut up.
+    header = _CELL.findall(raw.partition(b"\n")[0])[:_TITLES_SAMPLED]
+    telling = [cell for cell in dict.fromkeys(_CELL.findall(raw)) if not cell.isascii()]
+    sample = raw if b"\0" in raw else b" ".join([*header, *telling, b""])
     era = chardet.EncodingEra.MODERN_WEB
-    name = chardet.detect(lines, encoding_era=era, prefer_superset=True)["encoding"]
+    name = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
     return codec_named(name) if name else None
 
 
@@ -101,7 +106,8 @@ class TextStream:
                 while block := read_block(text):
                     if undecoded and not block.isascii():
                         raw = block.encode("latin-1")
-                        self.encoding = self.encoding or guess_encoding(raw) or UTF_8
+                        headed = self.head.partition("\n")[0].encode() + b"\n" + raw
+                        self.encoding = self.encoding or guess_encoding(headed) or UTF_8
                         block = raw.decode(self.encoding)
                     seen += len(block)
                     limits.check(seen, limits.STREAMED_BYTES, "bytes once unpacked")

@@ -11,6 +11,7 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.reports.overview import what_was_read
 
 
 def dataset(text, **options):
@@ -95,3 +96,10 @@ def test_only_what_could_change_a_decision_is_notable(text, expected):
     assert len(notable(dataset(text))) == expected
     twice = read([Source(name, text.encode()) for name in ("a.csv", "b.csv")])
     assert len(notable(twice)) == 2 * expected
+
+
+def test_an_empty_entropy_column_is_not_said_to_have_been_read():
+    rows = "".join(f"{step},,{step / 10}\n" for step in range(20))
+    dataset = read([Source("log.csv", f"step,entropy,reward\n{rows}".encode())])
+    assert not any("entropy" in line.lower() for line in (what_was_read(dataset), *dataset.notes))
+    assert 'score: "reward"' in what_was_read(dataset)

@@ -6,6 +6,9 @@ import pytest
 from support import column
 
 import collapsescope
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import read
+from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 
 GRID = "lr,model,step,entropy\n" + "".join(
@@ -50,3 +53,17 @@ def test_a_spreadsheets_dates_keep_their_hours(audit, write, name):
     [run] = audit(write(f"{name},state\n" + "".join(rows)), "--every", "hour")["runs"]
     assert column(run, "samples") == [4] * 72
     assert column(run, "step")[25] == "2024-01-02T01:00:00"
+
+
+COUNTRIES = ["Côte d'Ivoire", " Côte d'Ivoire\xa0", "Co\u0302te d'Ivoire", "Mali"]
+
+
+def test_segments_runs_and_filters_are_cleaned_as_states_are():
+    rows = (f"{step},{state},{land}\n" for step in range(9) for state in "ab" for land in COUNTRIES)
+    sources = [Source("a.csv", f"step,state,country\n{''.join(rows)}".encode())]
+    [whole] = read(sources).runs
+    sizes = {segment.value: segment.counts.totals[0] for segment in whole.pooling.segments}
+    assert sizes == {"Côte d'Ivoire": 6, "Mali": 2}
+    assert [run.name for run in read(sources, ReadOptions(run="country")).runs] == list(sizes)
+    kept = read(sources, ReadOptions(where=(("country", COUNTRIES[2]),)))
+    assert kept.readings[0].rows_used == 9 * 6

@@ -10,14 +10,15 @@ NAMES = {
     "cp1252": [
         "Café,tea", "Müller,Weiß", "España,México", "São Paulo,Rio", "élevé,très bas", "€,x",
         "it’s,a – b", "educação,saúde", "Zürich,b", "Côte d’Ivoire,Mali", "Türkiye,Curaçao",
+        "Malmö,Århus,Tromsø", "Ísland,Færøerne", "CO²,x", "“a”,b", "£10,£20",
     ],
     "cp1250": ["Łódź,Kraków,Gdańsk,Poznań", "Plzeň,České Budějovice,Třebíč"],
     "cp1251": ["уголь,газ,ветер", "Москва,Казань", "да,нет", "Київ,Львів"],
     "cp1253": ["Αθήνα,Θεσσαλονίκη,Πάτρα"],
     "cp1254": ["İstanbul,Eskişehir,Muğla,Diyarbakır"],
     "cp949": ["서울,부산,인천,대구"],
-    "gbk": ["北京,上海,广州", "苹果,香蕉,橙子", "煤炭,天然气,风能"],
-    "shift_jis": ["東京,大阪,京都", "石炭,ガス,風力"],
+    "gbk": ["北京,上海,广州", "苹果,香蕉,橙子", "煤炭,天然气,风能", "是,否"],
+    "shift_jis": ["東京,大阪,京都", "りんご,みかん", "石炭,ガス,風力", "トヨタ,ホンダ,日産"],
     "utf-8": ["Café,b", "北京,да", "😀,👍", "a→b,±§¶©"],
     "utf-8-sig": ["é,b", "a,b"],
     "utf-16": ["a,b", "北京,é", "😀,👍", "a→b,±§¶©"],
@@ -53,15 +54,24 @@ def test_a_single_accent_far_down_a_long_file(encoding, monkeypatch):
     assert read([source], guesses=dataset.guesses).notes == dataset.notes
 
 
+@pytest.mark.parametrize("word", ["Côte d'Ivoire", "Zürich", "España", "Genève", "Citroën", "Peña"])
+@pytest.mark.parametrize("in_one_cell", [True, False])
+def test_one_western_word_in_a_table_of_ascii(word, in_one_cell):
+    text = (
+        table(["Mali", "Peru"], 50) + f"49,{word},3" if in_one_cell else table([word, "Mali"], 50)
+    )
+    assert word in read([Source("a.csv", text.encode("cp1252"))]).states
+
+
 def test_a_stray_zero_byte_makes_no_utf_16():
     dataset = read([Source("a.csv", (table(["Café", "b"]) + "2,c\0d,1\r\n").encode())])
     assert "Café" in dataset.states
 
 
 def test_the_user_names_the_encoding_of_a_file_that_tells_too_little():
-    source = Source("a.csv", table(["£10", "£20"]).encode("cp1252"))
+    source = Source("a.csv", table(["µm", "°C"]).encode("cp1252"))
     dataset = read([source], ReadOptions(encoding="Windows-1252"))
-    assert dataset.states == ["£10", "£20"]
+    assert dataset.states == ["°C", "µm"]
     assert not any("UTF-8" in note for note in dataset.notes)
 
 

@@ -166,3 +166,22 @@ def test_an_unnamed_download_says_beside_its_verdict_what_it_was_taken_for(audit
     level = write("Wall time,Step,Value\n" + "".join(f"1.7e9,{step},2\n" for step in range(20)))
     assert audit(level)["runs"][0]["action"] == "watch"
     assert "unnamed_metric" not in kinds("PPO_1.csv", "--entropy", "Value") + kinds("entropy.csv")
+
+
+@pytest.mark.parametrize(
+    "rewards",
+    [
+        [0.1, 0.3, 0.6, 0.8, 0.8, 0.8, 0.02, 0.02],
+        [0, 0, 0.1, 0.2, 0.4, 0.5],
+        [500, 480, 200, 90, 40],
+        [-150, -400, -900, -1200],
+    ],
+)
+def test_an_unnamed_download_that_looks_like_a_reward_gets_no_verdict_on_variety(
+    refused, audit, write, rewards
+):
+    rows = "".join(f"1.7e9,{step},{reward}\n" for step, reward in enumerate(rewards))
+    path = write(f"Wall time,Step,Value\n{rows}", "PPO_1.csv")
+    assert "--score Value" in refused(path)
+    assert audit(path, "--score", "Value")["runs"][0]["verdict"] is None
+    assert list(series(path.read_text(), entropy="Value").values()) == rewards
