@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from collapsescope.app.read import signals
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.options import SystemKind
+from collapsescope.app.read.trainers import signals
 from collapsescope.core.collapse.cycles import DAY
 from collapsescope.core.series import median
 

@@ -16,7 +16,7 @@ from collapsescope.app.read.discovery.logs import Found
 from collapsescope.app.read.discovery.versions import as_versions
 from collapsescope.app.read.options import SystemKind
 from collapsescope.app.read.read import read
-from collapsescope.app.read.run_folder import with_run_folders
+from collapsescope.app.read.run_folders.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.segments import find_suspects, healed_segments, worse_segments

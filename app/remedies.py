@@ -9,7 +9,7 @@ from collapsescope.app import findings
 from collapsescope.app.findings import moved_first, trainer_log
 from collapsescope.app.findings.unstable import runaways
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.trainer_settings import Setting, Trainer, trainer_of
+from collapsescope.app.read.trainers.trainer_settings import Setting, Trainer, trainer_of
 from collapsescope.core.series import median, sustained_steps
 
 MOST_FIXES = 2

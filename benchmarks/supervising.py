@@ -18,7 +18,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from collapsescope.app.read import attempts
+from collapsescope.app.read.run_folders import attempts
 
 from . import cartpole_trainer
 from .tools import Row

@@ -13,10 +13,10 @@ from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, Snapshot
 from collapsescope.app.period import parse_period
 from collapsescope.app.portfolio import SavedAudit
-from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import Finder, Found
 from collapsescope.app.read.discovery.versions import as_versions
+from collapsescope.app.read.frames.dataframes import from_dataframe
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.recipe import Recipe
@@ -137,7 +137,7 @@ def inputs_of(
     def source(given: object, name: str, *, trials_file: bool = False) -> Source:
         if isinstance(given, str | os.PathLike):
             return Source.from_path(path_of(given, "The data"))
-        from collapsescope.app.read import engines
+        from collapsescope.app.read.frames import engines
 
         if engines.is_lazy(given):
             return engines.from_engine(given, name, reading, trials_file=trials_file)

@@ -15,11 +15,11 @@ from collapsescope.app import files
 from collapsescope.app.errors import InputError, check_format, counted, listing, quote
 from collapsescope.app.models import hub, sampling
 from collapsescope.app.models.sampling import Question, Reply, Server
-from collapsescope.app.read import checkpoints
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Columns
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
+from collapsescope.app.read.run_folders import checkpoints
 from collapsescope.app.read.source import Progress, Source, naming, no_progress
 from collapsescope.app.read.tables.text import TextStream
 from collapsescope.app.read.tables.texts import PROMPT_NAMES

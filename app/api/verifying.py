@@ -11,7 +11,7 @@ from typing import cast
 
 from collapsescope.app.document import Verification
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.bundle_shape import ZIP_DAMAGE
+from collapsescope.app.read.discovery.bundle_shape import ZIP_DAMAGE
 from collapsescope.app.read.discovery.files import is_tar, list_sources
 from collapsescope.app.read.source import Source
 from collapsescope.app.store import verify as verifying

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from collapsescope.app import files
-from collapsescope.app.read.checkpoints import CALLBACK_KEPT, nearest_step, steps_around
+from collapsescope.app.read.run_folders.checkpoints import CALLBACK_KEPT, nearest_step, steps_around
 
 
 def keep(output: Path, best: float, now: int, broke_at: float | None, *, ended: bool) -> None:

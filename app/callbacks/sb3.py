@@ -14,7 +14,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 
 from collapsescope.app.api.arguments import PathLike, path_of
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.checkpoints import nearest_step
+from collapsescope.app.read.run_folders.checkpoints import nearest_step
 
 from .lookout import Lookout, logger
 from .sb3_recording import Checkpoints, Row, Rows, model_file, move_after, saved_steps

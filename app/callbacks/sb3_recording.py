@@ -12,7 +12,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
-from collapsescope.app.read.checkpoints import nearest_step
+from collapsescope.app.read.run_folders.checkpoints import nearest_step
 
 # The best step is the middle of a stretch, so it is known only later, and may move. Copies of past
 # steps are therefore held in memory: as many as fit the bytes, within two limits. Our choice.

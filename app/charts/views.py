@@ -3,7 +3,7 @@
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
-from collapsescope.app.read.signals import EQUAL_SCORE_GROUPS
+from collapsescope.app.read.trainers.signals import EQUAL_SCORE_GROUPS
 from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.app.wording import verdict as wording

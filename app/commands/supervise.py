@@ -8,7 +8,7 @@ from pathlib import Path
 from collapsescope.app import files
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, printable, quote
-from collapsescope.app.read.checkpoints import SUPERVISED
+from collapsescope.app.read.run_folders.checkpoints import SUPERVISED
 from collapsescope.app.supervise.supervisor import FIELDS, Supervisor
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.trials.launch import Template

@@ -10,7 +10,7 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.run_settings import Settings, full_name
+from collapsescope.app.read.run_folders.run_settings import Settings, full_name
 
 from .settings import differing, is_seed, run_columns, spelled
 

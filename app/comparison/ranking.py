@@ -13,7 +13,7 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.dataset import UNNAMED_RUN
-from collapsescope.app.read.run_settings import Settings, Value
+from collapsescope.app.read.run_folders.run_settings import Settings, Value
 from collapsescope.core.collapse import Score
 from collapsescope.core.studies import comparison as core
 from collapsescope.core.studies import setting_effects

@@ -6,10 +6,11 @@ import numpy as np
 
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.read import run_settings, signals
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.run_settings import Settings, Value, Withheld
+from collapsescope.app.read.run_folders import run_settings
+from collapsescope.app.read.run_folders.run_settings import Settings, Value, Withheld
+from collapsescope.app.read.trainers import signals
 
 _SEED_WORDS = frozenset(["seed", "replicate", "replication", "rep", "repeat"])
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.attempts import Attempt
+from collapsescope.app.read.run_folders.attempts import Attempt
 from collapsescope.core.collapse.trajectory import CONTROL
 
 from .finding import Check, Finding

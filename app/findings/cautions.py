@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.read.notes import Routine
-from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.read.trainers.trainer_settings import trainer_of
 from collapsescope.app.wording.terms import percent, states_worth
 from collapsescope.core.collapse.arms import side_of_run
 from collapsescope.core.collapse.trajectory import CONTROL

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells.future_steps import Future, future_of
 from collapsescope.app.read.cells.timeline import Label
-from collapsescope.app.read.future_steps import Future, future_of
 from collapsescope.app.wording import terms
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.series import Ints

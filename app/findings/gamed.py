@@ -7,9 +7,9 @@ import numpy as np
 
 from collapsescope.app.errors import quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read import signals
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.signals import Signal
+from collapsescope.app.read.trainers import signals
+from collapsescope.app.read.trainers.signals import Signal
 from collapsescope.app.wording.terms import rounded
 from collapsescope.core.collapse.departures import LOSS, Departure, loss
 

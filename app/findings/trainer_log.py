@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.guessing import names
-from collapsescope.app.read.signals import Signal
+from collapsescope.app.read.trainers.signals import Signal
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse.departures import MIN_VALUES, Departure, departure
 from collapsescope.core.series import MIN_SUSTAINED, sustained_steps

@@ -12,13 +12,13 @@ from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.series import Floats
 from collapsescope.core.studies.users import UserVariety
 
-from . import signals
-from .attempts import Attempt
 from .cells.timeline import Kind, Label
-from .checkpoints import Checkpoint
 from .counting.outputs import Outputs
 from .layout import Layout
+from .run_folders.attempts import Attempt
+from .run_folders.checkpoints import Checkpoint
 from .tables.table import Row
+from .trainers import signals
 
 UNNAMED_RUN = "main"
 FEW_FILES = 4

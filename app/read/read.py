@@ -9,7 +9,6 @@ import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing
 
-from . import run_settings, signals
 from .cells.dates import PERIODS
 from .cells.timeline import Label, Timeline, natural_key
 from .counting import outputs
@@ -28,13 +27,14 @@ from .guessing.roles import Roles, pooled_columns
 from .layout import UNSETTLED, UNUSED_ROLES, Layout
 from .notes import Routine
 from .options import ReadOptions
+from .run_folders import run_settings
 from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
 from .tables.reshape import ASSUMED_ENTROPY, reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
 from .tables.texts import VERSIONS, open_versions
-from .trainers import trackers
+from .trainers import signals, trackers
 
 # Such rows held nothing, were left out on request, or have a note of their own.
 _ROUTINE_DROPS = frozenset(

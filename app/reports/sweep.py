@@ -8,7 +8,7 @@ import numpy as np
 from collapsescope.app.comparison.ranking import ComparedRun, Comparison
 from collapsescope.app.comparison.settings import spelled
 from collapsescope.app.errors import counted, listing, printable, quote
-from collapsescope.app.read.run_settings import Settings
+from collapsescope.app.read.run_folders.run_settings import Settings
 from collapsescope.app.wording.terms import rounded
 from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.studies.setting_effects import Effect

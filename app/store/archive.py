@@ -13,8 +13,9 @@ from functools import cached_property
 from typing import IO, Any
 
 from collapsescope.app.errors import InputError, bare, check_format, quote
-from collapsescope.app.read import bundle_shape, limits
-from collapsescope.app.read.bundle_shape import MANIFESTS, METHODS, ZIP_DAMAGE, Kind
+from collapsescope.app.read import limits
+from collapsescope.app.read.discovery import bundle_shape
+from collapsescope.app.read.discovery.bundle_shape import MANIFESTS, METHODS, ZIP_DAMAGE, Kind
 from collapsescope.app.read.source import Source
 
 FORMAT = 3

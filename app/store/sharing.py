@@ -12,9 +12,9 @@ from collapsescope.app.document import Document
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Snapshot, moved_to
 from collapsescope.app.pipeline import Inputs, Stages, stages_for_copy
-from collapsescope.app.read import signals
 from collapsescope.app.read.dataset import Dataset, LabelledRun, Reading
 from collapsescope.app.read.layout import UNUSED_ROLES
+from collapsescope.app.read.trainers import signals
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.state_rule import StateRule
 

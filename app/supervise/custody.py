@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from collapsescope.app import files
-from collapsescope.app.read import checkpoints
-from collapsescope.app.read.checkpoints import KEPT, Checkpoint
+from collapsescope.app.read.run_folders import checkpoints
+from collapsescope.app.read.run_folders.checkpoints import KEPT, Checkpoint
 
 # A break shows only after some steps, by when the newest checkpoint may be from after it.
 NEWEST_KEPT = 2

@@ -17,9 +17,9 @@ from collapsescope.app import files
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.findings.attempts import describe
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read import attempts, checkpoints
-from collapsescope.app.read.attempts import Attempt, Outcome
-from collapsescope.app.read.checkpoints import SUPERVISED, Checkpoint
+from collapsescope.app.read.run_folders import attempts, checkpoints
+from collapsescope.app.read.run_folders.attempts import Attempt, Outcome
+from collapsescope.app.read.run_folders.checkpoints import SUPERVISED, Checkpoint
 from collapsescope.app.result import outcome_of
 from collapsescope.app.trials.launch import Template, output_end
 from collapsescope.app.watch.folder import identity, load, save

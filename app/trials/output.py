@@ -12,10 +12,10 @@ from collapsescope.app.errors import InputError, listing
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.counting.outputs import prompt_name
-from collapsescope.app.read.dataframes import from_dataframe
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import ROUNDING, Finder
+from collapsescope.app.read.frames.dataframes import from_dataframe
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.layout import UNUSED_ROLES, Layout
 from collapsescope.app.read.options import ReadOptions

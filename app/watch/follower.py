@@ -11,7 +11,7 @@ from collapsescope.app.errors import InputError, NotTranscript, NotYet, check_fo
 from collapsescope.app.read.growing.reader import GrowingReader, LogsReader
 from collapsescope.app.read.growing.tail import Growth, LogsTail, Tail
 from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
-from collapsescope.app.read.run_folder import with_run_folders
+from collapsescope.app.read.run_folders.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers import trackers
 from collapsescope.app.read.transcripts.read import read_transcripts

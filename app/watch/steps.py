@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.arrays import dataset_of
 from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.frames.arrays import dataset_of
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.core.collapse.observables import CountTable
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.checkpoints import NAMINGS, Checkpoint, nearest
+from collapsescope.app.read.run_folders.checkpoints import NAMINGS, Checkpoint, nearest
 from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import Fix, rank_fixes

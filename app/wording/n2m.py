@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collapsescope.app.read.growth_log import GrowthLog
+from collapsescope.app.read.tables.growth_log import GrowthLog
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.n2m.loop import Floats, Loop
 from collapsescope.core.n2m.regime import HORIZON, Fate, Regime, classify

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.checkpoints import Checkpoint, nearest
+from collapsescope.app.read.run_folders.checkpoints import Checkpoint, nearest
 from collapsescope.core.collapse import Judgement, Score, Verdict
 from collapsescope.core.collapse.judgement import Action
 from collapsescope.core.collapse.limits import Sign

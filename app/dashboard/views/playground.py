@@ -13,8 +13,8 @@ from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import knobs
 from collapsescope.app.errors import InputError
 from collapsescope.app.models import self_feedback
-from collapsescope.app.read.growth_log import read_growth_log
 from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.growth_log import read_growth_log
 from collapsescope.app.store.drafts import OWN
 from collapsescope.app.wording import n2m as wording
 from collapsescope.core.n2m import experiments, measures

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.errors import InputError, counted, quote
-from collapsescope.app.read import signals
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE, is_held_out, is_loss
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.trainers import signals
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.trajectory import Score
 from collapsescope.core.series import Bools, Floats

@@ -12,7 +12,7 @@ from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.signals import EQUAL_SCORE_GROUPS
+from collapsescope.app.read.trainers.signals import EQUAL_SCORE_GROUPS
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.trajectory import CONTROL

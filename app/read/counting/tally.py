@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing, quote
-from collapsescope.app.read import limits, signals
+from collapsescope.app.read import limits
 from collapsescope.app.read.cells.numbers import BLANK, Numbers, is_missing, until_settled
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.roles import Roles, step_keys
@@ -18,6 +18,7 @@ from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.parquet import RECOUNT
 from collapsescope.app.read.tables.table import SAMPLE_CELLS, SAMPLE_ROWS, Chunk, Table
+from collapsescope.app.read.trainers import signals
 from collapsescope.core.collapse.states import Vectors
 from collapsescope.core.series import Bools, Floats, Ints
 

@@ -13,8 +13,9 @@ from pathlib import Path, PurePosixPath
 
 from collapsescope.app.errors import InputError, bare, quote
 from collapsescope.app.read import limits
-from collapsescope.app.read.bundle_shape import refuse_bundle
 from collapsescope.app.read.source import Source, naming
+
+from .bundle_shape import refuse_bundle
 
 # Weights, code, pictures and archives: a run folder's bulk, which is never opened.
 _NEVER_LOGS = re.compile(

@@ -10,13 +10,14 @@ from typing import Literal
 import numpy as np
 
 from collapsescope.app.errors import InputError, bare, listing, quote
-from collapsescope.app.read import limits, run_settings
+from collapsescope.app.read import limits
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, try_reading
+from collapsescope.app.read.run_folders import run_settings
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.tables.table import is_entropy_key
 from collapsescope.app.read.trainers import trackers

@@ -9,7 +9,7 @@ from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.tables.table import Table
-from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.read.trainers.trainer_settings import trainer_of
 
 from . import names
 from .columns import NAMED_COLUMNS, Profile, titles

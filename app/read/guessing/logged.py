@@ -7,7 +7,7 @@ import numpy as np
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.read.trainers.trainer_settings import trainer_of
 from collapsescope.core.collapse.trajectory import MOST_NATS
 
 from . import names, score_names

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
 from collapsescope.app.read import limits
-from collapsescope.app.read.bundle_shape import refuse_bundle
+from collapsescope.app.read.discovery.bundle_shape import refuse_bundle
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.layout import UNSETTLED, Layout
 from collapsescope.app.read.notes import Routine

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.app.read import limits, signals
+from collapsescope.app.read import limits
 from collapsescope.app.read.cells.dates import MONTHS, is_date
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.guessing import names, score_names
@@ -16,6 +16,7 @@ from collapsescope.app.read.guessing.score_names import LENGTH, SCORE
 from collapsescope.app.read.layout import UNSETTLED, Layout, Shape
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.trainers import signals
 from collapsescope.core.collapse.trajectory import MOST_NATS
 
 from .log_rows import has_log_rows, log_rows

@@ -1,1 +1,1 @@
-"""The logs that trainers write, each as a table with a row a step."""
+"""What trainers write: their logs, each as a table with a row a step, and the names in them."""

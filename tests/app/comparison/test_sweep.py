@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from collapsescope import InputError, compare
-from collapsescope.app.read.run_settings import harmless
+from collapsescope.app.read.run_folders.run_settings import harmless
 
 
 def log(top=0.8, steps=100, seed=0, breaks=False):

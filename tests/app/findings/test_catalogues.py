@@ -8,8 +8,8 @@ import pytest
 from support import DEMOS, entries_of
 
 import collapsescope
-from collapsescope.app.read import engines
 from collapsescope.app.read.counting import users as counting
+from collapsescope.app.read.frames import engines
 from collapsescope.app.read.source import Source
 from collapsescope.app.store.verify import reopen
 

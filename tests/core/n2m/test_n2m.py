@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.growth_log import read_growth_log
 from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.growth_log import read_growth_log
 from collapsescope.app.wording import n2m as wording
 from collapsescope.app.wording.n2m import PRESETS
 from collapsescope.core.n2m import experiments, measures

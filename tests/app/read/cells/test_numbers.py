@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from collapsescope.app.read.cells.numbers import Numbers, is_not_a_number, loosely
-from collapsescope.app.read.dataframes import from_dataframe
+from collapsescope.app.read.frames.dataframes import from_dataframe
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import collapsescope
-from collapsescope.app.read.arrays import dataset_of
-from collapsescope.app.read.dataframes import from_dataframe
+from collapsescope.app.read.frames.arrays import dataset_of
+from collapsescope.app.read.frames.dataframes import from_dataframe
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source

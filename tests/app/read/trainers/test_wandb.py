@@ -7,7 +7,7 @@ import pytest
 from log_tools import FALL, entropies, files_in, opened
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read import run_settings
+from collapsescope.app.read.run_folders import run_settings
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers.trackers import gather
 

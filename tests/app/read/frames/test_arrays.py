@@ -6,7 +6,7 @@ import pytest
 from reader_tools import content_of
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.arrays import dataset_of
+from collapsescope.app.read.frames.arrays import dataset_of
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source

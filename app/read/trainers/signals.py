@@ -7,10 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.guessing.score_names import is_held_out, rank
 from collapsescope.core.series import Bools, Floats
-
-from .guessing import names
-from .guessing.score_names import is_held_out, rank
 
 # Worked out by the reader, where outputs come with their prompts and scores.
 EQUAL_SCORE_GROUPS = "equal_score_groups"

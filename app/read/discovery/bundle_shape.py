@@ -7,8 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from collapsescope.app.errors import InputError, bare
-
-from .source import Source
+from collapsescope.app.read.source import Source
 
 Kind = Literal["trajectory", "agent"]
 MANIFESTS: dict[Kind, str] = {"trajectory": "manifest.json", "agent": "agent-audit.json"}

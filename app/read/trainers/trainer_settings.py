@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from .guessing import names
+from collapsescope.app.read.guessing import names
 
 Setting = Literal[
     "learning_rate",

@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from collapsescope.app.read.dataset import Branch, Dataset, LabelledRun
+from collapsescope.app.read.source import Source
 from collapsescope.core.collapse import Score, Trajectory
 
 from . import attempts, checkpoints
-from .dataset import Branch, Dataset, LabelledRun
-from .source import Source
 
 _INSIDE_A_RUN = re.compile(rf"checkpoint-\d+|{checkpoints.CALLBACK_KEPT}")
 # Trainers write these once for each run, beside other files of the same format.

@@ -16,7 +16,8 @@ from pyarrow import parquet
 import collapsescope
 from collapsescope.app import cli
 from collapsescope.app.errors import InputError
-from collapsescope.app.read import engines, limits
+from collapsescope.app.read import limits
+from collapsescope.app.read.frames import engines
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import read
 from collapsescope.app.recipe import Recipe

@@ -5,26 +5,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from collapsescope.core.collapse import Trajectory
-from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.series import Floats
-
-from .cells.timeline import Label
-from .counting.measures import (
+from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.counting.measures import (
     convert_measures,
     logged_trajectory,
     metrics_of,
     note_masked,
     scored_run,
 )
-from .counting.tally import Tally
-from .dataset import UNNAMED_RUN, Dataset, LabelledRun
-from .guessing.logged import claim_logged, claim_scores
-from .guessing.places import claim_given
-from .guessing.roles import Roles, narrowed
-from .options import ReadOptions
-from .read import reading_of
-from .tables.table import Row, Table
+from collapsescope.app.read.counting.tally import Tally
+from collapsescope.app.read.dataset import UNNAMED_RUN, Dataset, LabelledRun
+from collapsescope.app.read.guessing.logged import claim_logged, claim_scores
+from collapsescope.app.read.guessing.places import claim_given
+from collapsescope.app.read.guessing.roles import Roles, narrowed
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import reading_of
+from collapsescope.app.read.tables.table import Row, Table
+from collapsescope.core.collapse import Trajectory
+from collapsescope.core.collapse.observables import CountTable
+from collapsescope.core.series import Floats
 
 
 def dataset_of(

@@ -12,7 +12,7 @@ from support import trainer_log
 
 import collapsescope
 from collapsescope.app.read.read import read
-from collapsescope.app.read.run_folder import with_run_folders
+from collapsescope.app.read.run_folders.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.wording import checkpoints, planner
 

@@ -14,11 +14,10 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from collapsescope.app.errors import InputError
-
-from .guessing import names
-from .options import ReadOptions
-from .source import Source
-from .trainers import trackers
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.trainers import trackers
 
 MAX_CONFIG_BYTES = 10**6
 # YAML's aliases can make a small file unfold without end.

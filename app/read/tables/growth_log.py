@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read import limits
+from collapsescope.app.read.cells.numbers import Numbers, until_settled
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.source import Source, naming, no_progress
+from collapsescope.app.read.tables.containers import open_table
+from collapsescope.app.read.tables.table import Table
 from collapsescope.core.n2m.regime import MIN_STEPS
 from collapsescope.core.series import Floats
-
-from . import limits
-from .cells.numbers import Numbers, until_settled
-from .guessing import names
-from .source import Source, naming, no_progress
-from .tables.containers import open_table
-from .tables.table import Table
 
 _SIZE = ("ctx_len", "context_length", "context_len", "context_tokens", "context")
 

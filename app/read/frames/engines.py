@@ -15,19 +15,19 @@ import narwhals as nw
 from narwhals import dependencies
 
 from collapsescope.app.errors import InputError
+from collapsescope.app.read import limits
+from collapsescope.app.read.cells.dates import PERIODS, is_date
+from collapsescope.app.read.cells.numbers import is_missing, loosely
+from collapsescope.app.read.counting.selection import Selection
+from collapsescope.app.read.counting.tally import counting_terms
+from collapsescope.app.read.guessing.roles import Roles, segment_columns
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.read import guess_roles
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.parquet import ROWS, SAMPLED_ROWS, count_table_bytes
+from collapsescope.app.read.tables.table import Table
 
-from . import limits
-from .cells.dates import PERIODS, is_date
-from .cells.numbers import is_missing, loosely
-from .counting.selection import Selection
-from .counting.tally import counting_terms
 from .dataframes import from_arrow
-from .guessing.roles import Roles, segment_columns
-from .options import ReadOptions
-from .read import guess_roles
-from .source import Source
-from .tables.parquet import ROWS, SAMPLED_ROWS, count_table_bytes
-from .tables.table import Table
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Past this many rows of counts, they are fetched for only some users, and then without segments.

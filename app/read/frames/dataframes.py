@@ -4,11 +4,10 @@ import io
 from typing import Any
 
 from collapsescope.app.errors import InputError
-
-from .guessing import names
-from .options import ReadOptions
-from .source import Source
-from .tables.table import cell_text
+from collapsescope.app.read.guessing import names
+from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.table import cell_text
 
 
 def from_dataframe(data: object, name: str, options: ReadOptions) -> Source:

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from reader_tools import notable
 
-from collapsescope.app.read import signals
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.trainer_settings import trainer_of
+from collapsescope.app.read.trainers import signals
+from collapsescope.app.read.trainers.trainer_settings import trainer_of
 
 
 @pytest.mark.parametrize(

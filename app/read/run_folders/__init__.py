@@ -1,0 +1,1 @@
+"""What lies beside a run's log: its checkpoints, its settings and its supervised attempts."""
