@@ -22,7 +22,7 @@ SLOW = (
     "tests/app/commands/test_trials",
     "tests/app/dashboard/",
     "tests/app/models/",
-    "tests/app/read/test_engines.py",
+    "tests/app/read/frames/test_engines.py",
     "tests/app/read/trainers/test_mlflow.py",
     "tests/app/supervise/",
     "tests/app/texts/",
