@@ -34,7 +34,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     told = [f"Attempt {number} {describe(tried)}." for number, tried in enumerate(attempts, 1)]
     gained = None
     if trend is not None and broken[0].score is not None:
-        gained = (trend.now - broken[0].score) * (-1 if trend.score.lower_is_better else 1)
+        gained = (trend.now - broken[0].score) * trend.score.sign
         change = "gained" if gained >= 0 else "lost"
         told.append(f"Since the first break, the score has {change} {abs(gained):.3g}.")
     records = [asdict(attempt) for attempt in attempts]

@@ -11,8 +11,7 @@ from collapsescope.app.recipe import Policy
 from collapsescope.app.settings import RELATIVE
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Thresholds
-from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
-from collapsescope.core.collapse.trajectory import MOST_NATS
+from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS, limits_in_force
 
 from .finding import Check, Finding, Severity
 
@@ -42,9 +41,7 @@ class OtherLimit:
 def limits_unlike(run: JudgedRun, other: Thresholds) -> list[OtherLimit]:
     """`max_loss` is compared as it applies, since its default depends on the rest."""
     own = vars(chosen_limits(run)) | {"max_loss": run.judgement.limits.max_loss}
-    summed = run.measurement.baseline.entropy > MOST_NATS
-    off = summed or other.h_min is not None or other.d_max is not None
-    theirs = vars(other) | {"max_loss": other.max_loss or (1.0 if off else DEFAULT_MAX_LOSS)}
+    theirs = vars(other) | {"max_loss": limits_in_force(run.measurement, other).max_loss}
     names = (name for name in ("h_min", "d_max", *RELATIVE) if own[name] != theirs[name])
     return [OtherLimit(name, own[name], theirs[name]) for name in names]
 

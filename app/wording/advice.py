@@ -3,7 +3,8 @@
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse import Verdict, binomial
-from collapsescope.core.collapse.recovery import Certainty, trial_length
+from collapsescope.core.collapse.certainty import Certainty
+from collapsescope.core.collapse.recovery import trial_length
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 

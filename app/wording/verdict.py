@@ -9,9 +9,9 @@ from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.run_folders.checkpoints import Checkpoint, nearest
 from collapsescope.core.collapse import Judgement, Score, Verdict
+from collapsescope.core.collapse.certainty import Certainty, Doubt
 from collapsescope.core.collapse.judgement import Action
 from collapsescope.core.collapse.limits import Sign
-from collapsescope.core.collapse.recovery import Certainty, Doubt
 from collapsescope.core.collapse.score import ScoreTrend
 from collapsescope.core.collapse.trajectory import CONTROL
 

@@ -21,16 +21,11 @@ from collapsescope.core.series import (
     sustained_steps,
 )
 
+from .certainty import Certainty, certainty_of_collapse, certainty_of_recovery
 from .critical_stress import CriticalStress, estimate_critical_stress
 from .limits import Limits, Sign, Thresholds, is_contracted, limits_in_force, limits_passed
 from .measurement import Measurement
-from .recovery import (
-    Certainty,
-    Recovery,
-    certainty_of_collapse,
-    certainty_of_recovery,
-    judge_trials,
-)
+from .recovery import Recovery, judge_trials
 from .reference import WARNING_FALL
 from .signal import H_MIN_SHARE
 from .trajectory import CONTROL

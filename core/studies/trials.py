@@ -10,13 +10,10 @@ import numpy as np
 
 from collapsescope.core.collapse import binomial
 from collapsescope.core.collapse.binomial import ALPHA
+from collapsescope.core.collapse.certainty import FIRM_NOISE_SHARE
 from collapsescope.core.collapse.judgement import Judgement, Verdict
 from collapsescope.core.collapse.measurement import Measurement
-from collapsescope.core.collapse.recovery import (
-    FIRM_NOISE_SHARE,
-    Recovery,
-    steps_to_recover,
-)
+from collapsescope.core.collapse.recovery import Recovery, steps_to_recover
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import NOISE_ERRORS, Floats
 
@@ -285,7 +282,7 @@ def _fix(measurement: Measurement, judgement: Judgement, found: Recovery, alpha:
                 gains = arm.scores.gains(lengths[:, None])
     change, score = _median(gains), measurement.trajectory.score
     if change is not None:
-        sign = -1 if score and score.lower_is_better else 1
+        sign = score.sign if score else 1
         change = sign * change if math.isfinite(change) else None
     works = found.lower_bound(alpha) > limits.epsilon
     counts = found.intervention, found.trials, found.recovered
