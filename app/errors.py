@@ -9,12 +9,14 @@ JOINERS = frozenset("\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}")
 class InputError(Exception):
     """Bad input. The message names the cause, the place and the way out.
 
-    `message` names options by their flags; a front end that has none sets `spell`.
+    `message` names options by their flags; a front end that has none sets `spell`. It ends in any
+    `example` of input that works, which a list of errors gives once; `cause` is all the rest.
     """
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, cause: str, example: str = "") -> None:
+        self.cause, self.example = cause, example
+        self.message = f"{cause} {example}" if example else cause
+        super().__init__(self.message)
         self.spell: Callable[[str], str] = str
 
     def __str__(self) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from collapsescope.app.errors import printable
+from collapsescope.app.wording.terms import fine_percent
 from collapsescope.core.collapse import Verdict
 
 from . import fleet_wording
 from .fleet import Fleet, Rate
-from .fleet_wording import Table, percent
-from .result import TranscriptAudit
+from .fleet_wording import Table
 
-Sets = Mapping[str, Sequence[TranscriptAudit]]
+Sets = Mapping[str, Fleet]
 
 METHOD = (
     "A change has a 95% interval, by Newcombe's method from the two rates' exact intervals. It "
@@ -44,8 +44,8 @@ class Difference:
     @property
     def text(self) -> str:
         return (
-            f"{_MEASURES[self.measure].lower()} went from {percent(self.before)} to "
-            f"{percent(self.after)} ({self.points})"
+            f"{_MEASURES[self.measure].lower()} went from {fine_percent(self.before)} to "
+            f"{fine_percent(self.after)} ({self.points})"
         )
 
     @property
@@ -53,10 +53,8 @@ class Difference:
         return f"{100 * self.low:+.1f} to {100 * self.high:+.1f} points"
 
 
-def _rates(runs: Sequence[TranscriptAudit]) -> dict[str, Rate]:
-    whole = Fleet.of(runs)
-    erred = [bool(run.tool_errors) for run in runs if run.tool_calls]
-    rates = whole.failed, whole.looped, whole.triggered, Rate(sum(erred), len(erred))
+def _rates(fleet: Fleet) -> dict[str, Rate]:
+    rates = fleet.failed, fleet.looped, fleet.triggered, fleet.erred
     return dict(zip(_MEASURES, rates, strict=True))
 
 
@@ -97,11 +95,10 @@ def answer(found: Sequence[Difference], first: str) -> tuple[Verdict, str]:
 def table(sets: Sets, found: Sequence[Difference]) -> Table:
     """A column a set, and after each later one its change."""
     columns = {"": [*_MEASURES.values(), "Tokens stuck a run", "Cost a run"]}
-    for name, runs in sets.items():
-        whole = Fleet.of(runs)
+    for name, whole in sets.items():
         columns[printable(name)] = [
-            *map(fleet_wording.rate, _rates(runs).values()),
-            f"{whole.stuck_tokens / whole.runs:,.0f}",
+            *map(fleet_wording.rate, _rates(whole).values()),
+            f"{whole.stuck_tokens / len(whole.runs):,.0f}",
             f"${whole.cost / whole.priced:,.3f}" if whole.cost else "not known",
         ]
         changes = {change.measure: change.points for change in found if change.name == name}

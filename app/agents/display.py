@@ -1,8 +1,7 @@
-"""Agent runs as a terminal's text, a table, and the lines of `.collapse.log`."""
+"""Agent runs as a terminal's text, and as the lines of `.collapse.log`."""
 
 import json
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,25 @@ import numpy as np
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.wording import terminal
 from collapsescope.app.wording.command import agent_command
-from collapsescope.core.agent.policy import CHECKS
+from collapsescope.app.wording.terms import as_text
+from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.triggers import CheckResult
 
-from . import fleet, fleet_wording, over_time, wording
+from . import fleet_wording, over_time, wording
+from .fleet import AgentAudit
 from .pipeline import AgentResult
-from .result import AgentAudit, TranscriptAudit
+from .result import TranscriptAudit
 
 LOG_FORMAT = 1
 MAX_ROWS, MAX_GROUPS = 10, 60
 LOGGED_CHARACTERS = 300  # of each turn that a line quotes
+
+_ACTIONS: dict[Check, str] = {
+    "context": "Have the agent summarise its context, or start a new one.",
+    "drift": "Read that turn, and restate the task if the agent has left it.",
+    "repetition": "Read the turns that repeat, and mend what the agent keeps running into.",
+    "coherence": "Read that turn, and undo what it did if it broke the rule.",
+}
 
 
 def log_entry(result: AgentResult, turn: int, finding: CheckResult, status: str) -> dict[str, Any]:
@@ -57,86 +65,72 @@ def time_stuck(run: TranscriptAudit) -> str:
     )
 
 
-def columns(runs: Sequence[TranscriptAudit]) -> dict[str, list[Any]]:
-    table: dict[str, list[Any]] = {
-        "Run": [run.title for run in runs],
-        "Turns": [run.turns for run in runs],
-        "Turns stuck": [run.stuck_turns for run in runs],
-        "Tokens stuck": [run.stuck_tokens for run in runs],
-    }
-    if any(run.failed is not None for run in runs):
-        outcomes = {True: "failed", False: "succeeded", None: "not known"}
-        table["Outcome"] = [outcomes[run.failed] for run in runs]
-    return table | {
-        wording.NAMES[check]: [wording.status(run.checks[check]) for run in runs]
-        for check in CHECKS
-    }
-
-
-def listed(audit: AgentAudit, most: int) -> list[TranscriptAudit]:
-    """Worst first. Of many runs, only those that are flagged."""
-    if len(audit.transcripts) < fleet.MANY_RUNS:
-        return audit.ranked
-    return [run for run in audit.ranked if run.flagged][:most]
-
-
 def to_text(audit: AgentAudit) -> str:
-    runs, shown = audit.transcripts, listed(audit, MAX_ROWS)
-    lines = _fleet_lines(audit) if audit.by or len(runs) >= fleet.MANY_RUNS else []
-    for run in shown:
+    lines = _fleet_lines(audit) if audit.by or audit.is_fleet else _run_lines(audit)
+    return "\n".join(map(printable, lines))
+
+
+def check_rows(run: TranscriptAudit) -> list[list[str]]:
+    return [
+        [
+            wording.NAMES[name],
+            wording.status(check),
+            wording.comparison(name, check.peak, check.threshold),
+        ]
+        for name, check in run.checks.items()
+    ]
+
+
+def _run_lines(audit: AgentAudit) -> Iterator[str]:
+    ranked = audit.ranked
+    for run in ranked:
         about = f"{run.source_format}, {counted(run.turns, 'turn')}"
         if run.failed:
             about += ", failed"
         if run.synthetic:
             about += ", SYNTHETIC"
-        lines.append(f"{run.title} ({about}): {run.headline}")
-        if len(runs) == 1 or (run.events and len(runs) < fleet.MANY_RUNS):
-            lines += [
-                f"  {wording.NAMES[check]:<13}{wording.status(found):<24}"
-                f"{wording.comparison(check, found.peak, found.threshold)}"
-                for check, found in run.checks.items()
-            ]
+        yield f"{run.title} ({about}): {run.headline}"
+        if run.events or len(ranked) == 1:
+            yield from ("  {:<13}{:<24}{}".format(*row).rstrip() for row in check_rows(run))
         if run.stuck_turns:
-            lines.append(f"  {time_stuck(run)}")
-        lines += [f"  Turn {event.turn}: {event.evidence}" for event in run.events[:5]]
-    if len(shown) < len(runs):
-        lines.append(fleet_wording.not_listed(runs, len(shown)))
-    return "\n".join(map(printable, lines))
+            yield f"  {time_stuck(run)}"
+        yield from (f"  Turn {event.turn}: {event.evidence}" for event in run.events[:5])
+    yield f"Next: {next_step(ranked[0])}"
 
 
-def _fleet_lines(audit: AgentAudit) -> list[str]:
-    runs = audit.transcripts
-    whole, variety = over_time.judged_fleet(runs)
-    mark = " (SYNTHETIC)" if any(run.synthetic for run in runs) else ""
-    lines = [f"{fleet_wording.headline(whole)}{mark}. {fleet_wording.advice(whole)}".strip()]
-    lines += [f"  {name:<14}{text}" for name, text in fleet_wording.figures(whole, runs).items()]
-    lines += [fleet_wording.caveats(whole, runs), *aligned(fleet_wording.tools_table(whole))]
-    if variety:
-        lines += ["", f"Tools over time: {over_time.told(variety)}"]
+def next_step(run: TranscriptAudit) -> str:
+    if run.events:
+        return _ACTIONS["repetition" if run.looped else run.events[0].check]
+    if run.failed:
+        return "Read the run: no check explains its failure."
+    return (
+        "Read the notes on what could not be checked." if run.unchecked else "Nothing needs doing."
+    )
+
+
+def _fleet_lines(audit: AgentAudit) -> Iterator[str]:
+    fleet, listed = audit.fleet, audit.listed[:MAX_ROWS]
+    yield fleet_wording.headline(fleet) + (" (SYNTHETIC)" if fleet.synthetic else "")
+    yield from (f"  {name:<14}{text}" for name, text in fleet_wording.figures(fleet).items())
+    if fleet.variety:
+        yield over_time.told(fleet.variety)
+    yield fleet_wording.caveats(fleet)
+    yield f"Next: {fleet_wording.advice(fleet)}"
+    yield from aligned(fleet_wording.tools_table(fleet))
     if audit.by:
-        table = fleet_wording.groups_table(audit.by, fleet.groups(runs, audit.by))
-        lines += aligned(table, MAX_GROUPS)
-    return [*lines, ""]
+        yield from aligned(fleet_wording.groups_table(audit.by, fleet.groups(audit.by)), MAX_GROUPS)
+    yield from aligned(fleet_wording.runs_table(listed))
+    if listed and len(listed) < len(fleet.runs):
+        yield fleet_wording.not_listed(fleet.runs, len(listed))
 
 
-def aligned(table: fleet_wording.Table, most: int = MAX_ROWS) -> list[str]:
+def aligned(table: Mapping[str, Sequence[object]], most: int = MAX_ROWS) -> list[str]:
     """After an empty line; nothing for a table with no rows."""
     rows = max(map(len, table.values()))
-    lines = terminal.aligned({title: column[:most] for title, column in table.items()})
+    lines = terminal.aligned(as_text({title: column[:most] for title, column in table.items()}))
     if rows > most:
         lines.append(f"And {rows - most:,} more, which --json lists.")
     return ["", *lines] if rows else []
-
-
-def notes(audit: AgentAudit) -> list[str]:
-    """Each once. Of many runs, only the first's and those that they often share."""
-    every = Counter(note for run in audit.transcripts for note in run.notes)
-    if len(audit.transcripts) < fleet.MANY_RUNS:
-        return list(every)
-    usual = [note for note, _ in every.most_common(MAX_ROWS)]
-    shown = list(dict.fromkeys([*audit.transcripts[0].notes, *usual]))
-    rest = len(every) - len(shown)
-    return [*shown, f"--json has {counted(rest, 'more note')}."] if rest else shown
 
 
 def subject(runs: Sequence[TranscriptAudit]) -> str:

@@ -1,27 +1,38 @@
 """Many runs as one: how often they fail and loop, what they cost, and which tools go wrong."""
 
-from __future__ import annotations
-
+import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 from collapsescope.app.errors import InputError, listing, quote
-from collapsescope.core.collapse import binomial
+from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.policy_file import NamedPolicy
+from collapsescope.app.read.source import Source
+from collapsescope.core.collapse import Verdict, binomial
 
-if TYPE_CHECKING:
-    from .result import TranscriptAudit
+from .over_time import tool_variety
+from .pipeline import AgentResult
+from .result import LABELS, TranscriptAudit
+
+FORMAT = 1
 
 # From this many runs on, the fleet leads, and healthy runs are counted rather than listed.
 MANY_RUNS = 10
-NOT_RECORDED = "(not recorded)"
 
 
 @dataclass(frozen=True)
 class Rate:
     count: int
     among: int
+
+    @classmethod
+    def of(cls, outcomes: Iterable[bool | None]) -> Self:
+        """None stands for a run of which it is not known."""
+        counts = Counter(outcomes)
+        return cls(counts[True], counts[True] + counts[False])
 
     @property
     def share(self) -> float:
@@ -48,55 +59,72 @@ def error_rate(tools: Sequence[Tool]) -> Rate:
     return Rate(sum(tool.errors for tool in tools), sum(tool.calls for tool in tools))
 
 
-@dataclass(frozen=True)
 class Fleet:
-    """`failed` is among the runs with an outcome, and `looped` among those that could be checked.
+    """Each rate is among the runs of which it is known. `cost` is that of the `priced` runs."""
 
-    `cost` is that of the `priced` runs. `tools` has those with most errors first. A fleet has
-    `narrowed` where the variety of its tools, day by day, is not healthy.
-    """
-
-    runs: int
-    failed: Rate
-    looped: Rate
-    triggered: Rate
-    unchecked: int
-    stuck_tokens: int
-    cost: float | None
-    priced: int
-    tools: list[Tool]
-    narrowed: bool = False
-
-    @classmethod
-    def of(cls, runs: Sequence[TranscriptAudit]) -> Self:
-        outcomes = [run.failed for run in runs if run.failed is not None]
-        loops = [run.looped for run in runs if run.checks["repetition"].was_made]
-        fired = [run.triggered for run in runs if not run.unchecked]
+    def __init__(self, runs: Sequence[TranscriptAudit]) -> None:
+        self.runs = runs
+        self.failed = Rate.of(run.failed for run in runs)
+        self.looped = Rate.of(run.looped for run in runs if run.checks["repetition"].was_made)
+        self.triggered = Rate.of(run.triggered for run in runs if not run.unchecked)
+        self.erred = Rate.of(bool(run.tool_errors) for run in runs if run.tool_calls)
+        self.unchecked = len(runs) - self.triggered.among
+        self.stuck_tokens = sum(run.stuck_tokens for run in runs)
         costs = [run.cost for run in runs if run.cost is not None]
+        self.cost, self.priced = sum(costs) if costs else None, len(costs)
+        self.synthetic = any(run.synthetic for run in runs)
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        """Those with most errors first."""
         calls, errors = Counter[str](), Counter[str]()
-        for run in runs:
+        for run in self.runs:
             calls.update(run.tool_calls)
             errors.update({tool: len(turns) for tool, turns in run.tool_errors.items()})
-        tools = [Tool(name, calls[name], errors[name]) for name in sorted(calls)]
-        return cls(
-            runs=len(runs),
-            failed=Rate(sum(outcomes), len(outcomes)),
-            looped=Rate(sum(loops), len(loops)),
-            triggered=Rate(sum(fired), len(fired)),
-            unchecked=len(runs) - len(fired),
-            stuck_tokens=sum(run.stuck_tokens for run in runs),
-            cost=sum(costs) if costs else None,
-            priced=len(costs),
-            tools=sorted(tools, key=lambda tool: (-tool.errors, -tool.calls)),
-        )
+        tools = [Tool(name, calls[name], errors[name]) for name in calls]
+        return sorted(tools, key=lambda tool: (-tool.errors, -tool.calls, tool.name))
+
+    @cached_property
+    def variety(self) -> JudgedRun | None:
+        """That of the tools called, day by day."""
+        return tool_variety(self.runs)
 
     @property
-    def tool_errors(self) -> Rate:
-        return error_rate(self.tools)
+    def narrowed(self) -> bool:
+        return self.variety is not None and self.variety.judgement.verdict != Verdict.HEALTHY
+
+    @property
+    def fields(self) -> list[str]:
+        """What the runs can be broken down by."""
+        found = dict.fromkeys(field for run in self.runs for field in run.labels)
+        return [*found, "file", "tool"]
+
+    @property
+    def usual_field(self) -> str | None:
+        """The first in which the runs differ, and that puts several of them together."""
+        for field in ("version", "model", "day", "task"):
+            if 1 < len({run.labels.get(field) for run in self.runs}) <= len(self.runs) / 2:
+                return field
+        return None
+
+    def groups(self, field: str) -> dict[str, "Fleet"]:
+        """Days in their order. Of other groups, those that most surely fail, then loop, lead."""
+        members = defaultdict(list)
+        for run in self.runs:
+            for value in run.groups(field):
+                members[value].append(run)
+        found = {value: Fleet(members[value]) for value in sorted(members)}
+
+        def at_least(value: str) -> list[float]:
+            rates = found[value].failed, found[value].looped
+            return [rate.interval[0] if rate.among else 0 for rate in rates]
+
+        order = found if field == "day" else sorted(found, key=at_least, reverse=True)
+        return {value: found[value] for value in order}
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "runs": self.runs,
+            "runs": len(self.runs),
             **self.failed.to_dict("failed"),
             **self.looped.to_dict("looped"),
             **self.triggered.to_dict("triggered"),
@@ -110,51 +138,85 @@ class Fleet:
         }
 
 
-def fields(runs: Sequence[TranscriptAudit]) -> list[str]:
-    """What the runs can be broken down by."""
-    found = dict.fromkeys(field for run in runs for field in run.labels)
-    return [*found, "file", "tool"]
+@dataclass(frozen=True)
+class AgentAudit:
+    """`policy` is the name of the policy that the runs were held to.
+
+    `by` is what they are broken down by, if that was asked for.
+    """
+
+    policy: str
+    transcripts: list[TranscriptAudit]
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.by is not None and self.by not in self.fleet.fields:
+            fields = listing(self.fleet.fields, 12)
+            raise InputError(f"These logs record no {quote(self.by)}. --by takes {fields}.")
+
+    @classmethod
+    def of(cls, results: Sequence[AgentResult], policy: NamedPolicy) -> Self:
+        return cls(policy.name, [TranscriptAudit.of(result, policy) for result in results])
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        transcripts = [TranscriptAudit.from_dict(run) for run in fields["transcripts"]]
+        return cls(fields["policy"], transcripts, fields.get("fleet", {}).get("by"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """A log's other fields may be anything at all, and are left out unless asked for."""
+        listed = []
+        for run in self.transcripts:
+            labels = {name: run.labels[name] for name in run.labels if name in (*LABELS, self.by)}
+            listed.append(json.loads(replace(run, labels=labels).to_json()))
+        grouped = self.fleet.groups(self.by) if self.by else {}
+        groups = [{"value": value, **group.to_dict()} for value, group in grouped.items()]
+        fleet = self.fleet.to_dict() | {"by": self.by, "groups": groups}
+        return {"format": FORMAT, "policy": self.policy, "fleet": fleet, "transcripts": listed}
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        return Fleet(self.transcripts)
+
+    @property
+    def is_fleet(self) -> bool:
+        return len(self.transcripts) >= MANY_RUNS
+
+    @property
+    def triggered(self) -> bool:
+        return self.fleet.triggered.count > 0
+
+    @property
+    def unchecked(self) -> list[str]:
+        return [run.title for run in self.transcripts if run.unchecked]
+
+    @property
+    def ranked(self) -> list[TranscriptAudit]:
+        return sorted(self.transcripts, key=lambda run: run.rank, reverse=True)
+
+    @property
+    def listed(self) -> list[TranscriptAudit]:
+        """Worst first. Of many runs, only those that are flagged."""
+        return [run for run in self.ranked if run.flagged or not self.is_fleet]
+
+    @property
+    def gaps(self) -> list[str]:
+        """What could not be checked, each with the runs that it concerns."""
+        runs = defaultdict(list)
+        for run in self.transcripts:
+            for gap in run.gaps:
+                runs[gap].append(run)
+        return [
+            f"{first.title} and {len(others)} more: {gap}" if others else f"{first.title}: {gap}"
+            for gap, (first, *others) in runs.items()
+        ]
 
 
-def require_field(runs: Sequence[TranscriptAudit], field: str) -> None:
-    if field not in fields(runs):
-        raise InputError(
-            f"These logs record no {quote(field)}. --by takes {listing(fields(runs), 12)}."
-        )
+@dataclass(frozen=True)
+class CheckedRuns:
+    """What a report is made from. `focus` gives the one run that it details, with its turns."""
 
-
-def values(run: TranscriptAudit, field: str) -> list[str]:
-    """A run is in the group of every tool that it called."""
-    if field == "tool":
-        return list(run.tool_calls) or ["(none)"]
-    return [run.file if field == "file" else run.labels.get(field, NOT_RECORDED)]
-
-
-def groups(runs: Sequence[TranscriptAudit], field: str) -> dict[str, Fleet]:
-    """Days in their order. Of other groups, those that most surely fail, then loop, come first."""
-    members = defaultdict(list)
-    for run in runs:
-        for value in values(run, field):
-            members[value].append(run)
-    found = {value: Fleet.of(members[value]) for value in sorted(members)}
-
-    def at_least(value: str) -> list[float]:
-        rates = found[value].failed, found[value].looped
-        return [rate.interval[0] if rate.among else 0 for rate in rates]
-
-    order = found if field == "day" else sorted(found, key=at_least, reverse=True)
-    return {value: found[value] for value in order}
-
-
-def usual_field(runs: Sequence[TranscriptAudit]) -> str | None:
-    """The first in which the runs differ, and that puts several of them together."""
-    for field in ("version", "model", "day", "task"):
-        if 1 < len({run.labels.get(field) for run in runs}) <= len(runs) / 2:
-            return field
-    return None
-
-
-def to_dict(runs: Sequence[TranscriptAudit], by: str | None) -> dict[str, Any]:
-    grouped = groups(runs, by) if by else {}
-    listed = [{"value": value, **group.to_dict()} for value, group in grouped.items()]
-    return {**Fleet.of(runs).to_dict(), "by": by, "groups": listed}
+    audit: AgentAudit
+    sources: Sequence[Source]
+    policy: NamedPolicy
+    focus: Callable[[], AgentResult]

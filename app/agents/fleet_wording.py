@@ -1,40 +1,40 @@
-"""A fleet in plain words and tables, the same on the page, in the report and in a terminal."""
+"""Runs side by side in words and tables, the same on the page, in the report and in a terminal."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from collapsescope.app.errors import counted, printable, quote
+from collapsescope.app.wording.terms import fine_percent
 from collapsescope.core.agent.policy import CHECKS
 from collapsescope.core.collapse import Verdict
 
-from .fleet import Fleet, Rate, error_rate
+from .fleet import AgentAudit, Fleet, Rate, error_rate
 from .result import TranscriptAudit
-from .wording import NAMES
+from .wording import NAMES, status
 
 Table = dict[str, list[str]]
 
-INTERVALS = "Brackets are exact 95% intervals, which take runs, and calls, as independent."
+MAX_NOTES = 10
 # Tools are named as the main source of errors when at most so many have this share of so many.
 _FEW_TOOLS, _MOST_ERRORS, _LEAST_ERRORS = 2, 0.8, 5
 _TIMES_THE_REST = 2  # their rate of errors, over the other tools'
 
 
-def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.095 or 0.995 <= share < 1 else f"{share:.0%}"
-
-
 def rate(found: Rate) -> str:
     if not found.among:
         return "not known"
-    low, high = found.interval
-    share = f"{percent(found.share)} ({percent(low)} to {percent(high)})"
-    return f"{found.count:,} of {found.among:,}: {share}"
+    share, low, high = map(fine_percent, (found.share, *found.interval))
+    return f"{found.count:,} of {found.among:,}: {share} ({low} to {high})"
 
 
 def money(fleet: Fleet) -> str:
     if fleet.cost is None:
         return "not known"
     amount = f"${fleet.cost:,.2f}" if fleet.cost >= 0.005 else "under $0.01"
-    return amount if fleet.priced == fleet.runs else f"{amount} for {counted(fleet.priced, 'run')}"
+    if fleet.priced < len(fleet.runs):
+        return f"{amount} for {counted(fleet.priced, 'run')}"
+    return amount
 
 
 def tone(fleet: Fleet) -> Verdict:
@@ -46,26 +46,26 @@ def tone(fleet: Fleet) -> Verdict:
 
 
 def headline(fleet: Fleet) -> str:
-    told = _outcomes(fleet)
+    failed, triggered, runs = fleet.failed, fleet.triggered, len(fleet.runs)
+    fired = f"{triggered.count:,}" if triggered.count else "none"
+    if not triggered.among and not failed.count:
+        told = f"No check could run on any of {runs:,} runs"
+    elif not failed.count:
+        told = f"{fired.capitalize()} of {triggered.among:,} runs set off a trigger"
+    elif failed.among < runs:
+        told = (
+            f"Of {runs:,} runs, {fired} set off a trigger; {failed.count:,} of the "
+            f"{failed.among:,} with an outcome failed"
+        )
+    else:
+        told = (
+            f"{fine_percent(failed.share)} of {runs:,} runs failed, and {fired} set off a trigger"
+        )
     return f"{told}; the fleet relies on fewer tools than it did" if fleet.narrowed else told
 
 
-def _outcomes(fleet: Fleet) -> str:
-    failed, fired = fleet.failed, f"{fleet.triggered.count:,}" if fleet.triggered.count else "none"
-    if fleet.unchecked == fleet.runs and not failed.count:
-        return f"No check could run on any of {fleet.runs:,} runs"
-    if not failed.count:
-        return f"{fired.capitalize()} of {fleet.triggered.among:,} runs set off a trigger"
-    if failed.among < fleet.runs:
-        return (
-            f"Of {fleet.runs:,} runs, {fired} set off a trigger; {failed.count:,} of the "
-            f"{failed.among:,} with an outcome failed"
-        )
-    return f"{percent(failed.share)} of {fleet.runs:,} runs failed, and {fired} set off a trigger"
-
-
 def advice(fleet: Fleet) -> str:
-    errors = fleet.tool_errors.count
+    errors = error_rate(fleet.tools).count
     for number in range(1, _FEW_TOOLS + 1):
         theirs, rest = error_rate(fleet.tools[:number]), error_rate(fleet.tools[number:])
         has_most = errors >= _LEAST_ERRORS and theirs.count >= _MOST_ERRORS * errors
@@ -79,39 +79,51 @@ def advice(fleet: Fleet) -> str:
         return "See when its tools narrowed, and what changed that day."
     if fleet.failed.count:
         return "Read the runs that failed: no check explains them."
-    return "Read the notes on what could not be checked." if fleet.unchecked else ""
+    if fleet.unchecked:
+        return "Read the notes on what could not be checked."
+    return "Nothing needs doing."
 
 
-def figures(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> dict[str, str]:
+def figures(fleet: Fleet) -> dict[str, str]:
     """Only those that the logs allow."""
-    estimated = any(run.context_estimated and run.stuck_tokens for run in runs)
-    guessed = any(run.cost_source == "estimate" for run in runs)
+    estimated = any(run.context_estimated and run.stuck_tokens for run in fleet.runs)
+    sources, cost = {run.cost_source for run in fleet.runs}, money(fleet)
+    if "estimate" in sources:
+        cost = f"about {cost} at list prices, with no caching"
+    elif "price list" in sources:
+        cost = f"{cost} at list prices"
     found = {
         "Failed": rate(fleet.failed) if fleet.failed.among else "",
         "Looped": rate(fleet.looped),
         "Any trigger": rate(fleet.triggered) if fleet.triggered.count > fleet.looped.count else "",
-        "Tool errors": rate(fleet.tool_errors) if fleet.tools else "",
+        "Tool errors": rate(error_rate(fleet.tools)) if fleet.tools else "",
         "Tokens stuck": f"{'about ' if estimated else ''}{fleet.stuck_tokens:,}",
-        "Cost": f"{'about ' if guessed else ''}{money(fleet)}" if fleet.priced else "",
+        "Cost": cost if fleet.priced else "",
         "Not checked": counted(fleet.unchecked, "run") if fleet.unchecked else "",
     }
     return {name: figure for name, figure in found.items() if figure}
 
 
-def caveats(fleet: Fleet, runs: Sequence[TranscriptAudit]) -> str:
-    told = []
-    if not fleet.failed.among:
-        told.append("The logs record no outcomes.")
-    if not fleet.priced:
-        told.append("The cost is not known: the logs name no model with a listed price.")
-    elif any(run.cost_source == "estimate" for run in runs):
-        told.append("Where logs give no usage, cost is an estimate that allows for no caching.")
-    elif any(run.cost_source == "price list" for run in runs):
-        told.append("Cost is at the list prices in the installed genai-prices.")
+def caveats(fleet: Fleet) -> str:
+    """One line on what the logs did not allow."""
+    lacking = [] if fleet.failed.among else ["failures, as the logs record no outcomes"]
     for check in CHECKS:
-        if missed := sum(run.checks[check].status == "not_measured" for run in runs):
-            told.append(f"{NAMES[check]} was not measured in {counted(missed, 'run')}.")
-    return " ".join([*told, INTERVALS])
+        missed = sum(run.checks[check].status == "not_measured" for run in fleet.runs)
+        if missed:
+            lacking.append(f"{NAMES[check].lower()} in {counted(missed, 'run')}")
+    intervals = "Brackets are 95% intervals."
+    return f"Not measured: {'; '.join(lacking)}. {intervals}" if lacking else intervals
+
+
+def notes(audit: AgentAudit) -> list[str]:
+    """Each once. Of many runs, only the first's and those that they often share."""
+    every = Counter(note for run in audit.transcripts for note in run.notes)
+    if not audit.is_fleet:
+        return list(every)
+    usual = [note for note, _ in every.most_common(MAX_NOTES)]
+    shown = list(dict.fromkeys([*audit.transcripts[0].notes, *usual]))
+    rest = len(every) - len(shown)
+    return [*shown, f"--json has {counted(rest, 'more note')}."] if rest else shown
 
 
 def tools_table(fleet: Fleet) -> Table:
@@ -129,11 +141,33 @@ def groups_table(field: str, groups: Mapping[str, Fleet]) -> Table:
     if any(fleet.failed.among for fleet in fleets):
         table["Failed"] = [rate(fleet.failed) for fleet in fleets]
     table["Looped"] = [rate(fleet.looped) for fleet in fleets]
-    table["Tool errors"] = [f"{fleet.tool_errors.count:,}" for fleet in fleets]
+    table["Tool errors"] = [f"{error_rate(fleet.tools).count:,}" for fleet in fleets]
     table["Tokens stuck"] = [f"{fleet.stuck_tokens:,}" for fleet in fleets]
     if any(fleet.priced for fleet in fleets):
         table["Cost"] = list(map(money, fleets))
     return table
+
+
+def runs_table(runs: Sequence[TranscriptAudit]) -> dict[str, list[Any]]:
+    """A column for each check would leave a page no room for the runs' names."""
+    return {
+        "Run": [f"{run.title} (synthetic)" if run.synthetic else run.title for run in runs],
+        "Turns": [run.turns for run in runs],
+        "Turns stuck": [run.stuck_turns for run in runs],
+        "Tokens stuck": [run.stuck_tokens for run in runs],
+        "Findings": list(map(_findings, runs)),
+    }
+
+
+def _findings(run: TranscriptAudit) -> str:
+    found = [
+        f"{NAMES[name]} {status(check)}."
+        for name, check in sorted(run.checks.items(), key=lambda item: not item[1].events)
+        if check.events or check.status == "not_measured"
+    ]
+    if not run.triggered:
+        found.insert(0, "No check could run." if run.unchecked else "No trigger fired.")
+    return " ".join(["Failed.", *found] if run.failed else found)
 
 
 def not_listed(runs: Sequence[TranscriptAudit], listed: int) -> str:
@@ -141,6 +175,5 @@ def not_listed(runs: Sequence[TranscriptAudit], listed: int) -> str:
     failed = sum(bool(run.failed) for run in quiet)
     told = f"{counted(len(quiet), 'run')} set off no trigger"
     told += f", though {failed:,} of them failed." if failed else "."
-    if rest := len(runs) - len(quiet) - listed:
-        told = f"And {rest:,} more. {told}"
-    return told
+    rest = len(runs) - len(quiet) - listed
+    return f"And {rest:,} more. {told}" if rest else told

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from collapsescope.app import pipeline
@@ -11,9 +10,7 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording.verdict import headline
-from collapsescope.core.collapse import Verdict
 
-from .fleet import Fleet
 from .result import TranscriptAudit
 
 # Our choice: fewer days leave none to judge once the first have set the usual level.
@@ -49,14 +46,8 @@ def tool_variety(runs: Sequence[TranscriptAudit]) -> JudgedRun | None:
         return None
 
 
-def judged_fleet(runs: Sequence[TranscriptAudit]) -> tuple[Fleet, JudgedRun | None]:
-    variety = tool_variety(runs)
-    narrowed = variety is not None and variety.judgement.verdict != Verdict.HEALTHY
-    return replace(Fleet.of(runs), narrowed=narrowed), variety
-
-
 def told(variety: JudgedRun) -> str:
-    return f"{headline(variety)}."
+    return f"Tools over time: {headline(variety)}."
 
 
 def to_dict(variety: JudgedRun) -> dict[str, Any]:

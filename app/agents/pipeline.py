@@ -142,6 +142,10 @@ class AgentResult:
         return None if self.window_assumed or logged else self.window
 
     @property
+    def not_measured(self) -> list[Check]:
+        return [check for check, found in self.findings.items() if found.status == "not_measured"]
+
+    @property
     def unchecked(self) -> bool:
         """Not one check could run."""
         return all(

@@ -1,27 +1,26 @@
-"""The result of checking agent runs, as plain data: the JSON, and what an archive holds.
+"""The result of checking an agent's run, as plain data: the JSON, and what an archive holds.
 
 Turns are numbered from 1 here, as a reader counts them.
 """
 
-import sys
+import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from collapsescope.app.read.policy_file import NamedPolicy
-from collapsescope.app.read.source import Source
+from collapsescope.app.read.tables.table import cleaned
 from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.agent.triggers import CheckResult, Status
 
-from . import fleet, prices, wording
+from . import prices, wording
 from .pipeline import AgentResult
-
-FORMAT = 1
 
 LABELS = ("model", "version", "task", "day")
 
@@ -34,12 +33,12 @@ class CheckAudit:
     peak: float | None
     threshold: float
     first_turn: int | None
-    event_turns: list[int]
+    event_turns: tuple[int, ...]
     advisory: bool
 
     @classmethod
     def of(cls, finding: CheckResult) -> Self:
-        turns = [turn + 1 for turn in finding.events]
+        turns = tuple(turn + 1 for turn in finding.events)
         first_turn = turns[0] if finding.status == "triggered" else None
         return cls(
             finding.status, finding.peak, finding.threshold, first_turn, turns, finding.advisory
@@ -94,21 +93,21 @@ class TranscriptAudit:
     peak_context_tokens: int
     context_estimated: bool
     context_window: int | None
-    compactions: list[int]
+    compactions: Sequence[int]
     stuck_turns: int
     stuck_tokens: int
     checks: dict[Check, CheckAudit]
-    events: list[EventAudit]
-    notes: list[str]
+    events: Sequence[EventAudit]
+    notes: Sequence[str]
     headline: str = ""
-    gaps: list[str] = field(default_factory=list)
+    gaps: Sequence[str] = ()
     context_window_source: Literal["given", "log", "price list"] | None = None
     failed: bool | None = None
     cost: float | None = None
     cost_source: Literal["log", "price list", "estimate"] | None = None
     labels: dict[str, str] = field(default_factory=dict)
     tool_calls: dict[str, int] = field(default_factory=dict)
-    tool_errors: dict[str, list[int]] = field(default_factory=dict)
+    tool_errors: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, result: AgentResult, policy: NamedPolicy) -> Self:
@@ -135,9 +134,9 @@ class TranscriptAudit:
             stuck_tokens=result.stuck.tokens,
             checks={check: CheckAudit.of(finding) for check, finding in result.findings.items()},
             events=[EventAudit.of(result, turn, finding) for turn, finding in result.events],
-            notes=list(map(sys.intern, [*policy.notes, *wording.notes(result)])),
+            notes=[*policy.notes, *wording.notes(result)],
             headline=wording.headline(result),
-            gaps=list(map(sys.intern, wording.gaps_of(result))),
+            gaps=wording.gaps_of(result),
             context_window_source=_window_source(result),
             failed=transcript.failed,
             cost=cost,
@@ -149,14 +148,19 @@ class TranscriptAudit:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        parts: dict[str, Any] = {
-            "checks": {name: CheckAudit(**check) for name, check in fields["checks"].items()},
-            "events": [EventAudit(**event) for event in fields["events"]],
-            # A fleet's runs have the same few notes, which need be in memory only once.
-            "notes": list(map(sys.intern, fields["notes"])),
-            "gaps": list(map(sys.intern, fields.get("gaps", ()))),
-        }
-        return cls(**{**fields, **parts})
+        lean = _lean({**fields, "events": []})
+        checks = {name: _one_copy(CheckAudit(**check)) for name, check in lean["checks"].items()}
+        events = tuple(EventAudit(**event) for event in fields["events"])
+        return cls(**lean | {"checks": checks, "events": events})
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def groups(self, field: str) -> list[str]:
+        """A run is in the group of every tool that it called."""
+        if field == "tool":
+            return list(self.tool_calls) or ["(none)"]
+        return [self.file if field == "file" else self.labels.get(field, "(not recorded)")]
 
     @property
     def title(self) -> str:
@@ -191,6 +195,18 @@ class TranscriptAudit:
         return self.stuck_turns, self.stuck_tokens, triggers, len(self.events), bool(self.failed)
 
 
+def _lean(value: Any) -> Any:
+    """A fleet's runs mostly say the same, so equal texts and lists are in memory only once."""
+    if isinstance(value, dict):
+        return {_one_copy(key): _lean(item) for key, item in value.items()}
+    return _one_copy(tuple(value) if isinstance(value, list) else value)
+
+
+@lru_cache(maxsize=2048, typed=True)
+def _one_copy(value: Any) -> Any:
+    return value
+
+
 def _window_source(result: AgentResult) -> Literal["given", "log", "price list"] | None:
     if result.window_assumed:
         return "price list" if result.window else None
@@ -209,72 +225,5 @@ def _labels(transcript: Transcript) -> dict[str, str]:
     day = started and datetime.fromisoformat(started).date().isoformat()
     found = dict(transcript.labels)
     known = found | {"model": transcript.model, "day": day or found.get("day")}
-    return {name: value for name in (*LABELS, *found) if (value := known.get(name))}
-
-
-@dataclass(frozen=True)
-class AgentAudit:
-    """`policy` is the name of the policy that the runs were held to.
-
-    `by` is what they are broken down by, if that was asked for.
-    """
-
-    policy: str
-    transcripts: list[TranscriptAudit]
-    by: str | None = None
-
-    @classmethod
-    def of(cls, results: Sequence[AgentResult], policy: NamedPolicy) -> Self:
-        return cls(policy.name, [TranscriptAudit.of(result, policy) for result in results])
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        transcripts = [TranscriptAudit.from_dict(run) for run in fields["transcripts"]]
-        return cls(fields["policy"], transcripts, fields.get("fleet", {}).get("by"))
-
-    def to_dict(self) -> dict[str, Any]:
-        """A log's other fields may be anything at all, and are left out unless asked for."""
-        listed = []
-        for run in self.transcripts:
-            labels = {name: run.labels[name] for name in run.labels if name in (*LABELS, self.by)}
-            listed.append(asdict(replace(run, labels=labels)))
-        return {
-            "format": FORMAT,
-            "policy": self.policy,
-            "fleet": fleet.to_dict(self.transcripts, self.by),
-            "transcripts": listed,
-        }
-
-    @property
-    def triggered(self) -> bool:
-        return any(run.triggered for run in self.transcripts)
-
-    @property
-    def unchecked(self) -> list[str]:
-        return [run.title for run in self.transcripts if run.unchecked]
-
-    @property
-    def ranked(self) -> list[TranscriptAudit]:
-        return sorted(self.transcripts, key=lambda run: run.rank, reverse=True)
-
-    @property
-    def gaps(self) -> list[str]:
-        """What could not be checked, each with the runs that it concerns."""
-        runs: dict[str, list[str]] = {}
-        for run in self.transcripts:
-            for gap in run.gaps:
-                runs.setdefault(gap, []).append(run.title)
-        return [
-            f"{first} and {len(others)} more: {gap}" if others else f"{first}: {gap}"
-            for gap, (first, *others) in runs.items()
-        ]
-
-
-@dataclass(frozen=True)
-class CheckedRuns:
-    """What a report is made from. `focus` gives the one run that it details, with its turns."""
-
-    audit: AgentAudit
-    sources: Sequence[Source]
-    policy: NamedPolicy
-    focus: Callable[[], AgentResult]
+    labels = {name: cleaned(known.get(name) or "") for name in (*LABELS, *found)}
+    return {name: value for name, value in labels.items() if value}

@@ -26,6 +26,7 @@ NAMES: dict[Check, str] = {
     "repetition": "Repetition",
     "coherence": "Coherence",
 }
+_TOO_SHORT = "The run ends before the first check after its baseline turns."
 _HAPPENED: dict[Check, str] = {
     "context": "The context was nearly full",
     "drift": "The agent drifted off its task",
@@ -56,26 +57,37 @@ def headline(result: AgentResult) -> str:
         return _happened(finding.check, turn)
     if result.unchecked:
         return "No check could run"
-    missing = [NAMES[check].lower() for check in _not_measured(result)]
+    missing = [NAMES[check].lower() for check in result.not_measured]
     told = "No trigger fired"
     if result.run.readings.transcript.failed:
         told = "The run failed, but no trigger fired"
     return f"{told} (not measured: {', '.join(missing)})" if missing else told
 
 
-def _not_measured(result: AgentResult) -> list[Check]:
-    return [check for check, finding in result.findings.items() if finding.status == "not_measured"]
-
-
-def gaps_of(result: AgentResult) -> list[str]:
+def gaps_of(result: AgentResult, *, mendable: bool = False) -> list[str]:
+    """What could not be checked, and why. A run's being too short is not `mendable`."""
+    obstacles = {check: _obstacle(result, check) for check in result.not_measured}
     found = [
-        f"{NAMES[check]} was not measured. {why_not_measured(result, check)}"
-        for check in _not_measured(result)
+        f"{NAMES[check]} was not measured. {obstacle or _TOO_SHORT}"
+        for check, obstacle in obstacles.items()
+        if obstacle or not mendable
     ]
     obstacle = result.run.obstacles.get("drift")
     if obstacle and finds_rewording(result.policy):
         found.append(f"Loops in other words were not looked for. {obstacle}")
     return found
+
+
+def _obstacle(result: AgentResult, check: Check) -> str:
+    """Empty where nothing can be done about it: the run is too short."""
+    run = result.run
+    if check == "context":
+        return "Give the model's context window (--context-window)."
+    if not run.readings.legible:
+        return "The log's text is missing or redacted."
+    if check in run.pending(result.policy):
+        return "Not measured yet."
+    return run.obstacles.get(check, "")
 
 
 def status(finding: "CheckResult | CheckAudit") -> str:
@@ -92,28 +104,11 @@ def comparison(check: Check, peak: float | None, threshold: float) -> str:
     return f"peak {peak:.2f}, limit {threshold:g}"
 
 
-def _tokens(number: float, estimated: bool) -> str:
-    return f"about {number:,.0f} tokens" if estimated else f"{number:,.0f} tokens"
-
-
 def as_specified(result: AgentResult) -> str:
     """What the specification, to the letter, finds in the same run."""
     triggered = judge(result.run, SPEC, result.window).triggered
     fired = [f"{finding.check} at turn {finding.events[0] + 1}" for finding in triggered]
     return ", ".join(fired) or "no trigger"
-
-
-def why_not_measured(result: AgentResult, check: Check) -> str:
-    run = result.run
-    if check == "context":
-        return "The model's context window is not known. Give it (--context-window)."
-    if not run.readings.legible:
-        return "The log's text is missing or redacted."
-    if check in run.pending(result.policy):
-        return "Not measured yet."
-    return (
-        run.obstacles.get(check) or "The run ends before the first check after its baseline turns."
-    )
 
 
 @cache
@@ -127,7 +122,7 @@ def notes(result: AgentResult) -> list[str]:
     if transcript.synthetic:
         found.append("This transcript is synthetic: it was written for the purpose.")
     found += transcript.notes
-    if use.estimated:
+    if use.estimated and result.window:
         found.append(
             "The log records no usage, so context size is an estimate, at 4 characters a token."
         )
@@ -150,15 +145,12 @@ def notes(result: AgentResult) -> list[str]:
             f"The agent compacted its context {counted(len(use.compactions), 'time')}, first "
             f"at turn {use.compactions[0] + 1}."
         )
-    found += gaps_of(result)
+    found += gaps_of(result, mendable=True)
     coherence = result.findings["coherence"]
     if coherence.advisory:
         found.append("Coherence is advisory: it triggers nothing, so read what it points to.")
-    if not coherence.threshold and result.policy.check_calls:
-        found.append(
-            "Tool calls are held to any rule that names a file, command or tool. The agent's "
-            "prose is checked only on request (--coherence)."
-        )
+    if coherence.status == "ok" and not coherence.threshold:
+        found.append("Only tool calls were held to the rules; --coherence reads the prose too.")
     return found
 
 
@@ -183,8 +175,9 @@ def evidence(
     readings, value = result.run.readings, float(finding.values[turn])
     turns = readings.transcript.turns
     if finding.check == "context":
-        size = _tokens(readings.context.tokens[turn], readings.context.estimated)
-        return f"The prompt was {size}: {value:.0%} of {result.window:,}.", []
+        size = readings.context.tokens[turn]
+        about = "about " if readings.context.estimated else ""
+        return f"The prompt was {about}{size:,.0f} tokens: {value:.0%} of {result.window:,}.", []
     if finding.check == "coherence" and result.policy.check_calls and turn in readings.breaches:
         breach = readings.breaches[turn]
         call = breach.sentence

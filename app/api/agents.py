@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
-from collapsescope.app.agents import batch, display, fleet, over_time, pipeline
-from collapsescope.app.agents.result import AgentAudit, CheckedRuns
+from collapsescope.app.agents import batch, display, fleet_wording, over_time, pipeline
+from collapsescope.app.agents.fleet import AgentAudit, CheckedRuns
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.portfolio import Saved
@@ -42,12 +42,12 @@ class AgentChecks:
     @property
     def notes(self) -> list[str]:
         """What was skipped or assumed."""
-        return display.notes(self._audit)
+        return fleet_wording.notes(self._audit)
 
     def to_dict(self) -> dict[str, Any]:
         """What `collapsescope agent --json` prints, parsed."""
         found = self._audit.to_dict()
-        variety = over_time.tool_variety(self._audit.transcripts)
+        variety = self._audit.fleet.variety
         found["fleet"]["over_time"] = variety and over_time.to_dict(variety)
         return found
 
@@ -116,6 +116,5 @@ def check_agent(
         paths = [path_of(item, "A transcript") for item in given]
         checked = batch.check_paths(paths, named, context_window, progress, use_cache=not no_cache)
     if by is not None:
-        fleet.require_field(checked.audit.transcripts, by)
         checked = replace(checked, audit=replace(checked.audit, by=by))
     return AgentChecks(checked, about, saving.save_agent_audit(checked, about) if save else None)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app import tables
-from collapsescope.app.agents import batch, change, display, fleet, fleet_wording
-from collapsescope.app.agents.result import FORMAT, CheckedRuns
+from collapsescope.app.agents import batch, change, display, fleet_wording
+from collapsescope.app.agents.fleet import FORMAT, CheckedRuns
 from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.read.source import no_progress
@@ -28,19 +28,19 @@ class FleetComparison(JsonResult):
 
     def __init__(self, checked: Mapping[str, CheckedRuns], date: str) -> None:
         self._sources = [source for runs in checked.values() for source in runs.sources]
-        self._sets = {name: runs.audit.transcripts for name, runs in checked.items()}
+        self._sets = {name: runs.audit.fleet for name, runs in checked.items()}
         self._found, self._date = change.differences(self._sets), date
         self._unchecked = [title for runs in checked.values() for title in runs.audit.unchecked]
         _, self.headline = change.answer(self._found, next(iter(checked)))
         worse = [difference.name for difference in self._found if difference.is_worse]
         self.worse: bool = bool(worse)
-        self._advice = fleet_wording.advice(fleet.Fleet.of(self._sets[worse[0]])) if worse else ""
-        notes = (note for runs in checked.values() for note in display.notes(runs.audit))
+        self._advice = fleet_wording.advice(self._sets[worse[0]]) if worse else ""
+        notes = (note for runs in checked.values() for note in fleet_wording.notes(runs.audit))
         self.notes: list[str] = list(dict.fromkeys(notes))
 
     def to_json(self) -> str:
         """What `collapsescope compare --json` prints."""
-        sets = [{"name": name, **fleet.to_dict(runs, None)} for name, runs in self._sets.items()]
+        sets = [{"name": name, **fleet.to_dict()} for name, fleet in self._sets.items()]
         answer = {"format": FORMAT, "headline": self.headline, "worse": self.worse}
         found = [asdict(difference) for difference in self._found]
         return tables.dumps(answer | {"differences": found, "sets": sets, "notes": self.notes})

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from collapsescope.app import gate, tables
 from collapsescope.app.agents import display
-from collapsescope.app.agents.result import AgentAudit
+from collapsescope.app.agents.fleet import AgentAudit
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom

@@ -10,8 +10,9 @@ from itertools import count, groupby
 from pathlib import Path, PurePosixPath
 
 from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.fleet import AgentAudit
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
-from collapsescope.app.agents.result import AgentAudit, TranscriptAudit
+from collapsescope.app.agents.result import TranscriptAudit
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
 from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, bare, printable
@@ -24,7 +25,6 @@ from collapsescope.app.read.transcripts.folders import (
     holds_transcripts,
     parts_of_one_run,
 )
-from collapsescope.app.read.transcripts.read import EXAMPLE
 from collapsescope.app.store.agents import runs_of
 from collapsescope.app.store.drafts import OWN, AgentWork, kept_fields
 from collapsescope.core.agent.policy import with_coherence
@@ -138,8 +138,8 @@ class Desk(AgentWork):
 
     def _refuse(self, lead: str, error: InputError) -> None:
         """The example of a transcript is given once."""
-        told = any(EXAMPLE in message for _, message in self.refusals)
-        self.refusals += ((lead, str(error).removesuffix(EXAMPLE) if told else str(error)),)
+        told = any(error.example in message for _, message in self.refusals)
+        self.refusals += ((lead, error.cause if told else str(error)),)
 
     def add(self, file: Source) -> None:
         """A log that has grown takes the place of its shorter self. Raises InputError."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from collapsescope.app.charts import palette
 from collapsescope.app.errors import printable
+from collapsescope.app.wording.terms import as_text
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.collapse import Verdict
 
@@ -91,16 +92,9 @@ class Report:
 def table_of(
     columns: Mapping[str, Sequence[Any]], names: Iterable[str] | None = None
 ) -> TableBlock:
-    def cell(value: object) -> str:
-        if value is None or isinstance(value, bool):
-            return {None: "–", True: "yes", False: "no"}[value]
-        return f"{value:.2f}" if isinstance(value, float) else clipped(str(value), 160)
-
-    header = list(names or columns)
-    return TableBlock(
-        header,
-        [list(map(cell, row)) for row in zip(*(columns[name] for name in header), strict=True)],
-    )
+    cells = as_text({name: columns[name] for name in names or columns})
+    rows = zip(*cells.values(), strict=True)
+    return TableBlock(list(cells), [[clipped(cell, 160) for cell in row] for row in rows])
 
 
 def clipped(text: str, limit: int) -> str:

@@ -15,7 +15,7 @@ from collapsescope.app.read.notes import Routine
 from collapsescope.app.result import Audit, outcome_of
 from collapsescope.app.wording import verdict
 from collapsescope.app.wording.terminal import aligned, wrapped
-from collapsescope.app.wording.terms import percent, rounded, states_worth
+from collapsescope.app.wording.terms import as_text, percent, rounded, states_worth
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.comparison import Measure
 
@@ -311,15 +311,6 @@ def in_brief(found: Comparison) -> list[str]:
 def to_text(found: Comparison) -> str:
     parts = in_brief(found), *(aligned(as_text(columns)) for columns in tables(found).values())
     return "\n\n".join("\n".join(lines) for lines in parts)
-
-
-def as_text(columns: dict[str, list[Any]]) -> dict[str, list[str]]:
-    def cell(value: object) -> str:
-        if isinstance(value, float):
-            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}" if value else "0"
-        return "–" if value is None else printable(str(value))
-
-    return {title: list(map(cell, values)) for title, values in columns.items()}
 
 
 def _measures(found: Comparison) -> list[tuple[str, Measure]]:

@@ -11,6 +11,7 @@ from collapsescope.app.errors import counted, printable
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.wording.spelling import in_python
+from collapsescope.app.wording.terms import as_text
 from collapsescope.app.wording.verdict import SHAPES
 
 from . import comparing as wording
@@ -74,7 +75,7 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
 
 def _table(columns: dict[str, list[Any]]) -> TableBlock:
     """Long names and settings wrap, so that they leave room for the figures."""
-    cells = wording.as_text(columns)
+    cells = as_text(columns)
     widths = [
         2 * WIDEST
         if title == sweep.DIFFERS

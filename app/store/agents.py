@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from collapsescope.app.agents import display, fleet_wording, over_time, pipeline, wording
+from collapsescope.app.agents import fleet_wording, pipeline, wording
+from collapsescope.app.agents.fleet import CheckedRuns
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
-from collapsescope.app.agents.result import CheckedRuns
 from collapsescope.app.document import AgentRuns, Checked, ReportMetadata
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read.policy_file import NamedPolicy, write_policy
@@ -148,9 +148,8 @@ def audit_entries(
 ) -> tuple[Summary, dict[str, bytes]]:
     """Transcripts often hold secrets, so only their names and checksums are kept."""
     audit = checked.audit
-    whole, _ = over_time.judged_fleet(audit.transcripts)
-    columns = display.columns(display.listed(audit, len(audit.transcripts)))
-    alone = checked.focus() if whole.runs == 1 else None
+    whole, columns = audit.fleet, fleet_wording.runs_table(audit.listed)
+    alone = checked.focus() if len(whole.runs) == 1 else None
     summary = Summary(
         system=metadata.system,
         owner=metadata.owner,
@@ -159,7 +158,7 @@ def audit_entries(
         headline=wording.headline(alone) if alone else fleet_wording.headline(whole),
         triggered=audit.triggered,
         tone=wording.severity(alone) if alone else fleet_wording.tone(whole),
-        synthetic=any(run.synthetic for run in audit.transcripts),
+        synthetic=whole.synthetic,
         table=(tuple(columns), *map(tuple, table_of(columns).rows)),
         transcripts=tuple((source.name, source.sha256) for source in checked.sources),
     )

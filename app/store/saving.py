@@ -9,7 +9,7 @@ from datetime import date
 from operator import attrgetter
 from typing import IO, Any
 
-from collapsescope.app.agents.result import CheckedRuns
+from collapsescope.app.agents.fleet import CheckedRuns
 from collapsescope.app.document import Document, Evidence, ReportMetadata, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.period import Period, data_key, spanned

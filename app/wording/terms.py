@@ -1,10 +1,12 @@
 """The words for each kind of system, and numbers with no more digits than they deserve."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from collapsescope.app.errors import printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.options import SystemKind
 from collapsescope.core.collapse.cycles import DAY
@@ -69,6 +71,26 @@ def percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def fine_percent(share: float) -> str:
+    """With a tenth below 10%, where a rate's change would otherwise not show."""
+    return f"{share:.1%}" if 0.001 <= share < 0.095 else percent(share)
+
+
+def as_text(columns: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
+    """A table's cells, as they are printed."""
+
+    def cell(value: object) -> str:
+        if value is None or isinstance(value, bool):
+            return {None: "–", True: "yes", False: "no"}[value]
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}" if value else "0"
+        if isinstance(value, int) and value >= 10_000:  # A smaller one may be a year.
+            return f"{value:,}"
+        return printable(str(value))
+
+    return {title: list(map(cell, values)) for title, values in columns.items()}
 
 
 def states_worth(entropy: float) -> str:

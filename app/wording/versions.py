@@ -14,7 +14,7 @@ from collapsescope.app.texts.run_form import RunForm
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.differences import Difference
 
-from .terms import percent, states_worth
+from .terms import fine_percent, percent, states_worth
 
 ASPECTS = {
     "openings": "openings",
@@ -139,14 +139,10 @@ def next_step(run: JudgedRun) -> str:
     return f"Keep {earlier} unless this is intended. {check}."
 
 
-def _share(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.1 else percent(share)
-
-
 def _shown(difference: Difference, *, signed: bool = False) -> Callable[[float], str]:
     sign = "+" if signed else ""
     if MEASURES[difference.measure].is_share:
-        return (lambda share: f"{100 * share:+.1f}") if signed else _share
+        return (lambda share: f"{100 * share:+.1f}") if signed else fine_percent
     places = int(max(difference.before, difference.after) < 100)
     return lambda value: f"{value:{sign},.{places}f}"
 

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app import tables
-from collapsescope.app.agents.result import CheckedRuns
+from collapsescope.app.agents.fleet import CheckedRuns
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document, ReportMetadata

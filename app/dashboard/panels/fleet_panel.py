@@ -6,8 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from collapsescope.app.agents import display, fleet, fleet_wording, over_time
-from collapsescope.app.agents.result import AgentAudit, TranscriptAudit
+from collapsescope.app.agents import fleet, fleet_wording, over_time
+from collapsescope.app.agents.fleet import AgentAudit
+from collapsescope.app.agents.result import TranscriptAudit
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.agent_desk import Desk
@@ -40,7 +41,7 @@ class Selection:
             run
             for run in runs
             if (not self.figure or _BEHIND[self.figure](run))
-            and (not self.field or self.value in fleet.values(run, self.field))
+            and (not self.field or self.value in run.groups(self.field))
             and (not self.tool or self.tool in run.tool_errors)
         ]
         if self.figure == "Cost":
@@ -74,12 +75,12 @@ def show(desk: Desk, audit: AgentAudit, *, waiting: bool) -> TranscriptAudit:
     runs, ranked = audit.transcripts, audit.ranked
     # A container keeps what follows in its place, however many runs there are.
     with st.container():
-        if len(runs) >= fleet.MANY_RUNS:
+        if audit.is_fleet:
             _overview(desk, runs, waiting=waiting)
     chosen = selection()
     if chosen and (len(runs) < fleet.MANY_RUNS or not chosen.of(ranked)):
         st.session_state["agent_selection"] = chosen = None
-    listed = chosen.of(ranked) if chosen else display.listed(audit, len(runs))
+    listed = chosen.of(ranked) if chosen else audit.listed
     opened = next((run for run in runs if run.title == desk.details.run), (listed or ranked)[0])
     with st.container(key="agent_ranking"):
         if len(runs) > 1:
@@ -89,16 +90,17 @@ def show(desk: Desk, audit: AgentAudit, *, waiting: bool) -> TranscriptAudit:
 
 
 def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> None:
-    whole, variety = widgets.remembered("fleet", runs, lambda: over_time.judged_fleet(runs))
-    advice = fleet_wording.advice(whole) or "Nothing needs doing."
+    whole = widgets.remembered("fleet", runs, lambda: fleet.Fleet(runs))
+    variety = whole.variety
+    advice = fleet_wording.advice(whole)
     data = components.banner(fleet_wording.tone(whole), fleet_wording.headline(whole)) | {
-        "synthetic": any(run.synthetic for run in runs),
-        "summary": fleet_wording.caveats(whole, runs),
+        "synthetic": whole.synthetic,
+        "summary": fleet_wording.caveats(whole),
         "next": "Wait for the checks that are still running." if waiting else advice,
     }
     components.mount("verdict", "fleet_verdict", data)
     with st.container(horizontal=True):
-        for name, figure in fleet_wording.figures(whole, runs).items():
+        for name, figure in fleet_wording.figures(whole).items():
             st.button(
                 f"**{name}** " + figure.replace("$", r"\$"),
                 key=f"agent_figure_{name}",
@@ -107,8 +109,8 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
                 disabled=not Selection(name).of(runs),
                 help="List the runs behind this figure.",
             )
-    usual = fleet.usual_field(runs)
-    fields = sorted(fleet.fields(runs), key=lambda field: field != usual)
+    usual = whole.usual_field
+    fields = sorted(whole.fields, key=lambda field: field != usual)
     left, right = st.columns([2, 3])
     with left:
         erring = [tool.name for tool in whole.tools if tool.errors]
@@ -144,7 +146,7 @@ def _groups(desk: Desk, runs: Sequence[TranscriptAudit], fields: list[str]) -> N
             label_visibility="collapsed",
             width=200,
         )
-    groups = fleet.groups(runs, field)
+    groups = fleet.Fleet(runs).groups(field)
 
     def select(row: int, column: str) -> None:
         chosen = Selection(column if column in _BEHIND else "", field, list(groups)[row])
@@ -166,7 +168,7 @@ def _list_heading(
                 "Back to the flagged runs", on_click=_select, args=[desk, None], type="tertiary"
             )
     elif len(runs) < fleet.MANY_RUNS:
-        told = fleet_wording.headline(fleet.Fleet.of(runs))
+        told = fleet_wording.headline(fleet.Fleet(runs))
         st.markdown(f"**{told}.** Longest stuck first; click one to open it.")
     else:
         rest = fleet_wording.not_listed(runs, len(listed))
@@ -183,7 +185,7 @@ def _run_list(desk: Desk, runs: Sequence[TranscriptAudit], opened: TranscriptAud
         "Tokens stuck": st.column_config.NumberColumn(format="%,d", help=hint),
         "Cost": st.column_config.NumberColumn(format="$%.3f"),
     }
-    columns = display.columns(runs)
+    columns = fleet_wording.runs_table(runs)
     if any(run.cost for run in runs):
         columns["Cost"] = [run.cost for run in runs]
     _clickable(

@@ -9,9 +9,10 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.agents import display as output
-from collapsescope.app.agents import fleet, pipeline, wording
+from collapsescope.app.agents import pipeline, wording
+from collapsescope.app.agents.fleet import CheckedRuns
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.agents.result import CheckedRuns, TranscriptAudit
+from collapsescope.app.agents.result import TranscriptAudit
 from collapsescope.app.agents.wording import cut, whole
 from collapsescope.app.charts import agents as figures
 from collapsescope.app.dashboard import agent_desk, components, widgets
@@ -276,7 +277,7 @@ def _turn(result: AgentResult, number: int) -> None:
 def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
     _particulars(desk)
     audit = desk.audit(results)
-    if (by := st.session_state.get("agent_by")) in fleet.fields(audit.transcripts):
+    if (by := st.session_state.get("agent_by")) in audit.fleet.fields:
         audit = replace(audit, by=by)
     checked = CheckedRuns(audit, desk.sources, desk.named_policy, lambda: result)
     about = replace(desk.details, date=today(), run=result.run.title)

@@ -12,14 +12,14 @@ from pathlib import Path
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.discovery.files import could_be_log
-from collapsescope.app.read.source import Source, naming
+from collapsescope.app.read.source import Source
 from collapsescope.core.agent.transcript import Transcript
 
 from .conversations import messages_in
 from .documents import check_size
 from .frameworks import is_atif
 from .messages import role_of
-from .read import read_lines, read_transcripts
+from .read import read_numbered
 from .values import Record, decoded, record
 
 # A larger file with a run on each line is read in pieces of about this size.
@@ -36,40 +36,47 @@ _SIGN_BYTES, _FILES_TRIED = 100_000, 8
 _OF_A_TRACE = {"trace_id", "traceId", "run_type", "span_id", "sessionId"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Log:
-    """A file, or a folder with a file for each message or event, which are its `parts`.
+    """A `file` in `parent`; or with none, a folder with a file for each message, its `parts`.
 
     `folder` is the one that the user named, if the log was found in one.
     """
 
-    path: Path
+    parent: Path
+    file: str
     name: str
     folder: Path | None = None
     parts: tuple[str, ...] = ()
 
+    @property
+    def path(self) -> Path:
+        """Made when it is needed, since a path of its own would double a fleet's list of logs."""
+        return self.parent / self.file
+
     def open(self) -> Source:
         """Raises InputError or OSError."""
         if self.parts:
-            files = [self.path / part for part in self.parts]
+            files = [self.parent / part for part in self.parts]
             check_size(sum(file.stat().st_size for file in files))
             return Source(self.name, b"\n".join(file.read_bytes() for file in files))
-        if self.folder and self.path.name.lower() == "collapse.md":
+        if self.folder and self.file.lower() == "collapse.md":
             raise InputError("A policy is used only where it is given, as --policy.")
         # Opening a pipe would wait for its writer.
-        if self.folder and not (self.path.is_file() and could_be_log(self.path.name)):
+        if self.folder and not (self.path.is_file() and could_be_log(self.file)):
             raise InputError("This is not a transcript.")
         return replace(Source.from_path(self.path), name=self.name)
 
 
 def find_logs(paths: Sequence[Path]) -> list[Log]:
-    return [
-        log for path in paths for log in (_walk(path) if path.is_dir() else [Log(path, path.name)])
-    ]
+    return [log for path in paths for log in _walk(path)]
 
 
 def _walk(folder: Path) -> Iterator[Log]:
     """Hidden files are passed over. A folder that cannot be opened is a log that cannot be."""
+    if not folder.is_dir():
+        yield Log(folder.parent, folder.name, folder.name)
+        return
     closed: list[OSError] = []
     seen, top = 0, Path(folder.resolve().name)
     for root, folders, files in os.walk(folder, onerror=closed.append):
@@ -81,10 +88,10 @@ def _walk(folder: Path) -> Iterator[Log]:
         files = sorted(name for name in files if not name.startswith("."))
         parts = parts_of_one_run(shown.name, files, partial(_opening, here))
         if parts:
-            yield Log(here, shown.as_posix(), folder, parts)
+            yield Log(here, "", shown.as_posix(), folder, parts)
         for name in sorted(set(files).difference(parts)):
-            yield Log(here / name, (shown / name).as_posix(), folder)
-    yield from (Log(Path(error.filename), error.filename, folder) for error in closed)
+            yield Log(here, name, (shown / name).as_posix(), folder)
+    yield from (Log(Path(error.filename), "", error.filename, folder) for error in closed)
 
 
 def _opening(folder: Path, name: str) -> bytes:
@@ -126,10 +133,7 @@ class Piece:
     first_line: int = 0
 
     def read(self) -> dict[int, Transcript]:
-        """The runs, by number. Those of a part of a log have their bare ids as their names."""
-        if self.first_line:
-            return read_lines(self.source, self.first_line)
-        return dict(enumerate(read_transcripts(self.source), 1))
+        return read_numbered(self.source, self.first_line)
 
 
 def pieces(source: Source) -> Iterator[tuple[Piece, float]]:
@@ -141,7 +145,7 @@ def pieces(source: Source) -> Iterator[tuple[Piece, float]]:
         yield Piece(source), 1.0
         return
     first_line = 1
-    with naming(source), source.unpacked() as (stream, share):
+    with source.unpacked() as (stream, share):
         while block := stream.read(PIECE_BYTES):
             block += stream.readline(limits.JSON_OBJECT_BYTES)
             yield Piece(Source(source.name, block), first_line), share()
@@ -166,7 +170,7 @@ def holds_transcripts(path: Path) -> bool:
 
     Single answers are a model's outputs, and no agent's run.
     """
-    logs = _walk(path) if path.is_dir() else [Log(path, path.name)] if path.is_file() else []
+    logs = _walk(path) if path.is_dir() or path.is_file() else []
     for log in islice(logs, _FILES_TRIED):
         with suppress(InputError, OSError):
             source = log.open()

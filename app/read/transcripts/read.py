@@ -13,7 +13,7 @@ from collapsescope.app.errors import (
     bare,
     counted,
 )
-from collapsescope.app.read.source import Source, naming, no_progress
+from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
@@ -54,29 +54,45 @@ EXAMPLE = (
     '{"role": "assistant", "content": "Done"}], or a CSV file with the columns role and content.'
 )
 _ZIP = b"PK\x03\x04"
-_TOO_DEEP = f"The data is nested too deeply to be a transcript. {EXAMPLE}"
+_TOO_DEEP = "The data is nested too deeply to be a transcript."
 
 
 def read_transcripts(source: Source) -> list[Transcript]:
     """One transcript for each run in the file, in the file's order."""
     try:
-        return _checked(*_read(source))
+        return list(read_numbered(source).values())
     except InputError as error:
-        raise type(error)(f"{bare(source.name)}: {error}") from None
+        raise in_file(source.name, error) from None
+
+
+def in_file(name: str, error: InputError) -> InputError:
+    return type(error)(f"{bare(name)}: {error.cause}", error.example)
+
+
+def read_numbered(source: Source, first_line: int = 0) -> dict[int, Transcript]:
+    """The runs, by their numbers in the file. An error does not name the file.
+
+    With a `first_line`, the source is some lines of a file that has a run on each, and the runs
+    have their bare ids as their names.
+    """
+    try:
+        if not first_line:
+            return _named(*_read(source))
+        documents, notes = read_documents(source, UTF_8, first_line)
+        return _with_turns(dict(enumerate(_find_runs(documents), first_line)), notes)
     except RecursionError:
-        problem = _TOO_DEEP
+        raise InputError(_TOO_DEEP, EXAMPLE) from None
     except OSError as error:
-        problem = f"The file cannot be read: {error.strerror}."
-    raise InputError(f"{bare(source.name)}: {problem}")
+        raise InputError(f"The file cannot be read: {error.strerror}.") from None
 
 
 def from_messages(messages: Sequence[Mapping[str, Any]]) -> Transcript:
     """One run, from messages in OpenAI's or Anthropic's form."""
     try:
         run = read_conversation({"messages": list(messages)})
-        return _checked([run] if run else [], [])[0]
+        return _named([run] if run else [], [])[1]
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(_TOO_DEEP, EXAMPLE) from None
 
 
 def _read(source: Source) -> tuple[list[Transcript], list[str]]:
@@ -88,7 +104,7 @@ def _read(source: Source) -> tuple[list[Transcript], list[str]]:
         return read_rows(source)
     text = _opened(source)
     if not text.head.strip():
-        raise NotTranscript(f"The file is empty. {EXAMPLE}")
+        raise NotTranscript("The file is empty.", EXAMPLE)
     if not text.head.lstrip("\ufeff \t\n").startswith(("{", "[")):
         runs, notes = read_rows(source)
         # JSON Lines may open with a comment, or with the end of a line that was cut.
@@ -102,26 +118,18 @@ def _opened(source: Source) -> TextStream:
     try:
         return TextStream(source, no_progress)
     except NotText:
-        raise NotTranscript(f"This is binary data, not a transcript. {EXAMPLE}") from None
+        raise NotTranscript("This is binary data, not a transcript.", EXAMPLE) from None
 
 
-def read_lines(source: Source, first_line: int) -> dict[int, Transcript]:
-    """The runs in some lines of a file that has one on each, by their numbers in the file."""
-    with naming(source):
-        documents, notes = read_documents(source, UTF_8, first_line)
-        runs = dict(enumerate(_find_runs(documents), first_line))
-        return _with_turns(runs, notes)
-
-
-def _checked(runs: list[Transcript], notes: list[str]) -> list[Transcript]:
+def _named(runs: list[Transcript], notes: list[str]) -> dict[int, Transcript]:
     if not runs:
-        raise NotTranscript(f"This is not a transcript in a known format. {EXAMPLE}")
+        raise NotTranscript("This is not a transcript in a known format.", EXAMPLE)
     names = unique_names({number: run.name for number, run in enumerate(runs, 1)})
     named = {number: replace(run, name=names[number]) for number, run in enumerate(runs, 1)}
     kept = _with_turns(named, notes)
     if not kept:
-        raise NotYet(f"There is no assistant turn to check. {EXAMPLE}")
-    return list(kept.values())
+        raise NotYet("There is no assistant turn to check.", EXAMPLE)
+    return kept
 
 
 def _with_turns(runs: dict[int, Transcript], notes: list[str]) -> dict[int, Transcript]:

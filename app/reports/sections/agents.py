@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collapsescope.app.agents import change, display, fleet, fleet_wording, over_time, wording
+from collapsescope.app.agents import change, display, fleet_wording, over_time, wording
+from collapsescope.app.agents.fleet import AgentAudit, CheckedRuns
 from collapsescope.app.agents.pipeline import AgentResult
-from collapsescope.app.agents.result import AgentAudit, CheckedRuns, TranscriptAudit
+from collapsescope.app.agents.result import TranscriptAudit
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
@@ -39,52 +40,31 @@ QUOTED = 500
 
 
 def rows(results: Sequence[AgentResult], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
-    """Header first. A column for each check would leave a page no room for the runs' names."""
-    return _rows(AgentAudit.of(results, policy).ranked, policy)
+    """Header first."""
+    table = table_of(fleet_wording.runs_table(AgentAudit.of(results, policy).ranked))
+    header = f"Run (policy: {clipped(policy.name, 40)})", *table.header[1:]
+    return header, *map(tuple, table.rows)
 
 
-def _rows(runs: Sequence[TranscriptAudit], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
-    header = f"Run (policy: {clipped(policy.name, 40)})", "Turns stuck", "Tokens stuck", "Findings"
-    return header, *map(_row, runs)
-
-
-def _row(run: TranscriptAudit) -> tuple[str, ...]:
-    found = [
-        f"{wording.NAMES[check]} {wording.status(finding)}."
-        for check, finding in sorted(run.checks.items(), key=lambda item: not item[1].events)
-        if finding.events or finding.status == "not_measured"
-    ]
-    if not run.triggered:
-        found.insert(0, "No check could run." if run.unchecked else "No trigger fired.")
-    about = "about " if run.context_estimated and run.stuck_tokens else ""
-    return (
-        clipped(run.title, 160) + (" (synthetic)" if run.synthetic else ""),
-        f"{run.stuck_turns:,} of {run.turns:,}",
-        f"{about}{run.stuck_tokens:,}",
-        " ".join(found),
-    )
-
-
-def _table(table: Sequence[Sequence[str]]) -> TableBlock:
+def runs_block(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TableBlock:
     """A reopened bundle's table may have other columns."""
-    widths = (4, 1.6, 2.1, 4.3) if len(table[0]) == 4 else (2, *[1] * (len(table[0]) - 1))
-    return TableBlock(table[0], table[1:], widths=widths)
+    return TableBlock(header, rows, widths=(3, *[1] * (len(header) - 2), 3))
 
 
 def appended(table: Sequence[Sequence[str]], *, with_transcripts: bool) -> Section:
     note = "The bundle holds no transcripts, so verify does not recompute these findings."
     if with_transcripts:
         note = "The bundle holds the transcripts, from which verify recomputes these findings."
-    return Section("Agent runs", [_table(table), Paragraph(note)])
+    return Section("Agent runs", [runs_block(table[0], table[1:]), Paragraph(note)])
 
 
 def compose(checked: CheckedRuns, about: ReportMetadata) -> Report:
     """A policy cannot be locked, so all but a built-in one is a draft."""
     runs, policy = checked.audit.transcripts, checked.policy
-    detail = _detail(checked.focus(), policy, quoting=about.examples)
+    detail = _detail(checked.focus(), policy, quoting=about.examples, alone=len(runs) == 1)
     sections = [Section("The findings", detail)]
     if len(runs) > 1:
-        sections = [*_fleet(checked), Section("One run in detail", detail)]
+        sections = [_fleet(checked.audit), Section("One run in detail", detail)]
     recheck: list[Block] = [
         Paragraph(clipped(about.rationale, 5000) or "None was given.", "Rationale for the policy:"),
         Code(_checksums(checked.sources)),
@@ -95,7 +75,7 @@ def compose(checked: CheckedRuns, about: ReportMetadata) -> Report:
     ]
     built_in = BUILT_IN.get(policy.name)
     standard = built_in and policy.policy in (built_in.policy, with_coherence(built_in.policy))
-    synthetic = any(run.synthetic for run in runs)
+    synthetic = checked.audit.fleet.synthetic
     return Report(
         title=f"Agent audit: {clipped(about.system or display.subject(runs), 110)}",
         subtitle=" · ".join(
@@ -120,10 +100,10 @@ def compose_change(sets: change.Sets, advice: str, sources: Sequence[Source], da
         table_of(change.table(sets, found)),
         Paragraph(change.METHOD),
     ]
-    for name, runs in sets.items():
-        if erring := _first_rows(fleet_wording.tools_table(fleet.Fleet.of(runs))):
+    for name, fleet in sets.items():
+        if erring := _first_rows(fleet_wording.tools_table(fleet)):
             blocks += [Heading(f"Tool errors in {clipped(name, 80)}"), *erring]
-    synthetic = any(run.synthetic for runs in sets.values() for run in runs)
+    synthetic = any(fleet.synthetic for fleet in sets.values())
     return Report(
         title="Agent runs compared",
         subtitle=f"{date} · Policy: calibrated",
@@ -142,30 +122,28 @@ def _checksums(sources: Sequence[Source]) -> str:
     return "\n".join(f"{source.sha256}  {clipped(source.name, 120)}" for source in sources)
 
 
-def _fleet(checked: CheckedRuns) -> list[Section]:
+def _fleet(audit: AgentAudit) -> Section:
     """It comes first, so that a healthy run in detail hides no other's trigger."""
-    runs = checked.audit.transcripts
-    whole, variety = over_time.judged_fleet(runs)
-    tone, shown = fleet_wording.tone(whole), display.listed(checked.audit, MAX_ROWS)
-    headline, advice = fleet_wording.headline(whole), fleet_wording.advice(whole)
+    fleet, listed = audit.fleet, audit.listed[:MAX_ROWS]
+    headline, advice = fleet_wording.headline(fleet), fleet_wording.advice(fleet)
     blocks: list[Block] = [
-        Banner.of(tone, headline, advice),
-        TableBlock([], list(fleet_wording.figures(whole, runs).items())),
-        Paragraph(fleet_wording.caveats(whole, runs)),
-        *_first_rows(fleet_wording.tools_table(whole)),
+        Banner.of(fleet_wording.tone(fleet), headline, advice),
+        TableBlock([], list(fleet_wording.figures(fleet).items())),
+        Paragraph(fleet_wording.caveats(fleet)),
+        *_first_rows(fleet_wording.tools_table(fleet)),
     ]
-    if shown:
-        blocks += [Heading("The runs, worst first"), _table(_rows(shown, checked.policy))]
-    if len(shown) < len(runs):
-        blocks.append(Paragraph(fleet_wording.not_listed(runs, len(shown))))
-    if field := checked.audit.by or fleet.usual_field(runs):
-        table = fleet_wording.groups_table(field, fleet.groups(runs, field))
-        blocks += [Heading(f"By {clipped(field, 60)}"), *_first_rows(table)]
-    sections = [Section("The fleet", blocks)]
-    if variety:
-        picture = Picture(to_svg(four_panels(variety)), over_time.EXPLANATION)
-        sections.append(Section("Tools over time", [Paragraph(over_time.told(variety)), picture]))
-    return sections
+    if listed:
+        table = table_of(fleet_wording.runs_table(listed))
+        blocks += [Heading("The runs, worst first"), runs_block(table.header, table.rows)]
+    if len(listed) < len(fleet.runs):
+        blocks.append(Paragraph(fleet_wording.not_listed(fleet.runs, len(listed))))
+    field = audit.by or fleet.usual_field
+    if field:
+        blocks += _first_rows(fleet_wording.groups_table(field, fleet.groups(field)))
+    if fleet.variety:
+        picture = Picture(to_svg(four_panels(fleet.variety)), over_time.EXPLANATION)
+        blocks += [Paragraph(over_time.told(fleet.variety)), picture]
+    return Section("The fleet", blocks)
 
 
 def _first_rows(columns: fleet_wording.Table) -> list[Block]:
@@ -176,25 +154,21 @@ def _first_rows(columns: fleet_wording.Table) -> list[Block]:
     return blocks
 
 
-def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool) -> list[Block]:
+def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool, alone: bool) -> list[Block]:
     tone, run = wording.severity(result), TranscriptAudit.of(result, policy)
     length = display.time_stuck(run) if run.stuck_turns else f"{counted(run.turns, 'turn')}."
+    told = f"{clipped(run.title, 200)}. {length}"
+    # A fleet's report has one answer and one action, which are the fleet's.
+    opening: list[Block] = [Paragraph(told, f"{run.headline}.")]
+    if alone:
+        action = Paragraph(display.next_step(run), "Recommended action.")
+        opening = [Banner.of(tone, run.headline, told), action]
     blocks: list[Block] = [
-        Banner.of(tone, wording.headline(result), f"{clipped(result.run.title, 200)}. {length}"),
-        TableBlock(
-            [],
-            [
-                [
-                    wording.NAMES[check],
-                    wording.status(finding),
-                    wording.comparison(check, finding.peak, finding.threshold),
-                ]
-                for check, finding in result.findings.items()
-            ],
-        ),
+        *opening,
+        TableBlock([], display.check_rows(run)),
         Picture(to_svg(agents.triggers(result)), "Shaded areas are past a limit; dots are events."),
         Paragraph(f"{wording.as_specified(result)}.", "By the letter of the specification:"),
-        Bullets([*policy.notes, *wording.notes(result)]),
+        Bullets(run.notes),
     ]
     for turn, finding in result.events[:MAX_EVENTS]:
         told, exhibits = wording.evidence(result, turn, finding, QUOTED, quoting=quoting)

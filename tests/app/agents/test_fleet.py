@@ -1,5 +1,7 @@
+import gc
 import json
 import stat
+import tracemalloc
 from datetime import date, timedelta
 
 import pytest
@@ -75,6 +77,13 @@ def test_figures_groups_and_healthy_runs_counted_not_listed(cli, write, tmp_path
     assert (status, "version" in err) == (2, True)
 
 
+def test_a_group_is_one_however_its_name_is_spaced_or_accented(write):
+    spellings = "v\xe9", " v\xe9 ", "ve\u0301\xa0", " "
+    path = write(lines(run(version=spelling) for spelling in spellings), "runs.jsonl")
+    groups = collapsescope.check_agent(path, by="version").to_dict()["fleet"]["groups"]
+    assert {group["value"]: group["runs"] for group in groups} == {"v\xe9": 3, "(not recorded)": 1}
+
+
 def test_cost_is_at_list_prices_with_the_cache_and_unknown_otherwise():
     def cost(model):
         usage = {"input_tokens": 1000, "cache_read_input_tokens": 10_000, "output_tokens": 200}
@@ -99,6 +108,32 @@ def test_a_second_pass_checks_only_what_is_new(tmp_path, measured):
     assert stat.S_IMODE(DiskCache(()).path.stat().st_mode) == 0o600
     collapsescope.check_agent(folder, context_window=99)
     assert len(measured) == 6
+
+
+def test_a_run_keeps_little_in_memory(tmp_path):
+    def kept(size):
+        folder = tmp_path / str(size)
+        folder.mkdir()
+        for number in range(size):
+            (folder / f"{number}.json").write_text(json.dumps(run(id=number, success=True)))
+        collapsescope.check_agent(folder)
+        tracemalloc.start()
+        checks = collapsescope.check_agent(folder)
+        gc.collect()
+        used, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert not checks.triggered
+        return used
+
+    assert (kept(250) - kept(50)) / 200 < 1_600
+
+
+def test_a_fleet_has_one_headline_one_action_and_no_note_that_changes_nothing(cli, write):
+    path = write(lines([*(run(id=n) for n in range(11)), run(*LOOP)]), "runs.jsonl")
+    _, out, err = cli("agent", path, "--policy", write(NO_MODELS, "COLLAPSE.md"))
+    assert out.splitlines()[0] == "1 of 12 runs set off a trigger"
+    assert (out.count("Next: "), "went round in a loop" in out) == (1, False)
+    assert ("--context-window" in err, "--coherence" in err, "usage" in err) == (True, False, False)
 
 
 def test_pieces_and_workers_give_what_one_reading_gives(write, monkeypatch, tmp_path):

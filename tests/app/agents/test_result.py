@@ -1,7 +1,7 @@
 import json
 
 import collapsescope
-from collapsescope.app.agents.result import AgentAudit
+from collapsescope.app.agents.fleet import AgentAudit
 
 
 def test_the_result_is_read_back_from_its_json():

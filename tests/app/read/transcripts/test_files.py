@@ -54,6 +54,7 @@ def test_a_folder_is_its_transcripts_and_names_the_rest(tmp_path):
     notes = [note for note in found[0].notes if note.startswith("Skipped")]
     assert [note.partition(":")[0] for note in notes] == [f"Skipped logs/{name}" for name in strays]
     assert "cut off" in notes[1]
+    assert notes[2] == "Skipped logs/settings.json: This is not a transcript in a known format."
     with pytest.raises(InputError, match=r"^settings\.json: This is not a transcript"):
         checked(tmp_path / "logs", tmp_path / "logs" / "settings.json")
 
