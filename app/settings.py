@@ -118,6 +118,10 @@ class Option:
     def choices(self) -> tuple[str, ...]:
         return next((get_args(kind) for kind in self.kinds if get_origin(kind) is Literal), ())
 
+    @property
+    def metavar(self) -> str:
+        return self.about.form or "|".join(self.choices)
+
     def can_type(self, value: Any) -> bool:
         """No flag says "the default", or names a column that has "=" in it."""
         if self.name == "where":

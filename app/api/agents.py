@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date as Date
 from typing import Any
 
+from collapsescope.app import tables
 from collapsescope.app.agents import batch, display, fleet_wording, over_time, pipeline
 from collapsescope.app.agents.fleet import AgentAudit, CheckedRuns
 from collapsescope.app.document import ReportMetadata
@@ -13,14 +14,16 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.portfolio import Saved
 from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.read.source import Progress, Source, no_progress
+from collapsescope.app.reports.blocks import Report
 from collapsescope.core.agent.policy import with_coherence
 
-from .arguments import PathLike, as_list, metadata_of, naming_arguments, output_path, path_of
+from .arguments import PathLike, as_list, metadata_of, naming_arguments, path_of
+from .results import Result
 
 MAX_WINDOW = 10**12
 
 
-class AgentChecks:
+class AgentChecks(Result):
     """The checks of one or more agent runs.
 
     triggered: whether any check fired in any run.
@@ -36,7 +39,7 @@ class AgentChecks:
         self.triggered: bool = self._audit.triggered
         self.unchecked: list[str] = self._audit.unchecked
         self.gaps: list[str] = self._audit.gaps
-        self._saved = saved
+        self._saved, self._inputs = saved, checked.sources
         self.saved_as: str | None = saved.audit.digest if saved else None
 
     @property
@@ -44,20 +47,18 @@ class AgentChecks:
         """What was skipped or assumed."""
         return fleet_wording.notes(self._audit)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `collapsescope agent --json` prints, parsed."""
+    def to_json(self) -> str:
+        """What `collapsescope agent --json` prints."""
         found = self._audit.to_dict()
         variety = self._audit.fleet.variety
         found["fleet"]["over_time"] = variety and over_time.to_dict(variety)
-        return found
+        return tables.dumps(found)
 
-    @naming_arguments()
-    def save_report(self, path: PathLike) -> None:
-        """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render import save
+    @property
+    def _report(self) -> Report:
         from collapsescope.app.reports.sections.agents import compose
 
-        save(compose(self._checked, self._about), output_path(path, self._checked.sources))
+        return compose(self._checked, self._about)
 
     def __repr__(self) -> str:
         return display.to_text(self._audit)

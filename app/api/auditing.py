@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date as Date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from collapsescope.app import organisation, pipeline
 from collapsescope.app.document import Document
@@ -32,6 +32,9 @@ from .arguments import (
     recipe_of,
 )
 from .results import AuditResult
+
+if TYPE_CHECKING:
+    from collapsescope.app.portfolio import SavedAudit
 
 
 @naming_arguments()
@@ -84,14 +87,14 @@ def audit(
     if afresh is not None and not (isinstance(afresh, str) and afresh.strip()):
         raise InputError("Starting afresh takes a reason, in words: give it as --afresh.")
     if save:
-        from collapsescope.app.store import saving
+        from collapsescope.app.store import saving, sources
 
         saving.check(about)
 
     batches = [] if trials is None else as_list(trials)
     inputs = inputs_of(data, batches, made.reading, progress)
     embedder = Embedder(progress, use_cache=not no_cache)
-    document, before = Document(inputs, made, about, lock, embedder=embedder), None
+    document, before = Document(inputs, made, about, lock, confidential, embedder=embedder), None
     if system.strip():
         from . import following
 
@@ -117,11 +120,9 @@ def audit(
         document = replace(document, lock=organisation.lock_for(inputs, document.judged))
     elif date is None and lock.day and _is_as_logged(document, lock):
         document = document.dated(lock.day)
-    result = AuditResult(document, embedder, confidential=confidential, save=save)
-    if result.saved_as:
-        from collapsescope.app.store import sources
-
-        sources.remember(result.saved_as, result._reported, data, batches, thresholds)
+    result = AuditResult(document)
+    if save:
+        sources.remember(result._save(), document, data, batches, thresholds)
     return result
 
 
@@ -181,7 +182,7 @@ def inputs_of(
 def _previous_audit(
     since: PathLike | None,
     recipe: Recipe,
-    before: SavedAudit | None,
+    before: "SavedAudit | None",
     embedder: Embedder,
     *,
     repeating: bool,

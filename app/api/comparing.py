@@ -1,7 +1,6 @@
 """`collapsescope.compare`, and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import date as Date
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -14,17 +13,19 @@ from collapsescope.app.reports import comparing, versions
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import in_python
 
-from .arguments import PathLike, as_list, metadata_of, naming_arguments, output_path
+from .arguments import as_list, metadata_of, naming_arguments
 from .auditing import audit
 from .fleets import FleetComparison, compare_sets, sets_in
-from .results import AuditResult, JsonResult, RunResult
+from .results import AuditResult, Result, RunResult
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
+    from collapsescope.app.reports.blocks import Report
 
-class ComparisonResult(JsonResult):
+
+class ComparisonResult(Result):
     """Runs compared. In a notebook, it shows the answer and the runs overlaid.
 
     best: the best run's name; None where noise could explain the difference.
@@ -36,7 +37,7 @@ class ComparisonResult(JsonResult):
 
     def __init__(self, found: Comparison, document: Document) -> None:
         self._found, self._document, self._judged = found, document, found.audit
-        self._synthetic = found.audit.dataset.synthetic
+        self._inputs = document.inputs.leaves
         self.best: str | None = found.best.name if found.best else None
         self.best_group: str | None = found.winner.name if found.winner else None
         self.groups: dict[str, list[str]] = found.grouping.groups
@@ -67,16 +68,14 @@ class ComparisonResult(JsonResult):
         from collapsescope.app.charts.comparison import overlaid
         from collapsescope.app.charts.plotly_spec import standalone
 
-        return standalone(overlaid(self._found), self.headline, synthetic=self._synthetic)
+        synthetic = self._judged.dataset.synthetic
+        return standalone(overlaid(self._found), self.headline, synthetic=synthetic)
 
-    @naming_arguments()
-    def save_report(self, path: PathLike) -> None:
-        """Write the report, as PDF or HTML by the name's ending."""
+    @property
+    def _report(self) -> "Report":
         from collapsescope.app.reports.comparison import compose
-        from collapsescope.app.reports.render import save
 
-        inputs, date = self._document.inputs, self._document.metadata.date
-        save(compose(self._found, inputs, date), output_path(path, inputs.leaves))
+        return compose(self._found, self._document.inputs, self._document.metadata.date)
 
     def __repr__(self) -> str:
         grouped = [comparing.grouping(self._found)] if self._found.grouped else []
@@ -88,7 +87,7 @@ class ComparisonResult(JsonResult):
         return to_notebook(self._found)
 
 
-class VersionsResult(JsonResult):
+class VersionsResult(Result):
     """The last version's answers against the first's.
 
     verdict, headline: as in an audit of the same files.
@@ -98,8 +97,8 @@ class VersionsResult(JsonResult):
     """
 
     def __init__(self, audit: AuditResult) -> None:
-        self._audit, self._judged = audit, audit._judged
-        self._copy = shared(replace(audit._document, confidential=audit._confidential))
+        self._audit, self._judged, self._inputs = audit, audit._judged, audit._inputs
+        self._copy = shared(audit._document)
         record = self.to_dict()
         self.verdict: str = record["verdict"]
         self.headline: str = record["headline"]
@@ -125,12 +124,9 @@ class VersionsResult(JsonResult):
         """The audit's four panels, as a Plotly figure."""
         return self._audit.figure()
 
-    @naming_arguments()
-    def save_report(self, path: PathLike) -> None:
-        """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render import save
-
-        save(versions.compose(self._copy), output_path(path, self._audit._document.inputs.leaves))
+    @property
+    def _report(self) -> "Report":
+        return versions.compose(self._copy)
 
     def __repr__(self) -> str:
         return self.to_text()

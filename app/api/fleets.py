@@ -12,13 +12,14 @@ from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.read.source import no_progress
 from collapsescope.app.read.transcripts.folders import holds_transcripts
+from collapsescope.app.reports.blocks import Report
 from collapsescope.core.collapse import Verdict
 
-from .arguments import PathLike, as_list, naming_arguments, output_path, paths_among
-from .results import JsonResult
+from .arguments import as_list, paths_among
+from .results import Result
 
 
-class FleetComparison(JsonResult):
+class FleetComparison(Result):
     """Sets of agent runs, each against the first.
 
     headline: whether a later set is worse or better, in a sentence.
@@ -27,7 +28,7 @@ class FleetComparison(JsonResult):
     """
 
     def __init__(self, checked: Mapping[str, CheckedRuns], date: str) -> None:
-        self._sources = [source for runs in checked.values() for source in runs.sources]
+        self._inputs = [source for runs in checked.values() for source in runs.sources]
         self._sets = {name: runs.audit.fleet for name, runs in checked.items()}
         self._found, self._date = change.differences(self._sets), date
         self._unchecked = [title for runs in checked.values() for title in runs.audit.unchecked]
@@ -64,14 +65,11 @@ class FleetComparison(JsonResult):
             )
         return int(bool(fail_on) and self.worse)
 
-    @naming_arguments()
-    def save_report(self, path: PathLike) -> None:
-        """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render import save
+    @property
+    def _report(self) -> Report:
         from collapsescope.app.reports.sections.agents import compose_change
 
-        report = compose_change(self._sets, self._advice, self._sources, self._date)
-        save(report, output_path(path, self._sources))
+        return compose_change(self._sets, self._advice, self._inputs, self._date)
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -15,7 +15,6 @@ from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.read.guessing.score_names import HELD_OUT, SCORE
 from collapsescope.app.read.source import Source
 from collapsescope.app.result import outcome_of
-from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch import alerts
 from collapsescope.app.watch.folder import Record, load
 from collapsescope.app.watch.notify import checked_addresses, send_in_background
@@ -237,7 +236,7 @@ class Monitor:
         table = self._steps.dataset(self._recipe.reading)
         inputs = pipeline.Inputs((Source("steps", digest=digest),), table=table)
         document = Document(inputs, self._recipe, metadata_of(None), self._lock)
-        return AuditResult(document, Embedder(), confidential=False)
+        return AuditResult(document)
 
     def state_dict(self) -> dict[str, Any]:
         """The steps, what has been told of them and any approval, fit for JSON. No options."""

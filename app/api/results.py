@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,12 +19,11 @@ from collapsescope.app.findings.segments import segment_records
 from collapsescope.app.findings.since import since_record
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import track, track_details
-from collapsescope.app.portfolio import Saved
 from collapsescope.app.read.cells.timeline import Label
+from collapsescope.app.read.source import Source
 from collapsescope.app.reports import overview
 from collapsescope.app.result import AuditOutcome, RunAudit, outcome_of, worst_run
 from collapsescope.app.tables import step_columns
-from collapsescope.app.texts.embedder import Embedder
 
 from .arguments import PathLike, naming_arguments, output_path
 
@@ -31,11 +31,18 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
+    from collapsescope.app.portfolio import Saved
     from collapsescope.app.reports.blocks import Report
 
 
-class JsonResult(ABC):
-    """A result that a command can print as JSON."""
+class Result(ABC):
+    """What a command prints as JSON, and writes as a report. No report replaces its `_inputs`."""
+
+    _inputs: Sequence[Source]
+
+    @property
+    @abstractmethod
+    def _report(self) -> "Report": ...
 
     @abstractmethod
     def to_json(self) -> str: ...
@@ -43,6 +50,13 @@ class JsonResult(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What `to_json` gives, parsed."""
         return dict(json.loads(self.to_json()))
+
+    @naming_arguments()
+    def save_report(self, path: PathLike) -> None:
+        """Write the report, as PDF or HTML by the name's ending."""
+        from collapsescope.app.reports.render import save
+
+        save(self._report, output_path(path, self._inputs))
 
 
 class RunResult:
@@ -146,7 +160,7 @@ class RunResult:
         return to_html(self._judged, self._run, [])
 
 
-class AuditResult(JsonResult):
+class AuditResult(Result):
     """An audit. In a notebook, it shows the verdict and the panels.
 
     runs: each run that could be judged, in the data's order.
@@ -155,10 +169,8 @@ class AuditResult(JsonResult):
     saved_as: its digest in the register, if it was saved there; else None.
     """
 
-    def __init__(
-        self, document: Document, embedder: Embedder, *, confidential: bool, save: bool = False
-    ) -> None:
-        self._document, self._embedder, self._confidential = document, embedder, confidential
+    def __init__(self, document: Document) -> None:
+        self._document, self._inputs = document, document.inputs.leaves
         self._judged = judged = document.judged
         self.runs = [RunResult(judged, run) for run in judged.results]
         self.worst: RunResult = self.runs[judged.results.index(worst_run(judged))]
@@ -167,10 +179,8 @@ class AuditResult(JsonResult):
         self.action: str = self.worst.action
         self.saved_as: str | None = None
         self._saved: Saved | None = None
-        if save:
-            self._save()
 
-    def _save(self) -> None:
+    def _save(self) -> str:
         from collapsescope.app.store.bundles import digest_of
         from collapsescope.app.store.saving import save_audit
 
@@ -181,6 +191,7 @@ class AuditResult(JsonResult):
             as_saved = self._reported.dated(self._saved.audit.date)
             if digest_of(as_saved) == self.saved_as:
                 self._reported = as_saved
+        return self.saved_as
 
     @property
     def segments(self) -> list[dict[str, Any]]:
@@ -221,29 +232,22 @@ class AuditResult(JsonResult):
         return self.worst.figure()
 
     @naming_arguments()
-    def save_report(self, path: PathLike) -> None:
-        """Write the report, as PDF or HTML by the name's ending."""
-        from collapsescope.app.reports.render import save
-
-        save(self._report, output_path(path, self._document.inputs.leaves))
-
-    @naming_arguments()
     def save_bundle(self, path: PathLike) -> None:
         """Write the evidence bundle: a zip that `verify` can recompute."""
         from collapsescope.app.store.bundles import write
 
-        with files.whole(output_path(path, self._document.inputs.leaves)) as file:
+        with files.whole(output_path(path, self._inputs)) as file:
             write(self._reported, file)
 
     @cached_property
     def _reported(self) -> Document:
         document, day = self._document, self._document.metadata.date
-        if document.lock is not None:
-            lock = track(document.lock, document.inputs, document.judged, day, self._embedder)
-            # An option that is left out takes nothing back.
-            given = {name: detail for name, detail in document.details.items() if detail}
-            document = replace(document, lock=track_details(lock, given, day))
-        return replace(document, confidential=self._confidential)
+        if document.lock is None:
+            return document
+        lock = track(document.lock, document.inputs, document.judged, day, document.embedder)
+        # An option that is left out takes nothing back.
+        given = {name: detail for name, detail in document.details.items() if detail}
+        return replace(document, lock=track_details(lock, given, day))
 
     @cached_property
     def _report(self) -> "Report":

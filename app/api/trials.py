@@ -105,9 +105,8 @@ def run_trials(
     path = None if out is None else path_of(out, "--out")
     if path:
         planning.check_out(path, [*paths, *paths_among(as_list(options.get("trials")))])
-    first = audit(data, **options)
-    document, stages = first._document, pipeline.Stages()
-    embedder = replace(first._embedder, progress=no_progress)
+    document, stages = audit(data, **options)._document, pipeline.Stages()
+    embedder = replace(document.embedder, progress=no_progress)
     result = planning.only_run(document.inputs, document.judged)
     thresholds = result.judgement.thresholds
     names = planning.arm_names(named, result)
@@ -152,7 +151,7 @@ def run_trials(
         raise InputError(_keeps_failing(runner, kept=out is not None))
     tried = {arm.intervention for arm in arms}.issuperset(thresholds.interventions or ())
     with_trials = replace(document, inputs=inputs(), recipe=recipe if tried else unnamed)
-    final = AuditResult(with_trials, first._embedder, confidential=first._confidential)
+    final = AuditResult(with_trials)
     failed = [failure.intervention for failure in runner.failures]
     [judged] = with_trials.judged.results
     return TrialsResult(

@@ -12,7 +12,7 @@ from .console import emit
 
 
 def run(args: argparse.Namespace) -> int:
-    folder, by = Folder(Path.cwd()), (args.by or "").strip()
+    folder, by = Folder(Path.cwd()), args.by.strip()
     pauses = folder.pauses
     chosen = [_named(start, pauses) for start in dict.fromkeys(args.pause)]
     if not pauses:

@@ -1,9 +1,11 @@
 """Results go to standard output; notes and progress do not."""
 
 import os
+import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from collapsescope.app.errors import InputError, printable
@@ -35,6 +37,19 @@ def _discard(stream: TextIO) -> None:
     """Or Python would try its buffer again on leaving, and exit with 120."""
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def stoppable(parting: str) -> Iterator[None]:
+    """A scheduler ends a job with SIGTERM, which then ends the work as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell(parting)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class ProgressLines:

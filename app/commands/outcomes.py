@@ -1,19 +1,21 @@
 """What the commands have in common once there is a result: files to write, and an exit status."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from collapsescope.app.api.arguments import check_outputs
 from collapsescope.app.errors import InputError, printable
-from collapsescope.app.portfolio import Saved
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.reports.overview import what_was_read
 from collapsescope.app.reports.render import check_name
 
 from .console import tell
+
+if TYPE_CHECKING:
+    from collapsescope.app.agents.fleet import AgentAudit
+    from collapsescope.app.portfolio import Saved
 
 
 def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | None]) -> None:
@@ -34,7 +36,7 @@ def tell_notes(dataset: Dataset, notes: Sequence[str], *, verbose: bool) -> None
             tell(f"note: {note}")
 
 
-def tell_saved(saved: Saved | None) -> None:
+def tell_saved(saved: "Saved | None") -> None:
     if saved is not None:
         from collapsescope.app.store import register
         from collapsescope.app.wording import portfolio
@@ -42,20 +44,16 @@ def tell_saved(saved: Saved | None) -> None:
         tell(portfolio.saved(register.system(saved.audit.system), saved))
 
 
-def report_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = "system", "owner", "rationale", "date", "examples", "save"
-    return {name: getattr(args, name) for name in names}
-
-
-def trigger_status(unchecked: list[str], gaps: list[str], *, triggered: bool) -> int:
+def trigger_status(checks: "AgentAudit") -> int:
     """A run on which no check could run must not pass."""
-    for gap in gaps:
+    unchecked = checks.unchecked
+    for gap in checks.gaps:
         tell(f"WARNING: {gap}")
-    if unchecked and not triggered:
+    if unchecked and not checks.triggered:
         others = f" and {len(unchecked) - 1} more" if unchecked[1:] else ""
         raise InputError(
             f"No check could run on {printable(unchecked[0])}{others}, so "
             "--fail-on-trigger cannot pass. Give --context-window, a log with its text, or a "
             "policy with a check turned on."
         )
-    return int(triggered)
+    return int(checks.triggered)

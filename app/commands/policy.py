@@ -7,11 +7,11 @@ from typing import Any
 from collapsescope.app import organisation, tables, thresholds_file
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.findings import policy as wording
-from collapsescope.app.findings.policy import about_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe, Signature
 from collapsescope.app.settings import RELATIVE
 
+from .arguments import recipe_options
 from .console import emit, tell
 
 FORMAT = 1
@@ -24,14 +24,14 @@ def run(args: argparse.Namespace) -> int:
         options = {name: getattr(recipe.thresholds, name) for name in RELATIVE}
         if own := organisation.own_to_a_system(recipe):
             tell(f"note: Left out, as they cannot hold for every system: {', '.join(own)}.")
-    options |= {name: getattr(args, name) for name in RELATIVE if getattr(args, name) is not None}
+    options |= recipe_options(args)
     signature = _signature(args)
     if signature or options:
         organisation.change(options, signature)
     policy, found = organisation.current(), organisation.stored()
     log = found[1].log if found and found[1] else ()
     if args.json:
-        record = policy and about_policy(policy) | {
+        record = policy and wording.about_policy(policy) | {
             "log": [{"at": entry.at, "what": entry.what, "effect": entry.effect} for entry in log]
         }
         emit(tables.dumps({"format": FORMAT, "policy": record}))

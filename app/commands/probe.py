@@ -6,18 +6,13 @@ import shlex
 from collapsescope.app.api.probing import probe, reasons
 from collapsescope.app.errors import InputError, counted, printable
 
-from .console import ProgressLines, emit, tell
-
-_OPTIONS = ("out", "prompts", "samples", "max_tokens", "seed", "endpoint", "jobs", "timeout")
+from .arguments import keywords
+from .console import ProgressLines, emit, stoppable
 
 
 def run(args: argparse.Namespace) -> int:
-    given = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-    try:
-        found = probe(args.models, progress=ProgressLines(), **given)
-    except KeyboardInterrupt:
-        tell("Stopped. The answers so far are saved: run the same command to carry on.")
-        raise
+    with stoppable("Stopped. The answers so far are saved: run the same command to carry on."):
+        found = probe(args.inputs, progress=ProgressLines(), **keywords(args))
     written = (
         f"Wrote {counted(found.answers, 'answer')} from {counted(len(found.steps), 'version')}"
     )

@@ -1,7 +1,6 @@
 """`collapsescope supervise`."""
 
 import argparse
-import signal
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
@@ -18,13 +17,13 @@ from collapsescope.app.watch.heartbeat import beating, heartbeat_path
 from collapsescope.app.watch.notify import Notifier, respond
 
 from .arguments import recipe_options
-from .console import ProgressLines, emit, tell
+from .console import ProgressLines, emit, stoppable, tell
 
 DEFAULT_RETRIES = 3
 
 
 def run(args: argparse.Namespace) -> int:
-    interventions = [name.strip() for name in args.interventions or () if name.strip()]
+    interventions = [name.strip() for name in args.intervention or () if name.strip()]
     retries = max(DEFAULT_RETRIES, len(interventions)) if args.retries is None else args.retries
     if retries < 0:
         raise InputError(f"--retries must be 0 or more, not {retries}.")
@@ -32,8 +31,7 @@ def run(args: argparse.Namespace) -> int:
     template = Template(args.template, FIELDS, needs, tell)
     if "{checkpoint}" not in args.template and "{step}" not in args.template:
         tell("note: --command has no {checkpoint}, so it must go on from the newest by itself.")
-    options = recipe_options(args) | {"interventions": None}
-    settings = WatchSettings(recipe=recipe_of(options, args.thresholds)[0])
+    settings = WatchSettings(recipe=recipe_of(recipe_options(args), args.thresholds)[0])
     embedder = Embedder(ProgressLines(), use_cache=not args.no_cache)
     working = Folder(Path.cwd())
     saved_settings = settings_path(args.folder, working.path)
@@ -58,16 +56,9 @@ def run(args: argparse.Namespace) -> int:
         supervisor = Supervisor(
             args.folder, template, interventions, retries, follower, report, tell
         )
-        # A scheduler ends a job with SIGTERM. The trainer is then ended as it is by Ctrl-C.
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
-            with beating(saved_settings):
-                is_sound = supervisor.run()
-        except KeyboardInterrupt:
-            tell("Stopped, with the trainer. Run the same command to go on.")
-            raise
-        finally:
-            signal.signal(signal.SIGTERM, before)
+        parting = "Stopped, with the trainer. Run the same command to go on."
+        with stoppable(parting), beating(saved_settings):
+            is_sound = supervisor.run()
     # Nothing is left to watch.
     heartbeat_path(saved_settings).unlink(missing_ok=True)
     if is_sound:

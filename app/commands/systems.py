@@ -15,7 +15,6 @@ from collapsescope.app.reports import portfolio
 from collapsescope.app.reports.render import save
 from collapsescope.app.store import folder, register, saving, sources
 from collapsescope.app.wording import portfolio as wording
-from collapsescope.app.wording.portfolio import refusals
 from collapsescope.app.wording.terminal import aligned
 
 from .console import ProgressLines, emit, tell
@@ -39,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         systems = [register.system(args.system)]
         _hand_out(systems[0], args)
-    for note in refusals(found.refused):
+    for note in wording.refusals(found.refused):
         tell(f"note: {note}")
     if args.json:
         emit(tables.dumps(_to_json(systems, found.refused, day)))
@@ -68,14 +67,14 @@ def _refresh(name: str | None) -> int:
         except Exception as error:
             failures += 1
             cause = error.message if isinstance(error, InputError) else repr(error)
-            tell(printable(f"error: {quote(system.name)} was not refreshed. {cause}"))
+            tell(f"error: {quote(system.name)} was not refreshed. {cause}")
             continue
         told = "its data is unchanged."
         if source is None:
             told = "not refreshed: the register has no source for it. Save it from a path."
         elif saved and saved.is_new:
             told = f"{wording.finding(saved.audit)}. Saved as {saved.audit.digest[:16]}."
-        tell(printable(f"{quote(system.name)}: {told}"))
+        tell(f"{quote(system.name)}: {told}")
     return failures
 
 

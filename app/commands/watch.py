@@ -169,18 +169,9 @@ def _flag_is_set(policy: Path) -> bool:
 def _conclude(args: argparse.Namespace, follower: Follower, policy: NamedPolicy) -> int:
     match follower.watch:
         case AgentWatch(results=results) if results:
-            emit(
-                tables.dumps(AgentAudit.of(results, policy).to_dict())
-                if args.json
-                else display.to_text(AgentAudit.of(results, policy))
-            )
-            if not args.fail_on_trigger:
-                return 0
-            return trigger_status(
-                [result.run.title for result in results if result.unchecked],
-                AgentAudit.of(results, policy).gaps,
-                triggered=any(result.triggered for result in results),
-            )
+            checks = AgentAudit.of(results, policy)
+            emit(tables.dumps(checks.to_dict()) if args.json else display.to_text(checks))
+            return trigger_status(checks) if args.fail_on_trigger else 0
         case TrajectoryWatch(judged=audit) if audit:
             emit(Audit.of(audit).to_json() if args.json else overview.to_text(audit))
             return gate.exit_status(audit, args.fail_on)

@@ -27,9 +27,13 @@ _TITLES = {word: option.about.title for word, option in BY_WORD.items()} | {
     "system": "System",
     "save": "Save to the register",
 }
-# The runner's flags, as the arguments of `run_trials`.
+# Flags that have no control on the page.
 _ARGUMENTS = {"command": "trial", "from": "from_step"} | {
-    word: word for word in ("out", "jobs", "max_trials", "min_trials", "timeout")
+    word: word
+    for word in (
+        *("out", "jobs", "max_trials", "min_trials", "timeout"),
+        *("samples", "max_tokens", "endpoint", "prompts", "digest", "original"),
+    )
 }
 _VALUES = "|".join(
     {"none", *PERIODS, *(choice for option in OPTIONS.values() for choice in option.choices)}

@@ -62,7 +62,7 @@ def test_a_recipe_is_stored_whole(recipe):
 def test_the_printed_command_gives_back_the_recipe(recipe):
     inputs = pipeline.Inputs((Source("-my file.csv", b""),))
     args = arguments.parse(shlex.split(audit_command(inputs, recipe))[1:])
-    assert [file.name for file in args.files] == ["-my file.csv"]
+    assert [file.name for file in args.inputs] == ["-my file.csv"]
     assert recipe_of(arguments.recipe_options(args), None, args.recipe)[0] == recipe
 
 

@@ -89,8 +89,8 @@ def test_the_trials_command_is_one_that_the_runner_takes(write):
     result = case.judged.results[1]
     line = command.trials_command(case.judged, result, 8, ["a; b", "-c"], case.inputs)
     args = parse(shlex.split(line)[1:])
-    assert (args.interventions, args.from_step, args.window) == (["a; b", "-c"], "8", 4)
-    assert (args.file.name, args.where) == ("data.csv", ["model=y z"])
+    assert (args.intervention, args.from_step, args.window) == (["a; b", "-c"], "8", 4)
+    assert (args.inputs.name, args.where) == ("data.csv", ["model=y z"])
     assert "collapsescope trials" in collapsescope.audit(write(log())).to_text()
 
 
