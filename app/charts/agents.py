@@ -9,8 +9,7 @@ from collapsescope.core.agent.triggers import CheckResult
 from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import Axis, Figure, Line, Panel, Points, Rule, extremes, span
-from .panels import Layers
+from .figure import Axis, Figure, Layer, Line, Panel, Points, Rule, span, thinned
 
 _TITLES: dict[Check, tuple[str, str]] = {
     "context": ("Context use", "of the window"),
@@ -21,12 +20,12 @@ _TITLES: dict[Check, tuple[str, str]] = {
 
 
 def _line(name: str, values: Floats, colour: str, *, in_legend: bool = False) -> Line:
-    known = np.flatnonzero(~np.isnan(values))
-    kept = known[extremes(values[known], 1000)]
-    return Line(name, kept.astype(float) + 1, values[kept], colour, in_legend=in_legend)
+    return thinned(name, np.arange(len(values)) + 1.0, values, colour, 1000, in_legend=in_legend)
 
 
-def _markers(name: str, turns: tuple[int, ...], values: Floats, colour: str, shape: str) -> Layers:
+def _markers(
+    name: str, turns: tuple[int, ...], values: Floats, colour: str, shape: str
+) -> list[Layer]:
     if not turns:
         return []
     at = np.array(turns, dtype=int)
@@ -57,7 +56,7 @@ def _panel(result: AgentResult, finding: CheckResult) -> Panel:
     axis = Axis(
         unit, span(0, 1, values), "percent" if check in ("context", "repetition") else "number"
     )
-    layers: Layers = [_line(check, values, palette.BLUE)]
+    layers: list[Layer] = [_line(check, values, palette.BLUE)]
     if check == "context":
         context = result.run.readings.context
         if context.estimated:
@@ -76,7 +75,7 @@ def _panel(result: AgentResult, finding: CheckResult) -> Panel:
 
 def prevention(result: AgentResult, replay: Replay) -> Figure:
     actual = result.run.readings.context.tokens
-    layers: Layers = [
+    layers: list[Layer] = [
         _line("as it ran", actual, palette.BLUE, in_legend=True),
         _line("with the policy", replay.tokens, palette.GREEN, in_legend=True),
         *_markers("checkpoint", replay.checkpoints, replay.tokens, palette.ORANGE, "◆"),

@@ -14,9 +14,24 @@ from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import DAY, Axis, Band, Figure, Layer, Line, Mark, Panel, Points, Rule, Style, span
-from .panels import short, time_axis
-from .scores import ScoreSeries, sustained
+from .figure import (
+    DAY,
+    SHARE,
+    Axis,
+    Band,
+    Figure,
+    Layer,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+    Style,
+    short,
+    span,
+)
+from .scores import ScoreSeries, rescaled, sustained
+from .timeline import time_axis
 
 # Beyond so many settings, only the leaders have a colour. Vermilion is kept for breaks.
 COLOURS = (palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.SKY, palette.OLIVE)
@@ -106,9 +121,7 @@ def _scores(found: Comparison, runs: list[ComparedRun]) -> _Series | None:
         score = run.score if found.score else trend and trend.score
         if score:
             logged = ScoreSeries(score, run.failed_at)
-            y = logged.level
-            if not found.score:
-                y = (y - y.min()) / (np.ptp(y) or 1)
+            y = logged.level if found.score else rescaled(logged.level)
             curves[run] = _thinned(run.x[logged.steps], y)
     if not curves:
         return None
@@ -127,8 +140,7 @@ def _dominance(runs: list[ComparedRun]) -> _Series | None:
         measurement = run.result.measurement
         if measurement.signal.dominance is not None:
             curves[run] = _thinned(run.x[measurement.judged], measurement.signal.dominance)
-    axis = Axis("share", (0, 1.05), "percent")
-    return _Series("Commonest state (D)", axis, curves) if curves else None
+    return _Series("Commonest state (D)", SHARE, curves) if curves else None
 
 
 class _Painter:
@@ -180,7 +192,7 @@ class _Painter:
             lines.append(Line(name, x, y, colour, style, texts, in_legend=True))
         # The legend follows the ranking, and faint lines lie underneath.
         keys = {line.name: line for line in lines}.values()
-        legend = [Line(key.name, key.x[:1], key.y[:1], key.colour, in_legend=True) for key in keys]
+        legend = [Line(key.name, key.x[:0], key.y[:0], key.colour, in_legend=True) for key in keys]
         lines.sort(key=lambda line: line.style != "solid")
         return [*legend, *reversed(lines)]
 

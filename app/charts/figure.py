@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
+from collapsescope.app.errors import printable
 from collapsescope.core.collapse.limits import fall_of
 from collapsescope.core.series import Bools, Floats, Ints
 
@@ -86,7 +87,8 @@ class Tag:
 class Rule:
     """A threshold across a panel, with its bad side shaded. A dragged `slider` moves it.
 
-    With a `reference` entropy, `value` is the share of its effective states that is lost.
+    With a `reference` entropy, `value` is the share of its effective states that is lost. The
+    label is followed by the value if it is `valued`. A `start` or an `end` is on the x axis.
     """
 
     value: float
@@ -95,13 +97,24 @@ class Rule:
     shade: Literal["below", "above"] | None = None
     slider: str | None = None
     reference: float | None = None
+    valued: bool = True
+    start: float | None = None
+    end: float | None = None
 
     @property
     def level(self) -> float:
         return self.value if self.reference is None else self.reference - fall_of(self.value)
 
+    def stretch(self, x: "Axis") -> tuple[float, float]:
+        return (
+            x.span[0] if self.start is None else self.start,
+            x.span[1] if self.end is None else self.end,
+        )
+
     @property
     def text(self) -> str:
+        if not self.valued:
+            return self.label
         if self.reference is not None:
             return f"{self.label} {self.value:.0%} lost"
         return f"{self.label} {self.value:.{3 if 0 < self.value < 0.1 else 2}f}"
@@ -134,6 +147,14 @@ class Axis:
     span: tuple[float, float]
     kind: Literal["number", "date", "name", "percent"] = "number"
     ticks: Sequence[tuple[float, str]] = ()
+
+    def with_headroom(self, share: float) -> "Axis":
+        """For labels above the data."""
+        low, high = self.span
+        return replace(self, span=(low, high + share * (high - low)))
+
+
+SHARE = Axis("share", (0, 1.05), "percent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +200,7 @@ class Figure:
     description: str
     x: Axis
     panels: Sequence[Panel]
-    marks: Sequence[Mark] = field(default_factory=list)
+    marks: Sequence[Mark] = ()
     strip: Strip | None = None
     legend: str = ""
 
@@ -202,6 +223,20 @@ def extremes(values: Floats, limit: int = MAX_POINTS) -> Ints:
     highest = np.nan_to_num(rows, nan=-np.inf).argmax(axis=1)
     starts = np.arange(len(rows)) * size
     return np.unique(np.r_[0, starts + lowest, starts + highest, len(values) - 1])
+
+
+def thinned(
+    name: str, x: Floats, y: Floats, colour: str, limit: int = MAX_POINTS, **look: Any
+) -> Line:
+    """A line through the values that are known, or through their `extremes`."""
+    known = np.flatnonzero(np.isfinite(y))
+    kept = known[extremes(y[known], limit)]
+    return Line(name, x[kept], y[kept], colour, **look)
+
+
+def short(name: str, limit: int = 28) -> str:
+    shown = printable(name)
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
 
 
 def band(x: Floats, low: Floats, high: Floats, colour: str, limit: int = MAX_POINTS) -> Band:

@@ -23,9 +23,9 @@ from .figure import (
     Panel,
     Points,
     Rule,
-    extremes,
     span,
     tag_inside,
+    thinned,
 )
 
 RANK = 32
@@ -54,58 +54,32 @@ def one_loop(loop: Loop, found: Rollouts) -> Figure:
     rules = [Rule(loop.gamma, "threshold Γ", palette.ORANGE)]
     if loop.window:
         rules.append(Rule(loop.window, "cap W", palette.VERMILION))
-    costs = {
-        "full attention": (n2m.full_cost(median), palette.VERMILION),
-        f"rank {RANK}": (n2m.low_rank_cost(median, RANK), palette.GREEN),
-    }
-    panels = [
-        Panel(
-            "Size of the context (its memory)",
-            Axis("size", span(0, 1.1 * size, loop.gamma)),
-            growth,
-            rules,
-        ),
-        Panel(
-            "One run",
-            Axis("size", span(0, size[:, 0])),
-            [Line("one run", steps, size[:, 0], palette.BLUE)],
-        ),
-        Panel(
-            "Worth of each new message (Ω)",
-            Axis("Ω", span(0, found.omega)),
-            spread("median of the runs", found.omega, palette.BLUE, 1),
-        ),
-        Panel(
-            "Compute cost of a step",
-            Axis("operations", span(0, n2m.full_cost(median))),
-            [
-                Line(name, steps, cost, colour, in_legend=True)
-                for name, (cost, colour) in costs.items()
-            ],
-        ),
+    full, low_rank = n2m.full_cost(median), n2m.low_rank_cost(median, RANK)
+    costs = [
+        Line("full attention", steps, full, palette.VERMILION, in_legend=True),
+        Line(f"rank {RANK}", steps, low_rank, palette.GREEN, in_legend=True),
     ]
-    return Figure(
-        "A loop's growth, message worth and cost",
-        Axis("step", span(steps, pad=0.01)),
-        panels,
-        marks,
-    )
+    one = Line("one run", steps, size[:, 0], palette.BLUE)
+    worth = spread("median of the runs", found.omega, palette.BLUE, 1)
+    sizes = Axis("size", span(0, 1.1 * size, loop.gamma))
+    panels = [
+        Panel("Size of the context (its memory)", sizes, growth, rules),
+        Panel("One run", Axis("size", span(0, one.y)), [one]),
+        Panel("Worth of each new message (Ω)", Axis("Ω", span(0, found.omega)), worth),
+        Panel("Compute cost of a step", Axis("operations", span(0, full)), costs),
+    ]
+    x = Axis("step", span(steps, pad=0.01))
+    return Figure("A loop's growth, message worth and cost", x, panels, marks)
 
 
 def phase_portrait(loop: Loop, found: Rollouts) -> Figure:
     now, change = found.size[:-1, :6].ravel(), np.diff(found.size[:, :6], axis=0).ravel()
-    panel = Panel(
-        "",
-        Axis("change in the next step", span(change, 0, loop.bound)),
-        [Points("step", now, change, palette.BLUE, size=4)],
-        [Rule(loop.bound, "the paper's bound", palette.PURPLE)],
-    )
-    return Figure(
-        "Each step's change against the size before it",
-        Axis("size", span(now, 0, loop.gamma)),
-        [panel],
-        [Mark(loop.gamma, "Γ", palette.ORANGE)],
-    )
+    x = Axis("size", span(now, 0, loop.gamma))
+    y = Axis("change in the next step", span(change, 0, loop.bound))
+    dots = Points("step", now, change, palette.BLUE, size=4)
+    panel = Panel("", y, [dots], [Rule(loop.bound, "the paper's bound", palette.PURPLE)])
+    marks = [Mark(loop.gamma, "Γ", palette.ORANGE)]
+    return Figure("Each step's change against the size before it", x, [panel], marks)
 
 
 def regime_map(
@@ -150,19 +124,15 @@ def compared(sizes: Mapping[str, Floats], unit: str = "size") -> Figure:
         for layer in spread(name, size, colour)
     ]
     x = Axis("step", (0, max(map(len, sizes.values())) - 1))
-    return Figure(
-        f"The context's growth: {', '.join(sizes)}",
-        x,
-        [Panel("", Axis(unit, span(0, *sizes.values())), layers)],
-    )
+    panel = Panel("", Axis(unit, span(0, *sizes.values())), layers)
+    return Figure(f"The context's growth: {', '.join(sizes)}", x, [panel])
 
 
 def side_by_side(x: Floats, series: Mapping[str, Floats]) -> Figure:
-    panels = []
-    for name, values in series.items():
-        kept = extremes(values)
-        line = Line(name, x[kept], values[kept], palette.BLUE)
-        panels.append(Panel(name, Axis("", span(0, values)), [line]))
+    panels = [
+        Panel(name, Axis("", span(0, values)), [thinned(name, x, values, palette.BLUE)])
+        for name, values in series.items()
+    ]
     return Figure(" and ".join(series), Axis("step", span(x, pad=0.01)), panels)
 
 
@@ -173,11 +143,6 @@ def conjecture(fits: Mapping[str, LogFit]) -> Figure:
             Line("fit to log T", x, fit.fitted, palette.PURPLE, "dashed", in_legend=True),
             Points("median crossing step", x, fit.steps, palette.BLUE, in_legend=True),
         ]
-        panels.append(
-            Panel(
-                f"{name}: R² = {fit.r_squared:.3f}",
-                Axis("steps to cross", span(fit.steps, fit.fitted)),
-                layers,
-            )
-        )
+        y = Axis("steps to cross", span(fit.steps, fit.fitted))
+        panels.append(Panel(f"{name}: R² = {fit.r_squared:.3f}", y, layers))
     return Figure("Crossing time against the log of the budget", Axis("ln T", span(x)), panels)

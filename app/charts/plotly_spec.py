@@ -209,7 +209,7 @@ def _trace(layer: Layer, y: Axis) -> Json:
     return trace | {
         "mode": "lines+markers" if alone else "lines",
         "line": line,
-        "marker": {"size": 3},
+        "marker": {"size": 9 if len(layer.y) == 1 else 3},
     }
 
 
@@ -231,7 +231,7 @@ def standalone(figure: Figure, title: str, *, synthetic: bool) -> Any:
         suffix = str(at + 1) if at else ""
         own = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain"}
         labels += _titles(panel, own)
-        shapes += _rules(panel, own | {"yref": f"y{suffix}"})
+        shapes += _rules(panel, panel.x or figure.x, {"xref": f"x{suffix}", "yref": f"y{suffix}"})
         if panel.x:
             continue
         timed = own | {"xref": f"x{suffix}"}
@@ -267,12 +267,12 @@ def _titles(panel: Panel, own: Json) -> Iterator[Json]:
         yield own | {"x": 0.5, "y": 1, "yanchor": "top", "text": as_label(panel.hint)}
 
 
-def _rules(panel: Panel, across: Json) -> Iterator[Json]:
+def _rules(panel: Panel, x: Axis, across: Json) -> Iterator[Json]:
     for rule, side in zip(panel.rules_in_view, cycle(["start", "end", "middle"])):
         label = {"text": rule.text, "font": {"size": 11}}
         yield (
             across
-            | _box("line", 0, 1, rule.level, rule.level)
+            | _box("line", *rule.stretch(x), rule.level, rule.level)
             | {"line": {"color": rule.colour, "dash": "dash", "width": 1.5}}
             | {"label": label | {"textposition": side}}
         )

@@ -11,8 +11,9 @@ from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.collapse import Score
 from collapsescope.core.series import Floats, Ints
 
-from . import abandoned, palette
-from .figure import Axis, Layer, Line, Panel, Points, extremes, off_scale, span
+from . import palette
+from .figure import Axis, Layer, Line, Panel, Points, off_scale, span, thinned
+from .timeline import abandoned
 
 # The sustained level is a mean over this share of the values.
 SUSTAINED_SHARE = 0.06
@@ -37,6 +38,10 @@ def sustained(values: Floats, split: int = 0) -> Floats:
     return np.concatenate(parts)
 
 
+def rescaled(values: Floats) -> Floats:
+    return np.asarray((values - values.min()) / (np.ptp(values) or 1))
+
+
 class ScoreSeries:
     """One score at the steps that have it, with its sustained level and the range worth showing."""
 
@@ -49,20 +54,17 @@ class ScoreSeries:
         usual = np.r_[self.level, np.quantile(self.values, [0.05, 0.95])]
         self.range = within_reach(self.values, float(usual.min()), float(usual.max()))
 
-    def place(self, step: int) -> int:
-        return min(int(np.searchsorted(self.steps, step)), len(self.steps) - 1)
-
     def lines(self, axis: Floats, colour: str, points: int) -> list[Line]:
-        x, raw, calm = axis[self.steps], extremes(self.values, points), extremes(self.level, points)
+        x = axis[self.steps]
         if self.level is self.values:
             return [Line(self.name, x, self.values, colour, in_legend=True)]
         return [
-            Line(self.name, x[raw], self.values[raw], colour, "faint"),
-            Line(f"{self.name}, sustained", x[calm], self.level[calm], colour, in_legend=True),
+            thinned(self.name, x, self.values, colour, points, style="faint"),
+            thinned(f"{self.name}, sustained", x, self.level, colour, points, in_legend=True),
         ]
 
 
-def over_time(result: JudgedRun, title: str, points: int) -> Panel:
+def over_time(result: JudgedRun, points: int) -> Panel:
     trend, axis, broke_at = result.measurement.trend, result.source.axis, result.judgement.broke_at
     assert trend is not None
     main = ScoreSeries(trend.score, broke_at)
@@ -86,17 +88,17 @@ def over_time(result: JudgedRun, title: str, points: int) -> Panel:
         else:
             shown = float(both.min()), float(both.max())
         layers += lines
-    lost = abandoned.lines(result, points, trend.score)
+    lost = abandoned(result, points, trend.score)
     # The run may have fallen far below anything that it has kept.
     levels = np.concatenate([shown, *(sustained(line.y) for line in lost)])
     shown, layers = (float(levels.min()), float(levels.max())), [*lost, *layers]
     y = Axis("lower is better" if trend.score.lower_is_better else "score", span(*shown, pad=0.08))
     layers += off_scale(axis[main.steps], main.values, y, palette.VIOLET)
     layers += _events(result, main, axis[main.steps], main.level)
-    return Panel(title, y, layers)
+    return Panel("Score", y, layers)
 
 
-def against_entropy(result: JudgedRun, title: str, points: int) -> Panel:
+def against_entropy(result: JudgedRun, points: int) -> Panel:
     """What the run has got for the entropy that it spent."""
     trend, trajectory = result.measurement.trend, result.measurement.trajectory
     assert trend is not None
@@ -109,27 +111,18 @@ def against_entropy(result: JudgedRun, title: str, points: int) -> Panel:
     y = Axis("score", span(*score.range, pad=0.08))
     path = np.clip(sustained(entropy, score.split), *span(*x.span, pad=-0.02))
     kept = np.unique(np.linspace(0, len(entropy) - 1, points // 5).astype(int))
-    dots = kept[inside[kept] & (np.clip(score.values, *y.span) == score.values)[kept]]
-
-    def named(places: Ints) -> list[str]:
-        return [result.at(step) for step in score.steps[places].tolist()]
-
+    seen = (inside & (np.clip(score.values, *y.span) == score.values))[kept]
+    names = np.array([result.at(step) for step in score.steps[kept].tolist()])
+    raw = Points(score.name, entropy[kept[seen]], score.values[kept[seen]], palette.GREY, size=3)
+    level = Line(f"{score.name}, sustained", path[kept], score.level[kept], palette.VIOLET)
     layers: list[Layer] = [
-        Points(
-            score.name, entropy[dots], score.values[dots], palette.GREY, size=3, texts=named(dots)
-        ),
-        Line(
-            f"{score.name}, sustained",
-            path[kept],
-            score.level[kept],
-            palette.VIOLET,
-            texts=named(kept),
-        ),
+        replace(raw, texts=names[seen].tolist()),
+        replace(level, texts=names.tolist()),
         Points("start", path[:1], score.level[:1], palette.INK, "○", in_legend=True, size=11),
         Points("latest", path[-1:], score.level[-1:], palette.INK, in_legend=True, size=9),
         *_events(result, score, path, score.level),
     ]
-    return Panel(title, y, layers, x=x)
+    return Panel("Score against entropy", y, layers, x=x)
 
 
 def _events(result: JudgedRun, score: ScoreSeries, x: Floats, y: Floats) -> list[Layer]:
@@ -140,7 +133,8 @@ def _events(result: JudgedRun, score: ScoreSeries, x: Floats, y: Floats) -> list
     layers: list[Layer] = []
     for step, name, colour, shape in events:
         if step is not None:
-            at, texts = [score.place(step)], [result.at(step)]
+            at = [min(int(np.searchsorted(score.steps, step)), len(score.steps) - 1)]
+            texts = [result.at(step)]
             layers.append(
                 Points(name, x[at], y[at], colour, shape, texts=texts, in_legend=True, size=11)
             )

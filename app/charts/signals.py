@@ -8,8 +8,8 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.sliders import within_reach
 
 from . import palette
-from .figure import MAX_POINTS, Axis, Figure, Layer, Line, Panel, Points, extremes, off_scale, span
-from .panels import finding_marks, marks, short, time_axis
+from .figure import MAX_POINTS, Axis, Figure, Layer, Panel, Points, off_scale, short, span, thinned
+from .timeline import finding_marks, time_axis, verdict_marks
 
 MOST_PANELS = 6
 
@@ -23,7 +23,7 @@ def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
     if not panels:
         return None
     labels = {mark.label for finding in found if finding.signals for mark in finding.marks}
-    every_mark = marks(result) + finding_marks(result)
+    every_mark = verdict_marks(result) + finding_marks(result)
     own_marks = [mark for mark in every_mark if mark.label in ("broke", *labels)]
     description = "What the findings rest on, as the trainer logged it"
     return Figure(description, time_axis(result.source), panels, own_marks)
@@ -32,12 +32,11 @@ def signal_panels(result: JudgedRun, points: int = MAX_POINTS) -> Figure | None:
 def _panel(result: JudgedRun, name: str, points: int) -> Panel:
     """Scaled to the steps around a break: a later explosion would flatten what led up to it."""
     values, axis = result.source.metrics[name], result.source.axis
-    logged = np.flatnonzero(np.isfinite(values))
-    if not len(logged):
+    line = thinned(short(name), axis, values, palette.BLUE, points)
+    if not len(line.y):
         return Panel(f"{short(name, 40)}: never a number", Axis("as logged", (0, 1)), [])
-    kept = logged[extremes(values[logged], points)]
-    x, y = axis[kept], values[kept]
-    shown, layers = np.r_[np.quantile(values[logged], [0.02, 0.98]), 0], list[Layer]()
+    x, y = line.x, line.y
+    shown, layers = np.r_[np.quantile(values[np.isfinite(values)], [0.02, 0.98]), 0], list[Layer]()
     for move in moved_first.moves(result):
         if move.metric == name:
             step = move.departure.step
@@ -47,5 +46,4 @@ def _panel(result: JudgedRun, name: str, points: int) -> Panel:
                 Points("left its level", axis[at], values[at], palette.INK, "◆", in_legend=True)
             )
     scale = Axis("as logged", span(*within_reach(y, float(shown.min()), float(shown.max()))))
-    line = Line(short(name), x, y, palette.BLUE)
     return Panel(short(name, 40), scale, [line, *layers, *off_scale(x, y, scale, palette.BLUE)])

@@ -1,6 +1,6 @@
 """One picture for a lay reader: diversity over time, beside any score, labelled in words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from collapsescope.app.wording.verdict import course_decides
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
-from . import abandoned, palette
+from . import palette
 from .figure import (
     Axis,
     Figure,
@@ -22,36 +22,29 @@ from .figure import (
     Panel,
     Points,
     Rule,
-    Style,
-    extremes,
     off_scale,
+    short,
     span,
+    thinned,
 )
-from .kinds import range_kept
-from .panels import finding_marks, short, time_axis
+from .kinds import each_user, range_kept
 from .scores import ScoreSeries, sustained
+from .timeline import abandoned, as_applied, finding_marks, opening_limits, time_axis
 
 # Past this, exp overflows.
 _MOST_NATS = 700
-
-
-@dataclass(frozen=True)
-class _LabelledRule(Rule):
-    """Its label has the value, in the reader's terms."""
-
-    @property
-    def text(self) -> str:
-        return self.label
+# For the marks' labels.
+_HEADROOM = 0.14
 
 
 def story(result: JudgedRun, points: int) -> Figure:
     panels = [_score(result, points)] if result.measurement.trend else []
     if result.has_entropy:
         panels.append(_diversity(result, points))
-    if _one_kind_passed(result):
-        panels.append(_commonest(result, points))
     if result.measurement.form:
-        panels.append(range_kept(result, "Range of content and form", points))
+        panels.append(range_kept(result, points))
+    elif telling := each_user(result, points) or _commonest(result, points):
+        panels.append(telling)
     drawn = [layer.x for panel in panels for layer in panel.layers if isinstance(layer, Line)]
     return Figure(
         " and ".join(panel.title.lower() for panel in panels).capitalize() + " over time",
@@ -68,22 +61,18 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
     def scaled(entropy: Floats | float) -> Floats:
         return np.asarray(entropy) if logged else np.exp(np.minimum(entropy, _MOST_NATS))
 
-    def line(name: str, x: Floats, entropy: Floats, colour: str, *, dashed: bool = False) -> Line:
-        kept = extremes(entropy, points)
-        style: Style = "dashed" if dashed else "solid"
-        return Line(name, x[kept], scaled(entropy[kept]), colour, style, in_legend=dashed)
-
-    def level(words: str, entropy: float, colour: str, *, shaded: bool = False) -> Rule:
+    def level(words: str, entropy: float, colour: str) -> Rule:
         label = words if logged else f"{words}: {states_worth(entropy)}"
-        return _LabelledRule(float(scaled(entropy)), label, colour, "below" if shaded else None)
+        return Rule(float(scaled(entropy)), label, colour, valued=False)
+
+    def dashed(name: str, x: Floats, entropy: Floats, colour: str) -> Line:
+        return thinned(name, x, scaled(entropy), colour, points, style="dashed", in_legend=True)
 
     x, signal = axis[measurement.judged], measurement.signal.entropy
-    lines = [line("diversity", x, signal, palette.BLUE)]
+    lines = [thinned("diversity", x, scaled(signal), palette.BLUE, points)]
     for worse in result.segments[:1]:
         part, name = worse.measurement, short(segments.named(worse), 40)
-        lines.append(
-            line(name, axis[part.judged], part.signal.entropy, palette.VERMILION, dashed=True)
-        )
+        lines.append(dashed(name, axis[part.judged], part.signal.entropy, palette.VERMILION))
     deciding = [(arm.branch_step, arm.intervention) for arm in judgement.arms[:1]]
     for arm in measurement.arms:
         key = arm.branch_step, arm.intervention
@@ -91,28 +80,26 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
             known = ~np.isnan(arm.entropy).all(axis=0)
             name = f'trials of "{short(arm.intervention)}", on average'
             mean = np.nanmean(arm.entropy[:, known], axis=0)
-            lines.append(
-                line(name, result.source.trial_axes[key][known], mean, palette.GREEN, dashed=True)
-            )
+            lines.append(dashed(name, result.source.trial_axes[key][known], mean, palette.GREEN))
 
     rules = [level("reference level", measurement.baseline.entropy, palette.GREY)]
     limit = judgement.limits.contraction_level
     # Where the score decides, a run may be under the limit and still have nothing to answer for.
     limit_applies = not course_decides(judgement) or judgement.course == "steady"
     if limit_applies and np.isfinite(limit) and (limit > 0 or logged):
-        rules.append(level("limit", limit, palette.VERMILION, shaded=True))
-    values = [rule.value for rule in rules]
+        rule = replace(level("limit", limit, palette.VERMILION), shade="below")
+        at_first = float(scaled(opening_limits(result).contraction_level))
+        rules += as_applied(result, rule, at_first, scaled(signal))
+    values = [rule.value for rule in rules if rule.end is None]
     reach = (
         np.r_[entropy_range(result), np.quantile(signal, [0.01, 0.99])] if logged else lines[0].y
     )
     low, high = span(reach, *(other.y for other in lines[1:]), *values, pad=0.08)
-    y = Axis(
-        "as logged" if logged else f"kinds of {TERMS[result.kind].kind_of}",
-        _with_room(low if logged else 0, high),
-    )
+    unit = "as logged" if logged else f"kinds of {TERMS[result.kind].kind_of}"
+    y = Axis(unit, (low if logged else 0, high)).with_headroom(_HEADROOM)
     now = scaled(np.array([judgement.recent_entropy if logged else signal[-1]]))
     layers: list[Layer] = [
-        *(replace(lost, y=scaled(lost.y)) for lost in abandoned.lines(result, points)),
+        *(replace(lost, y=scaled(lost.y)) for lost in abandoned(result, points)),
         *lines,
         *off_scale(x, scaled(signal), y, palette.BLUE),
         Points("latest", x[-1:], now, palette.INK, in_legend=True),
@@ -120,29 +107,17 @@ def _diversity(result: JudgedRun, points: int) -> Panel:
     return Panel("Diversity", y, layers, rules)
 
 
-def _one_kind_passed(result: JudgedRun) -> bool:
-    """Then diversity may be clear of its own limit, and would seem to belie the headline."""
-    dominance, limit = result.measurement.signal.dominance, result.judgement.d_max
-    if dominance is None or limit is None or result.measurement.trend or result.measurement.form:
-        return False
-    return bool((dominance >= limit).any())
-
-
-def _commonest(result: JudgedRun, points: int) -> Panel:
-    dominance, limit = result.measurement.signal.dominance, result.judgement.d_max
-    assert dominance is not None and limit is not None
-    x, kept = result.source.axis[result.measurement.judged], extremes(dominance, points)
-    return Panel(
-        "Share of the commonest kind",
-        Axis("share", _with_room(0, float(dominance.max())), "percent"),
-        [Line("share", x[kept], dominance[kept], palette.BLUE, in_legend=False)],
-        [_LabelledRule(limit, f"limit: {percent(limit)}", palette.VERMILION, "above")],
-    )
-
-
-def _with_room(low: float, high: float) -> tuple[float, float]:
-    """For the marks' labels, above the data."""
-    return low, high + 0.14 * (high - low)
+def _commonest(result: JudgedRun, points: int) -> Panel | None:
+    """Only where it passed its limit: diversity may be clear, and seem to belie the headline."""
+    measurement, limit = result.measurement, result.judgement.d_max
+    shares = measurement.signal.dominance
+    if shares is None or limit is None or measurement.trend or shares.max() < limit:
+        return None
+    line = thinned("share", result.source.axis[measurement.judged], shares, palette.BLUE, points)
+    rule = Rule(limit, f"limit: {percent(limit)}", palette.VERMILION, "above", valued=False)
+    rules = as_applied(result, rule, opening_limits(result).d_max or limit, shares)
+    y = Axis("share", (0, float(shares.max())), "percent").with_headroom(_HEADROOM)
+    return Panel("Share of the commonest kind", y, [line], rules)
 
 
 def _score(result: JudgedRun, points: int) -> Panel:
@@ -150,11 +125,9 @@ def _score(result: JudgedRun, points: int) -> Panel:
     assert trend is not None
     score = ScoreSeries(trend.score, result.judgement.broke_at)
     better = "lower is better" if trend.score.lower_is_better else "higher is better"
-    lost = [
-        replace(line, y=sustained(line.y)) for line in abandoned.lines(result, points, trend.score)
-    ]
+    lost = [replace(line, y=sustained(line.y)) for line in abandoned(result, points, trend.score)]
     levels = [score.level, *(line.y for line in lost)]
-    y = Axis(better, _with_room(*span(*levels, trend.now, trend.first, trend.best, pad=0.08)))
+    y = Axis(better, span(*levels, trend.now, trend.first, trend.best, pad=0.08))
     layers: list[Layer] = [
         *lost,
         replace(score.lines(axis, palette.VIOLET, points)[-1], in_legend=False),
@@ -162,7 +135,7 @@ def _score(result: JudgedRun, points: int) -> Panel:
             "latest", axis[score.steps[-1:]], np.array([trend.now]), palette.INK, in_legend=True
         ),
     ]
-    return Panel(f"Score ({score.name})", y, layers)
+    return Panel(f"Score ({score.name})", y.with_headroom(_HEADROOM), layers)
 
 
 def _marks(result: JudgedRun) -> list[Mark]:

@@ -15,18 +15,7 @@ from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import (
-    DAY,
-    Axis,
-    Band,
-    Figure,
-    Grid,
-    Layer,
-    Line,
-    Panel,
-    Points,
-    Strip,
-)
+from .figure import DAY, Axis, Band, Figure, Grid, Layer, Line, Panel, Points, Rule, Strip
 
 WIDTH = 680
 _DASHES = ("5 3", "1.5 2.5", "9 3", "7 3 1.5 3", "3 5", "12 3 3 3", "1.5 6", "4 1.5")
@@ -92,8 +81,8 @@ def text_at(text: str, x: float, y: float, anchor: str = "start", **style: Any) 
     return element("text", escape(text), x=float(x), y=float(y), text_anchor=anchor, **style)
 
 
-# By the fewest days that the axis spans.
 _EPOCH = datetime(1970, 1, 1)
+# By the fewest days that the axis spans.
 _DATE_FORMS = {3000: "%Y", 240: "%Y-%m", 4: "%Y-%m-%d", 0: "%m-%d %H:%M"}
 
 
@@ -181,24 +170,29 @@ class Frame:
 
         self.label(text, *next((spot for spot in inside if is_free(*spot)), inside[0]))
 
+    def ends(self, rule: Rule) -> tuple[float, float]:
+        start, end = rule.stretch(self.x_axis)
+        return self.x(start), self.x(end)
+
     def draw(self, panel: Panel, figure: Figure, *, named_marks: bool) -> None:
-        right, bottom = self.left + self.width, self.top + self.height
+        bottom = self.top + self.height
         centre = self.left + self.width / 2
         self.text(panel.title, self.left, self.top - 6, font_weight="bold", font_size=12)
         for rule in panel.rules_in_view:
             if rule.shade:
                 edge = bottom if rule.shade == "below" else self.top
-                self.box(self.left, self.y(rule.level), right, edge, rule.colour, 0.1)
+                left, right = self.ends(rule)
+                self.box(left, self.y(rule.level), right, edge, rule.colour, 0.1)
         for layer in panel.layers:
             self.layer(layer)
         if panel.hint:
             self.label(panel.hint, centre, self.top + 9, "middle")
         for rule in panel.rules_in_view:
-            y = self.y(rule.level)
+            y, (left, right) = self.y(rule.level), self.ends(rule)
             dash = "6 3" if rule.shade else "1.5 2.5"
-            self.line(f"M{self.left:.1f} {y:.1f}H{right:.1f}", rule.colour, 1, dash)
+            self.line(f"M{left:.1f} {y:.1f}H{right:.1f}", rule.colour, 1, dash)
             y += 11 if y < self.top + 14 else -3
-            self.label_clear(rule.text, [(self.left + x, y) for x in range(0, int(self.width), 10)])
+            self.label_clear(rule.text, [(x, y) for x in range(int(left), int(right) + 1, 10)])
         marks = () if panel.x else figure.marks
         for mark in marks:
             start = self.top + (13 if panel.hint else 0)
@@ -231,6 +225,7 @@ class Frame:
                 dash = self.dashes.get(layer.name) if layer.style == "dashed" else None
                 ends = {} if dash else {"stroke_linecap": "round", "stroke_linejoin": "round"}
                 width = 0.7 if faint else 1.2 if dash else 1.6
+                width = 7 if len(layer.x) == 1 and not dash else width
                 path, opacity = self.path(layer.x, layer.y), 0.5 if faint else None
                 self.line(path, layer.colour, width, dash, stroke_opacity=opacity, **ends)
             case Points():

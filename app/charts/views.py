@@ -1,13 +1,12 @@
-"""The other figures: a run's phase space, states and outputs, the verdict map, runs overlaid."""
+"""One run's other figures: its phase space, states and outputs, and how it depends on limits."""
 
 import numpy as np
 
-from collapsescope.app.judged import JudgedRun, JudgedRuns
+from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.trainers.signals import EQUAL_SCORE_GROUPS
-from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.app.wording import verdict as wording
-from collapsescope.app.wording.sliders import Slider, entropy_range
+from collapsescope.app.wording.sliders import Slider
 from collapsescope.app.wording.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats, Ints
@@ -24,16 +23,17 @@ from .figure import (
     Points,
     Region,
     Rule,
-    Style,
     extremes,
+    short,
     span,
     tag_inside,
+    thinned,
 )
-from .panels import Layers, highest_entropy, marks, short, time_axis
-from .scores import ScoreSeries
+from .observables import highest_entropy
+from .timeline import time_axis, verdict_marks
 
 MAX_STATES_DRAWN = 8
-MAX_RUNS_DRAWN = 200
+MAX_OUTPUTS_DRAWN = 1_000
 
 
 def phase_space(result: JudgedRun) -> Figure | None:
@@ -45,21 +45,13 @@ def phase_space(result: JudgedRun) -> Figure | None:
         return None
     kept = np.union1d(extremes(signal.entropy, 1000), extremes(signal.dominance, 1000))
     entropy, dominance, steps = signal.entropy[kept], signal.dominance[kept], judged[kept]
-    layers: Layers = [Line("path", entropy, dominance, palette.GREY, "faint")]
-    for verdict in Verdict:
+    layers: list[Layer] = [Line("path", entropy, dominance, palette.GREY, "faint")]
+    for verdict in map(Verdict, np.unique(judgement.verdicts[steps]).tolist()):
         own = judgement.verdicts[steps] == verdict
-        if own.any():
-            layers.append(
-                Points(
-                    str(verdict),
-                    entropy[own],
-                    dominance[own],
-                    palette.VERDICTS[verdict],
-                    wording.SHAPES[verdict],
-                    texts=[result.at(step) for step in steps[own]],
-                    in_legend=True,
-                )
-            )
+        look = palette.VERDICTS[verdict], wording.SHAPES[verdict]
+        texts = [result.at(step) for step in steps[own]]
+        x, y = entropy[own], dominance[own]
+        layers.append(Points(str(verdict), x, y, *look, texts=texts, in_legend=True))
     tested = np.isin(judged, list(result.measurement.run.branch_steps))
     if tested.any():
         x, y = signal.entropy[tested], signal.dominance[tested]
@@ -90,7 +82,7 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
     kept = np.unique(np.concatenate([extremes(column, 400) for column in table.T]))
     x, lost = result.source.axis[measured[kept]], set(changes.lost.tolist())
 
-    layers: Layers = []
+    layers: list[Layer] = []
     for place, state in enumerate(drawn.tolist()):
         name = short(result.states[state])
         if state == changes.took_over:
@@ -105,117 +97,29 @@ def shares(result: JudgedRun, changes: StateChanges) -> Figure:
         rest = 1 - table[kept].sum(axis=1)
         layers.append(Line(f"{others:,} more", x, rest, palette.GREY, "stacked", in_legend=True))
     panel = Panel("", Axis("share", (0, 1), "percent"), layers)
-    return Figure("Each state's share over time", time_axis(result.source), [panel], marks(result))
-
-
-def runs_overlaid(audit: JudgedRuns) -> Figure:
-    """Each run in the colour of its headline. Of very many, the most severe are drawn."""
-    results = sorted(audit.results, key=lambda run: outcome_of(run).severity, reverse=True)[
-        :MAX_RUNS_DRAWN
-    ]
-    axes = {result: result.source.axis for result in results}
-    longest = max((result.source for result in results), key=lambda source: len(source.steps))
-    x_axis = time_axis(longest, *(axis[[0, -1]] for axis in axes.values()))
-    if _far_apart([axis[[0, -1]] for axis in axes.values()]):
-        axes = {result: (axis - axis[0]) / np.ptp(axis) for result, axis in axes.items()}
-        x_axis = Axis("share of each run", (-0.02, 1.02), "percent")
-
-    def line(result: JudgedRun, steps: Ints, values: Floats) -> Line:
-        kept = extremes(values, max(100, 6000 // len(results)))
-        colour = palette.VERDICTS[outcome_of(result).tone]
-        style: Style = "faint" if len(results) > 8 else "solid"
-        name = f"run {short(result.name)}"
-        return Line(name, axes[result][steps[kept]], values[kept], colour, style)
-
-    entropy: Layers = []
-    dominance: Layers = []
-    groups: dict[tuple[Verdict, str], list[JudgedRun]] = {}
-    with_entropy = [result for result in results if result.has_entropy]
-    for result in with_entropy:
-        signal, judged = result.measurement.signal, result.measurement.judged
-        entropy.append(line(result, judged, signal.entropy))
-        if signal.dominance is not None:
-            dominance.append(line(result, judged, signal.dominance))
-        group = outcome_of(result).tone, outcome_of(result).standing
-        groups.setdefault(group, []).append(result)
-    low, high = span(
-        np.array([(entropy_range(result)[0], highest_entropy(result)) for result in results]), pad=0
+    return Figure(
+        "Each state's share over time", time_axis(result.source), [panel], verdict_marks(result)
     )
-    for (tone, word), ends in sorted(groups.items()):
-        last = np.array([run.measurement.signal.entropy[-1] for run in ends])
-        entropy.append(
-            Points(
-                word,
-                np.array([axes[run][run.last] for run in ends]),
-                last.clip(low, high),
-                palette.VERDICTS[tone],
-                wording.SHAPES[tone],
-                texts=[f"run {short(run.name)}" for run in ends],
-                in_legend=True,
-                true_y=last,
-            )
-        )
-    diversity = Panel("Diversity (entropy H)", Axis("nats", span(low, high)), entropy)
-    panels = [diversity] if with_entropy else []
-    scored = {
-        result: ScoreSeries(result.measurement.trend.score, result.judgement.broke_at)
-        for result in results
-        if result.measurement.trend
+
+
+def repeats(result: JudgedRun, text: TextStates) -> Figure:
+    """What the entropy of the states does not show."""
+    steps, within = text.steps(result.name), result.source.run.within_prompt
+    series = {
+        "exact duplicates": steps.duplicates,
+        "off the map": steps.off_map,
+        "alike within a prompt": None if within is None else 1 - within / np.log(2),
+        "prompts with equal scores": result.source.metrics.get(EQUAL_SCORE_GROUPS),
     }
-    if scored:
-        levels, label = [score.level for score in scored.values()], "score"
-        if _far_apart(levels):
-            levels = [(level - level.min()) / (np.ptp(level) or 1) for level in levels]
-            label = "0 to 1 within each run"
-        lines = [
-            line(result, scored[result].steps, y) for result, y in zip(scored, levels, strict=True)
-        ]
-        panels.append(Panel("Sustained score", Axis(label, span(*levels)), lines))
-    elif dominance:
-        axis = Axis("share", (0, 1.05), "percent")
-        panels.append(Panel("Share of the commonest state (D)", axis, dominance))
-    return Figure("Every run's entropy, and its score or dominance, over time", x_axis, panels)
-
-
-def _far_apart(series: list[Floats]) -> bool:
-    """Whether one axis for all would leave the usual one too small to read."""
-    return bool(
-        np.median([np.ptp(values) for values in series]) < np.ptp(np.concatenate(series)) / 20
-    )
-
-
-MAX_OUTPUTS_DRAWN = 1_000
-
-
-def beside_entropy(result: JudgedRun, text: TextStates) -> Figure:
-    steps, x = text.steps(result.name), result.source.axis
-
-    def line(name: str, values: Floats, colour: str) -> Layers:
-        if np.isnan(values).all():
-            return []
-        kept = extremes(values)
-        return [Line(name, x[kept], values[kept], colour, in_legend=True)]
-
-    entropy = line("H", result.measurement.trajectory.entropy, palette.BLUE)
-    within, equal = result.source.run.within_prompt, result.source.metrics.get(EQUAL_SCORE_GROUPS)
-    if within is None:
-        entropy += line("H within a prompt", steps.within_prompt, palette.GREEN)
-    shares = line("exact duplicates", steps.duplicates, palette.VERMILION)
-    shares += line("off the map", steps.off_map, palette.PURPLE)
-    if within is not None:
-        shares += line("alike within a prompt", 1 - within / np.log(2), palette.GREEN)
-    if equal is not None:
-        shares += line("prompts with equal scores", equal, palette.ORANGE)
-    panels = [
-        Panel("Diversity", Axis("nats", span(0, highest_entropy(result))), entropy),
-        Panel(
-            "Outputs that repeat, or are unlike the baseline's",
-            Axis("share", (-0.02, 1.05), "percent"),
-            shares,
-        ),
+    colours = palette.VERMILION, palette.PURPLE, palette.GREEN, palette.ORANGE
+    lines = [
+        thinned(name, result.source.axis, values, colour, in_legend=True)
+        for (name, values), colour in zip(series.items(), colours, strict=True)
+        if values is not None and not np.isnan(values).all()
     ]
-    description = "Entropy beside the shares of duplicate and off-map outputs"
-    return Figure(description, time_axis(result.source), panels, marks(result))
+    title = "Outputs that repeat, or are unlike the baseline's"
+    panel = Panel(title, Axis("share", (-0.02, 1.05), "percent"), lines)
+    return Figure(title, time_axis(result.source), [panel], verdict_marks(result))
 
 
 def output_map(result: JudgedRun, text: TextStates, step: int) -> Figure:
@@ -235,22 +139,17 @@ def output_map(result: JudgedRun, text: TextStates, step: int) -> Figure:
 
     before = sample(np.flatnonzero(np.isin(table.step, fitted)))
     now = sample(np.flatnonzero(table.step == step))
-    layers: Layers = [
+    texts = [hover(cell) for cell in now.tolist()]
+    size = np.maximum(7, 60 * np.sqrt(table.shares[now]))
+    layers = [
         Points("baseline", x[before], y[before], palette.GREY, in_legend=True, size=3),
         Points(
-            result.at(step),
-            x[now],
-            y[now],
-            palette.BLUE,
-            texts=[hover(cell) for cell in now.tolist()],
-            in_legend=True,
-            size=np.maximum(7, 60 * np.sqrt(table.shares[now])),
+            result.at(step), x[now], y[now], palette.BLUE, texts=texts, in_legend=True, size=size
         ),
     ]
     panel = Panel("", Axis("second direction", span(y, pad=0.1)), layers)
-    return Figure(
-        "A flat map of the outputs", Axis("main direction of difference", span(x)), [panel]
-    )
+    across = Axis("main direction of difference", span(x))
+    return Figure("A flat map of the outputs", across, [panel])
 
 
 _AXES = {
@@ -302,9 +201,9 @@ def verdict_map(result: JudgedRun, found: LimitMap) -> Figure:
 
 
 def recovery_by_stress(result: JudgedRun) -> Figure | None:
-    """The branch steps that T_c rests on, and the bracket that it lies in."""
+    """The branch steps that T_c rests on, if there are several, and the bracket that it lies in."""
     judgement, estimate = result.judgement, result.judgement.stress_estimate
-    if not len(estimate.steps):
+    if len(estimate.steps) < 2:
         return None
     arms = {(recovery.branch_step, recovery.rate): recovery for recovery in judgement.recoveries}
     best = [

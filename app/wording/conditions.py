@@ -6,10 +6,11 @@ from typing import Literal
 
 from collapsescope.app.judged import JudgedRun
 from collapsescope.core.collapse.score import ScoreTrend
+from collapsescope.core.studies.users import UserVariety
 
 from . import catalogue, verdict
 from .sliders import has_h_min, has_trials
-from .terms import percent, rounded, states_worth
+from .terms import kinds, percent, rounded, states_worth
 from .versions import ASPECTS
 
 Status = Literal["past", "within", "unknown"]
@@ -52,6 +53,9 @@ def conditions(result: JudgedRun) -> list[Condition]:
         found.append(_over_the_period(result))
     elif has_trials(result) or (judgement.course is None and not measurement.form):
         found.append(_recovery(result))
+    users = result.source.pooling.users
+    if users is not None:
+        found.append(_each_user(result, users))
     found += progress
     if measurement.broke is not None or (trend is not None and len(found) < 3):
         found.append(_break(result))
@@ -147,6 +151,12 @@ def _over_the_period(result: JudgedRun) -> Condition:
         _status(bool(period)),
         f"How often it passed {limit}",
     )
+
+
+def _each_user(result: JudgedRun, users: UserVariety) -> Condition:
+    before, after = (states_worth(math.log(level)) for level in (users.before, users.after))
+    told = f"{before} → {kinds(result, after)}"
+    return Condition("Each user", told, _status(users.fell), "The variety that a typical user sees")
 
 
 def _form(result: JudgedRun) -> Condition:

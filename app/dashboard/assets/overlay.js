@@ -95,16 +95,19 @@ class Frame {
     this.labelled.push({ x, y, end: x + width });
   }
 
-  rule({ label, colour, shade, reference }, value) {
+  rule({ label, colour, shade, reference, valued, start, end }, value) {
     const y = this.y(reference === null ? value : reference + Math.log1p(-value));
-    if (!(y <= this.bottom)) return;
-    if (shade) this.fill(this.left, y, this.right, shade === "below" ? this.bottom : this.top, colour, 0.1);
+    const left = start === null ? this.left : Math.max(this.x(start), this.left);
+    const right = end === null ? this.right : Math.min(this.x(end), this.right);
+    if (!(y <= this.bottom && left < right)) return;
+    if (shade) this.fill(left, y, right, shade === "below" ? this.bottom : this.top, colour, 0.1);
     if (y < this.top) return;
-    this.line(this.left, y, this.right, y, colour, shade ? [7, 4] : [2, 3]);
+    this.line(left, y, right, y, colour, shade ? [7, 4] : [2, 3]);
     const amount = reference === null ? value.toFixed(value > 0 && value < 0.1 ? 3 : 2) : `${Math.round(100 * value)}% lost`;
+    const text = valued ? `${label} ${amount}` : label;
     const spots = [];
-    for (let x = this.left + 4; x < this.right; x += 12) spots.push([x, y - 8], [x, y + 9]);
-    this.label(`${label} ${amount}`, spots);
+    for (let x = Math.min(left + 4, this.right - this.measure(text)); x < right; x += 12) spots.push([x, y - 8], [x, y + 9]);
+    this.label(text, spots);
   }
 
   region({ x0, x1, y0, y1, label, colour }) {

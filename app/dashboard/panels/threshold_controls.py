@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app import findings
-from collapsescope.app.charts import panels
+from collapsescope.app.charts import panels, timeline
 from collapsescope.app.charts.figure import Mark
 from collapsescope.app.dashboard import components, widgets
 from collapsescope.app.dashboard.workspace import Workspace
@@ -274,7 +274,7 @@ def look_ahead(result: JudgedRun) -> None:
     tables = {key: known[key] for key in wanted if key in known}
     for key, slider in wanted.items():
         if key not in tables and asked == list(wanted):
-            fixed = panels.finding_marks(result)
+            fixed = timeline.finding_marks(result)
             tables[key] = [
                 _scene(with_value(result, **{slider.name: value}), slider.name, fixed)
                 for value in slider.positions
@@ -296,8 +296,8 @@ def _scene(result: JudgedRun, slider: str, fixed: list[Mark]) -> dict[str, Any]:
         "banner": components.run_banner(result),
         "track": components.banner(track, ""),
         "conditions": components.cards(result),
-        "marks": [asdict(mark) for mark in panels.marks(result) + fixed],
-        "strip": vars(panels.strip(result, STRIP_STRETCHES)),
+        "marks": [asdict(mark) for mark in timeline.verdict_marks(result) + fixed],
+        "strip": vars(timeline.strip(result, STRIP_STRETCHES)),
     }
     if passed:
         scene["findings"] = {passed.title: passed.text}

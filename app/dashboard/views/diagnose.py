@@ -8,6 +8,7 @@ import streamlit as st
 
 from collapsescope.app import remedies, tables
 from collapsescope.app.charts import panels, views
+from collapsescope.app.charts.overview import runs_overlaid
 from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.dashboard import components, widgets, workspace
 from collapsescope.app.dashboard.panels import downloads, frame, versions_panel
@@ -81,7 +82,7 @@ def _overview(space: Workspace, audit: JudgedRuns) -> None:
             label="Which is better? Compare the runs",
             icon=":material/compare_arrows:",
         )
-    components.chart(views.runs_overlaid(audit), "overlaid", 300)
+    components.chart(runs_overlaid(audit), "overlaid", 300)
 
     def open_run(state: dict[str, Any]) -> None:
         if cells := state["selection"]["cells"]:
@@ -232,7 +233,7 @@ def _outputs(space: Workspace, result: JudgedRun) -> None:
         with lost:
             st.subheader("What was lost", anchor=False)
             _examples(result, changes, changes.lost[:3].tolist(), 1)
-    components.chart(views.beside_entropy(result, result.text), "beside", 280, view=result.name)
+    components.chart(views.repeats(result, result.text), "repeats", 280, view=result.name)
     _map(result)
 
 

@@ -3,7 +3,8 @@ import pytest
 from support import DEMOS, result_of
 
 from collapsescope.app.charts.figure import Line
-from collapsescope.app.charts.panels import four_panels, intervention_colours
+from collapsescope.app.charts.observables import intervention_colours
+from collapsescope.app.charts.panels import four_panels
 
 
 def test_the_score_panel_shows_each_fixs_mean_score():
