@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, printable
@@ -11,13 +12,14 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import AGENTS, Lock
 from collapsescope.app.period import Period, data_key
 from collapsescope.app.pipeline import Inputs, Stages
-from collapsescope.app.portfolio import Decision, FollowUp
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.result import Audit, RunAudit, worst_run
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.core.agent.transcript import Transcript
+
+if TYPE_CHECKING:
+    from collapsescope.app.agents.attached import AgentRuns
+    from collapsescope.app.portfolio import Decision, FollowUp
 
 UNVERIFIED = "FROM A BUNDLE THAT DOES NOT VERIFY"
 
@@ -47,13 +49,6 @@ class ReportMetadata:
     period: Period | None = None
     example: bool = False
 
-    def told(self, audit: JudgedRuns) -> JudgedRuns:
-        """The audit of a confidential copy, with what only the original could show."""
-        if not (worse := dict(self.withheld_segments)):
-            return audit
-        results = [replace(e, withheld_segments=worse.get(e.name, 0)) for e in audit.results]
-        return replace(audit, results=results)
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -61,31 +56,6 @@ class Evidence:
 
     digest: str
     versions: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Checked:
-    """One check of one agent run. `turns`, from 1, are where it began to fire."""
-
-    run: str
-    check: str
-    status: str
-    turns: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class AgentRuns:
-    """All that it takes to recompute the table of agent findings.
-
-    `windows` has the context windows that the user gave, by their transcripts' names. From a
-    bundle come only the turns that were `kept`, by file, and the `transcripts` have no content.
-    """
-
-    transcripts: tuple[Source, ...]
-    policy: NamedPolicy
-    windows: dict[str, int]
-    findings: tuple[Checked, ...]
-    kept: tuple[tuple[str, Transcript], ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,10 +138,10 @@ class Document:
     metadata: ReportMetadata = field(default_factory=ReportMetadata)
     lock: Lock | None = None
     confidential: bool = False
-    agent_runs: AgentRuns | None = None
+    agent_runs: "AgentRuns | None" = None
     bundle: OpenedBundle | None = None
-    decisions: tuple[Decision, ...] = ()
-    follow_up: FollowUp | None = field(default=None, compare=False)
+    decisions: tuple["Decision", ...] = ()
+    follow_up: "FollowUp | None" = field(default=None, compare=False)
     embedder: Embedder = field(default_factory=Embedder, compare=False, repr=False)
     stages: Stages = field(default_factory=Stages, compare=False, repr=False)
 
@@ -180,7 +150,12 @@ class Document:
         """By today's method. Raises InputError."""
         self._check_table()
         judged = pipeline.audit(self.inputs, self.recipe, self.embedder, self.stages)
-        return self.metadata.told(judged)
+        # Of a confidential copy's worse segments, only the number is known.
+        worse = dict(self.metadata.withheld_segments)
+        if not worse:
+            return judged
+        runs = [replace(run, withheld_segments=worse.get(run.name, 0)) for run in judged.results]
+        return replace(judged, results=runs)
 
     @cached_property
     def audit(self) -> Audit:
@@ -200,22 +175,20 @@ class Document:
             )
 
     @property
+    def _replaced_files(self) -> list[tuple[str, str]]:
+        """Format 2 put counts in the place of the files whose texts were withheld."""
+        withheld = list(self.metadata.withheld)
+        return withheld if withheld and withheld[0][1] != self.inputs.files[0].sha256 else []
+
+    @property
     def originals(self) -> list[tuple[str, str]]:
         """The name and SHA-256 of each file that was audited."""
-        # Counts may stand in for the files whose texts were withheld.
-        withheld = self.metadata.withheld
-        if withheld and withheld[0][1] != self.inputs.files[0].sha256:
-            return list(withheld)
-        return [(file.name, file.sha256) for file in self.inputs.leaves]
+        return self._replaced_files or [(file.name, file.sha256) for file in self.inputs.leaves]
 
     @property
     def data_key(self) -> str:
-        checksums = [file.sha256 for file in self.inputs.files]
-        # Format 2 put counts in the place of the files whose texts were withheld.
-        withheld = [sha256 for _, sha256 in self.metadata.withheld]
-        if withheld and withheld[0] != checksums[0]:
-            checksums = withheld
-        return data_key(checksums, self.recipe.reading.where)
+        files = self._replaced_files or [(file.name, file.sha256) for file in self.inputs.files]
+        return data_key([sha256 for _, sha256 in files], self.recipe.reading.where)
 
     @property
     def period(self) -> Period | None:

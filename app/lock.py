@@ -174,7 +174,7 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
         held = _carried_over(held, now, at)
     before = held.latest
     now = replace(now, details=before.details)
-    changes = _changes(before.recipe, now.recipe)
+    changes = changes_between(before.recipe, now.recipe)
     new_data = now.data != before.data
 
     # What the earlier recipe makes of today's data tells the two effects apart.
@@ -196,7 +196,7 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
         effect = _effect(before.outcome if before.outcome.headline else halfway, halfway)
         entries.append(Entry(at, what, effect, is_change=True))
     if changes:
-        withheld = _changes(before.recipe, now.recipe, withholding=True)
+        withheld = changes_between(before.recipe, now.recipe, withholding=True)
         effect = _effect(halfway, now.outcome)
         entries.append(Entry(at, f"Changed {changes}", effect, True, f"Changed {withheld}"))
     elif not new_data:
@@ -303,7 +303,7 @@ def _files(snapshot: Snapshot) -> str:
     return ", ".join(named if len(named) <= 3 else [*named[:2], f"{len(named) - 2} more"])
 
 
-def _changes(before: Recipe, after: Recipe, *, withholding: bool = False) -> str:
+def changes_between(before: Recipe, after: Recipe, *, withholding: bool = False) -> str:
     old, new = (
         recipe.settings
         | {"per_run": recipe.per_run, "since": recipe.since, "policy": recipe.policy}

@@ -15,7 +15,7 @@ from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.lock import Entry, Lock, Snapshot
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Policy, Recipe, Signature, differences
+from collapsescope.app.recipe import Policy, Recipe, Signature
 from collapsescope.app.settings import RELATIVE
 from collapsescope.core.collapse import Thresholds
 
@@ -87,16 +87,10 @@ def change(options: Mapping[str, Any], signed: Signature | None) -> None:
 
 
 def _locked(recipe: Recipe, signed: Signature, held: Lock | None) -> Lock:
-    if held is not None:
-        before = held.locked.recipe.thresholds
-        told = "; ".join(
-            f"{name} from {getattr(before, name) or 'the default'} to {value or 'the default'}"
-            for name, value in differences(recipe.thresholds, before).items()
-        )
-        if told:
-            held = replace(
-                held, log=(*held.log, Entry(signed.at, f"Changed {told}", "", is_change=True))
-            )
+    changes = locks.changes_between(held.locked.recipe, recipe) if held else ""
+    if held and changes:
+        entry = Entry(signed.at, f"Changed {changes}", "", is_change=True)
+        held = replace(held, log=(*held.log, entry))
     return locks.lock(Snapshot(recipe), signed.by, signed.reason, signed.at, held)
 
 

@@ -78,13 +78,13 @@ class Policy:
     departure: str = ""
 
     def __str__(self) -> str:
-        changed = differences(self.limits, Thresholds())
+        changed = _differences(self.limits, Thresholds())
         limits = ", ".join(f"{name} {value}" for name, value in changed.items())
         why = f" and a reason to depart from it ({self.departure})" if self.departure else ""
         return f"the organisation's ({limits or 'the defaults'}){why}"
 
 
-def differences(limits: Thresholds, other: Thresholds) -> dict[str, Any]:
+def _differences(limits: Thresholds, other: Thresholds) -> dict[str, Any]:
     """Those of `limits` that the `other` does not have."""
     return {name: value for name, value in vars(limits).items() if value != getattr(other, name)}
 
@@ -103,7 +103,7 @@ def _from_format_2(record: Any) -> Any:
         rest["since"] = since = dict(rest["since"])
         handed = validated(Thresholds, since.pop("handed", None) or since.get("limits"))
         policy = validated(Recipe, {"policy": rest.get("policy")})
-        since["chosen"] = differences(handed, policy.thresholds)
+        since["chosen"] = _differences(handed, policy.thresholds)
     below = validated(Recipe, rest)
     stored: dict[str, Any] = {}
     for group in groups:

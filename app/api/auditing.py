@@ -12,7 +12,6 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, Snapshot
 from collapsescope.app.period import parse_period
-from collapsescope.app.portfolio import SavedAudit
 from collapsescope.app.read.discovery.files import list_paths
 from collapsescope.app.read.discovery.logs import Finder, Found
 from collapsescope.app.read.discovery.versions import as_versions
@@ -96,7 +95,7 @@ def audit(
     embedder = Embedder(progress, use_cache=not no_cache)
     document, before = Document(inputs, made, about, lock, confidential, embedder=embedder), None
     if system.strip():
-        from . import following
+        from collapsescope.app.store import following
 
         before, follow_up = following.in_register(document)
         document = replace(document, follow_up=follow_up)
@@ -192,7 +191,7 @@ def _previous_audit(
     needs_states = held is not None and held.states and not held.afresh
     if since is None and not (needs_states if repeating else before):
         return None
-    from . import following
+    from collapsescope.app.store import following
 
     if since is not None:
         found = following.from_bundle(Source.from_path(path_of(since, "--since")), embedder)

@@ -10,11 +10,11 @@ from itertools import count, groupby
 from pathlib import Path, PurePosixPath
 
 from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.attached import AgentRuns, runs_of
 from collapsescope.app.agents.fleet import AgentAudit
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.agents.result import TranscriptAudit
 from collapsescope.app.demos import AGENT_DEMOS, agent_demo
-from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, bare, printable
 from collapsescope.app.read import limits
 from collapsescope.app.read.discovery.files import list_sources
@@ -25,7 +25,6 @@ from collapsescope.app.read.transcripts.folders import (
     holds_transcripts,
     parts_of_one_run,
 )
-from collapsescope.app.store.agents import runs_of
 from collapsescope.app.store.drafts import OWN, AgentWork, kept_fields
 from collapsescope.core.agent.policy import with_coherence
 

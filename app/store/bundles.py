@@ -23,7 +23,7 @@ from collapsescope.app.validation import plain, validated
 from collapsescope.app.versions import versions
 from collapsescope.core.collapse.measurement import METHOD
 
-from . import archive, migrations, table
+from . import archive, table
 from .archive import (
     AGENTS,
     ARRAYS,
@@ -136,34 +136,32 @@ class Record:
     """What a bundle says, in today's terms, whichever format it has. None of it is checked yet.
 
     document: its data, settings and lock, which give today's answer.
-    results: its results.json, and `audit` the same as an object.
-    is_current: whether today's method made it.
+    audit: the answer that it records.
     """
 
     document: Document
-    results: dict[str, Any]
     audit: Audit
     versions: dict[str, str]
-    is_current: bool
+
+    @property
+    def is_current(self) -> bool:
+        return self.audit.method == METHOD
 
 
 def read(found: Archive) -> Record:
     """Raises InputError."""
+    from .migrations import bundles as older
+
     if found.kind == "agent":
         raise InputError("It is a saved audit of agents. Unpack it to read its report.")
     try:
         settings = json.loads(found.entry(SETTINGS))
-        results = json.loads(found.entry(RESULTS))
-        if migrations.is_older(settings):
-            document = migrations.document_of(found, settings)
-        else:
-            document = _document_of(found, settings)
+        is_older = settings["format"] in (1, 2)
+        document = (older.document_of if is_older else _document_of)(found, settings)
         return Record(
             replace(document, embedder=_embedder(found, settings, document.metadata)),
-            results,
-            Audit.from_dict(results),
+            Audit.from_dict(json.loads(found.entry(RESULTS))),
             validated(dict[str, str], settings["versions"]),
-            is_current=results.get("method") == METHOD,
         )
     except DAMAGE as error:
         why = f"{quote(error.args[0])} is missing" if isinstance(error, KeyError) else error
@@ -181,18 +179,20 @@ def _document_of(found: Archive, settings: dict[str, Any]) -> Document:
         table=table.load(found.entry(TABLE), found.entry(ARRAYS)),
     )
     _, lock = thresholds_file.load(Source(THRESHOLDS, found.entry(THRESHOLDS)), Recipe())
+    agents = found.entries.get(AGENTS)
     return Document(
         inputs,
         validated(Recipe, settings["recipe"]),
         validated(ReportMetadata, settings["metadata"]),
         lock,
-        agent_runs=load_attached(found.entry(AGENTS)) if AGENTS in found.entries else None,
+        agent_runs=None if agents is None else load_attached(json.loads(agents)),
     )
 
 
 def _embedder(found: Archive, settings: dict[str, Any], metadata: ReportMetadata) -> Embedder:
     rule = None
-    if STATES in found.entries and migrations.has_usable_states(settings):
+    # Format 1's rule knew no states but the baseline's.
+    if STATES in found.entries and settings["format"] != 1:
         table.check_unpacked_size(found.entry(STATES))
         rule = StateRule.from_bytes(found.entry(STATES))
     return Embedder(stored=rule, stored_only=bool(metadata.withheld))

@@ -18,7 +18,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from collapsescope.app.document import AgentRuns, Document, ReportMetadata, Verification
+from collapsescope.app.agents.attached import AgentRuns
+from collapsescope.app.document import Document, ReportMetadata, Verification
 from collapsescope.app.errors import InputError, check_format, quote
 from collapsescope.app.files import home, write
 from collapsescope.app.lock import Lock

@@ -7,7 +7,6 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -44,20 +43,6 @@ def signer(manifest: bytes, signature: bytes) -> str | None:
     except (InvalidSignature, KeyError, TypeError, ValueError, RecursionError):
         return None
     return _fingerprint(key)
-
-
-def objections(signer: str | None, signed_by: Collection[str]) -> Iterator[str]:
-    if signed_by and signer not in signed_by:
-        whose = f"the key {signer}" if signer else "no key"
-        yield f"It is signed with {whose}, and must be with {' or '.join(signed_by)}."
-
-
-def cautions(signer: str | None, signed_by: Collection[str]) -> Iterator[str]:
-    if signer and not signed_by and signer != own_fingerprint():
-        yield (
-            "Whose key that is was not checked, and anyone can sign. Compare its fingerprint with "
-            "one that you got from the bundle's author."
-        )
 
 
 def own_fingerprint() -> str | None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from collapsescope.app import thresholds_file
+from collapsescope.app.agents import attached
 from collapsescope.app.document import Document, Evidence, OpenedBundle, Verification
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.source import Source
@@ -22,9 +23,10 @@ from collapsescope.app.result import Audit, RunAudit
 from collapsescope.app.versions import versions
 from collapsescope.core.collapse.measurement import METHOD
 
-from . import agents, bundles, database, migrations, signing
+from . import agents, bundles, database, signing
 from .archive import HTML, MAX_NAMED, PDF, RESULTS, THRESHOLDS, Archive, open_archive
 from .bundles import DAMAGE, Record
+from .migrations.bundles import may_be_unsigned
 
 # Another build of the same method may put these fields in other words.
 _SENTENCES = (
@@ -49,6 +51,10 @@ NOT_VOUCHED_FOR = (
 _UNSIGNED = (
     "It was made before bundles were signed, so nothing shows who made it, or that its reports "
     "are the original ones. Compare the digest with one that you got from its author."
+)
+_UNKNOWN_KEY = (
+    "Whose key that is was not checked, and anyone can sign. Compare its fingerprint with one that "
+    "you got from the bundle's author."
 )
 _AGENT_AUDIT = (
     "This is an audit of agents. It holds only the checksums of their transcripts, so its findings "
@@ -121,12 +127,16 @@ def _sealed(found: Archive, expected: Expected) -> Verification:
     """What holds for every kind of archive: the checksums, the signature and the digest."""
     differences, notes = list(found.changes()), []
     if not found.has_signature:
-        if migrations.may_be_unsigned(found):
+        if may_be_unsigned(found):
             notes.append(_UNSIGNED)
         else:
             differences.append("The signature has been removed: bundles of this format have one.")
-    differences += signing.objections(found.signer, expected.signed_by)
-    notes += signing.cautions(found.signer, expected.signed_by)
+    signer, wanted = found.signer, expected.signed_by
+    if wanted and signer not in wanted:
+        whose = f"the key {signer}" if signer else "no key"
+        differences.append(f"It is signed with {whose}, and must be with {' or '.join(wanted)}.")
+    if signer and not wanted and signer != signing.own_fingerprint():
+        notes.append(_UNKNOWN_KEY)
     if expected.digest not in (None, found.digest):
         differences.append(f"Its digest is {found.digest}, and must be {expected.digest}.")
     return Verification(found.digest, differences, notes, signer=found.signer, recomputed=False)
@@ -179,13 +189,13 @@ def _recompute(verification: Verification, found: Archive, record: Record) -> No
     embedder = replace(record.document.embedder, stored_only=True)
     document = replace(record.document, embedder=embedder)
     same_build = record.versions == versions()
-    differences += islice(_mismatches(found, record, document, same_build), MAX_NAMED)
+    differences += islice(_mismatches(found, document, same_build), MAX_NAMED)
     if embedder.stored is not None:
         notes.append(
             "Outputs were given the states that the bundle records; they were not embedded again."
         )
     if document.agent_runs is not None:
-        again = agents.recheck(document.agent_runs, turns_too=True)
+        again = attached.recheck(document.agent_runs, turns_too=True)
         differences += again.differences[:MAX_NAMED]
         notes += again.notes
         comparable = same_build and not again.differences and not again.notes
@@ -208,11 +218,9 @@ def _recompute(verification: Verification, found: Archive, record: Record) -> No
             )
 
 
-def _mismatches(
-    found: Archive, record: Record, document: Document, same_build: bool
-) -> Iterator[str]:
-    results = json.loads(document.audit.to_json())
-    yield from _compare(record.results, results, "results", () if same_build else _SENTENCES)
+def _mismatches(found: Archive, document: Document, same_build: bool) -> Iterator[str]:
+    recorded, results = json.loads(found.entry(RESULTS)), json.loads(document.audit.to_json())
+    yield from _compare(recorded, results, "results", () if same_build else _SENTENCES)
     limits = json.loads(thresholds_file.dump(document.judged.limits_used()))
     listed = json.loads(found.entry(THRESHOLDS)) | {"format": limits["format"], "lock": None}
     yield from _compare(listed, limits, "thresholds", ())
@@ -251,7 +259,7 @@ def _confirm(
     try:
         today = _other_answers(recorded, document.audit)
         if document.agent_runs is not None:
-            again = agents.recheck(document.agent_runs, turns_too=False)
+            again = attached.recheck(document.agent_runs, turns_too=False)
             today += again.differences[:MAX_NAMED]
             verification.notes.extend(again.notes)
     except (InputError, *DAMAGE) as error:

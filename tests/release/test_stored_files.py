@@ -10,9 +10,9 @@ import pytest
 from support import FORMAT_2, RELEASED, entries_of, rezipped
 
 import collapsescope
-from collapsescope.app.api.following import from_bundle
 from collapsescope.app.read.source import Source
 from collapsescope.app.store import bundles
+from collapsescope.app.store.following import from_bundle
 from collapsescope.app.store.verify import NOT_VOUCHED_FOR, reopen
 from collapsescope.app.texts.embedder import Embedder
 

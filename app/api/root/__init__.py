@@ -41,30 +41,24 @@ __all__ = [
 
 # Each is imported at its first use, so that a training loop that wants `core` waits for no more.
 _MODULES = {
-    "AgentChecks": "api.agents",
-    "AuditResult": "api.results",
-    "ComparisonResult": "api.comparing",
-    "InputError": "errors",
-    "Monitor": "api.monitoring",
-    "ProbeResult": "api.probing",
-    "RunResult": "api.results",
-    "StepDecision": "api.monitoring",
-    "TrialsResult": "api.trials",
-    "Verification": "api.verifying",
-    "audit": "api.auditing",
-    "check_agent": "api.agents",
-    "compare": "api.comparing",
-    "probe": "api.probing",
-    "run_trials": "api.trials",
-    "verify": "api.verifying",
+    "api.agents": ("AgentChecks", "check_agent"),
+    "api.auditing": ("audit",),
+    "api.comparing": ("ComparisonResult", "compare"),
+    "api.monitoring": ("Monitor", "StepDecision"),
+    "api.probing": ("ProbeResult", "probe"),
+    "api.results": ("AuditResult", "RunResult"),
+    "api.trials": ("TrialsResult", "run_trials"),
+    "api.verifying": ("Verification", "verify"),
+    "errors": ("InputError",),
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'collapsescope' has no attribute {name!r}")
-        return getattr(import_module(f"collapsescope.app.{_MODULES[name]}"), name)
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"collapsescope.app.{module}"), name)
+        raise AttributeError(f"module 'collapsescope' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

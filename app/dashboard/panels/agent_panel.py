@@ -9,17 +9,16 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.attached import AgentRuns, attached, runs_of
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.dashboard import agent_desk, tabs, widgets, workspace
 from collapsescope.app.dashboard.agent_desk import BUNDLED, Desk
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import AGENT_DEMOS
-from collapsescope.app.document import AgentRuns
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.read.source import Progress
 from collapsescope.app.reports.sections import agents as report
-from collapsescope.app.store.agents import attached, runs_of
 from collapsescope.app.store.drafts import OWN
 
 _SLIDERS = {

@@ -43,7 +43,7 @@ def _keep_up(space: Workspace) -> None:
     saved = _saved(name)
     known = key_of(name), saved, space.inputs.files
     if saved and lock and _as_locked(space, lock):
-        from collapsescope.app.api import following
+        from collapsescope.app.store import following
 
         if widgets.remembered(
             "locked_and_saved", (known, lock), lambda: following.was_saved(saved, lock)
@@ -68,7 +68,7 @@ def _saved(name: str) -> list[SavedAudit]:
 
 
 def _follow_the_register(space: Workspace) -> None:
-    from collapsescope.app.api import following
+    from collapsescope.app.store import following
 
     since = space.recipe.since
     last, _ = following.in_register(space.document.dated(today()))
@@ -83,7 +83,7 @@ def with_follow_up(document: Document) -> Document:
     """With what the register's earlier decisions left for it, which its report opens with."""
     if document.metadata.example or not identity.serves_register():
         return document
-    from collapsescope.app.api import following
+    from collapsescope.app.store import following
 
     with suppress(InputError):
         return replace(document, follow_up=following.in_register(document)[1])
@@ -181,7 +181,7 @@ def _earlier(space: Workspace, since: Since) -> None:
 
 def _upload(space: Workspace) -> None:
     def receive(files: tuple[Source, ...]) -> None:
-        from collapsescope.app.api import following
+        from collapsescope.app.store import following
 
         try:
             _follow(space, following.from_bundle(files[0], space.embedder()))

@@ -10,22 +10,15 @@ from dataclasses import replace
 from typing import Any
 
 from collapsescope.app import thresholds_file
-from collapsescope.app.document import AgentRuns, Checked, Document, ReportMetadata
+from collapsescope.app.agents.attached import AgentRuns
+from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.lock import Lock, digests
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
+from collapsescope.app.store.agents import load_attached
 from collapsescope.app.store.archive import AGENTS, RESULTS, SETTINGS, THRESHOLDS, Archive
 from collapsescope.app.validation import validated
-
-
-def is_older(settings: dict[str, Any]) -> bool:
-    return settings["format"] in (1, 2)
-
-
-def has_usable_states(settings: dict[str, Any]) -> bool:
-    """Format 1's rule knew no states but the baseline's."""
-    return bool(settings["format"] != 1)
 
 
 def may_be_unsigned(found: Archive) -> bool:
@@ -86,12 +79,6 @@ def _recipe_of_format_1(
 
 
 def _agent_runs(found: Archive) -> AgentRuns:
-    from collapsescope.app.read.policy_file import NamedPolicy
-
     record = json.loads(found.entry(AGENTS))
-    return AgentRuns(
-        tuple(Source(str(log["name"]), found.entry(log["entry"])) for log in record["transcripts"]),
-        validated(NamedPolicy, record["policy"]),
-        validated(dict[str, int], record["context_windows"]),
-        validated(tuple[Checked, ...], record["findings"]),
-    )
+    logs = (Source(str(log["name"]), found.entry(log["entry"])) for log in record["transcripts"])
+    return replace(load_attached(record | {"transcripts": [], "runs": []}), transcripts=tuple(logs))

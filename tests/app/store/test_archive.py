@@ -14,6 +14,7 @@ from support import DEMOS, NO_MODELS, RELEASED, entries_of, rezipped
 
 import collapsescope
 from collapsescope.app.agents import pipeline
+from collapsescope.app.agents.attached import attached
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.files import HOME_VARIABLE
 from collapsescope.app.pipeline import Inputs
@@ -21,7 +22,6 @@ from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.sections import agents
 from collapsescope.app.store import archive, bundles, signing
-from collapsescope.app.store.agents import attached
 from collapsescope.app.store.verify import reopen
 
 COUNTS = DEMOS / "templates/counts.csv"

@@ -16,12 +16,13 @@ from pypdf import PdfReader
 from support import DEMOS, NO_MODELS
 
 import collapsescope
+from collapsescope.app.agents import attached, pipeline
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.store import agents, bundles, sharing, table
+from collapsescope.app.store import bundles, sharing, table
 from collapsescope.app.store.verify import reopen
 
 UNUSED, TEXT = "zebrafish", "pangolin"
@@ -185,18 +186,16 @@ def test_attached_transcripts_keep_only_what_the_checks_read(tmp_path):
     log = json.loads((DEMOS / "synthetic_agent_loop.json").read_bytes()) | {"api_key": UNUSED}
     sources = [Source("run.json", json.dumps(log).encode())]
     policy = read_policy(Source("COLLAPSE.md", NO_MODELS.encode()))
-    results = [
-        agents.pipeline.judge(run, policy.policy) for run in agents.pipeline.read_runs(sources)
-    ]
+    results = [pipeline.judge(run, policy.policy) for run in pipeline.read_runs(sources)]
     document = Document(
         Inputs((Source.from_path(DEMOS / "templates/counts.csv"),)),
         metadata=ReportMetadata(date="2026-01-01"),
-        agent_runs=agents.attached(sources, results, policy),
+        agent_runs=attached.attached(sources, results, policy),
     )
     written = io.BytesIO()
     bundles.write(document, written)
     assert UNUSED not in readable(written.getvalue())
-    [run] = agents.runs_of(reopen(Source("audit.zip", written.getvalue())).agent_runs)
+    [run] = attached.runs_of(reopen(Source("audit.zip", written.getvalue())).agent_runs)
     assert run.readings.transcript.turns == results[0].run.readings.transcript.turns
 
 

@@ -11,8 +11,9 @@ from collapsescope.app.lock import Lock
 from collapsescope.app.period import data_key
 from collapsescope.app.portfolio import FollowUp, SavedAudit, tidy
 from collapsescope.app.read.source import Source
-from collapsescope.app.store import bundles, migrations, register, saving, verify
+from collapsescope.app.store import bundles, register, saving, verify
 from collapsescope.app.store.archive import open_archive
+from collapsescope.app.store.migrations.inheriting import previous_audit_from_record
 from collapsescope.app.texts.embedder import Embedder
 
 
@@ -48,7 +49,7 @@ def _handed_on(document: Document, embedder: Embedder) -> PreviousAudit:
     try:
         audit = document.audit
     except InputError:
-        return migrations.previous_audit_from_record(document)
+        return previous_audit_from_record(document)
     # What it said then is history, unless nothing confirms or vouches for that.
     said = bundle.recorded if bundle.verification else audit
     then = {run.name: run for run in said.runs}
