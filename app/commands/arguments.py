@@ -91,7 +91,7 @@ def _audit(parser: Parser) -> None:
     _add_fail_on(parser, _GATE_HELP)
     _add_earlier(parser)
     _add_recipe(parser)
-    add = _add_report_group(parser)
+    add = _add_report_group(parser).add_argument
     add("--period", metavar="2024-Q1|FROM..TO", help="what the data covers (its dates)")
     add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
     add("--confidential", action="store_true", help="keep texts, and words from them, out")
@@ -365,8 +365,9 @@ def _add_report(add: Add, about: str) -> None:
     add("--report", type=Path, action="append", default=[], metavar="OUT.pdf|OUT.html", help=about)
 
 
-def _add_report_group(parser: Parser) -> Add:
-    add = parser.add_argument_group("report").add_argument
+def _add_report_group(parser: Parser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("report")
+    add = group.add_argument
     _add_report(add, "the report")
     add("--system", metavar="NAME", help="what was audited")
     add("--save", action="store_true", help="add the audit to the register, under --system")
@@ -374,4 +375,4 @@ def _add_report_group(parser: Parser) -> Add:
     add("--rationale", metavar="TEXT", help="why these thresholds")
     add("--date", metavar="YYYY-MM-DD", help="the report's date (today)")
     add("--examples", action="store_true", help="quote example outputs")
-    return add
+    return group

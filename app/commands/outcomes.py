@@ -9,7 +9,6 @@ from collapsescope.app.errors import InputError, printable
 from collapsescope.app.read.dataset import Dataset
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.reports.overview import what_was_read
-from collapsescope.app.reports.render import check_name
 
 from .console import tell
 
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 def check_names(reports: list[Path], bundle: Path | None, inputs: list[Path | None]) -> None:
     """Before the work, which may be long."""
     for path in reports:
+        from collapsescope.app.reports.render import check_name
+
         check_name(path)
     check_outputs([*reports, bundle], inputs)
 

@@ -5,7 +5,8 @@ import shutil
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, Any
 
 from collapsescope.app import thresholds_file
 from collapsescope.app.document import Document, Evidence, OpenedBundle, ReportMetadata
@@ -39,6 +40,9 @@ from .archive import (
     original_record,
 )
 from .sharing import shared
+
+if TYPE_CHECKING:
+    from collapsescope.app.agents.attached import Recheck
 
 # What a record that was edited by hand can raise, as it is read or recomputed.
 DAMAGE = (
@@ -146,6 +150,14 @@ class Record:
     @property
     def is_current(self) -> bool:
         return self.audit.method == METHOD
+
+    @cached_property
+    def agents_today(self) -> "Recheck | None":
+        """Its agent runs, checked again. Another method may date a finding otherwise."""
+        from collapsescope.app.agents.attached import recheck
+
+        runs = self.document.agent_runs
+        return recheck(runs, turns_too=self.is_current) if runs else None
 
 
 def read(found: Archive) -> Record:

@@ -48,12 +48,12 @@ def decide(
     listed = tuple(_condition(typed, system.owner or signed.by, due) for typed in conditions)
     # Nobody should decide on evidence that is no longer there to be seen.
     register.bundle_of(audit)
-    with database.transaction(write=True) as held:
+    with database.transaction(write=True) as connection:
         row = asdict(signed) | {"decision": choice, "review_by": due}
-        decision = database.insert(held, "decisions", row)
+        decision = database.insert(connection, "decisions", row)
         for condition in listed:
             row = {"text": condition.text, "owner": condition.owner, "due": condition.due}
-            database.insert(held, "conditions", row | {"decision": decision})
+            database.insert(connection, "conditions", row | {"decision": decision})
     return Decision(**asdict(signed), decision=choice, review_by=due, conditions=listed)
 
 
@@ -68,16 +68,16 @@ def mark(system: System, met: Mapping[int, bool], reviewer: Reviewer, reason: st
     """Whether each condition, by its number, was met or missed."""
     check_marks(system, met)
     signed = asdict(_signed(system.current, reviewer, reason, needs_reason=False))
-    with database.transaction(write=True) as held:
+    with database.transaction(write=True) as connection:
         for number, was_met in met.items():
-            database.insert(held, "marks", signed | {"condition": number, "met": was_met})
+            database.insert(connection, "marks", signed | {"condition": number, "met": was_met})
 
 
 def withdraw(audit: SavedAudit, reviewer: Reviewer, reason: str) -> Signed:
     """It stays on record with its bundle and its decisions, which no longer count."""
     signed = _signed(audit, reviewer, reason)
-    with database.transaction(write=True) as held:
-        database.insert(held, "withdrawals", asdict(signed))
+    with database.transaction(write=True) as connection:
+        database.insert(connection, "withdrawals", asdict(signed))
     return signed
 
 

@@ -57,10 +57,10 @@ def put(audit: SavedAudit, write: Callable[[IO[bytes]], None]) -> None:
         with files.filling(partial) as file:
             write(file)
         sha256 = Source.from_path(partial).sha256
-        with database.transaction(write=True) as held:
-            if _enter(held, audit, sha256):
+        with database.transaction(write=True) as connection:
+            if _enter(connection, audit, sha256):
                 files.publish(partial, path)
-                _note(held, Seen(f"bundles/{path.name}", _stamp(path.stat()), sha256))
+                _note(connection, Seen(f"bundles/{path.name}", _stamp(path.stat()), sha256))
 
 
 def take_stock() -> tuple[list[Seen], int]:
@@ -71,9 +71,9 @@ def take_stock() -> tuple[list[Seen], int]:
     if not os.path.isdir(home()):  # noqa: PTH112
         return [], last
     if database.exists():
-        with database.transaction() as held:
-            known = {row[0]: Seen(*row) for row in held.execute("SELECT * FROM files")}
-            last = _last(held)
+        with database.transaction() as connection:
+            known = {row[0]: Seen(*row) for row in connection.execute("SELECT * FROM files")}
+            last = _last(connection)
     with database.naming_faults():
         present = dict(sorted(_zips(home(), "")))
     changed = [path for path, stamp in present.items() if _is_stale(known.get(path), stamp)]
@@ -82,12 +82,12 @@ def take_stock() -> tuple[list[Seen], int]:
     looked = {path: _look_at(path, present[path], known.get(path)) for path in changed}
     seen = [looked.get(path) or known[path] for path in present]
     # What was saved can be read from a full disk, or from a copy that cannot be written to.
-    with suppress(database.Unavailable), database.transaction(write=True) as held:
+    with suppress(database.Unavailable), database.transaction(write=True) as connection:
         for file in looked.values():
-            _note(held, file)
+            _note(connection, file)
         newer = "SELECT files.* FROM files JOIN audits USING (sha256) WHERE id > ?"
-        seen += [Seen(*row) for row in held.execute(newer, (last,)) if row[0] not in present]
-        last = _last(held)
+        seen += [Seen(*row) for row in connection.execute(newer, (last,)) if row[0] not in present]
+        last = _last(connection)
     return seen, last
 
 
@@ -140,14 +140,16 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
 
     try:
         # As a writer, so as to wait for a save that has named its file but not yet committed.
-        with database.transaction(write=True) as held:
-            if held.execute("SELECT 1 FROM audits WHERE sha256 = ?", (seen.sha256,)).fetchone():
+        with database.transaction(write=True) as connection:
+            if connection.execute(
+                "SELECT 1 FROM audits WHERE sha256 = ?", (seen.sha256,)
+            ).fetchone():
                 return seen
         *folders, name = path.removeprefix("bundles/").split("/")
         audit = row_of_dropped(source, unnamed=folders[0] if folders else name[:-4])
-        with database.transaction(write=True) as held:
-            if _enter(held, audit, seen.sha256):
-                _note(held, seen)
+        with database.transaction(write=True) as connection:
+            if _enter(connection, audit, seen.sha256):
+                _note(connection, seen)
                 return seen
         raise InputError("It has the digest of a saved audit, but is not the file that was saved.")
     except database.Unavailable as error:
@@ -160,25 +162,27 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
         return seen._replace(problem=problem, refused_by=_build())
 
 
-def _enter(held: sqlite3.Connection, audit: SavedAudit, sha256: str) -> bool:
+def _enter(connection: sqlite3.Connection, audit: SavedAudit, sha256: str) -> bool:
     """Whether the audit is on record with these bytes, be it from now or from before."""
     row = {column: getattr(audit, column) for column in COLUMNS}
-    database.insert(held, "audits", row | {"sha256": sha256, "system_key": key_of(audit.system)})
-    note_subject(held, audit)
+    database.insert(
+        connection, "audits", row | {"sha256": sha256, "system_key": key_of(audit.system)}
+    )
+    note_subject(connection, audit)
     query = "SELECT sha256 FROM audits WHERE digest = :digest"
-    return bool(held.execute(query, row).fetchone()[0] == sha256)
+    return bool(connection.execute(query, row).fetchone()[0] == sha256)
 
 
-def note_subject(held: sqlite3.Connection, audit: SavedAudit) -> None:
+def note_subject(connection: sqlite3.Connection, audit: SavedAudit) -> None:
     row = {"digest": audit.digest, "data": audit.data, "follows": audit.follows}
     if audit.period:
         row |= {"first_day": audit.period.start, "last_day": audit.period.end}
-    database.insert(held, "subjects", row)
+    database.insert(connection, "subjects", row)
 
 
-def _note(held: sqlite3.Connection, seen: Seen) -> None:
-    held.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", seen)
+def _note(connection: sqlite3.Connection, seen: Seen) -> None:
+    connection.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", seen)
 
 
-def _last(held: sqlite3.Connection) -> int:
-    return held.execute("SELECT max(id) FROM audits").fetchone()[0] or 0
+def _last(connection: sqlite3.Connection) -> int:
+    return connection.execute("SELECT max(id) FROM audits").fetchone()[0] or 0

@@ -48,11 +48,11 @@ def read(name: str | None = None) -> Register:
         "SELECT audits.*, data, first_day, last_day, follows "
         f"FROM audits LEFT JOIN subjects USING (digest) {which} ORDER BY id"
     )
-    with database.transaction() as held:
-        rows, decisions = held.execute(query, given).fetchall(), _decisions(held)
+    with database.transaction() as connection:
+        rows, decisions = connection.execute(query, given).fetchall(), _decisions(connection)
         withdrawals = {
             row["digest"]: Signed(**_signed(row))
-            for row in held.execute("SELECT * FROM withdrawals")
+            for row in connection.execute("SELECT * FROM withdrawals")
         }
     saved: dict[str, list[SavedAudit]] = defaultdict(list)
     for row in rows:
@@ -79,19 +79,21 @@ def _signed(row: sqlite3.Row) -> dict[str, Any]:
     return values | {"self_declared": bool(row["self_declared"])}
 
 
-def _decisions(held: sqlite3.Connection) -> dict[str, list[Decision]]:
+def _decisions(connection: sqlite3.Connection) -> dict[str, list[Decision]]:
     """By their audits' digests, oldest first."""
     marks = {
         row["condition"]: ConditionMark(**_signed(row), met=bool(row["met"]))
-        for row in held.execute("SELECT * FROM marks ORDER BY id")
+        for row in connection.execute("SELECT * FROM marks ORDER BY id")
     }
     conditions: dict[int, list[Condition]] = defaultdict(list)
-    for number, decision, text, owner, due in held.execute("SELECT * FROM conditions ORDER BY 1"):
+    for number, decision, text, owner, due in connection.execute(
+        "SELECT * FROM conditions ORDER BY 1"
+    ):
         conditions[decision].append(
             Condition(text=text, owner=owner, due=due, number=number, mark=marks.get(number))
         )
     decisions: dict[str, list[Decision]] = defaultdict(list)
-    for row in held.execute("SELECT * FROM decisions ORDER BY id"):
+    for row in connection.execute("SELECT * FROM decisions ORDER BY id"):
         made = Decision(
             **_signed(row),
             decision=row["decision"],
@@ -108,8 +110,8 @@ def _with_subject(audit: SavedAudit) -> SavedAudit:
 
     with suppress(InputError):
         audit = replace(audit, **subject_of_bundle(Source.from_path(bundle_of(audit))))
-        with database.transaction(write=True) as held:
-            folder.note_subject(held, audit)
+        with database.transaction(write=True) as connection:
+            folder.note_subject(connection, audit)
     return audit
 
 
@@ -142,9 +144,9 @@ def audit_of(system: System, digest: str | None) -> SavedAudit:
 def bundle_of(audit: SavedAudit) -> Path:
     """The file, once it is shown to have the very bytes that were saved."""
     if audit.file is not None:
-        with database.transaction() as held:
+        with database.transaction() as connection:
             query = "SELECT sha256 FROM audits WHERE digest = ?"
-            [saved] = held.execute(query, (audit.digest,)).fetchone()
+            [saved] = connection.execute(query, (audit.digest,)).fetchone()
         path = home() / audit.file
         if path.is_file() and Source.from_path(path).sha256 == saved:
             return path

@@ -58,8 +58,10 @@ def remember(
         options,
         data_key(file.sha256 for file in document.inputs.sources),
     )
-    with database.transaction(write=True) as held:
-        held.execute("REPLACE INTO sources VALUES (?, ?)", (digest, json.dumps(plain(source))))
+    with database.transaction(write=True) as connection:
+        connection.execute(
+            "REPLACE INTO sources VALUES (?, ?)", (digest, json.dumps(plain(source)))
+        )
 
 
 def _absolute(path: object) -> str:
@@ -72,7 +74,7 @@ def _absolute(path: object) -> str:
 
 def source_of(system: System) -> SavedSource | None:
     """That of its current audit: an earlier one's may be another file, or have other options."""
-    with database.transaction() as held:
+    with database.transaction() as connection:
         query = "SELECT source FROM sources WHERE digest = ?"
-        found = held.execute(query, (system.current.digest,)).fetchone()
+        found = connection.execute(query, (system.current.digest,)).fetchone()
     return validated(SavedSource, json.loads(found[0])) if found and system.audits else None

@@ -8,11 +8,11 @@ vouches for it. Claiming an old method therefore gains a forger nothing.
 import json
 import math
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from collapsescope.app import thresholds_file
-from collapsescope.app.agents import attached
 from collapsescope.app.document import Document, Evidence, OpenedBundle, Verification
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read.source import Source
@@ -91,6 +91,11 @@ def reopen(source: Source) -> Document:
     faults = [fault for fault in verification.differences if fault != NOT_VOUCHED_FOR]
     if faults and not document.metadata.unverified:
         document = replace(document, metadata=replace(document.metadata, unverified=tuple(faults)))
+    if not faults:
+        # A bundle that is made from this document is held to today's table.
+        with suppress(InputError, *DAMAGE):
+            metadata = replace(document.metadata, agents=_agent_table(record))
+            document = replace(document, metadata=metadata)
     if faults or not record.is_current:
         document = _without_foreign_models(document)
     bundle = OpenedBundle(
@@ -181,6 +186,14 @@ def _check_originals(
         )
 
 
+def _agent_table(record: Record) -> tuple[tuple[str, ...], ...]:
+    """In today's words, where today's checks confirm every finding; else as it was recorded."""
+    again, document = record.agents_today, record.document
+    if again and document.agent_runs and not (again.differences or again.notes):
+        return agent_section.rows(again.results, document.agent_runs.policy)
+    return document.metadata.agents
+
+
 # Today's method
 
 
@@ -194,13 +207,10 @@ def _recompute(verification: Verification, found: Archive, record: Record) -> No
         notes.append(
             "Outputs were given the states that the bundle records; they were not embedded again."
         )
-    if document.agent_runs is not None:
-        again = attached.recheck(document.agent_runs, turns_too=True)
+    if again := record.agents_today:
         differences += again.differences[:MAX_NAMED]
         notes += again.notes
-        comparable = same_build and not again.differences and not again.notes
-        rows = agent_section.rows(again.results, document.agent_runs.policy)
-        if comparable and rows != document.metadata.agents:
+        if same_build and _agent_table(record) != document.metadata.agents:
             differences.append("The report's agent findings are not those of the transcripts.")
     if not same_build:
         notes.append(
@@ -258,8 +268,7 @@ def _confirm(
     document = replace(document, embedder=replace(document.embedder, use_cache=False))
     try:
         today = _other_answers(recorded, document.audit)
-        if document.agent_runs is not None:
-            again = attached.recheck(document.agent_runs, turns_too=False)
+        if again := record.agents_today:
             today += again.differences[:MAX_NAMED]
             verification.notes.extend(again.notes)
     except (InputError, *DAMAGE) as error:

@@ -79,19 +79,16 @@ class TrajectoryWatch:
 
     def _judge(self, dataset: Dataset) -> JudgedRuns:
         """An --event that the run has yet to reach must not hold up its verdict."""
-        stages = pipeline.Stages()
-        judged = pipeline.judge(dataset, self._unmarked, self.embedder, stages)
-        for event in self.recipe.marking.event:
+        stages, events = pipeline.Stages(), self.recipe.marking.event
+        unmarked = self.recipe.changed(event=None) if events else self.recipe
+        judged = pipeline.judge(dataset, unmarked, self.embedder, stages)
+        for event in events:
             marked = self.recipe.changed(event=[*judged.recipe.marking.event, event])
             try:
                 judged = pipeline.judge(dataset, marked, self.embedder, stages)
             except InputError:
                 self.waiting.append(f"Waiting for a step {event[0]}, where --event puts an event.")
         return judged
-
-    @property
-    def _unmarked(self) -> Recipe:
-        return self.recipe.changed(event=None) if self.recipe.marking.event else self.recipe
 
     def _alerts(
         self, run: JudgedRun, history: AlertHistory, dataset: Dataset, finished: bool
