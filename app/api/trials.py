@@ -16,7 +16,7 @@ from collapsescope.app.reports import trials as wording
 from collapsescope.app.trials import planning
 from collapsescope.app.trials.launch import Command, Function
 from collapsescope.app.trials.runner import Failure, Runner
-from collapsescope.app.trials.store import Store
+from collapsescope.app.trials.trials_file import TrialsFile
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.core.studies.trials import LEAST_TRIALS, StoppingRule
 
@@ -117,21 +117,21 @@ def run_trials(
 
     with ExitStack() as stack:
         target = path or Path(stack.enter_context(TemporaryDirectory()), "trials.csv")
-        store = Store(target, recipe.reading.encoding)
-        stack.enter_context(store.opened())
-        branch = planning.find_branch(result, from_step, store)
-        planning.check_same_run(store, document.judged, branch)
+        file = TrialsFile(target, recipe.reading.encoding)
+        stack.enter_context(file.opened())
+        branch = planning.find_branch(result, from_step, file)
+        planning.check_same_run(file, document.judged, branch)
         if isinstance(launch, Command) and launch.needs_checkpoint:
             planning.check_checkpoint(result, branch)
 
         def inputs() -> pipeline.Inputs:
-            return replace(document.inputs, trials=(*document.inputs.trials, *store.sources))
+            return replace(document.inputs, trials=(*document.inputs.trials, *file.sources))
 
         runner = Runner(
             main=document.judged,
             judge=lambda: pipeline.audit(inputs(), unnamed, embedder, stages),
             launch=launch,
-            store=store,
+            file=file,
             rule=rule,
             branch=branch,
             suffix=planning.out_suffix(document.inputs, any(map(Path.is_dir, paths))),
@@ -145,7 +145,7 @@ def run_trials(
         arms = runner.arms()
         spent = runner.saved + len(runner.failures) >= runner.budget
 
-    path = path if store.sources else None
+    path = path if file.sources else None
     works = bool(arms) and rule.works(arms)
     if not arms or (runner.given_up and not works):
         raise InputError(_keeps_failing(runner, kept=out is not None))
@@ -197,6 +197,6 @@ def _keeps_failing(runner: Runner, *, kept: bool) -> str:
     if ending:
         told += f" Its output ends: {quote(ending, 300)}."
     if kept:
-        told += f" All output is in {quote(runner.store.folder, 200)}."
+        told += f" All output is in {quote(runner.file.folder, 200)}."
     carries_on = f": it carries on from the {counted(saved, 'trial')} saved" if saved else ""
     return f"{told} Correct that, and run this again{carries_on}."

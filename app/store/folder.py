@@ -141,9 +141,8 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
     try:
         # As a writer, so as to wait for a save that has named its file but not yet committed.
         with database.transaction(write=True) as connection:
-            if connection.execute(
-                "SELECT 1 FROM audits WHERE sha256 = ?", (seen.sha256,)
-            ).fetchone():
+            query = "SELECT 1 FROM audits WHERE sha256 = ?"
+            if connection.execute(query, (seen.sha256,)).fetchone():
                 return seen
         *folders, name = path.removeprefix("bundles/").split("/")
         audit = row_of_dropped(source, unnamed=folders[0] if folders else name[:-4])
@@ -165,9 +164,8 @@ def _look_at(path: str, stamp: str, before: Seen | None) -> Seen:
 def _enter(connection: sqlite3.Connection, audit: SavedAudit, sha256: str) -> bool:
     """Whether the audit is on record with these bytes, be it from now or from before."""
     row = {column: getattr(audit, column) for column in COLUMNS}
-    database.insert(
-        connection, "audits", row | {"sha256": sha256, "system_key": key_of(audit.system)}
-    )
+    row |= {"sha256": sha256, "system_key": key_of(audit.system)}
+    database.insert(connection, "audits", row)
     note_subject(connection, audit)
     query = "SELECT sha256 FROM audits WHERE digest = :digest"
     return bool(connection.execute(query, row).fetchone()[0] == sha256)

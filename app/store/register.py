@@ -86,9 +86,8 @@ def _decisions(connection: sqlite3.Connection) -> dict[str, list[Decision]]:
         for row in connection.execute("SELECT * FROM marks ORDER BY id")
     }
     conditions: dict[int, list[Condition]] = defaultdict(list)
-    for number, decision, text, owner, due in connection.execute(
-        "SELECT * FROM conditions ORDER BY 1"
-    ):
+    rows = connection.execute("SELECT * FROM conditions ORDER BY number")
+    for number, decision, text, owner, due in rows:
         conditions[decision].append(
             Condition(text=text, owner=owner, due=due, number=number, mark=marks.get(number))
         )

@@ -13,7 +13,7 @@ from collapsescope.app.result import worst_run
 from collapsescope.app.wording.checkpoints import branch_step, checkpoint_at
 from collapsescope.core.collapse.trajectory import CONTROL
 
-from .store import Store
+from .trials_file import TrialsFile
 
 FORMAT = 1
 
@@ -51,13 +51,13 @@ def arm_names(interventions: Iterable[str], result: JudgedRun) -> tuple[str, ...
     return (*fixes, CONTROL)
 
 
-def find_branch(result: JudgedRun, given: object, store: Store) -> int:
+def find_branch(result: JudgedRun, given: object, file: TrialsFile) -> int:
     """The step that was given; else that of the trials to carry on; else the one advised."""
     labels: dict[str, int] = {
         str(result.label(at)): at for at in result.source.run.trajectory.measured.tolist()
     }
     if given is None:
-        saved: list[str] = [row["branch_step"] for row in store.rows()]
+        saved: list[str] = [row["branch_step"] for row in file.rows()]
         return labels.get(saved[-1], branch_step(result)) if saved else branch_step(result)
     label = str(given).removesuffix(" 00:00:00").removesuffix(".0")
     if label not in labels:
@@ -79,19 +79,19 @@ def check_checkpoint(result: JudgedRun, branch: int) -> None:
         )
 
 
-def check_same_run(store: Store, audit: JudgedRuns, branch: int) -> None:
+def check_same_run(file: TrialsFile, audit: JudgedRuns, branch: int) -> None:
     """Trials of another run, or of one that was trained again, must not be carried on."""
-    path, [run] = store.folder / "run.json", audit.dataset.runs
+    path, [run] = file.folder / "run.json", audit.dataset.runs
     step, mark = str(run.steps[branch]), round(float(run.run.trajectory.judged_values[branch]), 6)
     try:
         record = json.loads(path.read_bytes())
         check_format(record["format"], FORMAT, quote(path, 200))
-        known = dict(record["entropy"]) if store.sources else {}
+        known = dict(record["entropy"]) if file.sources else {}
     except (OSError, ValueError, KeyError, TypeError):
         known = {}
     if known.setdefault(step, mark) != mark:
         raise InputError(
-            f"The trials in {quote(store.path, 200)} branched off another run, or one that was "
+            f"The trials in {quote(file.path, 200)} branched off another run, or one that was "
             "read with other options. Choose another --out."
         )
     files.write(path, json.dumps({"format": FORMAT, "entropy": known}).encode())

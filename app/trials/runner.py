@@ -17,7 +17,7 @@ from collapsescope.core.studies.trials import StoppingRule
 
 from .launch import Order, TrialFailed, output_end
 from .output import inert, read_output, step_cell, trial_rows
-from .store import Store
+from .trials_file import TrialsFile
 
 # An intervention is given up after so many failures in a row, and after twice as many if it has
 # worked before: a cluster that loses one job in three should not end the trials.
@@ -45,7 +45,7 @@ class Runner:
     main: JudgedRuns
     judge: Callable[[], JudgedRuns]
     launch: Callable[[Order, threading.Event], object]
-    store: Store
+    file: TrialsFile
     rule: StoppingRule
     branch: int
     suffix: str
@@ -64,7 +64,7 @@ class Runner:
         Trials that have started are always awaited. Were they dropped, the quick ones would count
         for more than their share.
         """
-        seeds, arms = count(self.store.first_free_seed()), self.arms()
+        seeds, arms = count(self.file.first_free_seed()), self.arms()
         left = self.budget - self.saved
         running: dict[Future[Failure | None], Order] = {}
         with ThreadPoolExecutor(self.jobs) as pool:
@@ -91,9 +91,9 @@ class Runner:
 
     @property
     def saved(self) -> int:
-        """The trials of these interventions, from this branch step, that the store holds."""
+        """The trials of these interventions, from this branch step, that the file holds."""
         ours = {(self._branch_cell, inert(name)) for name in self.rule.names}
-        rows = self.store.rows()
+        rows = self.file.rows()
         return len(
             {row["trial"] for row in rows if (row["branch_step"], row["intervention"]) in ours}
         )
@@ -116,7 +116,7 @@ class Runner:
         return replace(self.rule, names=names).next_trial(arms, running, failed)
 
     def _order(self, name: str, seed: int) -> Order:
-        [result], folder = self.main.results, self.store.folder.absolute()
+        [result], folder = self.main.results, self.file.folder.absolute()
         log, out = folder / f"{seed}.log", folder / f"{seed}-out{self.suffix}"
         log.touch()
         steps = trial_length(result.measurement, self.branch, result.judgement.thresholds.window)
@@ -138,7 +138,7 @@ class Runner:
         place = {"branch_step": self._branch_cell, "intervention": inert(order.intervention)}
         if "run" in self.main.dataset.guesses[0].columns:
             place["run"] = inert(main.name)
-        self.store.save(order.seed, place, trial_rows(output, self.main))
+        self.file.save(order.seed, place, trial_rows(output, self.main))
 
         trajectory = output.run.run.trajectory
         if main.run.trajectory.score and not trajectory.score:

@@ -20,7 +20,7 @@ FORMAT = {FORMAT_VERSION[0]: "1"}
 _SEEDS_A_FILE = 10_000
 
 
-class Store:
+class TrialsFile:
     """Saving replaces the file in one step, so that a kill never leaves half a trial in it."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
