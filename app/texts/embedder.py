@@ -15,7 +15,7 @@ from .sorting import Sorting
 from .state_rule import StateMap, StateRule
 
 # Raise this when the same vectors would give another rule, so that cached ones are not used.
-_METHOD = "6"
+_METHOD = "7"
 
 
 @dataclass(frozen=True)

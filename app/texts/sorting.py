@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -117,14 +118,11 @@ class Sorting:
         return self._followed(Newcomers(vectors, self.fitted, known), vectors, known, after, origin)
 
     def rule_from(self, states: StateMap, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
-        """Every step comes after the baseline, so any may found a state.
-
-        A log that has grown founds the later states again, step by step, just as it did.
-        """
-        every, fitted, known, grown = states.assign(vectors, self.prompts, origin["model"])
+        """Every step comes after the baseline, so any that is new may found a state."""
+        every, fitted, known = states.assign(vectors, self.prompts, origin["model"])
         origin = origin | {"seed": states.origin["seed"]}
         newcomers = Newcomers(every, fitted, known)
-        if states.later and not grown:
+        if states.later:
             newcomers.resume(states.later)
         named = states.labels[: newcomers.states]
         rule = self._followed(newcomers, vectors, known, [-1] * len(self.runs), origin)
@@ -147,9 +145,13 @@ class Sorting:
     ) -> StateRule:
         # Trials come last, so that adding one changes nothing in a run.
         tables = [self.by_content(table) for table in self.tables]
-        founded = newcomers.follow(tables[: len(self.runs)], after)
+        contents = [text.encode(errors="replace") for text in self.outputs.texts]
+        if self.outputs.vectors is not None:
+            contents = [vector.tobytes() for vector in vectors]
+        names = np.array(list(map(zlib.crc32, contents)))
+        founded = newcomers.follow(tables[: len(self.runs)], after, names)
         forerunners = newcomers.forerunners()
-        founded += newcomers.follow(tables[len(self.runs) :], [-1] * len(self.trials))
+        founded += newcomers.follow(tables[len(self.runs) :], [-1] * len(self.trials), names)
         state, content = np.concatenate(founded), np.concatenate([table.state for table in tables])
         old, new = np.flatnonzero(self.fitted), state >= 0
         labels = label_founded_states(

@@ -22,8 +22,6 @@ from .run_form import RunForm
 FORMAT = 3
 _LATER = ("founded", "forerunners", "within_prompt")
 
-# A log with this share of the landmarks among its outputs has grown from theirs. Our choice.
-GROWN_SHARE = 0.9
 
 Arrays = TypeVar("Arrays", Landmarks, Founded)
 
@@ -74,11 +72,8 @@ class StateMap:
 
     def assign(
         self, vectors: Vectors, prompt: Ints | None, model: str | None
-    ) -> tuple[Vectors, Floats, Assignment, bool]:
-        """The vectors with the landmarks after them, how often each was fitted, and their states.
-
-        The last value says whether this log has grown from the one that the landmarks are of.
-        """
+    ) -> tuple[Vectors, Floats, Assignment]:
+        """The vectors and then the landmarks, how often each was fitted, and their states."""
         marks, size = self.landmarks, self.centres.shape[1]
         if (model, vectors.shape[1]) != (self.origin["model"], size):
             raise InputError(
@@ -95,8 +90,7 @@ class StateMap:
         same = marks.among(every)
         _, first, which = np.unique(same, return_index=True, return_inverse=True)
         rows = first[which[len(vectors) :]]
-        grown = bool(np.mean(rows < len(vectors)) >= GROWN_SHARE)
-        return every, np.bincount(rows, marks.weight, len(every)).astype(float), known, grown
+        return every, np.bincount(rows, marks.weight, len(every)).astype(float), known
 
 
 def first_of(known: Assignment, outputs: int) -> Assignment:

@@ -5,6 +5,7 @@ baseline's states stay, a flood is one state however large it grows, and only ou
 off the map and unlike each other are spread over several.
 """
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -311,7 +312,8 @@ class Founded:
     """The states founded so far, as plain arrays, for a later log to carry on with.
 
     Each flood has a centre, a shape (weight, variance, unit) and a state; the `loose` ones were
-    joined to another's from afar. Each leader of strays has a state too.
+    joined to another's from afar. Each leader of strays has a state too. `seen` has the digest of
+    each step so far, and `placed` what was said of their outputs, each step's up to its `ends`.
     """
 
     centres: Floats
@@ -320,6 +322,9 @@ class Founded:
     loose: Ints
     leaders: Floats
     leader_states: Ints
+    seen: Ints | None = None
+    ends: Ints | None = None
+    placed: Ints | None = None
 
 
 class Newcomers:
@@ -347,6 +352,7 @@ class Newcomers:
         self._loosely_joined: list[int] = []
         self._drawn_from: dict[int, Bools] = {}
         self._strays: dict[int, Floats] = {}
+        self._placed: dict[int, Ints] = {}
 
     @property
     def founded(self) -> Founded:
@@ -358,6 +364,9 @@ class Newcomers:
             np.array(self._loosely_joined, dtype=int),
             np.array([*self._strays.values()]),
             np.array([*self._strays], dtype=int),
+            np.array([*self._placed], dtype=np.int64),
+            np.cumsum([len(placed) for placed in self._placed.values()]),
+            np.concatenate([*self._placed.values()]).astype(np.int16),
         )
 
     def resume(self, earlier: Founded) -> None:
@@ -368,29 +377,42 @@ class Newcomers:
         self._loosely_joined = earlier.loose.tolist()
         self._strays = dict(zip(earlier.leader_states.tolist(), earlier.leaders, strict=True))
         self.states += len({*self._flood_states, *self._strays})
+        if earlier.seen is None or earlier.ends is None or earlier.placed is None:
+            return  # A bundle of format 2 has none.
+        steps = np.split(earlier.placed, earlier.ends[:-1])
+        self._placed = dict(zip(earlier.seen.tolist(), steps, strict=True))
 
-    def follow(self, runs: Sequence[CountTable], after: Sequence[int]) -> list[Ints]:
+    def follow(self, runs: Sequence[CountTable], after: Sequence[int], names: Ints) -> list[Ints]:
         """The founded state of each cell, or -1, going through the runs side by side.
 
-        `after` has the last step of each that is left as it is.
+        `after` has the last step of each that is left as it is. Floods move as they grow, so a
+        step that comes again is not placed again: it is known by the `names` of its outputs, which
+        hold from log to log. One that is too small to found a state is known by its past too.
         """
         states = [np.full(len(table.step), -1) for table in runs]
         steps = sorted(
-            (step, run)
-            for run, table in enumerate(runs)
-            for step in np.unique(table.step[table.step > after[run]]).tolist()
+            (step, run) for run, table in enumerate(runs) for step in np.unique(table.step).tolist()
         )
         waiting: dict[int, int] = {}
+        digests = [0] * len(runs)
         for step, run in steps:
             table = runs[run]
             start, end = np.searchsorted(table.step, [step, step + 1]).tolist()
+            own = slice(start, end)
+            past = np.array([digests[run] if table.weight[own].sum() < LEAST_BATCH else 0])
+            digest = digests[run] = _digest(past, names[table.state[own]], table.weight[own])
+            if step <= after[run]:
+                self._placed[digest] = states[run][own]
+                continue
             pooled = slice(waiting.setdefault(run, start), end)
             founding = bool(table.weight[pooled].sum() >= LEAST_BATCH)
             if founding:
                 del waiting[run]
-            cells = pooled if founding else slice(start, end)
-            placed = self.place(table.state[cells], table.weight[cells], founding=founding)
-            states[run][start:end] = placed[start - end :]
+            if digest not in self._placed:
+                cells = pooled if founding else own
+                placed = self.place(table.state[cells], table.weight[cells], founding=founding)
+                self._placed[digest] = placed[start - end :]
+            states[run][own] = self._placed[digest]
         return states
 
     def place(self, rows: Ints, weight: Floats, *, founding: bool = True) -> Ints:
@@ -534,6 +556,11 @@ class Newcomers:
                     self.states += 1
         nearest = distances(points, np.array([*self._strays.values()])).argmin(axis=1)
         return np.asarray(np.take([*self._strays], nearest))
+
+
+def _digest(*parts: Ints | Floats) -> int:
+    content = b"".join(part.astype("<f8").tobytes() for part in parts)
+    return int.from_bytes(hashlib.sha256(content).digest()[:6])
 
 
 def _sample(weight: Floats, most: int) -> tuple[Ints, Floats]:

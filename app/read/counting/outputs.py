@@ -108,7 +108,8 @@ def from_names(names: list[str], vectors: Mapping[str, Vectors]) -> Outputs:
         prompt=np.array([prompts[prompt] for prompt, _, _ in parts]) if len(prompts) > 1 else None,
         texts=[text for text, _ in distinct] if any(text for text, _ in distinct) else [],
         vectors=np.array([vectors[digest] for _, digest in distinct]) if vectors else None,
+        # Two files may space one prompt differently.
         prompt_digests=np.array(
-            [zlib.crc32(prompt.encode(errors="replace")) for prompt in prompts]
+            [zlib.crc32(" ".join(prompt.split()).encode(errors="replace")) for prompt in prompts]
         ),
     )

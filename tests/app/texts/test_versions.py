@@ -191,15 +191,38 @@ def test_a_version_alone_is_held_to_the_earlier_audit(cli, files, write, tmp_pat
     assert collapsescope.audit(newer, since=second).verdict == alone.verdict
 
 
-def test_a_version_alone_has_the_entropy_that_it_had_beside_the_other(files, tmp_path):
-    # These found no state of their own. One that is founded moves with the outputs that join it.
-    both = files(answers(2))
-    earlier = collapsescope.audit(both)
+def test_a_version_has_one_entropy_alone_beside_others_and_in_a_table(write, tmp_path):
+    versions = {"old": OLD, "fresh": FRESH, "flooded": NARROWED["phrases"], "again": FRESH}
+    # A version's file has its prompts' spacing evened out, and a table does not.
+    spaced = [prompt.replace(" ", "\n ", 1) for prompt in prompts()]
+    tables = {name: pd.DataFrame({"prompt": spaced, "text": versions[name]}) for name in versions}
+    files = [
+        write(table.to_json(orient="records"), f"{name}.json") for name, table in tables.items()
+    ]
+    earlier = collapsescope.audit(files)
     earlier.save_bundle(tmp_path / "a.zip")
-    for file, entropy in zip(both, earlier.to_frame().entropy, strict=True):
-        alone = collapsescope.audit(file, since=tmp_path / "a.zip")
-        assert alone.verdict == "healthy"
-        assert alone.to_frame().entropy.tolist() == pytest.approx([entropy], abs=1e-9)
+    assert earlier.to_dict()["state_rule"]["states"] > 40  # Later versions founded some.
+    expected = earlier.to_frame().entropy.tolist()
+    assert expected[3] == expected[1]
+
+    def entropies(data):
+        return collapsescope.audit(data, since=tmp_path / "a.zip").to_frame().entropy.tolist()
+
+    assert [entropies(file)[0] for file in files] == pytest.approx(expected, abs=1e-9)
+    assert entropies(files[::-1])[::-1] == pytest.approx(expected, abs=1e-9)
+    table = pd.concat(table.assign(step=step) for step, table in enumerate(tables.values()))
+    assert entropies(table) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_grown_log_of_small_steps_keeps_its_entropies(tmp_path):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(480, 24)) / 9
+    vectors[240::2] = vectors[0] + rng.normal(0, 0.03, (120, 24))
+    frame = pd.DataFrame(vectors).add_prefix("e").assign(step=np.arange(480) // 12)
+    collapsescope.audit(frame[:360], baseline=10).save_bundle(tmp_path / "a.zip")
+    whole = collapsescope.audit(frame, baseline=10).to_frame().entropy.tolist()
+    grown = collapsescope.audit(frame, since=tmp_path / "a.zip").to_frame().entropy.tolist()
+    assert grown == pytest.approx(whole, abs=1e-9)
 
 
 def test_a_version_alone_follows_its_system(files, write):

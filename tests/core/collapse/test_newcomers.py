@@ -22,7 +22,7 @@ def states(other_topics, size=200, shares=SHARES):
     fitted = (cells < 2 * size).astype(float)
     known = assign_states(vectors, fitted, None, 0)
     table = CountTable(cells // size, cells, np.ones(len(cells)), len(shares), len(cells))
-    [founded] = Newcomers(vectors, fitted, known).follow([table], [1])
+    [founded] = Newcomers(vectors, fitted, known).follow([table], [1], cells)
     return np.where(founded < 0, known.state, founded).reshape(-1, size), len(known.centres)
 
 
