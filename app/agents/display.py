@@ -1,7 +1,7 @@
 """Agent runs as a terminal's text, and as the lines of `.collapse.log`."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.wording import terminal
 from collapsescope.app.wording.command import agent_command
-from collapsescope.app.wording.terms import as_text
 from collapsescope.core.agent.policy import Check
 from collapsescope.core.agent.triggers import CheckResult
 
@@ -124,10 +123,10 @@ def _fleet_lines(audit: AgentAudit) -> Iterator[str]:
         yield fleet_wording.not_listed(fleet.runs, len(listed))
 
 
-def aligned(table: Mapping[str, Sequence[object]], most: int = MAX_ROWS) -> list[str]:
+def aligned(table: fleet_wording.Table, most: int = MAX_ROWS) -> list[str]:
     """After an empty line; nothing for a table with no rows."""
     rows = max(map(len, table.values()))
-    lines = terminal.aligned(as_text({title: column[:most] for title, column in table.items()}))
+    lines = terminal.aligned({title: column[:most] for title, column in table.items()})
     if rows > most:
         lines.append(f"And {rows - most:,} more, which --json lists.")
     return ["", *lines] if rows else []

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.wording.terms import fine_percent
@@ -86,7 +85,6 @@ def advice(fleet: Fleet) -> str:
 
 def figures(fleet: Fleet) -> dict[str, str]:
     """Only those that the logs allow."""
-    estimated = any(run.context_estimated and run.stuck_tokens for run in fleet.runs)
     sources, cost = {run.cost_source for run in fleet.runs}, money(fleet)
     if "estimate" in sources:
         cost = f"about {cost} at list prices, with no caching"
@@ -97,7 +95,7 @@ def figures(fleet: Fleet) -> dict[str, str]:
         "Looped": rate(fleet.looped),
         "Any trigger": rate(fleet.triggered) if fleet.triggered.count > fleet.looped.count else "",
         "Tool errors": rate(error_rate(fleet.tools)) if fleet.tools else "",
-        "Tokens stuck": f"{'about ' if estimated else ''}{fleet.stuck_tokens:,}",
+        "Tokens stuck": _tokens_stuck(fleet.runs),
         "Cost": cost if fleet.priced else "",
         "Not checked": counted(fleet.unchecked, "run") if fleet.unchecked else "",
     }
@@ -148,15 +146,23 @@ def groups_table(field: str, groups: Mapping[str, Fleet]) -> Table:
     return table
 
 
-def runs_table(runs: Sequence[TranscriptAudit]) -> dict[str, list[Any]]:
+def runs_table(runs: Sequence[TranscriptAudit]) -> Table:
     """A column for each check would leave a page no room for the runs' names."""
-    return {
+    table = {
         "Run": [f"{run.title} (synthetic)" if run.synthetic else run.title for run in runs],
-        "Turns": [run.turns for run in runs],
-        "Turns stuck": [run.stuck_turns for run in runs],
-        "Tokens stuck": [run.stuck_tokens for run in runs],
+        "Turns stuck": [f"{run.stuck_turns:,} of {run.turns:,}" for run in runs],
+        "Tokens stuck": [_tokens_stuck([run]) for run in runs],
         "Findings": list(map(_findings, runs)),
     }
+    if any(run.failed is not None for run in runs):
+        outcomes = {True: "failed", False: "succeeded", None: "not known"}
+        table["Outcome"] = [outcomes[run.failed] for run in runs]
+    return table
+
+
+def _tokens_stuck(runs: Sequence[TranscriptAudit]) -> str:
+    about = "about " if any(run.context_estimated and run.stuck_tokens for run in runs) else ""
+    return f"{about}{sum(run.stuck_tokens for run in runs):,}"
 
 
 def _findings(run: TranscriptAudit) -> str:
@@ -167,7 +173,7 @@ def _findings(run: TranscriptAudit) -> str:
     ]
     if not run.triggered:
         found.insert(0, "No check could run." if run.unchecked else "No trigger fired.")
-    return " ".join(["Failed.", *found] if run.failed else found)
+    return " ".join(found)
 
 
 def not_listed(runs: Sequence[TranscriptAudit], listed: int) -> str:

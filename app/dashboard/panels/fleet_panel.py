@@ -185,7 +185,11 @@ def _run_list(desk: Desk, runs: Sequence[TranscriptAudit], opened: TranscriptAud
         "Tokens stuck": st.column_config.NumberColumn(format="%,d", help=hint),
         "Cost": st.column_config.NumberColumn(format="$%.3f"),
     }
-    columns = fleet_wording.runs_table(runs)
+    # As numbers, so that the table can be sorted by them.
+    columns: dict[str, list[Any]] = fleet_wording.runs_table(runs) | {
+        "Turns stuck": [run.stuck_turns for run in runs],
+        "Tokens stuck": [run.stuck_tokens for run in runs],
+    }
     if any(run.cost for run in runs):
         columns["Cost"] = [run.cost for run in runs]
     _clickable(

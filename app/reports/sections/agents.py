@@ -40,15 +40,17 @@ QUOTED = 500
 
 
 def rows(results: Sequence[AgentResult], policy: NamedPolicy) -> tuple[tuple[str, ...], ...]:
-    """Header first."""
-    table = table_of(fleet_wording.runs_table(AgentAudit.of(results, policy).ranked))
+    """Header first. Bundles store these and `verify` makes them again, so they must not change."""
+    columns = fleet_wording.runs_table(AgentAudit.of(results, policy).ranked)
+    table = table_of(columns, ["Run", "Turns stuck", "Tokens stuck", "Findings"])
     header = f"Run (policy: {clipped(policy.name, 40)})", *table.header[1:]
     return header, *map(tuple, table.rows)
 
 
 def runs_block(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TableBlock:
-    """A reopened bundle's table may have other columns."""
-    return TableBlock(header, rows, widths=(3, *[1] * (len(header) - 2), 3))
+    """A stored table may have other columns than today's."""
+    widths = [2 if not at or title == "Findings" else 1 for at, title in enumerate(header)]
+    return TableBlock(header, rows, widths=widths)
 
 
 def appended(table: Sequence[Sequence[str]], *, with_transcripts: bool) -> Section:
