@@ -80,8 +80,8 @@ class LabelledRun:
     time_kind: Kind
     steps: list[Label]
     axis: Floats
-    trial_steps: list[list[Label]]
-    trial_axes: Mapping[tuple[int, str], Floats]
+    trial_steps: list[list[Label]] = field(default_factory=list)
+    trial_axes: Mapping[tuple[int, str], Floats] = field(default_factory=dict)
     metrics: Mapping[str, Floats] = field(default_factory=dict)
     abandoned: tuple[Branch, ...] = ()
     file: int = 0

@@ -2,24 +2,25 @@
 
 import unicodedata
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, counted, listing
 
 from .cells.dates import PERIODS
-from .cells.timeline import Label, Timeline, natural_key
+from .cells.timeline import Timeline, natural_key
 from .counting import outputs
-from .counting.batches import Entry, Home, Joiner, prepare_batch, refuse_unfilled, timelines_of
+from .counting.batches import Joiner, prepare_batch, refuse_unfilled, timelines_of
 from .counting.rollbacks import ABANDONED_ROWS
-from .counting.runs import Counted, Outcomes, build_runs, poolings, read_outcomes, shown_names
-from .counting.series import Series, SeriesKey, split_series
+from .counting.runs import RunFile, read_outcomes, shown_names
+from .counting.series import split_series
 from .counting.steps import coarser_steps, leave_out_thin_steps
 from .counting.tally import Tally, tally_live_rows
 from .counting.totals import drop_non_states, false_totals
-from .dataset import Dataset, LabelledRun, Pooling, Reading, Unread
+from .dataset import Dataset, LabelledRun, Reading, Unread
 from .guessing.columns import Profile, titles
 from .guessing.layouts import assign_roles
 from .guessing.names import is_segment
@@ -30,7 +31,7 @@ from .options import ReadOptions
 from .run_folders import run_settings
 from .source import Progress, Source, naming, no_progress
 from .tables.containers import open_table
-from .tables.reshape import ASSUMED_ENTROPY, reshaped
+from .tables.reshape import reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
 from .tables.texts import VERSIONS, open_versions
@@ -75,30 +76,30 @@ def read(
             "the same files, or read these afresh."
         )
     settled = guesses or [UNSETTLED] * files
-    tallies = {
-        source: _counted_before(source, options, settled[at])
-        or count(source, options, progress, settled[at], segmented=True)
-        for at, source in enumerate(sources)
-    }
-    batches = count_batches(trials, options, progress, settled[len(sources) :], [*tallies.values()])
+    tallies: list[Tally] = []
+    alone: list[Dataset] = []
+    for source, layout in dict(zip(sources, settled, strict=False)).items():
+        if source.tried and source.tried[0][0] == _terms(source, options, layout):
+            _, tally, dataset = source.tried.pop()
+            tallies.append(replace(tally, source=source))
+            if not tally.roles.has("run"):
+                alone.append(dataset)
+        else:
+            tallies.append(count(source, options, progress, layout))
+    if len(alone) == len(tallies) and not trials:
+        return _side_by_side(tallies, alone)
+    batches = count_batches(trials, options, tallies[0], progress, settled[len(sources) :])
     return assemble(tallies, options, batches)
 
 
 def try_reading(source: Source, options: ReadOptions) -> Dataset:
-    """Read a file alone, to see what it holds. A log of metrics keeps its tally for `read`."""
+    """Read a file alone, to see what it holds. A log of metrics keeps the work for `read`."""
     options = run_settings.without_settings(options, [source])
-    tally = count(source, options, no_progress, segmented=True)
-    dataset = assemble({source: tally.copy()}, options)
+    tally = count(source, options, no_progress)
+    dataset = assemble([tally.copy()], options)
     if tally.roles.layout == "metrics" and not source.kind:
-        source.counted[:] = [(_terms(source, options, UNSETTLED), tally)]
+        source.tried[:] = [(_terms(source, options, UNSETTLED), tally, dataset)]
     return dataset
-
-
-def _counted_before(source: Source, options: ReadOptions, settled: Layout) -> Tally | None:
-    if not source.counted:
-        return None
-    terms, tally = source.counted.pop()
-    return tally if terms == _terms(source, options, settled) else None
 
 
 def _terms(source: Source, options: ReadOptions, settled: Layout) -> object:
@@ -106,23 +107,39 @@ def _terms(source: Source, options: ReadOptions, settled: Layout) -> object:
     return source.name, source.content, source.upto, options, settled
 
 
+def _side_by_side(tallies: list[Tally], datasets: list[Dataset]) -> Dataset:
+    """Logs of one run's metrics have no states or steps in common, so only their names change."""
+    names = shown_names(tallies, [[""]] * len(tallies))
+    return Dataset(
+        runs=[
+            replace(dataset.runs[0], name=name, file=file)
+            for file, (dataset, name) in enumerate(zip(datasets, names, strict=True))
+        ],
+        states=[],
+        readings=[dataset.readings[0] for dataset in datasets],
+        synthetic=any(dataset.synthetic for dataset in datasets),
+        unread=tuple(unread for dataset in datasets for unread in dataset.unread),
+    )
+
+
 def count_batches(
     trials: Sequence[Source],
     options: ReadOptions,
+    main: Tally,
     progress: Progress = no_progress,
     guesses: Sequence[Layout] = (),
-    mains: Sequence[Tally] = (),
-) -> list[Counted]:
+) -> list[Tally]:
     def like_main(source: Source, settled: Layout) -> ReadOptions:
         """Trials that stay on one state are too little to tell the state's column from."""
-        if options.state or not mains or mains[0].roles.layout not in ("events", "counts"):
+        if options.state or main.roles.layout not in ("events", "counts"):
             return options
-        name = mains[0].roles.column("state").title
-        shared = name in peek(source, replace(options, sheet=None), settled).header
+        name = main.roles.column("state").title
+        shared = name in peek(source, options, settled).header
         return replace(options, state=name) if shared else options
 
+    options = replace(options, sheet=None)
     return [
-        (source, count(source, like_main(source, settled), progress, settled, trials_file=True))
+        count(source, like_main(source, settled), progress, settled, trials_file=True)
         for source, settled in zip(trials, guesses or [UNSETTLED] * len(trials), strict=True)
     ]
 
@@ -130,7 +147,7 @@ def count_batches(
 def peek(source: Source, options: ReadOptions, settled: Layout = UNSETTLED) -> Table:
     """A file's columns and first rows, for choosing roles where guessing has failed."""
     with naming(source):
-        return _open(source, options, options.sheet, no_progress, settled)
+        return _open(source, options, no_progress, settled)
 
 
 def guess_roles(source: Source, options: ReadOptions, *, trials_file: bool) -> tuple[Table, Roles]:
@@ -139,16 +156,13 @@ def guess_roles(source: Source, options: ReadOptions, *, trials_file: bool) -> t
         return table, assign_roles(table, options, UNSETTLED, trials_file=trials_file)
 
 
-def _open(
-    source: Source, options: ReadOptions, sheet: str | None, progress: Progress, settled: Layout
-) -> Table:
-    settled = replace(
-        settled, encoding=settled.encoding if options.encoding is None else options.encoding
-    )
+def _open(source: Source, options: ReadOptions, progress: Progress, settled: Layout) -> Table:
     if source.kind == VERSIONS:
-        own = Layout(encoding=options.encoding)
-        return open_versions(source, options, lambda part: open_table(part, sheet, progress, own))
-    return reshaped(open_table(source, sheet, progress, settled), source.name, options, settled)
+        return open_versions(source, options, progress)
+    if options.encoding is not None:
+        settled = replace(settled, encoding=options.encoding)
+    table = open_table(source, options.sheet, progress, settled)
+    return reshaped(table, source.name, options, settled)
 
 
 def _layout(table: Table, roles: Roles) -> Layout:
@@ -168,20 +182,19 @@ def count(
     settled: Layout = UNSETTLED,
     *,
     trials_file: bool = False,
-    segmented: bool = False,
 ) -> Tally:
     with naming(source):
-        table = _open(source, options, None if trials_file else options.sheet, progress, settled)
+        table = _open(source, options, progress, settled)
         refuse_unfilled(table)
         asked = options.layout or options.include or options.state or settled.layout
         # A tracker's numbers are separate measurements, however much they look like shares.
         logged = (source.kind in trackers.KINDS or table.shape == "console") and not asked
         guided = replace(options, layout="metrics") if logged else options
         roles = assign_roles(table, guided, settled, trials_file=trials_file)
-        tally = tally_live_rows(table, roles, options, segmented=segmented)
+        tally = tally_live_rows(source, table, roles, options, segmented=not trials_file)
         if settled.total_rows is None and (kept := false_totals(tally, options)):
             roles.total_rows -= kept
-            tally = tally_live_rows(table, roles, options, segmented=segmented)
+            tally = tally_live_rows(source, table, roles, options, segmented=not trials_file)
         tally.guesses = replace(
             _layout(table, roles),
             encoding=table.encoding(),
@@ -196,115 +209,80 @@ def count(
         return tally
 
 
-def assemble(
-    tallies: Mapping[Source, Tally], options: ReadOptions, batches: Sequence[Counted] = ()
-) -> Dataset:
+def assemble(mains: list[Tally], options: ReadOptions, batches: Sequence[Tally] = ()) -> Dataset:
     """From tallies to runs. The tallies are used up."""
-    files = [*tallies.items(), *batches]
-    for source, tally in files:
-        with naming(source):
+    tallies = [*mains, *batches]
+    seen = set[str]()
+    for tally in tallies:
+        with naming(tally.source):
             drop_non_states(tally, options)
             _check_states(tally)
-    every = [tally for _, tally in files]
-    seen = {
-        tally.states[at]
-        for tally in every
-        for at in np.flatnonzero(np.bincount(tally.state)).tolist()
-    }
-    layouts = {tally.roles.layout for tally in every} - {"outcomes"}
+        seen.update(compress(tally.states, np.bincount(tally.state).tolist()))
+    layouts = {tally.roles.layout for tally in tallies} - {"outcomes"}
     raw = bool(layouts & {"text", "vectors"})
     if raw and len(layouts) > 1:
         raise InputError(
             f"The files mix layouts ({', '.join(sorted(layouts))}), but outputs can be compared "
             "only with outputs of the same kind. Audit them one by one."
         )
-    ordered = sorted(seen) if raw else sorted(sorted(seen), key=natural_key)
-    states = {name: at for at, name in enumerate(ordered)}
-
-    runs = _runs(list(tallies.items()), batches, states, options)
-    vectors = ChainMap(*(tally.vectors for tally in every))
+    states = sorted(seen) if raw else sorted(sorted(seen), key=natural_key)
+    runs = _runs(mains, batches, {name: at for at, name in enumerate(states)}, options)
+    vectors = ChainMap(*(tally.vectors for tally in tallies))
     return Dataset(
         runs=runs,
-        states=ordered,
-        readings=[reading_of(source.name, tally, options) for source, tally in files],
-        synthetic=any(tally.roles.has("mark") for tally in every),
-        outputs=outputs.from_names(ordered, vectors) if raw else None,
+        states=states,
+        readings=[reading_of(tally, options) for tally in tallies],
+        synthetic=any(tally.roles.has("mark") for tally in tallies),
+        outputs=outputs.from_names(states, vectors) if raw else None,
         unread=tuple(
-            Unread(source.name, reason)
-            for source, tally in files
-            for reason in (*tally.roles.unread, *tally.unread)
+            Unread(tally.source.name, reason) for tally in tallies for reason in tally.unread
         ),
     )
 
 
 def _runs(
-    mains: list[Counted], batches: Sequence[Counted], states: dict[str, int], options: ReadOptions
+    mains: list[Tally], batches: Sequence[Tally], states: dict[str, int], options: ReadOptions
 ) -> list[LabelledRun]:
     timelines, options = _timelines(mains, batches, options)
-
-    def built(file: int, series: dict[SeriesKey, Series], outcomes: Outcomes) -> list[LabelledRun]:
-        roles = mains[file][1].roles
-        time_name = roles.name(roles.time[0]) if len(roles.time) == 1 else ""
-        found = build_runs(series, outcomes, timelines[file], time_name)
-        if mains[file][0].kind == VERSIONS:
-            found = [_named_after_files(run, mains[file][0]) for run in found]
-        assumed = ASSUMED_ENTROPY in mains[file][1].table.notes
-        return [
-            replace(run, file=file, pooling=pooled[file][run.name], entropy_assumed=assumed)
-            for run in found
-        ]
-
-    series, runs = [], []
-    pooled: list[dict[str, Pooling]] = []
-    for file, (source, tally) in enumerate(mains):
-        with naming(source):
-            series.append(split_series(tally, timelines[file], states, options))
-            pooled.append(poolings(tally, timelines[file], series[file], states))
-            runs.append(built(file, series[file], {}))
-    homes = [Home(run.file, run.name) for found in runs for run in found]
-    shown = dict(zip(shown_names(mains, runs), homes, strict=True))
-
-    joiner = Joiner([source for source, _ in mains], series, shown)
-    for (source, tally), timeline in zip(batches, timelines[len(mains) :], strict=True):
-        with naming(source):
+    files: list[RunFile] = []
+    for tally, timeline in zip(mains, timelines, strict=False):
+        with naming(tally.source):
+            series = split_series(tally, timeline, states, options)
+            files.append(RunFile(len(files), tally, timeline, series, states))
+    shown = shown_names(mains, [list(file.runs) for file in files])
+    joiner = Joiner(files, shown)
+    for tally, timeline in zip(batches, timelines[len(mains) :], strict=True):
+        with naming(tally.source):
             tally.notes += [note for note in timeline.notes if note not in timelines[0].notes]
-            entries: Mapping[SeriesKey, Entry] = (
-                read_outcomes(tally, timeline)
-                if tally.roles.layout == "outcomes"
-                else split_series(tally, timeline, states, options)
-            )
-            for file in joiner.add((source, tally), entries):
-                runs[file] = built(file, joiner.series[file], joiner.outcomes[file])
-    every = (run for found in runs for run in found)
-    return [replace(run, name=name) for run, name in zip(every, shown, strict=True)]
-
-
-def _named_after_files(run: LabelledRun, versions: Source) -> LabelledRun:
-    """They were numbered so that no name is taken for a date, or sorted."""
-    steps: list[Label] = [versions.parts[int(step)].stem for step in run.steps]
-    finished = replace(run.run, finished=True)
-    return replace(run, run=finished, steps=steps, time_name="version", time_kind="name")
+            if tally.roles.layout == "outcomes":
+                joiner.add(tally, read_outcomes(tally, timeline))
+            else:
+                joiner.add(tally, split_series(tally, timeline, states, options))
+    runs = (run for file in files for run in file.runs.values())
+    return [
+        run if run.name == name else replace(run, name=name)
+        for run, name in zip(runs, shown, strict=True)
+    ]
 
 
 def _timelines(
-    mains: list[Counted], batches: Sequence[Counted], options: ReadOptions
+    mains: list[Tally], batches: Sequence[Tally], options: ReadOptions
 ) -> tuple[list[Timeline], ReadOptions]:
     """With the options under which they were made: thin steps are grouped as by --every."""
     timelines = timelines_of(mains, batches, options)
-    tallies = [tally for _, tally in mains]
-    needed = {
-        every: tally
-        for tally, timeline in zip(tallies, timelines, strict=False)
+    needed = [
+        every
+        for tally, timeline in zip(mains, timelines, strict=False)
         if (every := coarser_steps(tally, timeline, options, has_trials=bool(batches)))
-    }
+    ]
     if needed and len({timeline.kind for timeline in timelines}) == 1:
         # All files get the same steps, so that their runs can be compared.
         every = max(needed, key=PERIODS.index if timelines[0].kind == "date" else int)
         options = replace(options, every=every)
         timelines = timelines_of(mains, batches, options)
-        for tally, timeline in zip(tallies, timelines, strict=False):
+        for tally, timeline in zip(mains, timelines, strict=False):
             leave_out_thin_steps(tally, timeline, every)
-    for tally, timeline in zip(tallies, timelines, strict=False):
+    for tally, timeline in zip(mains, timelines, strict=False):
         tally.notes += timeline.notes
     return timelines, options
 
@@ -325,7 +303,7 @@ def _check_states(tally: Tally) -> None:
         )
 
 
-def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
+def reading_of(tally: Tally, options: ReadOptions) -> Reading:
     roles, columns = tally.roles, tally.roles.columns
     role_of: dict[int, str] = {
         at: "signal" for at in tally.logged if signals.is_signal(roles.name(at))
@@ -352,20 +330,13 @@ def reading_of(file: str, tally: Tally, options: ReadOptions) -> Reading:
     if not options.encoding:
         notes += legacy_notes(tally.guesses.encoding, "name the encoding with --encoding")
     return Reading(
-        file=file,
+        file=tally.source.name,
         layout=roles.layout,
         columns=[(column.title, role_of.get(column.at, "not used")) for column in columns.all],
         rows_used=used,
         dropped=dict(tally.dropped),
         sample=tally.table.sample,
-        notes=[
-            *notes,
-            *roles.unread,
-            *tally.unread,
-            *tally.table.notes,
-            *roles.notes,
-            *tally.notes,
-        ],
+        notes=[*notes, *tally.unread, *tally.table.notes, *roles.notes, *tally.notes],
         guesses=tally.guesses,
         hints=[*_hints_on_unused(unused, roles), *roles.hints, *tally.hints],
     )

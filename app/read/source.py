@@ -58,8 +58,8 @@ class Source:
     run: what to call its run, where the log itself does not say.
     digest: the SHA-256 of a file that is known by that alone, as a bundle keeps its originals.
     configs: the files beside a log that hold its run's settings. No bundle has them.
-    counted: its tally from when a folder was looked through, with what that holds for. The next
-        reading takes it, so that a folder's logs are not parsed twice.
+    tried: the terms on which it was read when a folder was looked through, its tally and its
+        dataset. The next reading takes them, so that a folder's logs are not read twice.
     """
 
     name: str
@@ -70,8 +70,8 @@ class Source:
     run: str = ""
     digest: str = ""
     configs: tuple["Source", ...] = ()
-    # A Tally, but a draft is validated through these annotations, which must resolve at run time.
-    counted: list[tuple[object, Any]] = field(
+    # A draft is validated through these annotations, which must resolve at run time.
+    tried: list[tuple[object, Any, Any]] = field(
         default_factory=list, compare=False, repr=False, metadata={"transient": True}
     )
 
@@ -148,14 +148,23 @@ class Source:
                 ) from None
 
     def head(self, size: int) -> bytes:
+        """The first bytes, with gzip or zstd undone."""
+        start = self._start(size)
+        if not start.startswith((GZIP, ZSTD)):
+            return start
         with self.unpacked() as (stream, _):
             return stream.read(size)
 
+    def _start(self, size: int) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content[:size]
+        with self.content.open("rb") as file:
+            return file.read(min(size, self.size))
+
     def seekable(self) -> IO[bytes]:
         """The content for a reader that jumps about in it, so held in memory if it is packed."""
-        with self.raw() as raw:
-            if not raw.read(4).startswith((GZIP, ZSTD)):
-                return self.raw()
+        if not self._start(4).startswith((GZIP, ZSTD)):
+            return self.raw()
         content = self.head(limits.LOADED_BYTES + 1)
         advice = "Unpack the file first."
         limits.check(len(content), limits.LOADED_BYTES, "bytes once unpacked", advice)

@@ -147,7 +147,7 @@ class Numbers:
             except ValueError:
                 pass
             else:
-                largest = np.nanmax(values, initial=0)
+                largest = np.fmax.reduce(values, initial=0)
                 self._largest_whole = max(self._largest_whole, float(largest))
                 return values
         return np.array([self._parse(cell, below_thousand) for cell in cells], dtype=float)

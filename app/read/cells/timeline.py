@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -64,6 +65,13 @@ def read_timeline(
     if names_in_order and not options.every and not all(map(str.isdecimal, labels)):
         places = {label: at for at, label in enumerate(labels)}
         return _ordered("name", places, places, labels.__getitem__, float, [])
+    digits = "".join([*labels, *optional])
+    if digits.isascii() and digits.isdigit() and not (dated or options.every):
+        # As nearly every log counts its steps.
+        steps = [*labels, *filter(None, optional)]
+        if all(labels) and max(map(len, steps)) < 19:
+            exact = dict(zip(steps, map(int, steps), strict=True))
+            return _ordered("number", exact, exact, int, float, [])
     is_number = [loosely(_expanded(label)) is not None for label in labels]
     if all(is_number):
         extra = [label for label in optional if loosely(_expanded(label)) is not None]
@@ -250,12 +258,12 @@ def _ordered(
     notes: list[str],
 ) -> Timeline:
     steps = sorted(set(groups.values()))
-    index = {step: at for at, step in enumerate(steps)}
+    index = dict(zip(steps, count()))
     return Timeline(
         kind=kind,
-        labels=[label(step) for step in steps],
-        axis=np.array([place(step) for step in steps], dtype=float),
-        position={text: index[step] for text, step in groups.items()},
+        labels=list(map(label, steps)),
+        axis=np.fromiter(map(place, steps), float),
+        position=dict(zip(groups, map(index.__getitem__, groups.values()), strict=True)),
         moment=moments,
         notes=notes,
     )

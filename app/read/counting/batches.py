@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +12,15 @@ from collapsescope.app.errors import InputError, counted, listing, quote
 from collapsescope.app.read.cells.numbers import is_missing
 from collapsescope.app.read.cells.timeline import Timeline, aligned
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source, naming
+from collapsescope.app.read.source import naming
 from collapsescope.app.read.tables.table import Row, Table
 
 from .outputs import GUARD
-from .runs import Counted, Counts, Outcomes, unknown_run
+from .runs import Counts, Entry, RunFile, unknown_run
 from .selection import Place
-from .series import Series, SeriesKey
+from .series import SeriesKey
 from .steps import timeline_of
 from .tally import Tally
-
-Entry = Series | Counts
 
 REPEATED = "Counted once"
 
@@ -65,18 +63,18 @@ def _unguard(tally: Tally) -> None:
 
 
 def timelines_of(
-    mains: Sequence[Counted], batches: Sequence[Counted], options: ReadOptions
+    mains: Sequence[Tally], batches: Sequence[Tally], options: ReadOptions
 ) -> list[Timeline]:
     """One for each main file, then one for each batch. With batches, all have the same steps.
 
     Each file may spell its dates in its own way: a spreadsheet rewrites those that it opens.
     """
 
-    def timeline(*files: Counted) -> Timeline:
-        with naming(files[-1][0]):
-            return timeline_of([tally for _, tally in files], options)
+    def timeline(*files: Tally) -> Timeline:
+        with naming(files[-1].source):
+            return timeline_of(files, options)
 
-    def of_batch(batch: Counted) -> Timeline:
+    def of_batch(batch: Tally) -> Timeline:
         # Beside the run's, the trials' few dates are less often ambiguous.
         with suppress(InputError):
             if (both := timeline(mains[0], batch)).kind == own[0].kind:
@@ -93,60 +91,54 @@ def timelines_of(
     if all(found.kind == "name" for found in own):
         return [timeline(*files)] * len(files)
     own += map(of_batch, batches)
-    for (source, _), found in zip(files, own, strict=True):
+    for tally, found in zip(files, own, strict=True):
         if found.kind != own[0].kind:
-            with naming(source):
+            with naming(tally.source):
                 raise InputError(
                     f"Its steps are {found.kind}s such as {quote(found.labels[0])}, but those of "
-                    f"{quote(mains[0][0].name)} are {own[0].kind}s such as "
+                    f"{quote(mains[0].source.name)} are {own[0].kind}s such as "
                     f"{quote(own[0].labels[0])}. Trials and their runs must count steps alike."
                 )
     return aligned(own)
 
 
-class Home(NamedTuple):
-    """Which main file a run is in, and its name there."""
+class _Home(NamedTuple):
+    """A run's main file, and its name there."""
 
-    file: int
+    file: RunFile
     run: str
 
 
-@dataclass(frozen=True, eq=False)
-class _Earlier:
+class _Earlier(NamedTuple):
     """A file's trials by their own ids, each with the key under which it joined."""
 
     name: str
     rows: list[Row]
-    entries: dict[tuple[int, SeriesKey], tuple[SeriesKey, Entry]]
+    entries: dict[tuple[RunFile, SeriesKey], tuple[SeriesKey, Entry]]
 
 
 class Joiner:
-    """Adds batch after batch to each main file's `series` and `outcomes`.
+    """Adds batch after batch to the main files, whose runs go by the `shown` names.
 
     A trial's id counts within its batch alone. But where two batches agree on every id that they
     share, those are the same trials, as in a file that is brought again once it has grown.
-    `homes` has every run, by the name that it is shown by.
     """
 
-    def __init__(
-        self,
-        mains: Sequence[Source],
-        series: list[dict[SeriesKey, Series]],
-        homes: Mapping[str, Home],
-    ) -> None:
-        self.series, self.outcomes = series, [Outcomes() for _ in series]
-        self._mains, self._homes = mains, homes
+    def __init__(self, files: Sequence[RunFile], shown: Sequence[str]) -> None:
+        homes = (_Home(file, run) for file in files for run in file.runs)
+        self._homes = dict(zip(shown, homes, strict=True))
+        self._is_one_file = len(files) == 1
         self._earlier = [
             _Earlier(
-                source.name, [], {(at, key): (key, entry) for key, entry in series[at].items()}
+                file.source.name,
+                [],
+                {(file, key): (key, entry) for key, entry in file.entries.items() if key.trial},
             )
-            for at, source in enumerate(mains)
+            for file in files
         ]
 
-    def add(self, batch: Counted, entries: Mapping[SeriesKey, Entry]) -> set[int]:
-        """Returns the main files that the batch has trials for."""
-        source, tally = batch
-        homes: dict[str, Home] = {}
+    def add(self, batch: Tally, entries: Mapping[SeriesKey, Entry]) -> None:
+        homes: dict[str, _Home] = {}
         for key, entry in entries.items():
             if key.run not in homes:
                 homes[key.run] = self._home(key.run, entry.line, batch)
@@ -154,46 +146,41 @@ class Joiner:
             (homes[key.run].file, key._replace(run=homes[key.run].run)): entry
             for key, entry in entries.items()
         }
-        repeats = self._repeats(own, tally)
-        joined = _Earlier(source.name, tally.table.sample, {})
+        repeats = self._repeats(own, batch)
+        joined = _Earlier(batch.source.name, batch.table.sample, {})
         for (file, key), entry in own.items():
-            slot = repeats.get((file, key))
-            if slot is None:
-                taken = key in self.series[file] or key in self.outcomes[file]
-                slot = key._replace(trial=f"{key.trial}\n{len(self._earlier)}") if taken else key
-            if isinstance(entry, Counts):
-                self.outcomes[file][slot] = entry
-            elif len(entry.positions) >= len(self.series[file].get(slot, entry).positions):
-                self.series[file][slot] = entry
+            renamed = key._replace(trial=f"{key.trial}\n{len(self._earlier)}")
+            slot = repeats.get((file, key), renamed if key in file.entries else key)
+            if _length(entry) >= _length(file.entries.get(slot, entry)):
+                file.entries[slot] = entry
             joined.entries[file, key] = slot, entry
         self._earlier.append(joined)
-        return {home.file for home in homes.values()}
+        for file in dict.fromkeys(home.file for home in homes.values()):
+            file.attach_branches()
 
     def _repeats(
-        self, own: Mapping[tuple[int, SeriesKey], Entry], tally: Tally
-    ) -> dict[tuple[int, SeriesKey], SeriesKey]:
-        repeats: dict[tuple[int, SeriesKey], SeriesKey] = {}
-        judged = tally.roles.layout == "outcomes"
+        self, own: Mapping[tuple[RunFile, SeriesKey], Entry], batch: Tally
+    ) -> dict[tuple[RunFile, SeriesKey], SeriesKey]:
+        repeats: dict[tuple[RunFile, SeriesKey], SeriesKey] = {}
+        judged = batch.roles.layout == "outcomes"
         for earlier in self._earlier:
             shared = own.keys() & earlier.entries.keys()
             # Two outcomes often agree by chance, so there the files' rows must.
-            if judged and any(
-                a != b for a, b in zip(earlier.rows, tally.table.sample, strict=False)
-            ):
+            if judged and any(map(ne, earlier.rows, batch.table.sample)):
                 continue
             new = shared - repeats.keys()
             if new and all(_same(own[key], earlier.entries[key][1]) for key in shared):
                 repeats |= {key: earlier.entries[key][0] for key in new}
                 number = sum(_trials_in(own[key]) for key in new)
                 remedy = "put both rows in one file" if judged else "give them other ids"
-                tally.notes.append(
+                batch.notes.append(
                     f"{REPEATED}: {counted(number, 'trial')} that {quote(earlier.name)} has too. "
                     f"If they were really run again, {remedy}."
                 )
         return repeats
 
-    def _home(self, run: str, line: int, batch: Counted) -> Home:
-        homes, (source, tally) = self._homes, batch
+    def _home(self, run: str, line: int, batch: Tally) -> _Home:
+        homes = self._homes
         if run in homes:
             return homes[run]
         first = next(iter(homes.values()))
@@ -203,20 +190,24 @@ class Joiner:
             found = [
                 name
                 for name, home in homes.items()
-                if run in (home.run, self._mains[home.file].name, self._mains[home.file].stem)
+                if run in (home.run, home.file.source.name, home.file.source.stem)
             ]
-        elif len(self._mains) == 1 and not first.run:
+        elif self._is_one_file and not first.run:
             return first
         else:
-            found = _named_in(source.stem, homes)
+            found = _named_in(batch.source.stem, homes)
         if len(found) != 1:
             raise unknown_run(run, homes, line)
         if not run:
-            tally.notes.append(
+            batch.notes.append(
                 f"By the file's name, its trials were taken to be those of {quote(found[0])}. If "
                 "they are not, give each its run in a run column."
             )
         return homes[found[0]]
+
+
+def _length(entry: Entry) -> int:
+    return 0 if isinstance(entry, Counts) else len(entry.positions)
 
 
 def _trials_in(entry: Entry) -> int:

@@ -129,7 +129,8 @@ def logged_trajectory(
     if "entropy" not in by_role:
         return Trajectory(np.full(len(by_role[SCORE]), np.nan)), 0
     entropy, masked_steps = by_role["entropy"].copy(), 0
-    entropy[_blown_up(entropy, metrics)] = math.inf
+    if gradient := signals.find("grad_norm", metrics):
+        entropy[_blown_up(entropy, gradient, signals.find("loss", metrics))] = math.inf
     if "share cut off" in by_role:
         unmeasured = _masked_zeros(entropy, by_role["share cut off"])
         entropy[unmeasured], masked_steps = math.nan, int(unmeasured.sum())
@@ -137,23 +138,20 @@ def logged_trajectory(
         entropy /= _at_every_step(by_role["reply length"])
     entropy, marks = unmarked(entropy)
     trajectory = Trajectory.from_metrics(entropy, by_role.get("dominance"))
-    return replace(trajectory, not_a_number=marks), masked_steps
+    return trajectory if marks is None else replace(trajectory, not_a_number=marks), masked_steps
 
 
-def _blown_up(entropy: Floats, metrics: Mapping[str, Floats]) -> Bools:
+def _blown_up(entropy: Floats, gradient: signals.Signal, loss: signals.Signal | None) -> Bools:
     """The steps whose entropy is missing because it was NaN, by the evidence beside it.
 
     TRL logs such an entropy as None, beside a gradient norm of NaN. pandas writes both as empty,
     and what then shows is a run that goes on logging its loss, and never again the other two.
     """
-    missing, gradient = np.isnan(entropy), signals.find("grad_norm", metrics)
-    if gradient is None or not missing.any():
-        return np.zeros(len(entropy), bool)
-    has_gradient = ~np.isnan(gradient.values)
+    missing, has_gradient = np.isnan(entropy), ~np.isnan(gradient.values)
     if not has_gradient.any() or np.mean(~missing[has_gradient]) < _TOGETHER:
         return np.zeros(len(entropy), bool)  # An entropy that is logged less often is just a gap.
     blown = missing & gradient.not_a_number
-    if loss := signals.find("loss", metrics):
+    if loss:
         trained = ~np.isnan(loss.values) | loss.not_a_number
         end = np.flatnonzero(~missing | has_gradient)[-1] + 1
         always_together = np.sum(has_gradient & trained) >= _TOGETHER * max(trained[:end].sum(), 1)

@@ -127,15 +127,11 @@ class StepOrder:
         if not self._applies or len(self._visits) + len(rows) > _MOST_VISITS:
             self._applies, self._visits = False, []
             return
-
-        def cells(at: int) -> list[str]:
-            column = chunk.columns[at]
-            return [column.values[code] for code in column.codes[rows].tolist()]
-
-        steps = map(loosely, cells(self._placing[0]))
-        runs = map("/".join, zip([""] * len(rows), *map(cells, self._placing[1:]), strict=True))
-        labels = zip([""] * len(rows), *map(cells, self._labels), strict=True)
-        self._visits += map(_Visit, chunk.lines[rows].tolist(), runs, steps, labels)
+        steps, *run_cells = (column.cells(rows) for column in placing)
+        label_cells = (chunk.columns[at].cells(rows) for at in self._labels)
+        runs = map("/".join, zip([""] * len(rows), *run_cells, strict=True))
+        labels = zip([""] * len(rows), *label_cells, strict=True)
+        self._visits += map(_Visit, chunk.lines[rows].tolist(), runs, map(loosely, steps), labels)
 
     def abandoned(self) -> list[tuple[int, int]]:
         """The spans of lines that were given up: the first line of each, and the one after it."""

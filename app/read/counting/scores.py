@@ -153,6 +153,8 @@ def _summarised(group_of: Ints, values: Floats, weights: Floats, groups: int) ->
 
 def means(values: Floats, row_of: Ints, rows: int, weights: Floats | None = None) -> Floats:
     """Each row's mean; infinity where all that it has are marks."""
+    if weights is None and np.array_equal(row_of, np.arange(rows)):
+        return values
     given = np.isfinite(values)
     weights = np.ones(given.sum()) if weights is None else weights[given]
     number = np.bincount(row_of[given], weights, rows)
@@ -192,4 +194,4 @@ def without_padding(values: Floats) -> Floats:
 def unmarked(values: Floats) -> tuple[Floats, Bools | None]:
     """The values with gaps for marks, and the marks if there are any."""
     marks = np.isinf(values)
-    return np.where(marks, np.nan, values), marks if marks.any() else None
+    return (np.where(marks, np.nan, values), marks) if marks.any() else (values, None)

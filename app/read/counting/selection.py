@@ -1,10 +1,11 @@
 """Which rows are used, which step of which series each belongs to, and why the rest are not."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Selection:
     table: Table
     roles: Roles
     every: str | None
-    places: dict[Place, int] = field(default_factory=dict)
+    places: dict[Place, int] = field(default_factory=lambda: defaultdict(count().__next__))
     first_line: list[int] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     set_aside: dict[str, list[Chunk]] = field(default_factory=dict)
@@ -113,8 +114,7 @@ class Selection:
     def _filtered(self, chunk: Chunk) -> Chunk:
         time = self.roles.time[0] if self.roles.time else self.roles.main
         title = self.table.header[time]
-        odd = chunk.columns[time].where(lambda cell: not cell[-1:].isdigit())
-        if odd.any():
+        if not all(cell[-1:].isdigit() for cell in chunk.columns[time].values):
             repeats = chunk.columns[time].where(lambda cell: cell.lstrip("\ufeff") == title != "")
             chunk = self.drop(chunk, repeats, "a repeated header")
             totals = chunk.columns[time].where(_is_summary)
@@ -155,17 +155,12 @@ class Selection:
         first_row[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
         rows = np.sort(first_row[first_row >= 0])
 
-        cells = [
-            [column.values[code] for code in column.codes[rows].tolist()]
-            if column
-            else [""] * len(rows)
-            for column in columns
-        ]
-        found = []
-        for place, line in zip(map(Place, *cells), chunk.lines[rows].tolist(), strict=True):
-            found.append(self.places.setdefault(place, len(self.places)))
-            if found[-1] == len(self.first_line):
-                self.first_line.append(line)
+        cells = [column.cells(rows) if column else [""] * len(rows) for column in columns]
+        # Place's own constructor is a call in Python, and takes several times as long.
+        places = map(partial(tuple.__new__, Place), zip(*cells, strict=True))
+        found = np.fromiter(map(self.places.__getitem__, places), np.int64, len(rows))
+        fresh, first_seen = np.unique(found, return_index=True)
+        self.first_line += chunk.lines[rows[first_seen[fresh >= len(self.first_line)]]].tolist()
         limits.check(len(self.places), limits.STEPS, "steps", "Group them with --every.")
         numbers = np.zeros(size, dtype=np.int64)
         numbers[codes[rows]] = found
@@ -183,7 +178,7 @@ class Selection:
 
     def _row_numbers(self, runs: Column | None, rows: int) -> Column:
         numbers = []
-        for run in map(runs.cell, range(rows)) if runs else [""] * rows:
+        for run in runs.cells() if runs else [""] * rows:
             self._numbered[run] += 1
             numbers.append(str(self._numbered[run]))
         return Column.of(numbers)

@@ -82,7 +82,7 @@ def split_series(
     else:
         counted_series = _counted(tally, row_of, edges, states, is_sampled(tally, options))
     logged = {at: means(values, row_of, len(rows)) for at, values in tally.logged.items()}
-    equal = np.full(len(rows), np.nan)
+    equal = None
     if roles.is_long and roles.beside:
         row_at = dict(zip(tally.places, row_of.tolist(), strict=True))
         by_role = {
@@ -96,7 +96,7 @@ def split_series(
         part = slice(edges[at], edges[at + 1])
         own = {column: values[part] for column, values in logged.items()}
         metrics = metrics_of(roles, own)
-        if not np.isnan(equal[part]).all():
+        if equal is not None and not np.isnan(equal[part]).all():
             metrics[EQUAL_SCORE_GROUPS] = equal[part]
         if counted_series is None:
             trajectory, zeros = logged_trajectory(roles, own, metrics)
@@ -112,18 +112,17 @@ def split_series(
 def _placed(
     tally: Tally, timeline: Timeline, options: ReadOptions
 ) -> tuple[list[SeriesKey], Ints, Ints]:
-    """The series; and each record's series and position on the timeline, or -1 for none."""
+    """The series; and each record's series, or -1 for none, and its position on the timeline."""
     keys: dict[SeriesKey, int] = {}
-    numbers, positions = [-1] * len(tally.places), [-1] * len(tally.places)
-    for at, key in enumerate(_series_keys(tally, timeline, options)):
-        if key is not None:
-            numbers[at] = keys.setdefault(key, len(keys))
-            positions[at] = timeline.position[tally.places[at].time]
+    by_place = _series_keys(tally, timeline, options)
+    numbers = [-1 if key is None else keys.setdefault(key, len(keys)) for key in by_place]
+    positions = [timeline.position.get(place.time, -1) for place in tally.places]
     limits.check(
         len(keys), limits.TRIALS + limits.RUNS, "runs and trials", "Narrow it with --where."
     )
     series_of, position = np.array([numbers, positions])[:, tally.place]
-    if tally.roles.is_long:
+    in_order = np.all(np.diff(series_of * len(timeline.labels) + position) > 0)
+    if tally.roles.is_long or (in_order and series_of[0] >= 0):
         return list(keys), series_of, position
 
     numbered = timeline.kind == "number"
@@ -171,8 +170,8 @@ def _series_keys(tally: Tally, timeline: Timeline, options: ReadOptions) -> list
     for place, line in zip(tally.places, lines.tolist(), strict=True):
         if place.time not in timeline.position:
             keys.append(None)
-        elif place[:-1] in mains:
-            keys.append(mains[place[:-1]])
+        elif main := mains.get(place[:-1]):
+            keys.append(main)
         elif is_missing(place.branch):
             marks = place.trial, place.intervention
             if main_marks.setdefault(place.run, marks) != marks and not all(map(is_missing, marks)):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
@@ -26,19 +28,16 @@ _HOUR = 3_600_000  # Milliseconds, as on a timeline's axis.
 def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
     """One timeline for a file and its trials, so that their steps can be compared."""
     lines: dict[str, int] = {}
-    optional = []
+    optional: list[str] = []
     for tally in tallies:
-        records = zip(
-            tally.place.tolist(), tally.line.tolist(), tally.has_data.tolist(), strict=True
-        )
-        for at, line, has_data in records:
-            place = tally.places[at]
-            if has_data:
-                lines.setdefault(place.time, line)
-            else:
-                optional.append(place.time)
-            if place.branch and not is_missing(place.branch):
-                optional.append(place.branch)
+        times = list(map(attrgetter("time"), map(tally.places.__getitem__, tally.place.tolist())))
+        for time, line in compress(
+            zip(times, tally.line.tolist(), strict=True), tally.has_data.tolist()
+        ):
+            lines.setdefault(time, line)
+        optional += compress(times, (~tally.has_data).tolist())
+        if tally.roles.has("branch step"):
+            optional += [place.branch for place in tally.places if not is_missing(place.branch)]
     unseen = [label for label in dict.fromkeys(optional) if label not in lines]
     main = tallies[0]
     timeline = read_timeline(
@@ -51,7 +50,8 @@ def timeline_of(tallies: Sequence[Tally], options: ReadOptions) -> Timeline:
         # `probe` writes the oldest model first, and a number in a name may be its size.
         names_in_order=main.roles.has("format version") and main.roles.layout == "text",
     )
-    main.guesses = replace(main.guesses, dates=timeline.date_order or main.guesses.dates)
+    if timeline.date_order:
+        main.guesses = replace(main.guesses, dates=timeline.date_order)
     return timeline
 
 
@@ -75,12 +75,14 @@ def coarser_steps(
     It is the finest that gives enough observations, or else the coarsest that leaves two steps.
     """
     sizes = _observations(tally, timeline, options)
+    if sizes is None:
+        return None
     # Nobody chose the hour or the minute of a timestamp as a step, so those have to be enough.
     stamped = timeline.kind == "date" and np.any(np.diff(timeline.axis) <= _HOUR)
     chosen = options.every or has_trials or tally.roles.has("branch step")
     raw = stamped and not chosen and tally.roles.layout == "events"
     thin = ENOUGH_OBSERVATIONS - 1 if raw else THIN_STEP
-    if sizes is None or np.median(sizes[tally.has_data]) > thin:
+    if np.median(sizes[tally.has_data]) > thin:
         return None
     places, runs, axis = _main_places(tally, timeline)
     if not len(places) or np.median(_by_step(axis, runs, sizes[places])[1]) > thin:

@@ -16,6 +16,7 @@ from collapsescope.app.read.guessing.roles import Roles, step_keys
 from collapsescope.app.read.layout import Layout, Role
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
+from collapsescope.app.read.source import Source
 from collapsescope.app.read.tables.parquet import RECOUNT
 from collapsescope.app.read.tables.table import SAMPLE_CELLS, SAMPLE_ROWS, Chunk, Table
 from collapsescope.app.read.trainers import signals
@@ -48,8 +49,10 @@ class Tally:
         order: in which a long table came to its steps.
         left_out: why a wide table's column turned out to be no state.
         guesses: the layout, which is filled in as each choice is made.
+        unread: why a score could not be read.
     """
 
+    source: Source
     table: Table
     roles: Roles
     guesses: Layout
@@ -113,14 +116,17 @@ class Tally:
         return steps
 
 
-def tally_live_rows(table: Table, roles: Roles, options: ReadOptions, *, segmented: bool) -> Tally:
+def tally_live_rows(
+    source: Source, table: Table, roles: Roles, options: ReadOptions, *, segmented: bool
+) -> Tally:
     """A long table that turns out to have been rolled back is counted again, without those rows."""
     numbers = Numbers(options.decimal, table.separator)
 
     def attempt(rows: Table) -> Tally:
         order = StepOrder(table, roles)
-        tally = tally_rows(order.following(rows), roles, options, numbers, segmented=segmented)
-        return replace(tally, table=table, order=order)
+        tally = tally_rows(source, order.following(rows), roles, options, numbers, segmented)
+        tally.table, tally.order = table, order
+        return tally
 
     whole = until_settled(partial(attempt, table))
     spans = whole.order.abandoned() if whole.order else []
@@ -133,13 +139,23 @@ def tally_live_rows(table: Table, roles: Roles, options: ReadOptions, *, segment
 
 
 def tally_rows(
-    table: Table, roles: Roles, options: ReadOptions, numbers: Numbers, *, segmented: bool = False
+    source: Source,
+    table: Table,
+    roles: Roles,
+    options: ReadOptions,
+    numbers: Numbers,
+    segmented: bool = False,
 ) -> Tally:
     if table.counted_for not in (None, counting_terms(roles, options)):
         raise InputError(f"The rows were counted for other columns, filters or periods. {RECOUNT}")
     selection = Selection(table, roles, options.every)
     scores = ScoreReader(selection, numbers)
-    tally = Tally(table, roles, roles.settled)
+    tally = Tally(source, table, roles, roles.settled)
+    tally.dropped, tally.set_aside, tally.groups = (
+        selection.dropped,
+        selection.set_aside,
+        scores.groups,
+    )
     if roles.is_long:
         tally.segments = SegmentCounter(selection) if segmented else None
         tally.users = UserCounter() if segmented and roles.has("user") else None
@@ -149,17 +165,13 @@ def tally_rows(
     whole = roles.has("count") and roles.column("count").is_named(names.COUNT)
     numbers.settle(whole=whole or options.values == "counts", mark_then=roles.settled.decimal)
     tally.guesses = replace(tally.guesses, decimal=numbers.decimal)
-    tally.places, tally.rows, tally.dropped = (
+    tally.places, tally.rows, tally.percent = (
         list(selection.places),
         selection.rows,
-        selection.dropped,
-    )
-    tally.set_aside, tally.groups, tally.percent = (
-        selection.set_aside,
-        scores.groups,
         numbers.percent,
     )
-    bad_cells, tally.unread = scores.report()
+    bad_cells, illegible = scores.report()
+    tally.unread = [*roles.unread, *illegible]
     tally.notes += filter(None, [numbers.note(), *bad_cells])
     return tally
 

@@ -38,8 +38,9 @@ def drop_non_states(tally: Tally, options: ReadOptions) -> None:
         _drop(tally, index[name], "excluded")
     included = {names.key(name) for name in options.include}
     telling = {word for name in names.TOTAL | names.SAMPLE_SIZE for word in name.split("_")}
+    labels = () if tally.roles.layout in ("text", "vectors") else index
     suspects = [
-        name for name in index if telling & names.words(name) and names.key(name) not in included
+        name for name in labels if telling & names.words(name) and names.key(name) not in included
     ]
 
     settled = tally.guesses.total_states
@@ -211,7 +212,9 @@ def _sums_up(label: str, rest: Tally, options: ReadOptions) -> bool:
     table = replace(rest.table, chunks=lambda _: iter(rest.set_aside[label]))
     numbers = Numbers(rest.guesses.decimal, table.separator)
     try:
-        own = tally_rows(table, replace(rest.roles, total_rows=set()), options, numbers)
+        own = tally_rows(
+            rest.source, table, replace(rest.roles, total_rows=set()), options, numbers
+        )
     except (InputError, Reread):
         return False
     if not own.has_data.any():

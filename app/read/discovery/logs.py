@@ -263,6 +263,8 @@ def _twins(looks: dict[Source, _Look]) -> dict[Source, Source]:
 
     A trainer often writes one run in several formats at once, in one folder or below it.
     """
+    if len(set(map(_format, looks))) == 1:
+        return {}
     twins = {}
     inside = defaultdict[PurePosixPath, list[Source]](list)
     below = defaultdict[PurePosixPath, list[Source]](list)

@@ -11,8 +11,7 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.places import claim_places
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.tables.containers import open_table
+from collapsescope.app.read.source import Source
 from collapsescope.app.read.tables.texts import VERSIONS, Answers, answers_in
 
 # Sampling one version may run past midnight.
@@ -30,9 +29,7 @@ def as_versions(files: Sequence[Source], options: ReadOptions, fewest: int = 2) 
     found = []
     for file in files:
         try:
-            answers = answers_in(
-                file, options, lambda part: open_table(part, options.sheet, no_progress)
-            )
+            answers = answers_in(file, options)
             if _has_steps(answers):
                 return None
             found.append(answers)

@@ -20,6 +20,7 @@ from collapsescope.app.read.guessing.places import claim_given
 from collapsescope.app.read.guessing.roles import Roles, narrowed
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import reading_of
+from collapsescope.app.read.source import Source
 from collapsescope.app.read.tables.table import Row, Table
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -49,7 +50,7 @@ def dataset_of(
     logged = dict(enumerate(columns.values(), 1))
     # Units are converted in place.
     logged |= {at: logged[at].copy() for at in roles.measures.values()}
-    tally = Tally(table, roles, roles.recorded(), rows=len(steps), logged=logged)
+    tally = Tally(Source(name), table, roles, roles.recorded(), rows=len(steps), logged=logged)
     tally.line = np.arange(1, len(steps) + 1)
     if counts is None:
         convert_measures(tally, options)
@@ -69,11 +70,9 @@ def dataset_of(
         time_kind="number",
         steps=steps.astype(np.int64).tolist() if whole else list(map(_label, steps.tolist())),
         axis=np.asarray(steps, float),
-        trial_steps=[],
-        trial_axes={},
         metrics=metrics,
     )
-    return Dataset([run], list(states), [reading_of(name, tally, options)], synthetic=False)
+    return Dataset([run], list(states), [reading_of(tally, options)], synthetic=False)
 
 
 def _label(step: float) -> Label:

@@ -52,8 +52,7 @@ class GrowingReader:
 
     def whole(self, growth: Growth, trials: Sequence[Source] = ()) -> Dataset:
         tally = self.complete(growth)
-        batches = count_batches(trials, self._options, mains=[tally])
-        return assemble({growth.whole: tally}, self._options, batches)
+        return assemble([tally], self._options, count_batches(trials, self._options, tally))
 
     def complete(self, growth: Growth) -> Tally:
         """All the steps that can be judged so far."""
@@ -64,14 +63,14 @@ class GrowingReader:
             """Only steps that are logged twice are looked up in the file."""
             return peek(growth.whole, self._options, kept.guesses).chunks(wanted)
 
-        tally = replace(kept.copy(), table=replace(kept.table, chunks=chunks))
+        tally = replace(kept.copy(), source=growth.whole, table=replace(kept.table, chunks=chunks))
         if tally.roles.is_long and not growth.quiet:
             _hold_back_half_written(tally)
         return tally
 
     def _start_afresh(self, whole: Source) -> None:
         self._parts = []
-        tally = count(whole, self._options, no_progress, segmented=True)
+        tally = count(whole, self._options, no_progress)
         with whole.raw() as file:
             self._header = b"".join(file.readline() for _ in range(tally.table.header_lines))
             blocks = iter(lambda: file.read(1 << 22), b"")
@@ -106,12 +105,14 @@ class GrowingReader:
             widened = replace(table, header=known, chunks=chunks)
             assert old.order is not None
             abandoned = old.order.abandoned()
-            more = tally_rows(old.order.following(widened), old.roles, self._options, numbers)
+            more = tally_rows(
+                old.source, old.order.following(widened), old.roles, self._options, numbers
+            )
         except (InputError, Reread):
             return None
         if old.order.abandoned() != abandoned:
             return None  # Rows that were counted long ago must go.
-        if more.set_aside or (more.unread and not old.unread):
+        if more.set_aside or len(more.unread) > len(old.unread):
             return None  # Only the whole file tells what totals are, and how much is unreadable.
         # The first cell to tell the decimal mark may change what earlier ones mean.
         return (
@@ -127,17 +128,17 @@ class LogsReader:
         self._readers: dict[str, GrowingReader] = {}
 
     def whole(self, growth: Growth, trials: Sequence[Source] = ()) -> Dataset:
-        tallies, problems = {}, {}
+        tallies, problems = [], {}
         for log in growth.logs:
             reader = self._readers.setdefault(log.whole.name, GrowingReader(self._options))
             try:
                 reader.add(log)
-                tallies[log.whole] = reader.complete(log)
+                tallies.append(reader.complete(log))
             except InputError as error:
                 problems[log.whole.name] = error
         if not tallies:
             raise next(iter(problems.values()))
-        batches = count_batches(trials, self._options, mains=[*tallies.values()])
+        batches = count_batches(trials, self._options, tallies[0])
         dataset = assemble(tallies, self._options, batches)
         unread = [
             Unread(name, str(error))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -46,11 +47,11 @@ class Profile:
 
     @cached_property
     def cells(self) -> list[str]:
-        return [row[self.at] for row in self.sample]
+        return list(map(itemgetter(self.at), self.sample))
 
     @cached_property
     def distinct(self) -> list[str]:
-        return [cell for cell in dict.fromkeys(self.cells) if cell]
+        return list(filter(None, dict.fromkeys(self.cells)))
 
     @cached_property
     def _spread(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import compress
 from statistics import median
 
 from collapsescope.app.errors import InputError, counted, quote
@@ -115,7 +116,7 @@ def _find_layout(roles: Roles, options: ReadOptions, table: Table) -> None:
 
 def _logs_entropy(roles: Roles) -> bool:
     found = entropies(roles.columns)
-    if found and rows_per_step(roles) >= 1.5 and roles.columns.usual(names.STATE):
+    if found and roles.columns.usual(names.STATE) and rows_per_step(roles) >= 1.5:
         return False
     return not all(is_state_named_like_entropy(roles, column) for column in found)
 
@@ -189,7 +190,7 @@ def _claim_numbered_rows(roles: Roles, options: ReadOptions) -> None:
     claim_logged(roles, options)
     logged = columns.all[roles.main].cells
     for label in free_labels(roles):
-        own = [cell for cell, value in zip(label.cells, logged, strict=True) if value]
+        own = list(compress(label.cells, logged))
         if len(set(own)) > 1 and (label.at == 0 or len(set(own)) * 2 <= len(own)):
             raise InputError(
                 "No column looks like a step or a date, and the rows differ in "

@@ -4,7 +4,7 @@ The clock is a training step before a date, and never a duration.
 """
 
 import re
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from collapsescope.app.errors import InputError, check_format, listing, quote
 from collapsescope.app.read.cells.dates import from_digits, from_unix
@@ -172,15 +172,15 @@ def _rank(
         return None
     if names.is_duration(column.name):
         return None
-    rises, falls = _moves(column, run)
-    words = names.words(column.name)
+    # Whatever counts the training comes just before the epoch, and W&B's count of calls last.
+    epoch, words = names.rank("epoch", names.TIME) or 0, names.words(column.name)
+    may_count = counter and (usual is None or usual > epoch)
+    rises, falls = _moves(column, run) if may_count or words & _SPAN else (0, 0)
     spans = bool(words & _SPAN) and min(rises, falls) > (rises + falls) / 4
     metric = "/" in column.name and "epoch" not in words
     if (metric or (entropy and falls and words & _SPAN)) and _is_measured(column):
         return None
-    # Whatever counts the training comes just before the epoch, and W&B's count of calls last.
-    epoch = names.rank("epoch", names.TIME) or 0
-    if counter and (usual is None or usual > epoch):
+    if may_count:
         if rises > 3 * falls and column.content == "number" and not column.has_fractions:
             usual = None
         elif usual is None:
@@ -192,7 +192,7 @@ def _rank(
     lettered = names.is_letter(column.name) and names.are_lettered(before)
     doubt = lettered or column.is_amount_named_like_time
     if entropy:
-        own = [cell for cell, logged in zip(column.cells, entropy.cells, strict=True) if logged]
+        own = list(compress(column.cells, entropy.cells))
         doubt |= spans or len(set(own)) == 1 < len(own) or own.count("") > len(own) / 2
     return doubt, place
 
@@ -220,7 +220,7 @@ def _is_measured(column: Profile) -> bool:
 
 def _is_rounded_epoch(clock: Profile, entropy: Profile) -> bool:
     """Trainers print the epoch to a few decimals, so that several steps share one."""
-    own = [cell for cell, logged in zip(clock.cells, entropy.cells, strict=True) if logged]
+    own = list(compress(clock.cells, entropy.cells))
     rounded = "epoch" in names.words(clock.name) and all("." in cell for cell in own)
     return rounded and len(set(own)) < len(own) and not _moves(clock, None)[1]
 

@@ -16,7 +16,7 @@ from collapsescope.core.series import Floats
 from . import names, score_names
 from .columns import Profile, sampled_values, titles
 from .logged import claim_likeliest_scores, is_trainers_log
-from .roles import Roles, free_quantities
+from .roles import Roles, free_quantities, quantities
 
 LAYOUTS_HINT = (
     "Bring one observation a row (step,state), counts (step,state,count), a column per state, "
@@ -142,14 +142,14 @@ def no_distribution(columns: list[Profile]) -> InputError:
     )
 
 
-def check_is_distribution(quantities: list[Profile]) -> None:
+def check_is_distribution(numbers: list[Profile]) -> None:
     """Loss, BLEU and length have an entropy too, if asked; it just means nothing."""
-    if not quantities:
+    if not numbers:
         raise InputError(f"No column beside the step holds states or numbers. {LAYOUTS_HINT}")
-    metrics = [column for column in quantities if names.is_metric(column.name)]
-    if len(quantities) < 2 or len(metrics) * 10 > len(quantities):
-        raise no_distribution(metrics or quantities)
-    parts = [column for column in quantities if not names.is_derived(column.name)]
+    metrics = [column for column in numbers if names.is_metric(column.name)]
+    if len(numbers) < 2 or len(metrics) * 10 > len(numbers):
+        raise no_distribution(metrics or numbers)
+    parts = [column for column in numbers if not names.is_derived(column.name)]
     fractions = [part for part in parts if max(part.numbers) <= 1 and part.has_fractions]
     mixed = (
         len(fractions) * 3 >= len(parts) > 0 and max(median(part.numbers) for part in parts) > 10
@@ -176,12 +176,11 @@ def _sum_to_100(columns: list[Profile]) -> bool:
 def is_state_named_like_entropy(roles: Roles, column: Profile) -> bool:
     if not names.is_letter(column.name) and is_trainers_log(roles.columns.free):
         return False
-    peers = [
-        other
-        for other in free_quantities(roles)
-        if other is not column and not names.is_metric(other.name)
-    ]
-    if column.content != "number" or not peers:
+    free = roles.columns.free
+    peers = quantities(
+        [other for other in free if other is not column and not names.is_metric(other.name)]
+    )
+    if not peers or column.content != "number":
         return False
     own, others = sampled_values([column])[0], sampled_values(peers)
     counted = not (own % 1).any() and not (others % 1).any()

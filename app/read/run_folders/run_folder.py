@@ -26,7 +26,8 @@ def with_run_folders(dataset: Dataset, logs: Sequence[Source]) -> Dataset:
     """Checkpoints do not name their run, so it needs a folder to itself, or a supervised one."""
     by_name = {log.name: log for log in logs}
     names = [dataset.readings[run.file].file for run in dataset.runs]
-    folders = [_folders(by_name.get(name)) for name in names]
+    by_file = {name: _folders(by_name.get(name)) for name in set(names)}
+    folders = [by_file[name] for name in names]
     runs_inside = Counter(folder for around in folders for folder in around)
     records = {folder: attempts.load(folder) for folder in runs_inside}
     runs, supervised = [], dict[Path, list[LabelledRun]]()

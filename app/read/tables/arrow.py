@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Column, cell_text, cleaned
+from .table import Column, all_cleaned, cell_text
 
 
 def texts(cells: Any) -> list[str]:
@@ -38,7 +38,7 @@ def column_of(pieces: Sequence[Any]) -> Column:
 
 def from_dictionary(cells: Any) -> Column:
     """Take a dictionary array without nulls, all of whose values are used."""
-    return Column(list(map(cleaned, texts(cells.dictionary))), integers(cells.indices))
+    return Column(all_cleaned(texts(cells.dictionary)), integers(cells.indices))
 
 
 def integers(cells: Any) -> NDArray[np.integer]:

@@ -34,13 +34,13 @@ def open_table(
         return trackers.open_log(source, progress)
     if source.kind == "steps":
         return _open_steps(source, lambda part: open_table(part, sheet, progress))
-    magic = source.head(4)
-    if source.kind == "parquet" or magic == b"PAR1":
+    magic = source.head(5)
+    if source.kind == "parquet" or magic.startswith(b"PAR1"):
         return open_parquet(source, progress)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         refuse_bundle(source)
         return _open_workbook(source, sheet, settled.title_rows)
-    if source.head(5) == b"%PDF-":
+    if magic == b"%PDF-":
         raise InputError(
             "It is a PDF, which cannot be read as data. Bring the log "
             "itself; or, to reopen an audit from its report, its evidence bundle (a zip)."

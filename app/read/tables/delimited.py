@@ -6,7 +6,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -49,8 +50,9 @@ csv.field_size_limit(limits.LINE_BYTES)
 
 
 def open_delimited(text: TextStream, settled: Layout) -> Table:
-    separator = settled.separator or max(SEPARATORS, key=lambda mark: _fit(text.head, mark))
-    top = list(islice(_numbered(text.head, separator, 1), 4 * SEARCHED_ROWS))
+    separator = settled.separator or _likeliest_separator(text.head)
+    numbered = _numbered(text.head, separator, 1)
+    top = list(islice(numbered, 4 * SEARCHED_ROWS))
     at = find_header([row for _, row in top], settled.title_rows)
     header_end, header = top[at]
     width = len(header)
@@ -79,8 +81,7 @@ def open_delimited(text: TextStream, settled: Layout) -> Table:
                 yield Chunk(columns, np.arange(line, line + rows))
                 line += rows
 
-    rows = (row for _, row in islice(_numbered(text.head, separator, 1), at + 1, None))
-    sample = sample_of(rows, width)
+    sample = sample_of(map(itemgetter(1), chain(top[at + 1 :], numbered)), width)
     table = Table(
         clean_header(header), sample, chunks, separator, header_lines=header_end, notes=notes
     )
@@ -99,6 +100,11 @@ def _numbered(text: str, separator: str, first_line: int) -> Iterator[tuple[int,
             f"Line {first_line + reader.line_num - 1} cannot be read as a row ({error}). "
             "Check its quotation marks."
         ) from None
+
+
+def _likeliest_separator(head: str) -> Separator:
+    others = [mark for mark in SEPARATORS if mark != "," and mark in head]
+    return max(SEPARATORS, key=partial(_fit, head)) if others else ","
 
 
 def _fit(head: str, separator: str) -> tuple[bool, float]:

@@ -14,7 +14,7 @@ from .table import Row, Table, chunked, is_entropy_key, sample_of
 
 KIND = ("type", "kind", "event", "phase", "split", "stage", "mode")
 _HELD_OUT = re.compile(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|dev(?![a-z]))")
-_OUT_OF = re.compile(r"(\d+) ?/ ?(\d+)")
+_OUT_OF = re.compile(r"\d+ ?/ ?\d+")
 _MOST_KINDS = 30
 
 
@@ -22,7 +22,7 @@ def has_log_rows(table: Table, options: ReadOptions) -> bool:
     if _out_of(table):
         return True
     judged = _judged(table, options)
-    logged = [row for row in table.sample if any(row[at] for at in judged)]
+    logged = [row for row in table.sample if any(row[at] for at in judged)] if judged else []
     if not logged:
         return False
     return _kind(table, options) is not None or any(
@@ -138,9 +138,10 @@ def _out_of(table: Table) -> list[int]:
     found = []
     for at, name in enumerate(table.header[:200]):
         if names.words(name) & {"step", "steps", "iter", "iteration", "epoch", "episode"}:
-            cells = [_OUT_OF.fullmatch(row[at]) for row in table.sample[:500] if row[at]]
-            totals = {match[2] for match in cells if match}
+            cells = [row[at] for row in table.sample[:500] if row[at]]
+            if not cells or not all(map(_OUT_OF.fullmatch, cells)):
+                continue
             # In a CSV, "1/2020" and "1/2021" are months.
-            if cells and all(cells) and (table.keyed or len(totals) == 1):
+            if table.keyed or len({cell.partition("/")[2].strip() for cell in cells}) == 1:
                 found.append(at)
     return found

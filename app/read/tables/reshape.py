@@ -303,7 +303,7 @@ def _step_columns(table: Table) -> list[int]:
     header = table.header
     if any(names.rank(name, names.TIME) is not None for name in header[:20]):
         # A corner cell may name the axis that runs across: "step,0,1,2" above rows of states.
-        first = [row[0] for row in table.sample]
+        first = [row[0] for row in table.sample[:: len(table.sample) // 500 + 1]]
         if names.rank(header[0], names.TIME) is None or sum(map(_is_step, first)) * 2 >= len(first):
             return []
     steps = _steps(table)

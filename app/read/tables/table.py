@@ -8,7 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from itertools import chain, compress, count, islice
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,7 @@ Row = Sequence[str]
 # A line's number, and its cells by key.
 Record = tuple[int, Mapping[str, str]]
 
+_ALL = slice(None)
 _MANY_KEYS = 500
 # Past this many cells for each filled one, the empty ones count towards the limit.
 _SPARSEST = 100
@@ -43,8 +46,12 @@ _FIXED_KEYS = (
 
 
 def cleaned(cell: str) -> str:
+    return all_cleaned([cell])[0]
+
+
+def all_cleaned(cells: Iterable[str]) -> list[str]:
     """An accent can be stored in two ways that look and mean the same."""
-    return unicodedata.normalize("NFC", cell.strip())
+    return list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, cells)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,7 @@ class Column:
     def of(cls, cells: Iterable[str]) -> "Column":
         index: dict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(index.__getitem__, cells), np.int64)
-        return cls(list(map(cleaned, index)), codes)
+        return cls(all_cleaned(index), codes)
 
     @classmethod
     def filled(cls, cell: str, rows: int) -> "Column":
@@ -92,8 +99,8 @@ class Column:
     def cell(self, row: int | np.integer) -> str:
         return self.values[int(self.codes[row])]
 
-    def cells(self) -> list[str]:
-        return [self.values[code] for code in self.codes.tolist()]
+    def cells(self, rows: Ints | slice = _ALL) -> list[str]:
+        return list(map(self.values.__getitem__, self.codes[rows].tolist()))
 
 
 class Grid(Mapping[int, Column]):
@@ -276,25 +283,26 @@ def sample_size(width: int) -> int:
 
 
 def sample_of(rows: Iterable[Row], width: int) -> list[Row]:
-    size = sample_size(width)
-    stripped = (list(map(str.strip, row[:width])) for row in rows)
-    return [row + [""] * (width - len(row)) for row in islice(filter(any, stripped), size)]
+    stripped = ([*map(str.strip, row)] for row in _fitted(rows, width))
+    return list(islice(filter(any, stripped), sample_size(width)))
+
+
+def _fitted(rows: Iterable[Row], width: int) -> Iterator[Row]:
+    """A short row's missing cells are empty."""
+    return (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
 
 
 def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) -> Iterator[Chunk]:
-    """Turn numbered rows into chunks; a short row's missing cells are empty."""
+    """Turn numbered rows into chunks."""
     while batch := list(islice(rows, max(100, CHUNK_CELLS // max(width, 1)))):
+        cells = list(_fitted(map(itemgetter(1), batch), width))
         columns: Mapping[int, Column]
         if len(wanted) < GRID_FROM:
-            columns = {
-                at: Column.of([row[at] if at < len(row) else "" for _, row in batch])
-                for at in wanted
-            }
+            columns = {at: Column.of(map(itemgetter(at), cells)) for at in wanted}
         else:
-            padded = (chain(row[:width], [""] * (width - len(row))) for _, row in batch)
-            cells = Column.of(chain.from_iterable(padded))
-            columns = Grid(wanted, cells.values, cells.codes.reshape(-1, width).T[list(wanted)])
-        yield Chunk(columns, np.array([line for line, _ in batch]))
+            every = Column.of(chain.from_iterable(cells))
+            columns = Grid(wanted, every.values, every.codes.reshape(-1, width).T[list(wanted)])
+        yield Chunk(columns, np.fromiter(map(itemgetter(0), batch), np.int64))
 
 
 def cell_text(value: object) -> str:
@@ -320,35 +328,40 @@ def is_value(cell: str) -> bool:
 
 def find_header(rows: Sequence[Row], title_rows: int | None = None) -> int:
     """The first row that spans the table, unless a later one reads more like column names."""
-    filled = [list(filter(None, map(str.strip, row))) for row in rows[: 4 * SEARCHED_ROWS]]
-    if not any(filled):
-        raise InputError(f"The file is empty. {EXAMPLE}")
-    if title_rows is not None and (
-        below := [at for at, cells in enumerate(filled) if cells][title_rows:]
-    ):
-        return below[0]
-    widths = Counter(len(cells) for cells in filled if len(cells) > 1)
-    if not widths:
-        raise InputError(f"This is not a table: no row has more than one column. {EXAMPLE}")
-    usual = max(widths, key=lambda width: (widths[width], width))
+    rows = rows[: 4 * SEARCHED_ROWS]
 
-    def score(at: int) -> tuple[bool, int]:
-        cells = filled[at]
+    def score(at: int, width: int) -> tuple[bool, int]:
+        cells = _filled(rows[at])
         # The cell above row labels, or above an index, is often left empty.
-        spans = len(cells) + (not rows[at][0].strip()) >= usual
+        spans = len(cells) + (not rows[at][0].strip()) >= width
         if any(map(is_value, cells[:50])):
             return spans, 0
         return spans, 1 + min(sum(map(names.is_known, cells[:50])), 2)
 
-    candidates = [at for at, cells in enumerate(filled[:SEARCHED_ROWS]) if len(cells) > 1]
+    # Nothing beats a first row that spans the table with usual names.
+    if not title_rows and rows and rows[0] and score(0, max(map(len, rows))) == (True, 3):
+        return 0
+    sizes = [len(_filled(row)) for row in rows]
+    if not any(sizes):
+        raise InputError(f"The file is empty. {EXAMPLE}")
+    if title_rows is not None and (below := list(compress(count(), sizes))[title_rows:]):
+        return below[0]
+    widths = Counter(size for size in sizes if size > 1)
+    if not widths:
+        raise InputError(f"This is not a table: no row has more than one column. {EXAMPLE}")
+    usual = max(widths, key=lambda width: (widths[width], width))
+    candidates = [at for at, size in enumerate(sizes[:SEARCHED_ROWS]) if size > 1]
     if not candidates:
         raise InputError(f"No header was found in the first {SEARCHED_ROWS} rows. {EXAMPLE}")
-    # Nothing beats a first row that spans the table with usual names.
-    return candidates[0] if score(candidates[0]) == (True, 3) else max(candidates, key=score)
+    return max(candidates, key=lambda at: score(at, usual))
+
+
+def _filled(row: Row) -> list[str]:
+    return list(filter(None, map(str.strip, row)))
 
 
 def note_titles(table: Table, rows_above: Sequence[Row]) -> None:
-    table.title_rows = sum(any(cell.strip() for cell in row) for row in rows_above)
+    table.title_rows = sum(bool(_filled(row)) for row in rows_above)
     if table.title_rows:
         table.notes.insert(
             0, Routine(f"Skipped {counted(table.title_rows, 'title row')} above the header.")

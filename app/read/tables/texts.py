@@ -4,17 +4,19 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from collapsescope.app.errors import InputError, NotText, quote
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.guessing.columns import Columns, Profile, titles
+from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
-from collapsescope.app.read.source import Source, naming, no_progress
+from collapsescope.app.read.source import Progress, Source, naming, no_progress
 
+from .containers import open_table
 from .table import Row, Table, chunked, sample_of
 from .text import TextStream
 
@@ -30,8 +32,6 @@ PROMPT_NAMES = ("prompt", "instruction", "question", *names.PROMPT, "prompts")
 _BY_MODEL = {"assistant", "gpt", "model", "bot", "ai", "chatbot"}
 _BY_USER = {"user", "human"}
 _ROWS_SAMPLED = 200
-
-Opener = Callable[[Source], Table]
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,10 @@ class Answers:
             yield line, [prompt, said, *(row[at] for at in others)]
 
 
-def answers_in(source: Source, options: ReadOptions, open_table: Opener) -> Answers:
-    table = _bare_column(source, options) or open_table(source)
+def answers_in(source: Source, options: ReadOptions, progress: Progress = no_progress) -> Answers:
+    table = _bare_column(source, options) or open_table(
+        source, options.sheet, progress, Layout(encoding=options.encoding)
+    )
     columns = Columns(table.header, table.sample)
     if options.prompt:
         prompt = [columns.named(options.prompt, "prompt")]
@@ -154,13 +156,13 @@ def _exchange(cell: str) -> tuple[str, str]:
     return asked, answers[-1] if answers else ""
 
 
-def open_versions(source: Source, options: ReadOptions, open_table: Opener) -> Table:
+def open_versions(source: Source, options: ReadOptions, progress: Progress) -> Table:
     """The step is a file's place among the parts. Columns keep the names that options give."""
     filters = list(dict.fromkeys(name for name, _ in options.where))
     files = []
     for part in source.parts:
         with naming(part):
-            answers = answers_in(part, options, open_table)
+            answers = answers_in(part, options, progress)
             others = [answers.columns.named(name, "where").at for name in filters]
             if not answers.text.distinct:
                 raise InputError("It holds no answers. Check the file, or leave it out.")

@@ -33,6 +33,7 @@ _BARS_KEPT = 8
 _MIN_RUN_REPORTS = 5
 _STEP_KEYS = ("step", "global_step", "step/max_steps", "global_step/max_steps")
 
+_LINE_BREAKS = re.compile(r"[\r\n]+")
 _ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _LOG_MARK = re.compile(r"\x1b\[[\d;]*m|\d%\||\b(?:INFO|WARNING|DEBUG)[]: ]|Warning: ")
 _NUMBER = re.compile(NUMBER)
@@ -134,15 +135,15 @@ def _is_marked(text: str) -> bool:
 
 def _is_table(head: str) -> bool:
     """Whether it is plainly JSON or CSV, whose cells may quote a log."""
-    lines = [line for line in re.split(r"[\r\n]+", head.strip())[:200] if line.strip()]
     if re.match(r'\s*(\[\s*[\[{\]]|\{\s*["}])', head):
+        lines = [line for line in _LINE_BREAKS.split(head.strip())[:200] if line.strip()]
         others = [line for line in lines if not line.lstrip().startswith(tuple('{}[]"'))]
         return not _is_marked("\n".join(others))
     for separator in ",\t; " if _BOX_START.search(head) else ",\t;| ":
         rows = _even_rows(head, separator)
         if not rows:
             continue
-        if _reported(lines[0]) or _reported(separator.join(rows[0])):
+        if _reported(_LINE_BREAKS.split(head.strip(), 1)[0]) or _reported(separator.join(rows[0])):
             return False
         first, last = rows[0][:50], rows[-1][:50]
         named = any(map(names.is_known, first))
@@ -158,7 +159,7 @@ def _even_rows(head: str, separator: str) -> list[list[str]]:
     """The first rows of the usual width, if the separator gives most of them one."""
     reader = csv.reader(io.StringIO(head, newline=None), delimiter=separator)
     try:
-        rows = [row for row in islice(reader, 200) if any(row)]
+        rows = list(filter(any, islice(reader, 200)))
     except csv.Error:
         return []
     widths = Counter(map(len, rows))

@@ -109,16 +109,21 @@ def is_signal(name: str) -> bool:
     return _match(name) is not None
 
 
+@lru_cache(maxsize=1 << 10)
+def _by_signal(logged: tuple[str, ...]) -> dict[str, list[str]]:
+    """Runs of one trainer log the same names, and each is asked for every signal."""
+    matches = {name: match for name in logged if (match := _match(name))}
+    found: dict[str, list[str]] = {signal: [] for signal in SIGNALS}
+    for name in sorted(matches, key=lambda name: (matches[name][1], len(name))):
+        found[matches[name][0]].append(name)
+    return found
+
+
 def names_of(signal: str, logged: Iterable[str]) -> list[str]:
     """The logged names that stand for a signal, the likeliest and plainest first."""
     if signal not in SIGNALS:
         raise ValueError(f"{signal!r} is no signal; they are {', '.join(SIGNALS)}")
-    ranks = {}
-    for name in logged:
-        match = _match(name)
-        if match and match[0] == signal:
-            ranks[name] = match[1], len(name)
-    return sorted(ranks, key=ranks.__getitem__)
+    return list(_by_signal(tuple(logged))[signal])
 
 
 def find_all(signal: str, metrics: Mapping[str, Floats]) -> list[Signal]:
@@ -135,5 +140,7 @@ def find_all(signal: str, metrics: Mapping[str, Floats]) -> list[Signal]:
 def find(signal: str, metrics: Mapping[str, Floats]) -> Signal | None:
     """The likeliest that is in use: a term that is switched off is logged as 0."""
     found = find_all(signal, metrics)
-    in_use = (series for series in found if np.any(np.abs(series.values) > 0))
-    return next(in_use, found[0] if found else None)
+    for series in found:
+        if np.any(np.abs(series.values) > 0):
+            return series
+    return found[0] if found else None
