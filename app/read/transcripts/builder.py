@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from collapsescope.core.agent.transcript import Call, Transcript, Turn, Usage
 
-from .values import billed, decoded, result_text, serialised, word
+from .values import billed, decoded, prompt_tokens, result_text, serialised, timestamp, word
 
 SUBAGENT = "This is a subagent's run, which has a context of its own."
 
@@ -59,13 +59,15 @@ class DraftTurn:
 class Builder:
     """Set `compacted` to mark the next turn."""
 
-    def __init__(self, source_format: str) -> None:
-        self.source_format = source_format
+    def __init__(self, source_format: str, name: object = "") -> None:
+        self.source_format, self.name = source_format, word(name)
         self.turns: list[DraftTurn] = []
         self.system: list[str] = []
         self.model = ""
         self.context_window: int | None = None
         self.compacted = False
+        self.failed: bool | None = None
+        self.notes: list[str] = []
         self._requests: list[str] = []
         self._by_id: defaultdict[str, deque[_DraftCall]] = defaultdict(deque)
         self._in_order: deque[_DraftCall] = deque()
@@ -76,38 +78,40 @@ class Builder:
         else:
             self._requests.append(_without_harness(text))
 
-    def reply(self, timestamp: str | None = None) -> DraftTurn:
-        turn = DraftTurn(_joined(self._requests), self.compacted, timestamp)
+    def reply(self, when: object = None, model: object = None, usage: object = None) -> DraftTurn:
+        turn = DraftTurn(_joined(self._requests), self.compacted, timestamp(when))
+        self.bill(turn, model, usage)
         self.turns.append(turn)
         self._requests, self.compacted = [], False
         self._in_order.clear()
         return turn
 
     def bill(self, turn: DraftTurn, model: object, usage: object) -> None:
-        """A reply that names no model is the last one's."""
+        """A reply that names no model is the last one's. One in parts need give its usage once."""
         self.model = word(model) or self.model
-        turn.usage = billed(usage, self.model)
+        turn.usage = replace(billed(usage) if usage else turn.usage, model=self.model)
+        turn.context_tokens = prompt_tokens(usage) or turn.context_tokens
 
     @property
     def awaits_result(self) -> bool:
         return any(not call.results for turn in self.turns[-1:] for call in turn.calls)
 
-    def call(self, turn: DraftTurn, name: str, arguments: object, call_id: str = "") -> None:
+    def call(self, turn: DraftTurn, name: object, arguments: object, call_id: object = "") -> None:
         parsed = decoded(arguments)
         written = serialised(parsed if isinstance(parsed, dict) else arguments)
-        call = _DraftCall(name, written, len(self.turns))
+        call = _DraftCall(word(name), written, len(self.turns))
         # Some models use the same ids in every turn, so an id belongs to its latest turn.
-        waiting = self._by_id[call_id]
+        waiting = self._by_id[word(call_id)]
         if waiting and waiting[0].turn != call.turn:
             waiting.clear()
         waiting.append(call)
         turn.calls.append(call)
         self._in_order.append(call)
 
-    def result(self, content: object, call_id: str = "", *, failed: bool = False) -> None:
+    def result(self, content: object, call_id: object = "", *, failed: bool = False) -> None:
         """A result before the first turn belongs to no call, and is dropped."""
         if self.turns:
-            call = self._answered_by(call_id)
+            call = self._answered_by(word(call_id))
             call.results.append(result_text(content))
             call.failed |= failed
 
@@ -122,14 +126,16 @@ class Builder:
             calls.append(_DraftCall("", "", len(self.turns)))
         return calls[-1]
 
-    def finished(self, name: str = "") -> Transcript:
+    def finished(self) -> Transcript:
         return Transcript(
             turns=tuple(turn.finished() for turn in self.turns),
             system=_joined(list(dict.fromkeys(self.system))),
-            name=encodable(name),
+            name=encodable(self.name),
             source_format=self.source_format,
             model=encodable(self.model) or None,
             context_window=self.context_window,
+            notes=tuple(self.notes),
+            failed=self.failed,
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from collapsescope.app.errors import counted
@@ -14,15 +13,12 @@ from .facts import with_facts
 from .messages import add_content, add_user, is_result
 from .values import (
     Record,
-    billed,
     count,
     dig,
     first,
-    prompt_tokens,
     record,
     records,
     text_of,
-    timestamp,
     word,
 )
 
@@ -49,16 +45,23 @@ def read_claude_code(lines: list[Record]) -> list[Transcript]:
     chains = defaultdict(list)
     for chain, line in _chained(lines):
         chains[chain].append(line)
-    ordered = sorted(chains, key=lambda chain: chain.is_subagent)
     windows = {}
     for line in lines:
         for model, usage in record(line.get("modelUsage")).items():
             if window := count(dig(usage, "contextWindow")):
                 windows[model] = window
     chosen = [word(line.get("model")) for line in lines if line.get("subtype") == "init"]
-    rewound = _rewound(lines)
-    runs = [_with_window(_run(chain, chains[chain], rewound), chosen, windows) for chain in ordered]
-    return [with_facts(run, _facts(lines, run.name, alone=len(runs) == 1)) for run in runs]
+    rewound, runs = _rewound(lines), []
+    for chain in sorted(chains, key=lambda chain: chain.is_subagent):
+        run = _run(chain, chains[chain], rewound)
+        # A stream names its model with the "[1m]" that replies leave off, and ends with its window.
+        names = (
+            name for name in [*reversed(chosen), *windows] if name.partition("[")[0] == run.model
+        )
+        run.model = next(names, run.model)
+        run.context_window = windows.get(run.model)
+        runs.append(with_facts(run.finished(), _facts(lines, run.name, alone=len(chains) == 1)))
+    return runs
 
 
 def _facts(lines: list[Record], session: str, *, alone: bool) -> Iterator[Record]:
@@ -104,13 +107,6 @@ def _is_prompt(line: Record) -> bool:
     return line.get("type") == "user" and not from_harness and not is_answer
 
 
-def _with_window(run: Transcript, chosen: list[str], windows: dict[str, int]) -> Transcript:
-    """A stream names its model with the "[1m]" that replies leave off, and ends with its window."""
-    names = [*reversed(chosen), *windows]
-    model = next((name for name in names if name.partition("[")[0] == run.model), run.model)
-    return replace(run, model=model, context_window=windows.get(model or ""))
-
-
 def _queued(line: Record) -> object:
     """What a person typed while the agent worked. Tasks and other agents use the queue too."""
     item = record(line.get("attachment"))
@@ -149,8 +145,8 @@ def _chain_name(line: Record, side: bool) -> str:
     return word(first(line, "agentId", "parent_tool_use_id") or (opens and line.get("uuid")))
 
 
-def _run(chain: _Chain, lines: list[Record], rewound: set[str]) -> Transcript:
-    run = Builder("claude-code")
+def _run(chain: _Chain, lines: list[Record], rewound: set[str]) -> Builder:
+    run = Builder("claude-code", chain.name)
     replies: dict[str, DraftTurn] = {}
     kept = [line for line in lines if word(line.get("uuid")) not in rewound]
     for line in kept:
@@ -162,10 +158,11 @@ def _run(chain: _Chain, lines: list[Record], rewound: set[str]) -> Transcript:
             run.request(text_of(typed))
         elif not line.get("isMeta"):
             add_user(run, dig(line, "message", "content"))
-    notes = [SUBAGENT] if chain.is_subagent else []
+    run.notes = [SUBAGENT] if chain.is_subagent else []
     if len(kept) < len(lines):
-        notes.append(f"Left out {counted(len(lines) - len(kept), 'line')} that a rewind took back.")
-    return replace(run.finished(chain.name), notes=tuple(notes))
+        left_out = counted(len(lines) - len(kept), "line")
+        run.notes.append(f"Left out {left_out} that a rewind took back.")
+    return run
 
 
 def _add_reply(run: Builder, replies: dict[str, DraftTurn], line: Record) -> None:
@@ -175,10 +172,6 @@ def _add_reply(run: Builder, replies: dict[str, DraftTurn], line: Record) -> Non
         return
     key = word(message.get("id") or line.get("requestId"))
     if not key or key not in replies:
-        replies[key] = run.reply(timestamp(line.get("timestamp")))
-    turn = replies[key]
-    turn.context_tokens = prompt_tokens(message.get("usage")) or turn.context_tokens
-    run.model = word(message.get("model")) or run.model
-    if message.get("usage"):
-        turn.usage = billed(message["usage"], run.model)
-    add_content(run, turn, message.get("content"))
+        replies[key] = run.reply(line.get("timestamp"))
+    run.bill(replies[key], message.get("model"), message.get("usage"))
+    add_content(run, replies[key], message.get("content"))

@@ -1,25 +1,11 @@
 """Codex's rollouts, and the events of `codex exec --json`."""
 
-from dataclasses import replace
-
 from collapsescope.core.agent.transcript import Transcript
 
 from .builder import Builder, DraftTurn
 from .facts import with_facts
 from .messages import add_call, add_user, role_of
-from .values import (
-    Record,
-    billed,
-    count,
-    dig,
-    digest,
-    first,
-    marks_failure,
-    record,
-    text_of,
-    timestamp,
-    word,
-)
+from .values import Record, count, dig, digest, first, marks_failure, record, text_of, word
 
 
 def is_codex(line: Record) -> bool:
@@ -34,14 +20,14 @@ def read_codex(lines: list[Record]) -> list[Transcript]:
         if rollouts[-1].is_ended_by(line):
             rollouts.append(_Rollout(counts))
         rollouts[-1].add(line)
-    return [with_facts(rollout.run.finished(rollout.name), rollout.facts) for rollout in rollouts]
+    return [with_facts(rollout.run.finished(), rollout.facts) for rollout in rollouts]
 
 
 class _Rollout:
     """Without token counts, a tool's output is what ends a turn."""
 
     def __init__(self, has_counts: bool) -> None:
-        self.run, self.name = Builder("codex"), ""
+        self.run = Builder("codex")
         self.facts: list[Record] = []
         self._has_counts = has_counts
         self._open: DraftTurn | None = None
@@ -58,7 +44,7 @@ class _Rollout:
             case "session_meta":
                 self.facts = self.facts or [{"version": payload.get("cli_version")}]
                 self._sessions.add(word(payload.get("id")))
-                self.name = self.name or word(payload.get("id"))
+                self.run.name = self.run.name or word(payload.get("id"))
                 self.run.system.append(text_of(first(payload, "base_instructions", "instructions")))
             case "turn_context":
                 self.run.model = word(payload.get("model")) or self.run.model
@@ -67,7 +53,7 @@ class _Rollout:
             case "event_msg":
                 self._add_event(payload)
             case "response_item":
-                self._add_item(payload, timestamp(line.get("timestamp")))
+                self._add_item(payload, line.get("timestamp"))
 
     def _add_event(self, event: Record) -> None:
         info = record(event.get("info")) or event
@@ -75,12 +61,10 @@ class _Rollout:
         if event.get("type") == "context_compacted":
             self.run.compacted = True
         elif event.get("type") == "token_count" and self._open:
-            usage = record(info.get("last_token_usage")) or info
-            self._open.context_tokens = count(usage.get("input_tokens"))
-            self._open.usage = billed(usage, self.run.model)
+            self.run.bill(self._open, None, record(info.get("last_token_usage")) or info)
             self._open = None
 
-    def _add_item(self, item: Record, when: str | None) -> None:
+    def _add_item(self, item: Record, when: object) -> None:
         role = role_of(item)
         if role == "system":
             self.run.system.append(text_of(item.get("content")))
@@ -88,7 +72,7 @@ class _Rollout:
             add_user(self.run, item.get("content"))
             self._open = None
         elif role == "tool":
-            self.run.result(first(item, "output", "tools"), word(item.get("call_id")))
+            self.run.result(first(item, "output", "tools"), item.get("call_id"))
             self._open = self._open if self._has_counts else None
         elif role or item.get("type") == "reasoning":
             self._open = self._open or self.run.reply(when)
@@ -116,17 +100,17 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
     """
     run = Builder("codex-exec")
     runs = {"": run}
-    failed: dict[Builder, bool] = {}
     turn: DraftTurn | None = None
     for line in lines:
         item = record(line.get("item"))
         kind = word(first(item, "type", "item_type"))
         if line.get("type") == "thread.started":
-            run, turn = runs.setdefault(word(line.get("thread_id")), Builder("codex-exec")), None
+            name = word(line.get("thread_id"))
+            run, turn = runs.setdefault(name, Builder("codex-exec", name)), None
         elif line.get("type") in ("turn.started", "turn.completed", "turn.failed"):
             turn = None
             if line["type"] != "turn.started":
-                failed[run] = line["type"] == "turn.failed"
+                run.failed = line["type"] == "turn.failed"
         elif line.get("type") == "item.completed" and kind not in ("", "error", "todo_list"):
             turn = turn or run.reply()
             if kind in _WORDS:
@@ -134,11 +118,7 @@ def read_codex_exec(lines: list[Record]) -> list[Transcript]:
             else:
                 _add_exec_call(run, turn, kind, item)
                 turn = None
-    return [
-        replace(builder.finished(name), failed=failed.get(builder))
-        for name, builder in runs.items()
-        if name or builder.turns
-    ]
+    return [run.finished() for run in runs.values() if run.name or run.turns]
 
 
 def _add_exec_call(run: Builder, turn: DraftTurn, kind: str, item: Record) -> None:
@@ -148,9 +128,8 @@ def _add_exec_call(run: Builder, turn: DraftTurn, kind: str, item: Record) -> No
         code = word(item.get("exit_code"))
         result = [item.get("aggregated_output"), f"Exit code {code}" if code else result]
     elif kind == "mcp_tool_call":
-        run.call(
-            turn, f"{word(item.get('server'))}.{word(item.get('tool'))}", item.get("arguments")
-        )
+        name = f"{word(item.get('server'))}.{word(item.get('tool'))}"
+        run.call(turn, name, item.get("arguments"))
         answer = first(record(item.get("result")), "content", "structured_content")
         result = answer or dig(item, "error", "message") or result
     else:

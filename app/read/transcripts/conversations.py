@@ -6,7 +6,6 @@ A list that is not understood well enough to be judged is refused.
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from collapsescope.app.errors import InputError, counted, listing
@@ -48,7 +47,7 @@ def read_conversation(document: Record, source_format: str = "") -> Transcript |
     if not messages:
         return None
     harness = _harness(document)
-    run = Builder(source_format or harness or dialect(messages))
+    run = Builder(source_format or harness or dialect(messages), run_name(document))
     run.system.append(text_of(first(document, "system", "instructions")))
     run.model = word(
         first(document, "model", "modelId")
@@ -58,7 +57,8 @@ def read_conversation(document: Record, source_format: str = "") -> Transcript |
     if harness == "mini-swe-agent":
         messages = _with_observations(messages)
     add_messages(run, messages, fenced=harness.endswith("swe-agent"))
-    return replace(run.finished(run_name(document)), notes=tuple(unknown_roles(messages)))
+    run.notes = unknown_roles(messages)
+    return run.finished()
 
 
 def messages_in(document: Record) -> list[Record]:
@@ -144,11 +144,8 @@ def _unread_part(message: Record) -> str:
     if role != "assistant" or any(map(is_call, blocks)) or listed_calls(fields):
         return ""
     for block in blocks:
-        if (
-            not is_result(block)
-            and words_in(block) is None
-            and (len(block) == 1 or "type" in block)
-        ):
+        is_unknown = not is_result(block) and words_in(block) is None
+        if is_unknown and (len(block) == 1 or "type" in block):
             return word(block.get("type")) or next(iter(block))
     held = (key for key, value in fields.items() if value and isinstance(value, list | dict))
     return next((key for key in held if _CALLS_KEY.match(key)), "")
@@ -219,6 +216,6 @@ def _row_messages(table: Table, columns: dict[str, int]) -> list[Record]:
 
 
 def _run_of_rows(name: str, messages: list[Record]) -> Transcript:
-    run = Builder("csv")
+    run = Builder("csv", name)
     add_messages(run, messages)
-    return with_facts(run.finished(name), [message["facts"] for message in messages])
+    return with_facts(run.finished(), [message["facts"] for message in messages])

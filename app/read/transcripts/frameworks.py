@@ -11,11 +11,9 @@ from .values import (
     digest,
     first,
     marks_failure,
-    prompt_tokens,
     record,
     records,
     text_of,
-    timestamp,
     word,
 )
 
@@ -59,10 +57,7 @@ def _words(event: Record) -> str:
 
 def _reply(run: Builder, event: Record) -> DraftTurn:
     response = record(dig(event, "tool_call_metadata", "model_response"))
-    turn = run.reply(timestamp(event.get("timestamp")))
-    turn.context_tokens = prompt_tokens(response.get("usage"))
-    run.bill(turn, response.get("model"), response.get("usage"))
-    return turn
+    return run.reply(event.get("timestamp"), response.get("model"), response.get("usage"))
 
 
 def _add_message(run: Builder, event: Record) -> None:
@@ -135,7 +130,7 @@ def is_atif(document: Record) -> bool:
 
 
 def read_atif(document: Record) -> Transcript:
-    run = Builder("atif")
+    run = Builder("atif", document.get("session_id"))
     run.model = word(dig(document, "agent", "model_name"))
     for step in records(document.get("steps")):
         role = role_of({"role": step.get("source")})
@@ -147,20 +142,18 @@ def read_atif(document: Record) -> Transcript:
             add_user(run, step.get("message"))
         elif not run.turns:
             run.system.append(text_of(step.get("message")))
-    return run.finished(word(document.get("session_id")))
+    return run.finished()
 
 
 def _add_atif_step(run: Builder, step: Record) -> None:
-    turn = run.reply(timestamp(step.get("timestamp")))
-    turn.context_tokens = prompt_tokens(step.get("metrics"))
-    run.bill(turn, step.get("model_name"), step.get("metrics"))
+    turn = run.reply(step.get("timestamp"), step.get("model_name"), step.get("metrics"))
     if step.get("reasoning_content") != step.get("message"):
         turn.texts.append(text_of(step.get("reasoning_content")))
     add_content(run, turn, step.get("message"))
     for call in records(step.get("tool_calls")):
         add_call(run, turn, call)
     for result in records(dig(step, "observation", "results")):
-        run.result(result.get("content"), word(result.get("source_call_id")))
+        run.result(result.get("content"), result.get("source_call_id"))
 
 
 def is_pydantic_ai(message: Record) -> bool:
@@ -173,12 +166,12 @@ def read_pydantic_ai(messages: list[Record]) -> list[Transcript]:
     name = ""
     for message in filter(is_pydantic_ai, messages):
         name = word(message.get("conversation_id")) or name
-        run = runs.setdefault(name, Builder("pydantic-ai"))
+        run = runs.setdefault(name, Builder("pydantic-ai", name))
         if message["kind"] == "response":
             _add_pydantic_response(run, message)
         else:
             _add_pydantic_request(run, message)
-    return [run.finished(name) for name, run in runs.items()]
+    return [run.finished() for run in runs.values()]
 
 
 def _add_pydantic_request(run: Builder, message: Record) -> None:
@@ -190,18 +183,15 @@ def _add_pydantic_request(run: Builder, message: Record) -> None:
         elif kind == "user-prompt":
             add_user(run, content)
         elif kind in ("tool-return", "retry-prompt", "retry-feedback"):
-            run.result(content, word(part.get("tool_call_id")), failed=kind != "tool-return")
+            run.result(content, part.get("tool_call_id"), failed=kind != "tool-return")
 
 
 def _add_pydantic_response(run: Builder, message: Record) -> None:
-    turn = run.reply(timestamp(message.get("timestamp")))
-    usage = record(message.get("usage"))
-    turn.context_tokens = count(first(usage, "input_tokens", "request_tokens"))
-    run.bill(turn, message.get("model_name"), usage)
+    turn = run.reply(message.get("timestamp"), message.get("model_name"), message.get("usage"))
     for part in records(message.get("parts")):
-        kind, call_id = word(part.get("part_kind")), word(part.get("tool_call_id"))
+        kind, call_id = word(part.get("part_kind")), part.get("tool_call_id")
         if kind.endswith("tool-call"):
-            run.call(turn, word(part.get("tool_name")), part.get("args"), call_id)
+            run.call(turn, part.get("tool_name"), part.get("args"), call_id)
         elif kind.endswith("tool-return"):
             run.result(part.get("content"), call_id)
         elif kind == "compaction":

@@ -18,7 +18,6 @@ from .values import (
     record,
     records,
     text_of,
-    timestamp,
     word,
 )
 
@@ -43,7 +42,7 @@ def read_gemini_session(lines: list[Record]) -> list[Transcript]:
 
 
 def _session(name: str, lines: list[Record]) -> Transcript:
-    run = Builder("gemini-cli")
+    run = Builder("gemini-cli", name)
     nothing: Record = {}
     for message, following in pairwise([*_messages(lines), nothing]):
         content = message.get("content")
@@ -58,8 +57,8 @@ def _session(name: str, lines: list[Record]) -> Transcript:
                 add_user(run, content)
         elif not text_of(content).startswith(("/", "?")):
             run.request(text_of(content))
-    nested = any(line.get("kind") == "subagent" for line in lines)
-    return replace(run.finished(name), notes=(SUBAGENT,) if nested else ())
+    run.notes = [SUBAGENT] if any(line.get("kind") == "subagent" for line in lines) else []
+    return run.finished()
 
 
 def _messages(lines: list[Record]) -> Iterator[Record]:
@@ -75,12 +74,8 @@ def _messages(lines: list[Record]) -> Iterator[Record]:
         opening = not found
         for message in records(line.get("messages") or dig(line, "$set", "messages")):
             key = word(message.get("id")) or str(len(found))
-            if (
-                opening
-                or key in found
-                or _is_reply(message)
-                or is_summary(text_of(message.get("content")))
-            ):
+            is_wanted = _is_reply(message) or is_summary(text_of(message.get("content")))
+            if opening or key in found or is_wanted:
                 found[key] = {**message, **found.get(key, {})}
     return iter(found.values())
 
@@ -92,9 +87,8 @@ def _is_reply(message: Record) -> bool:
 
 
 def _add_reply(run: Builder, message: Record) -> None:
-    turn = run.reply(timestamp(message.get("timestamp")))
+    turn = run.reply(message.get("timestamp"), message.get("model"), message.get("tokens"))
     turn.context_tokens = count(dig(message, "tokens", "input"))
-    run.bill(turn, message.get("model"), message.get("tokens"))
     turn.texts += [
         text_of(thought.get("description")) for thought in records(message.get("thoughts"))
     ]
@@ -102,12 +96,11 @@ def _add_reply(run: Builder, message: Record) -> None:
     parts = blocks_of(message.get("content"))
     add_content(run, turn, [part for part in parts if not (calls and is_call(record(part)))])
     for call in calls:
-        call_id = word(call.get("id"))
-        run.call(turn, word(call.get("name")), call.get("args"), call_id)
+        run.call(turn, call.get("name"), call.get("args"), call.get("id"))
         result = first(call, "result", "resultDisplay")
         if result is not None:
             answers = [_answer(part) for part in blocks_of(result)]
-            run.result(answers, call_id, failed=marks_failure(call))
+            run.result(answers, call.get("id"), failed=marks_failure(call))
 
 
 def _answer(part: object) -> object:
@@ -127,35 +120,31 @@ def read_gemini_stream(lines: list[Record]) -> list[Transcript]:
     run = Builder("gemini-stream")
     runs = {"": run}
     turn: DraftTurn | None = None
-    failed: dict[Builder, bool] = {}
     unknown = 0
     for line in lines:
         kind = "message" if line.get("role") in ("user", "assistant") else line.get("type")
-        call_id = word(line.get("tool_id"))
+        call_id = line.get("tool_id")
         unknown += kind not in _STREAM_TYPES
         if kind == "init":
-            run = runs.setdefault(word(line.get("session_id")), Builder("gemini-stream"))
+            name = word(line.get("session_id"))
+            run = runs.setdefault(name, Builder("gemini-stream", name))
             run.model, turn = word(line.get("model")), None
         elif kind == "tool_result":
             output = first(line, "output") or dig(line, "error", "message") or line.get("status")
             run.result(output, call_id, failed=marks_failure(line))
             turn = None
         elif kind == "result":
-            failed[run] = marks_failure(line)
+            run.failed = marks_failure(line)
         elif kind == "message" and line.get("role") == "user":
             run.request(text_of(line.get("content")))
             turn = None
         elif kind in ("message", "tool_use"):
-            turn = turn or run.reply(timestamp(line.get("timestamp")))
+            turn = turn or run.reply(line.get("timestamp"))
             if kind == "tool_use":
-                run.call(turn, word(line.get("tool_name")), line.get("parameters"), call_id)
+                run.call(turn, line.get("tool_name"), line.get("parameters"), call_id)
             elif line.get("delta") and turn.texts:
                 turn.texts[-1] += text_of(line.get("content"))
             else:
                 turn.texts.append(text_of(line.get("content")))
     notes = (f"Left out {counted(unknown, 'line')} of an unknown type.",) if unknown else ()
-    return [
-        replace(builder.finished(name), notes=notes, failed=failed.get(builder))
-        for name, builder in runs.items()
-        if name or builder.turns
-    ]
+    return [replace(run.finished(), notes=notes) for run in runs.values() if run.name or run.turns]

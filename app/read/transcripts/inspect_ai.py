@@ -21,7 +21,7 @@ Agent = tuple[str, str]  # its span's id, and its name
 
 _FIRST_MEMBERS = {"header.json", "_journal/start.json"}
 _INPUT = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
-_FROM_EVENT = ("model", "timestamp", "prompt_tokens", "billed", "compacted")
+_FROM_EVENT = ("model", "timestamp", "usage", "compacted")
 _AS_JSON = "Turn it into JSON with: inspect log dump FILE > log.json"
 
 
@@ -100,9 +100,9 @@ def _sample(sample: Record) -> Iterator[Transcript]:
 
 
 def _run(name: str, messages: list[Record], attachments: Record) -> Transcript:
-    run = Builder("inspect")
+    run = Builder("inspect", name)
     add_messages(run, records(_resolved(messages, attachments)))
-    return run.finished(name)
+    return run.finished()
 
 
 def _calls(events: list[Record]) -> Iterator[Record]:
@@ -120,13 +120,13 @@ def _calls(events: list[Record]) -> Iterator[Record]:
         elif not any(span.get("type") in ("scorer", "scorers") for span in enclosing.values()):
             output = record(event.get("output"))
             choice = next(iter(records(output.get("choices"))), {})
+            usage = record(output.get("usage"))
+            size = count(output.get("input_context_tokens")) or total(usage, *_INPUT)
             yield {
                 **record(choice.get("message")),
                 "model": event.get("model"),
                 "timestamp": event.get("timestamp"),
-                "prompt_tokens": count(output.get("input_context_tokens"))
-                or total(record(output.get("usage")), *_INPUT),
-                "billed": output.get("usage"),
+                "usage": {**usage, "prompt_tokens": size},
                 "compacted": agent in compacted,
                 "agent": agent,
             }

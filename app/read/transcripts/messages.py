@@ -16,12 +16,10 @@ from .values import (
     first,
     is_media,
     marks_failure,
-    prompt_tokens,
     record,
     records,
     serialised,
     text_of,
-    timestamp,
     word,
 )
 
@@ -105,7 +103,7 @@ def _add_result(run: Builder, message: Record) -> None:
         _add_result_block(run, block)
     if not blocks:
         content = content or dig(message, "error", "message")
-        call_id = word(first(message, "tool_call_id", "call_id", "tool_use_id"))
+        call_id = first(message, "tool_call_id", "call_id", "tool_use_id")
         run.result(content, call_id, failed=marks_failure(message))
 
 
@@ -117,7 +115,7 @@ def add_content(run: Builder, turn: DraftTurn, content: object) -> None:
         elif is_call(fields):
             add_call(run, turn, fields)
             if "result" in fields:
-                run.result(first(fields, "result", "error"), word(fields.get("id")))
+                run.result(first(fields, "result", "error"), fields.get("id"))
         elif is_result(block):
             _add_result_block(run, block)
         else:
@@ -127,14 +125,9 @@ def add_content(run: Builder, turn: DraftTurn, content: object) -> None:
 def add_call(run: Builder, turn: DraftTurn, call: Record) -> None:
     inner = record(first(call, "function", *_CALL_KEYS, "custom")) or call
     name = word(first(inner, "name", "function_name", "toolName", "function"))
-    arguments = first(inner, *ARGUMENT_KEYS)
+    name = name or word(inner.get("type")).removesuffix("_call")
     call_id = first(call, "call_id", "tool_call_id", "toolCallId", "id")
-    run.call(
-        turn,
-        name or word(inner.get("type")).removesuffix("_call"),
-        arguments,
-        word(call_id or first(inner, "toolUseId", "id")),
-    )
+    run.call(turn, name, first(inner, *ARGUMENT_KEYS), call_id or first(inner, "toolUseId", "id"))
 
 
 def _add_call_item(run: Builder, turn: DraftTurn, item: Record) -> None:
@@ -142,7 +135,7 @@ def _add_call_item(run: Builder, turn: DraftTurn, item: Record) -> None:
     if content is None or "name" in item:
         add_call(run, turn, item)
         if "output" in item:
-            run.result(item["output"], word(first(item, "call_id", "id")))
+            run.result(item["output"], first(item, "call_id", "id"))
         return
     written: Sequence[object] = records(decoded(content))
     for call in written or [content]:
@@ -153,12 +146,9 @@ def _add_reply(run: Builder, message: Record, fenced: bool) -> bool:
     """True if the calls were in the text, so that the answer will come in a user's name."""
     response = record(dig(message, "extra", "response") or message.get("response_metadata"))
     when = first(message, "timestamp", "created_at", "time") or response.get("created")
-    turn = run.reply(timestamp(when))
     usage = first(message, "usage", "usage_metadata") or first(response, "usage", "token_usage")
-    usage = usage or dig(message, "metadata", "usage")
-    turn.context_tokens = prompt_tokens(usage) or prompt_tokens(message)
     model = message.get("model") or first(response, "model", "model_name")
-    run.bill(turn, model, usage or message.get("billed") or message)
+    turn = run.reply(when, model, usage or dig(message, "metadata", "usage") or message)
     turn.compacted |= message.get("compacted") is True
     turn.texts.append(text_of(message.get("reasoning_content")))
     add_content(run, turn, content_of(message))
@@ -218,7 +208,7 @@ def is_result(block: object) -> bool:
 def _add_result_block(run: Builder, block: object) -> None:
     fields = record(first(record(block), *_RESULT_KEYS) or block)
     content = [first(fields, "content", "response", "result", "output"), fields.get("parts")]
-    call_id = word(first(fields, "tool_use_id", "toolUseId", "toolCallId", "id"))
+    call_id = first(fields, "tool_use_id", "toolUseId", "toolCallId", "id")
     run.result(content, call_id, failed=marks_failure(fields))
 
 

@@ -5,21 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from collapsescope.app.errors import (
-    InputError,
-    NotText,
-    NotTranscript,
-    NotYet,
-    bare,
-    counted,
-)
+from collapsescope.app.errors import InputError, NotText, NotTranscript, NotYet, bare, counted
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.read.tables.text import UTF_8, TextStream, legacy_notes
 from collapsescope.core.agent.transcript import Transcript
 
+from . import claude_code, codex, frameworks, gemini
 from .builder import encodable
-from .claude_code import is_claude_code, read_claude_code
-from .codex import is_codex, is_codex_exec, read_codex, read_codex_exec
 from .conversations import (
     messages_in,
     read_conversation,
@@ -30,20 +22,6 @@ from .conversations import (
 )
 from .documents import check_turn, read_documents
 from .facts import with_facts
-from .frameworks import (
-    is_atif,
-    is_openhands,
-    is_pydantic_ai,
-    read_atif,
-    read_openhands,
-    read_pydantic_ai,
-)
-from .gemini import (
-    is_gemini_session,
-    is_gemini_stream,
-    read_gemini_session,
-    read_gemini_stream,
-)
 from .inspect_ai import is_inspect, read_archive, read_inspect
 from .messages import role_of
 from .tracers import read_traces
@@ -156,13 +134,13 @@ def unique_names(ids: dict[int, str]) -> dict[int, str]:
 
 
 _EVENT_LOGS = (
-    (is_codex, read_codex),
-    (is_codex_exec, read_codex_exec),
-    (is_claude_code, read_claude_code),
-    (is_gemini_session, read_gemini_session),
-    (is_gemini_stream, read_gemini_stream),
-    (is_openhands, read_openhands),
-    (is_pydantic_ai, read_pydantic_ai),
+    (codex.is_codex, codex.read_codex),
+    (codex.is_codex_exec, codex.read_codex_exec),
+    (claude_code.is_claude_code, claude_code.read_claude_code),
+    (gemini.is_gemini_session, gemini.read_gemini_session),
+    (gemini.is_gemini_stream, gemini.read_gemini_stream),
+    (frameworks.is_openhands, frameworks.read_openhands),
+    (frameworks.is_pydantic_ai, frameworks.read_pydantic_ai),
 )
 
 
@@ -210,8 +188,8 @@ def _in_messages(lines: list[Record]) -> list[Transcript]:
 
 
 def _in_object(document: Record) -> list[Transcript]:
-    if is_atif(document):
-        return [with_facts(read_atif(document), [document])]
+    if frameworks.is_atif(document):
+        return [with_facts(frameworks.read_atif(document), [document])]
     if is_inspect(document):
         return read_inspect(document)
     if runs := _in_events(_history(document)):

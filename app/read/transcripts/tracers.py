@@ -6,13 +6,13 @@ A function for one tracer's rows gives None for any other's.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from collapsescope.app.errors import InputError
-from collapsescope.core.agent.transcript import Transcript
+from collapsescope.core.agent.transcript import Transcript, Usage
 
 from .conversations import read_conversation
-from .traces import Kind, Step, kind_of, read_steps
+from .traces import Step, kind_of, read_steps
 from .values import (
     Record,
     billed,
@@ -29,30 +29,8 @@ from .values import (
 )
 
 
-@dataclass(frozen=True)
-class Span:
-    trace: str
-    id: str
-    parent: str
-    start: str | None
-    name: str
-    kind: str
-    error: str
-    attributes: Record
-
-    def step(self, source_format: str, kind: Kind) -> Step:
-        session = first(self.attributes, "gen_ai.conversation.id", "session.id")
-        session = word(session or dig(self.attributes, "session", "id"))
-        step = Step(
-            source_format, self.trace, self.id, self.parent, self.start, kind, self.name, session
-        )
-        version = first(self.attributes, "gen_ai.agent.version", "service.version")
-        failed = bool(self.error or self.attributes.get("error.type"))
-        return replace(step, failed=failed, version=word(version))
-
-
-def as_span(row: Record) -> Span | None:
-    """Also one with no attributes, which links those below it to those above."""
+def span_step(row: Record) -> Step | None:
+    """Also of a span with no attributes, which links those below it to those above."""
     ids = {**row, **record(row.get("context"))}
     span_id = first(ids, "spanId", "spanID", "span_id", "context.span_id")
     if not span_id:
@@ -61,33 +39,45 @@ def as_span(row: Record) -> Span | None:
     parent = first(row, "parentSpanId", "parent_span_id", "parent_id") or next(references, "")
     starts = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timestamp")
     attributes = first(row, "attributes", "span_attributes", "tags")
-    columns = {
-        key.removeprefix("attributes."): value
-        for key, value in row.items()
-        if key.startswith("attributes.") and value is not None
-    }
-    return Span(
+    columns = {key: value for key, value in _under(row, "attributes.").items() if value is not None}
+    fields = record(attributes) or _pairs(attributes) or columns
+    status = record(row.get("status"))
+    error = word(row.get("status_message") or first(status, "message", "description"))
+    session = first(fields, "gen_ai.conversation.id", "session.id") or dig(fields, "session", "id")
+    span = Step(
+        "otel",
         word(first(ids, "traceId", "traceID", "trace_id", "context.trace_id")),
         word(span_id),
         word(parent),
         timestamp(first(row, *starts)),
-        word(first(row, "name", "operationName", "span_name")),
-        word(first(row, "span_kind", "spanKind")).upper(),
-        word(
-            row.get("status_message") or first(record(row.get("status")), "message", "description")
-        ),
-        record(attributes) or _pairs(attributes) or columns,
+        name=word(first(row, "name", "operationName", "span_name")),
+        conversation=word(session),
+        failed=bool(error or fields.get("error.type")),
+        version=word(first(fields, "gen_ai.agent.version", "service.version")),
     )
+    # A span may follow several conventions, and fill in only one.
+    readings = [
+        _as_openinference(span, fields, word(first(row, "span_kind", "spanKind")), error),
+        _as_otel(span, fields),
+        _as_langfuse(span, _under(fields, "langfuse.observation.")),
+    ]
+    return max(
+        filter(None, readings),
+        key=lambda step: (bool(step.output), bool(step.tokens), bool(step.kind)),
+    )
+
+
+def _under(flat: Record, prefix: str) -> Record:
+    return {key.removeprefix(prefix): flat[key] for key in flat if key.startswith(prefix)}
 
 
 def numbered(flat: Record, prefix: str, label: str = "") -> list[Record]:
     """The objects that were flattened to keys of the form `prefix.N.field`, or `label` and that."""
     found: defaultdict[int, dict[str, object]] = defaultdict(dict)
-    for key, value in flat.items():
-        if key.startswith(f"{prefix}."):
-            number, _, name = key.removeprefix(f"{prefix}.").partition(".")
-            if number.isdecimal() and len(number) < 10:
-                found[int(number)][name.removeprefix(label).removeprefix("function.")] = value
+    for key, value in _under(flat, f"{prefix}.").items():
+        number, _, name = key.partition(".")
+        if number.isdecimal() and len(number) < 10:
+            found[int(number)][name.removeprefix(label).removeprefix("function.")] = value
     return [found[number] for number in sorted(found)]
 
 
@@ -108,7 +98,6 @@ def _untyped(value: object) -> object:
 _NOT_CALLS = ("embeddings", "create_agent")
 _RESULT = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments")
-_INPUT = ("input_tokens", "prompt_tokens")
 _CACHE_READ = (
     "cache_read.input_tokens", "cache_read_input_tokens", "cache_read_tokens", "cached_tokens",
     "input_tokens.cached", "details.cache_read_tokens",
@@ -119,15 +108,14 @@ _CACHE_WRITTEN = (
 )  # fmt: skip
 
 
-def otel_step(span: Span) -> Step:
-    fields = span.attributes
+def _as_otel(span: Step, fields: Record) -> Step:
     operation = fields.get("gen_ai.operation.name")
     kind = kind_of(operation)
     if not operation and "gen_ai.tool.name" in fields:
         kind = "tool"
     elif not operation and "gcp.vertex.agent.llm_request" in fields:
         kind = "model"
-    step = span.step("otel", kind)
+    step = replace(span, kind=kind)
     if kind == "tool":
         return replace(
             step,
@@ -138,6 +126,7 @@ def otel_step(span: Span) -> Step:
         )
     if operation in _NOT_CALLS:
         return step
+    usage = _under(fields, "gen_ai.usage.")
     return replace(
         step,
         name=word(fields.get("gen_ai.agent.name")) or span.name,
@@ -148,15 +137,14 @@ def otel_step(span: Span) -> Step:
         or records([dig(decoded(fields.get("gcp.vertex.agent.llm_response")), "content")]),
         system=fields.get("gen_ai.system_instructions"),
         model=word(first(fields, "gen_ai.response.model", "gen_ai.request.model")),
-        tokens=_otel_usage(fields, _INPUT),
-        cache_read=_otel_usage(fields, _CACHE_READ),
-        cache_written=_otel_usage(fields, _CACHE_WRITTEN),
-        output_tokens=_otel_usage(fields, ("output_tokens", "completion_tokens")),
+        tokens=count(first(usage, "input_tokens", "prompt_tokens")),
+        usage=_usage(usage, ("output_tokens", "completion_tokens"), _CACHE_READ, _CACHE_WRITTEN),
     )
 
 
-def _otel_usage(fields: Record, names: tuple[str, ...]) -> int:
-    return count(first(fields, *(f"gen_ai.usage.{name}" for name in names))) or 0
+def _usage(fields: Record, *names: tuple[str, ...]) -> Usage:
+    """From the names of the tokens written out, read from the cache and written to it."""
+    return Usage("", *(count(first(fields, *own)) or 0 for own in names))
 
 
 def _otel_messages(fields: Record, key: str, older_key: str) -> Sequence[object]:
@@ -173,47 +161,40 @@ def _unflattened(message: Record) -> Record:
 
 
 _OPENINFERENCE_KINDS = (
-    "LLM",
-    "TOOL",
-    "AGENT",
-    "CHAIN",
-    "RETRIEVER",
-    "EMBEDDING",
-    "RERANKER",
-    "GUARDRAIL",
-)
+    "LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "RERANKER", "GUARDRAIL",
+)  # fmt: skip
+_OPENINFERENCE_USAGE = (
+    ("completion",), ("prompt_details.cache_read",), ("prompt_details.cache_write",),
+)  # fmt: skip
 
 
-def openinference_step(span: Span) -> Step | None:
-    fields = dict(_flattened(span.attributes))
-    named = word(fields.get("openinference.span.kind")).upper()
-    if not named and span.kind in _OPENINFERENCE_KINDS:
-        named = span.kind
+def _as_openinference(span: Step, attributes: Record, kind: str, error: str) -> Step | None:
+    fields = dict(_flattened(attributes))
+    named = word(fields.get("openinference.span.kind"))
+    if not named and kind.upper() in _OPENINFERENCE_KINDS:
+        named = kind
     if not named and any(key.startswith("llm.output_messages") for key in fields):
         named = "LLM"
     if not named:
         return None
-    step = span.step("openinference", kind_of(named))
+    step = replace(span, source_format="openinference", kind=kind_of(named))
     if step.kind == "tool":
         return replace(
             step,
             name=word(fields.get("tool.name")) or span.name,
             key=word(first(fields, "tool_call.id", "tool.id")),
             input=fields.get("input.value"),
-            output=first(fields, "output.value") or span.error or None,
+            output=first(fields, "output.value") or error or None,
         )
     if step.kind != "model":
         return replace(step, name=word(fields.get("agent.name")) or span.name)
-    cache = "llm.token_count.prompt_details.cache_"
     return replace(
         step,
         input=_openinference_messages(fields, "llm.input_messages") or fields.get("input.value"),
         output=_openinference_messages(fields, "llm.output_messages") or fields.get("output.value"),
         model=word(first(fields, "llm.model_name", "llm.response.model_name")),
         tokens=count(fields.get("llm.token_count.prompt")),
-        cache_read=count(fields.get(f"{cache}read")) or 0,
-        cache_written=count(fields.get(f"{cache}write")) or 0,
-        output_tokens=count(fields.get("llm.token_count.completion")) or 0,
+        usage=_usage(_under(fields, "llm.token_count."), *_OPENINFERENCE_USAGE),
     )
 
 
@@ -259,6 +240,7 @@ def langfuse_step(row: Record, session: str) -> Step | None:
     trace = word(first(row, "traceId", "trace_id"))
     if not trace or "id" not in row or row.get("type") not in _LANGFUSE_TYPES:
         return None
+    details = first(row, "usageDetails", "usage_details")
     step = Step(
         "langfuse",
         trace,
@@ -268,37 +250,24 @@ def langfuse_step(row: Record, session: str) -> Step | None:
         kind_of(row["type"]),
         word(row.get("name")),
         word(first(row, "sessionId", "session_id")) or session,
-        output_tokens=billed(
-            decoded(first(row, "usageDetails", "usage_details", "usage")), ""
-        ).output,
+        usage=Usage(output=billed(decoded(details or row.get("usage"))).output),
         failed=row.get("level") == "ERROR",
         version=word(first(row, "version", "release")),
     )
     failure = first(row, "statusMessage", "status_message") if step.kind == "tool" else None
-    return _with_content(
-        step,
-        row.get("input"),
-        first(row, "output") or failure,
-        first(row, "model", "providedModelName", "provided_model_name"),
-        _langfuse_tokens(first(row, "usageDetails", "usage_details"))
-        or _langfuse_tokens(row.get("usage"))
-        or count(first(row, "promptTokens", "inputUsage")),
-    )
+    model = first(row, "model", "providedModelName", "provided_model_name")
+    tokens = _langfuse_tokens(details) or _langfuse_tokens(row.get("usage"))
+    tokens = tokens or count(first(row, "promptTokens", "inputUsage"))
+    return _with_content(step, row.get("input"), first(row, "output") or failure, model, tokens)
 
 
-def langfuse_span(span: Span) -> Step | None:
+def _as_langfuse(span: Step, fields: Record) -> Step | None:
     """The same, before it has reached Langfuse."""
-    prefix = "langfuse.observation."
-    fields = {
-        key.removeprefix(prefix): value for key, value in span.attributes.items() if prefix in key
-    }
     if "type" not in fields:
         return None
-    step, tokens = span.step("langfuse", kind_of(fields["type"])), fields.get("usage_details")
-    model = fields.get("model.name")
-    return _with_content(
-        step, fields.get("input"), fields.get("output"), model, _langfuse_tokens(tokens)
-    )
+    step = replace(span, source_format="langfuse", kind=kind_of(fields["type"]))
+    model, tokens = fields.get("model.name"), _langfuse_tokens(fields.get("usage_details"))
+    return _with_content(step, fields.get("input"), fields.get("output"), model, tokens)
 
 
 def _langfuse_tokens(details: object) -> int | None:
@@ -327,7 +296,7 @@ def langsmith_step(row: Record) -> Step | None:
         word(row.get("name")),
         # The row's own `session_id` is its project.
         word(first(metadata, "thread_id", "session_id", "conversation_id")),
-        output_tokens=count(row.get("completion_tokens")) or 0,
+        usage=_usage(row, ("completion_tokens",)),
         failed=bool(row.get("error")),
         version=word(first(metadata, "version", "revision_id")),
     )
@@ -354,7 +323,7 @@ def agents_sdk_step(row: Record, session: str) -> Step | None:
         kind_of(data.get("type")),
         word(data.get("name")),
         session,
-        output_tokens=count(dig(data, "usage", "output_tokens")) or 0,
+        usage=_usage(record(data.get("usage")), ("output_tokens",)),
         failed=bool(row.get("error")),
     )
     # A `response` span may hold nothing but its id, and is still a turn.
@@ -391,27 +360,24 @@ def read_traces(lines: list[Record]) -> list[Transcript]:
         word(row.get("id")): word(row.get("group_id")) for row, _ in rows if "group_id" in row
     }
     found = []
-    for row, session in rows:
-        step = _step(row, session or groups.get(word(row.get("trace_id")), ""))
+    for row, outer_session in rows:
+        session = outer_session or groups.get(word(row.get("trace_id")), "")
+        step = langfuse_step(row, session) or langsmith_step(row) or agents_sdk_step(row, session)
+        step = step or span_step(row)
         if step:
             found.append((row, step))
     if runs := read_steps([step for _, step in found]):
         return runs
     # Without the model's calls, a graph's final state may still hold the whole conversation.
-    for row, step in found:
-        if not step.parent and step.source_format in _MAKERS:
-            run = read_conversation(row, step.source_format)
-            if run:
-                runs.append(run)
-    if runs:
-        return runs
-    for _, step in found:
-        if maker := _MAKERS.get(step.source_format):
-            raise InputError(
-                f"This trace from {maker} holds no model call with its output or its tokens. "
-                "Export whole traces, with their inputs and outputs."
-            )
-    return []
+    known = [(row, step) for row, step in found if step.source_format in _MAKERS]
+    states = (read_conversation(row, step.source_format) for row, step in known if not step.parent)
+    runs = [run for run in states if run]
+    if known and not runs:
+        raise InputError(
+            f"This trace from {_MAKERS[known[0][1].source_format]} holds no model call with its "
+            "output or its tokens. Export whole traces, with their inputs and outputs."
+        )
+    return runs
 
 
 def _rows(row: Record, session: str) -> Iterator[tuple[Record, str]]:
@@ -421,14 +387,3 @@ def _rows(row: Record, session: str) -> Iterator[tuple[Record, str]]:
         inner = row.get(key)
         for child in [inner] if isinstance(inner, dict) else records(inner):
             yield from _rows(child, session)
-
-
-def _step(row: Record, session: str) -> Step | None:
-    if step := langfuse_step(row, session) or langsmith_step(row) or agents_sdk_step(row, session):
-        return step
-    span = as_span(row)
-    if not span:
-        return None
-    # A span may follow several conventions, and fill in only one.
-    readings = filter(None, [openinference_step(span), otel_step(span), langfuse_span(span)])
-    return max(readings, key=lambda step: (bool(step.output), bool(step.tokens), bool(step.kind)))

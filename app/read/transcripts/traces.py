@@ -14,30 +14,12 @@ from operator import attrgetter
 from typing import Literal
 
 from collapsescope.app.errors import counted
-from collapsescope.core.agent.transcript import Transcript
+from collapsescope.core.agent.transcript import Transcript, Usage
 
 from .builder import SUBAGENT, Builder
 from .facts import with_facts
-from .messages import (
-    add_messages,
-    blocks_of,
-    content_of,
-    is_call,
-    listed_calls,
-    role_of,
-    unwrapped,
-)
-from .values import (
-    Record,
-    decoded,
-    dig,
-    first,
-    prompt_tokens,
-    record,
-    records,
-    text_of,
-    word,
-)
+from .messages import add_messages, blocks_of, content_of, is_call, listed_calls, role_of, unwrapped
+from .values import Record, decoded, dig, first, prompt_tokens, record, records, text_of, word
 
 Kind = Literal["model", "tool", "agent", ""]
 
@@ -46,7 +28,7 @@ Kind = Literal["model", "tool", "agent", ""]
 class Step:
     """One span. Its `input` and `output` are in whatever form they were logged.
 
-    tokens: the prompt's size, with or without `cache_read` and `cache_written`.
+    tokens: the prompt's size, with or without the cached tokens in its `usage`.
     key: a tool call's id, or a model's id for its reply.
     """
 
@@ -55,7 +37,7 @@ class Step:
     id: str
     parent: str
     start: str | None
-    kind: Kind
+    kind: Kind = ""
     name: str = ""
     conversation: str = ""
     key: str = ""
@@ -64,11 +46,13 @@ class Step:
     system: object = None
     model: str = ""
     tokens: int | None = None
-    cache_read: int = 0
-    cache_written: int = 0
-    output_tokens: int = 0
+    usage: Usage = Usage()
     failed: bool = False
     version: str = ""
+
+    @property
+    def address(self) -> tuple[str, str]:
+        return self.trace, self.id
 
     @property
     def order(self) -> datetime:
@@ -163,15 +147,14 @@ _trace = attrgetter("trace")
 
 class _Tree:
     def __init__(self, steps: list[Step]) -> None:
-        self.by_id = {(step.trace, step.id): step for step in steps}
-        self.calls = self._innermost()
-        self.calls.sort(key=lambda call: call.order)
+        self.by_id = {step.address: step for step in steps}
+        self.calls = sorted(self._innermost(), key=lambda call: call.order)
         owners = [agent for call in self.calls for agent in islice(self._agents(call), 1)]
-        self._calling_agents = {(agent.trace, agent.id) for agent in owners}
+        self._calling_agents = {agent.address for agent in owners}
         # Agents that work side by side take turns, where one that hands over is done.
         stints: Counter[tuple[str, str]] = Counter()
         for _, agents in groupby(sorted(owners, key=_trace), _trace):
-            keys = ((agent.trace, agent.id) for agent in agents if self._nesting(agent) is None)
+            keys = (agent.address for agent in agents if self._nesting(agent) is None)
             stints.update(key for key, _ in groupby(keys))
         self._parallel = {key for key, number in stints.items() if number > 1}
 
@@ -186,7 +169,7 @@ class _Tree:
     def place(self, step: Step) -> Place:
         """The id of the span that sets a step apart from the main run, and its agent's name."""
         agent = next(self._agents(step), None)
-        if agent and (agent.trace, agent.id) in self._parallel:
+        if agent and agent.address in self._parallel:
             return agent.id, agent.name or "agent"
         if outer := self._nesting(agent or step):
             return outer.id, (agent.name or "agent") if agent else ""
@@ -195,7 +178,7 @@ class _Tree:
     def _nesting(self, step: Step) -> Step | None:
         """The tool, or the agent with calls of its own, that a step runs inside."""
         for outer in self.above(step):
-            if outer.kind == "tool" or (outer.trace, outer.id) in self._calling_agents:
+            if outer.kind == "tool" or outer.address in self._calling_agents:
                 return outer
         return None
 
@@ -216,11 +199,11 @@ class _Tree:
             for parent in self.above(call):
                 nested |= parent.kind in ("tool", "agent")
                 if not (nested and parent.kind == "model"):
-                    outer.add((parent.trace, parent.id))
+                    outer.add(parent.address)
         unique = {
             (call.trace, call.key or call.id, call.tokens): self._completed(call)
             for call in calls
-            if (call.trace, call.id) not in outer
+            if call.address not in outer
         }
         return list(unique.values())
 
@@ -249,7 +232,7 @@ def read_steps(steps: list[Step]) -> list[Transcript]:
     }
     used = [*tree.calls, *(step for step in tree.by_id.values() if step.kind == "tool")]
     written = {key: at for at, key in enumerate(tree.by_id)}
-    for step in sorted(used, key=lambda step: (step.order, written[step.trace, step.id])):
+    for step in sorted(used, key=lambda step: (step.order, written[step.address])):
         place = tree.place(step)
         name = (place == _MAIN and step.conversation) or names.get(step.trace, step.trace)
         groups.setdefault(name, defaultdict(list))[place].append(step)
@@ -282,29 +265,31 @@ def _run(name: str, steps: list[Step]) -> Transcript:
             continue
         messages += _between(last, tools, prompt(step.input))
         last, tools = {**reply(step.output), "timestamp": step.start, "model": step.model}, []
-        last["prompt_tokens"] = next(sizes) or last["prompt_tokens"]
-        last["billed"] = {
-            "output": step.output_tokens,
-            "cache_read": step.cache_read,
-            "cache_creation": step.cache_written,
+        last["usage"] = {
+            "prompt_tokens": next(sizes) or last["prompt_tokens"],
+            "output": step.usage.output,
+            "cache_read": step.usage.cache_read,
+            "cache_creation": step.usage.cache_written,
         }
         messages.append(last)
-    run = Builder(calls[0].source_format)
+    run = Builder(calls[0].source_format, name)
     run.system += [text_of(decoded(call.system)) for call in calls]
     add_messages(run, [*messages, *_between(last, tools, [])])
-    return with_facts(run.finished(name), [{"version": step.version} for step in steps])
+    return with_facts(run.finished(), [{"version": step.version} for step in steps])
 
 
 def _prompt_sizes(calls: list[Step]) -> list[int]:
     """Cached tokens should be part of the input. Where they ever exceed it, they are apart."""
-    reads = {call.model for call in calls if call.cache_read > (call.tokens or 0)}
+    reads = {call.model for call in calls if call.usage.cache_read > (call.tokens or 0)}
     writes = {
-        call.model for call in calls if call.cache_read + call.cache_written > (call.tokens or 0)
+        call.model
+        for call in calls
+        if call.usage.cache_read + call.usage.cache_written > (call.tokens or 0)
     }
     return [
         (call.tokens or 0)
-        + (call.cache_read if call.model in reads else 0)
-        + (call.cache_written if call.model in writes else 0)
+        + (call.usage.cache_read if call.model in reads else 0)
+        + (call.usage.cache_written if call.model in writes else 0)
         for call in calls
     ]
 

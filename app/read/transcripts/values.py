@@ -24,26 +24,12 @@ _MEDIA_TYPES = (
 # Gemini and Bedrock give a block no type, and name it by its key.
 _MEDIA_KEYS = ("inlineData", "inline_data", "fileData", "file_data")
 _BEDROCK_MEDIA = ("image", "video", "audio", "document")
-_BEDROCK_WRAPPERS = (
-    "json",
-    "reasoningContent",
-    "reasoningText",
-    "citationsContent",
-    "guardContent",
-)
+_WRAPPER_KEYS = ("json", "reasoningContent", "reasoningText", "citationsContent", "guardContent")
 _BESIDE_TEXT = {"thought", "thoughtSignature", "thought_signature", "signature", "citations"}
 _WORDLESS = {"cachePoint", "redactedContent", "thoughtSignature", "thought_signature"}
 _PAYLOADS = {
-    "data",
-    "source",
-    "url",
-    "uri",
-    "image_url",
-    "image_urls",
-    "file_data",
-    "file_id",
-    "file_url",
-}
+    "data", "source", "url", "uri", "image_url", "image_urls", "file_data", "file_id", "file_url",
+}  # fmt: skip
 
 
 def record(value: object) -> Record:
@@ -114,7 +100,7 @@ def words_in(block: Record) -> object:
         return "" if keys == {"type"} and block["type"] in _MEDIA_TYPES else None
     if keys - _BESIDE_TEXT == {"text"}:
         return block["text"]
-    if len(keys) == 1 and min(keys) in (*_TEXT_KEYS, *_BEDROCK_WRAPPERS):
+    if len(keys) == 1 and min(keys) in (*_TEXT_KEYS, *_WRAPPER_KEYS):
         return block[min(keys)]
     return "" if block and keys <= _WORDLESS else None
 
@@ -140,6 +126,9 @@ def count(value: object) -> int | None:
     return number if 0 < number < 10**12 else None
 
 
+_WHOLE_PROMPT = ("prompt_tokens", "promptTokenCount", "prompt_token_count", "request_tokens")
+
+
 def prompt_tokens(usage: object) -> int | None:
     """Anthropic and Bedrock count cached tokens apart from the input; the others include them."""
     fields = record(usage)
@@ -147,7 +136,7 @@ def prompt_tokens(usage: object) -> int | None:
     for last in reversed(records(fields.get("iterations"))):
         if last.get("type") in ("message", "fallback_message"):
             return prompt_tokens(last)
-    if whole := count(first(fields, "prompt_tokens", "promptTokenCount", "prompt_token_count")):
+    if whole := count(first(fields, *_WHOLE_PROMPT)):
         return whole
     if fresh := count(fields.get("inputTokens")):
         cached = total(fields, "cacheReadInputTokens", "cacheWriteInputTokens")
@@ -176,12 +165,12 @@ _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_detail
 _THOUGHTS = ("thoughts", "thoughtsTokenCount", "thoughts_token_count")
 
 
-def billed(usage: object, model: object) -> Usage:
+def billed(usage: object) -> Usage:
     fields = {**record(first(record(usage), *_DETAILS)), **record(usage)}
     output, read, written = (
         count(first(fields, *names)) or 0 for names in (_OUTPUT, _CACHE_READ, _CACHE_WRITTEN)
     )
-    return Usage(word(model), output + total(fields, *_THOUGHTS), read, written)
+    return Usage("", output + total(fields, *_THOUGHTS), read, written)
 
 
 def marks_failure(result: Record) -> bool:
