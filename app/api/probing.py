@@ -21,8 +21,8 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek
 from collapsescope.app.read.run_folders import checkpoints
 from collapsescope.app.read.source import Progress, Source, naming, no_progress
+from collapsescope.app.read.tables.answers import PROMPT_NAMES
 from collapsescope.app.read.tables.text import TextStream
-from collapsescope.app.read.tables.texts import PROMPT_NAMES
 from collapsescope.app.tables import to_csv
 
 from .arguments import PathLike, as_list, naming_arguments, output_path, path_of

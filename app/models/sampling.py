@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from collapsescope.app.errors import InputError, quote
-from collapsescope.app.read.tables.texts import SILENCE
+from collapsescope.app.read.tables.answers import SILENCE
 
 from . import hub
 

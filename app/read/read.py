@@ -30,11 +30,11 @@ from .notes import Routine
 from .options import ReadOptions
 from .run_folders import run_settings
 from .source import Progress, Source, naming, no_progress
+from .tables.answers import VERSIONS, open_versions
 from .tables.containers import open_table
 from .tables.reshape import reshaped
 from .tables.table import Table
 from .tables.text import legacy_notes
-from .tables.texts import VERSIONS, open_versions
 from .trainers import signals, trackers
 
 # Such rows held nothing, were left out on request, or have a note of their own.

@@ -11,8 +11,8 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.read import limits
 from collapsescope.app.read.cells.timeline import Label, Timeline, natural_key
 from collapsescope.app.read.dataset import UNNAMED_RUN, Branch, LabelledRun
+from collapsescope.app.read.tables.answers import VERSIONS
 from collapsescope.app.read.tables.reshape import ASSUMED_ENTROPY
-from collapsescope.app.read.tables.texts import VERSIONS
 from collapsescope.core.collapse import Outcome, Trial
 from collapsescope.core.series import Floats
 

@@ -12,7 +12,7 @@ from collapsescope.app.read.guessing.places import claim_places
 from collapsescope.app.read.guessing.roles import Roles
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Source
-from collapsescope.app.read.tables.texts import VERSIONS, Answers, answers_in
+from collapsescope.app.read.tables.answers import VERSIONS, Answers, answers_in
 
 # Sampling one version may run past midnight.
 MOST_DAYS = 2

@@ -15,10 +15,9 @@ from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.source import Progress, Source, naming, no_progress
-
-from .containers import open_table
-from .table import Row, Table, chunked, sample_of
-from .text import TextStream
+from collapsescope.app.read.tables.containers import open_table
+from collapsescope.app.read.tables.table import Row, Table, chunked, sample_of
+from collapsescope.app.read.tables.text import TextStream
 
 # The `kind` of a source whose parts are versions.
 VERSIONS = "versions"
