@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from support import DEMOS, NO_MODELS
 
-from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.watch.folder import Folder, identity
 from collapsescope.app.watch.follower import Follower, WatchSettings, settings_path, thresholds_path
 from collapsescope.app.watch.notify import Notifier, respond
+from collapsescope.core.agent.policy import BUILT_IN
 
 LETTERS = str.maketrans("0123456789", "ghiklmnors")
 WIDE = (DEMOS / "synthetic_contraction_untested.csv").read_bytes()

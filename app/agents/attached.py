@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from collapsescope.app.agents import pipeline
 from collapsescope.app.agents.pipeline import AgentResult, AgentRun
 from collapsescope.app.errors import quote
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.core.agent.policy import Policy
+from collapsescope.core.agent.policy import NamedPolicy, Policy
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.agent.triggers import Readings
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from collapsescope.app.errors import InputError, bare, counted, quote
 from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import cores
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.folders import PIECE_BYTES, Log, Piece, find_logs, pieces
 from collapsescope.app.read.transcripts.read import EXAMPLE, in_file, unique_names
 from collapsescope.app.versions import versions
+from collapsescope.core.agent.policy import NamedPolicy
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.agent.triggers import Readings
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.source import Source
+from collapsescope.core.agent.policy import NamedPolicy
 from collapsescope.core.collapse import Verdict, binomial
 
 from .over_time import tool_variety

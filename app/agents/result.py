@@ -13,9 +13,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from collapsescope.app.read.policy_file import NamedPolicy
 from collapsescope.app.read.tables.table import cleaned
-from collapsescope.core.agent.policy import Check
+from collapsescope.core.agent.policy import Check, NamedPolicy
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.agent.triggers import CheckResult, Status
 

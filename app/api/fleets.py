@@ -9,10 +9,10 @@ from collapsescope.app import tables
 from collapsescope.app.agents import batch, change, display, fleet_wording
 from collapsescope.app.agents.fleet import FORMAT, CheckedRuns
 from collapsescope.app.errors import InputError, printable, quote
-from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.read.source import no_progress
 from collapsescope.app.read.transcripts.folders import holds_transcripts
 from collapsescope.app.reports.blocks import Report
+from collapsescope.core.agent.policy import BUILT_IN
 from collapsescope.core.collapse import Verdict
 
 from .arguments import as_list, paths_among

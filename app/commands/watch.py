@@ -16,7 +16,7 @@ from collapsescope.app.agents.fleet import AgentAudit
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.errors import InputError, NotYet, printable
 from collapsescope.app.files import NoRoom
-from collapsescope.app.read.policy_file import NamedPolicy, find_policy
+from collapsescope.app.read.policy_file import find_policy
 from collapsescope.app.reports import overview
 from collapsescope.app.result import Audit
 from collapsescope.app.texts.embedder import Embedder
@@ -33,7 +33,7 @@ from collapsescope.app.watch.follower import (
 from collapsescope.app.watch.heartbeat import beating
 from collapsescope.app.watch.notify import Notifier, respond
 from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.core.agent.policy import with_coherence
+from collapsescope.core.agent.policy import NamedPolicy, with_coherence
 
 from .arguments import recipe_options
 from .console import ProgressLines, emit, tell

@@ -18,7 +18,7 @@ from collapsescope.app.demos import AGENT_DEMOS, agent_demo
 from collapsescope.app.errors import InputError, bare, printable
 from collapsescope.app.read import limits
 from collapsescope.app.read.discovery.files import list_sources
-from collapsescope.app.read.policy_file import NamedPolicy, read_policy
+from collapsescope.app.read.policy_file import read_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.folders import (
     find_logs,
@@ -26,7 +26,7 @@ from collapsescope.app.read.transcripts.folders import (
     parts_of_one_run,
 )
 from collapsescope.app.store.drafts import OWN, AgentWork, kept_fields
-from collapsescope.core.agent.policy import with_coherence
+from collapsescope.core.agent.policy import NamedPolicy, with_coherence
 
 from . import tabs
 from .server import FILE_VARIABLE

@@ -5,11 +5,15 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from collapsescope.app.read.source import Progress
 
 FOLDER_VARIABLE = "COLLAPSESCOPE_CACHE"
 MAX_BYTES = 10**9
@@ -90,3 +94,39 @@ class DiskCache:
             while database.execute(in_use).fetchone()[0] > self._max_bytes:
                 if not database.execute(oldest).rowcount:
                     break
+
+
+def in_batches(
+    texts: Sequence[str],
+    compute: Callable[[Sequence[str]], Iterable[bytes]],
+    batch_characters: int,
+    cache: DiskCache | None,
+    progress: Progress,
+    doing: str,
+) -> dict[str, bytes]:
+    """What a model makes of each distinct text, from the cache where possible.
+
+    A batch is saved as soon as it is done, so one at most is lost to an interruption.
+    """
+    distinct = list(dict.fromkeys(texts))
+    found = cache.get(distinct) if cache else {}
+    missing = [text for text in distinct if text not in found]
+    work = list(accumulate((len(text) + 20 for text in missing), initial=0))
+    done, start = 0, time.monotonic()
+    while done < len(missing):
+        share = work[done] / work[-1]
+        left = _time_left((time.monotonic() - start) * (1 - share) / share) if share else ""
+        progress(share, f"{doing}: {len(found):,} of {len(distinct):,} texts{left}")
+        end = bisect_left(work, work[done] + batch_characters)
+        batch = dict(zip(missing[done:end], compute(missing[done:end]), strict=True))
+        if cache:
+            cache.put(batch)
+        found |= batch
+        done = end
+    return found
+
+
+def _time_left(seconds: float) -> str:
+    return (
+        f", about {seconds:.0f} s left" if seconds < 90 else f", about {seconds / 60:.0f} min left"
+    )

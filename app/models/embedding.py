@@ -6,7 +6,6 @@ A text too long for the model is covered in pieces, which are averaged.
 import math
 import os
 import threading
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
@@ -20,9 +19,8 @@ from collapsescope.app.read.source import Progress
 from collapsescope.core.collapse.states import Vectors
 
 from . import hub
-from .cache import DiskCache
+from .cache import DiskCache, in_batches
 
-# A batch is saved as soon as it is done, so this much at most is lost to an interruption.
 BATCH_CHARACTERS_PER_CORE = 25_000
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -130,12 +128,9 @@ class FastEncoder:
             pieces = _pieces(encoding.ids, _ONNX_TOKENS - 2)
             return _combined(list(map(embed_piece, pieces)), list(map(len, pieces)))
 
+        encodings = tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         with ThreadPoolExecutor(cores()) as pool:
-            return list(
-                pool.map(
-                    embed_text, tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
-                )
-            )
+            return list(pool.map(embed_text, encodings))
 
 
 class ReferenceEncoder:
@@ -184,37 +179,13 @@ def embed(
     texts: Sequence[str], encoder: Encoder, progress: Progress, *, use_cache: bool = True
 ) -> tuple[Vectors, int]:
     """One row per text, and how many of the distinct texts had to be covered in pieces."""
-    distinct = list(dict.fromkeys(texts))
+
+    def encoded(batch: Sequence[str]) -> list[bytes]:
+        return [np.append(*found).astype("<f4").tobytes() for found in encoder.encode(batch)]
+
     cache = DiskCache(encoder.identity) if use_cache else None
-    cached = cache.get(distinct) if cache else {}
-    found = {text: _unpacked(value) for text, value in cached.items()}
-    missing = [text for text in distinct if text not in found]
-    work = np.cumsum([len(text) + 20 for text in missing])
-
-    done, start = 0, time.monotonic()
-    while done < len(missing):
-        share = float(work[done - 1] / work[-1]) if done else 0.0
-        left = f", {time_left((time.monotonic() - start) * (1 - share) / share)}" if share else ""
-        progress(share, f"Embedding: {len(found):,} of {len(distinct):,} texts{left}")
-        batch_end = work[done] + BATCH_CHARACTERS_PER_CORE * cores()
-        end = max(int(np.searchsorted(work, batch_end)), done + 1)
-        batch = dict(zip(missing[done:end], encoder.encode(missing[done:end]), strict=True))
-        if cache:
-            cache.put({text: _packed(embedding) for text, embedding in batch.items()})
-        found |= batch
-        done = end
-    long = sum(embedding.pieces > 1 for embedding in found.values())
-    return np.array([found[text].vector for text in texts]), long
-
-
-def _packed(embedding: Embedding) -> bytes:
-    return np.append(embedding.vector, embedding.pieces).astype("<f4").tobytes()
-
-
-def _unpacked(value: bytes) -> Embedding:
-    numbers = np.frombuffer(value, "<f4")
-    return Embedding(numbers[:-1], int(numbers[-1]))
-
-
-def time_left(seconds: float) -> str:
-    return f"about {seconds:.0f} s left" if seconds < 90 else f"about {seconds / 60:.0f} min left"
+    size = BATCH_CHARACTERS_PER_CORE * cores()
+    packed = in_batches(texts, encoded, size, cache, progress, "Embedding")
+    rows = {text: np.frombuffer(value, "<f4") for text, value in packed.items()}
+    long = sum(bool(row[-1] > 1) for row in rows.values())
+    return np.array([rows[text][:-1] for text in texts]), long

@@ -2,7 +2,6 @@
 
 import struct
 import threading
-import time
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,13 +10,12 @@ from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Progress
 
 from . import hub
-from .cache import DiskCache
-from .embedding import time_left
+from .cache import DiskCache, in_batches
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 _FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
-_BATCH = 16
+_BATCH_CHARACTERS = 3_000
 _MAX_TOKENS = 192
 _PROBABILITY = struct.Struct("<d")
 
@@ -31,35 +29,16 @@ def contradictions(
     """A probability for each (constraint, sentence). Each distinct pair is scored once."""
     if not pairs:
         return []
-    files = _locate()
-    keys = {pair: repr(pair) for pair in pairs}
+    files, by_key = _locate(), {repr(pair): pair for pair in pairs}
+
+    def scored(keys: Sequence[str]) -> list[bytes]:
+        return list(map(_PROBABILITY.pack, _score(files, [by_key[key] for key in keys])))
+
     cache = DiskCache((MODEL, files.revision, "contradiction")) if use_cache else None
-    found = cache.get(list(keys.values())) if cache else {}
     # Pairs of like length waste little on padding.
-    missing = sorted((pair for pair in keys if keys[pair] not in found), key=_size)
-    if missing:
-        progress(0.0, "Coherence: loading the model")
-        with _LOCK:
-            _load(files)
-
-    done, work, start = 0, sum(map(_size, missing)), time.monotonic()
-    for first in range(0, len(missing), _BATCH):
-        left = f", {time_left((time.monotonic() - start) * (work - done) / done)}" if done else ""
-        progress(done / work, f"Coherence: {len(found):,} of {len(keys):,} pairs{left}")
-        batch = missing[first : first + _BATCH]
-        scored = {
-            keys[pair]: _PROBABILITY.pack(probability)
-            for pair, probability in zip(batch, _score(files, batch), strict=True)
-        }
-        if cache:
-            cache.put(scored)
-        found |= scored
-        done += sum(map(_size, batch))
-    return [_PROBABILITY.unpack(found[keys[pair]])[0] for pair in pairs]
-
-
-def _size(pair: tuple[str, str]) -> int:
-    return sum(map(len, pair)) + 20
+    keys = sorted(by_key, key=len)
+    found = in_batches(keys, scored, _BATCH_CHARACTERS, cache, progress, "Coherence")
+    return [_PROBABILITY.unpack(found[repr(pair)])[0] for pair in pairs]
 
 
 def _locate() -> hub.ModelFiles:

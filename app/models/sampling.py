@@ -41,7 +41,7 @@ class Reply:
 
 def ask_local(name: str, questions: Sequence[Question], max_tokens: int) -> Iterator[list[Reply]]:
     """A batch at a time. Each is seeded by its first question, so a resumed job gives the same."""
-    tokenizer, model = _load(name)
+    tokenizer, model = load(name)
     import torch
 
     room = getattr(model.config, "max_position_embeddings", None)
@@ -72,8 +72,8 @@ def ask_local(name: str, questions: Sequence[Question], max_tokens: int) -> Iter
         ]
 
 
-def _load(name: str) -> tuple[Any, Any]:
-    hub.require_extra("Sampling from a model on this machine")
+def load(name: str) -> tuple[Any, Any]:
+    hub.require_extra("Running a language model on this machine")
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from collapsescope.app.errors import InputError, NotText, bare, check_format, quote
-from collapsescope.core.agent.policy import CALIBRATED, SPEC, Policy
+from collapsescope.core.agent.policy import BUILT_IN, SPEC, NamedPolicy, Policy
 
 from .source import Source, no_progress
 from .tables.text import TextStream
@@ -65,12 +65,8 @@ SWITCHES = {
     "context_rotation.enabled": "rotation_tokens",
 }
 _AT_LEAST_ONE = {
-    "drift_mean_turns",
-    "repetition_window",
-    "baseline_turns",
-    "drift_interval",
-    "ngram_size",
-}
+    "drift_mean_turns", "repetition_window", "baseline_turns", "drift_interval", "ngram_size",
+}  # fmt: skip
 
 # Keys of the two dialects that describe what is done anyway, or are for people.
 _DESCRIPTIVE = re.compile(
@@ -78,16 +74,6 @@ _DESCRIPTIVE = re.compile(
     r"|preserve_system_prompt|preserve_task_context|retain_system_prompt|check_interval_tokens)"
     r"|log_(file|format|fields)|owner|contact|last_reviewed|review_frequency|spec_(version|url)"
 )
-
-
-@dataclass(frozen=True)
-class NamedPolicy:
-    """`text` is the file that it came from, as its author wrote it."""
-
-    name: str
-    policy: Policy
-    notes: tuple[str, ...] = ()
-    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,9 +94,6 @@ class Entry:
         return InputError(
             f"Line {self.line}: {self.key} is {quote(self.text)}, but it must be {allowed}."
         )
-
-
-BUILT_IN = {"calibrated": NamedPolicy("calibrated", CALIBRATED), "spec": NamedPolicy("spec", SPEC)}
 
 
 def find_policy(wanted: str | os.PathLike[str]) -> NamedPolicy:

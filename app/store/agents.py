@@ -9,11 +9,12 @@ from collapsescope.app.agents.attached import AgentRuns, Checked, runs_of
 from collapsescope.app.agents.fleet import CheckedRuns
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import InputError
-from collapsescope.app.read.policy_file import NamedPolicy, write_policy
+from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.reports.blocks import table_of
 from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections.agents import compose
 from collapsescope.app.validation import plain, validated
+from collapsescope.core.agent.policy import NamedPolicy
 from collapsescope.core.agent.transcript import Transcript
 from collapsescope.core.collapse import Verdict
 

@@ -24,13 +24,12 @@ from collapsescope.app.errors import InputError, check_format, quote
 from collapsescope.app.files import home, write
 from collapsescope.app.lock import Lock
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.texts.state_rule import StateMap, StateRule
 from collapsescope.app.validation import Invalid, plain, validated
-from collapsescope.core.agent.policy import Policy
+from collapsescope.core.agent.policy import BUILT_IN, NamedPolicy, Policy
 
 from .migrations import drafts as migration
 

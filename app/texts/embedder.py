@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.models.cache import DiskCache
 from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import Progress, no_progress
-from collapsescope.core.collapse.states import Landmarks, Vectors, landmark_rows
+from collapsescope.core.collapse.states import Landmarks, landmark_rows
 
 from .sorting import Sorting
 from .state_rule import StateMap, StateRule
 
 # Raise this when the same vectors would give another rule, so that cached ones are not used.
 _METHOD = "7"
+_SORTING = "Sorting the outputs into states"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Embedder:
     inherited: StateMap | None = None
 
     def rule(self, sorting: Sorting) -> StateRule:
-        outputs, options, fingerprint = sorting.outputs, sorting.options, sorting.fingerprint()
+        outputs, options, fingerprint = sorting.outputs, sorting.options, sorting.fingerprint
         if self.stored and self.renumbered:
             return replace(self.stored, fingerprint=fingerprint)
         shipped = _shipped() if self.use_cache and not self.stored_only else []
@@ -47,22 +47,18 @@ class Embedder:
                 "seed. Making new ones takes the original texts."
             )
         states = self._states(sorting.inherited) if sorting.inherited else None
-
-        def fit(vectors: Vectors, origin: dict[str, Any]) -> StateRule:
-            self.progress(1, "Sorting the outputs into states")
-            if states:
-                return sorting.with_forms(sorting.rule_from(states, vectors, origin), vectors)
-            return sorting.with_forms(sorting.rule(vectors, origin), vectors)
-
         if outputs.vectors is not None:
-            return fit(outputs.vectors, {"model": None, "revision": None, "backend": "given"})
+            origin = {"model": None, "revision": None, "backend": "given"}
+            self.progress(1, _SORTING)
+            return sorting.rule(outputs.vectors, origin, states)
         self.progress(0, "Finding the encoder; its first use downloads it")
         encoder = open_encoder(options.encoder, options.backend)
         disk = DiskCache([*encoder.identity, "rule", _METHOD]) if self.use_cache else None
         if disk and (cached := disk.get([fingerprint])):
             return StateRule.from_bytes(cached[fingerprint])
         vectors, long = embed(outputs.texts, encoder, self.progress, use_cache=self.use_cache)
-        rule = fit(vectors, encoder.identity._asdict() | {"long_texts": long})
+        self.progress(1, _SORTING)
+        rule = sorting.rule(vectors, encoder.identity._asdict() | {"long_texts": long}, states)
         if disk:
             disk.put({fingerprint: rule.to_bytes()})
         return rule

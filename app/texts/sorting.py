@@ -19,8 +19,8 @@ from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, a
 from collapsescope.core.series import Floats, Ints
 
 from .run_form import RunForm
-from .state_labels import label_founded_states
-from .state_rule import StateMap, StateRule, first_of
+from .state_labels import label_states
+from .state_rule import StateMap, StateRule
 
 # A point or a comma before a digit belongs to a number.
 _PUNCTUATION = re.compile(r"(?:[\s!?;:…\"'“”‘’。！？，]|[.,](?!\d))+")
@@ -88,6 +88,7 @@ class Sorting:
         """With an output's prompts taken together."""
         return table.regrouped(self.outputs.content[table.state], table.n_states)
 
+    @cached_property
     def fingerprint(self) -> str:
         outputs, options = self.outputs, self.options
         digest = hashlib.sha256(self.fitted.astype("<f8").tobytes())
@@ -106,71 +107,50 @@ class Sorting:
         digest.update(self.inherited.encode())
         return digest.hexdigest()
 
-    def rule(self, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
-        origin = origin | {"seed": self.options.seed}
-        try:
-            known = assign_states(
-                vectors, self.fitted, self.options.states, self.options.seed, self.prompts
-            )
-        except ValueError as error:
-            raise InputError(f"No states can be made: {error}. Choose another baseline.") from None
-        after = [int(baseline[-1]) for _, baseline in self.runs]
-        return self._followed(Newcomers(vectors, self.fitted, known), vectors, known, after, origin)
-
-    def rule_from(self, states: StateMap, vectors: Vectors, origin: dict[str, Any]) -> StateRule:
-        """Every step comes after the baseline, so any that is new may found a state."""
-        every, fitted, known = states.assign(vectors, self.prompts, origin["model"])
-        origin = origin | {"seed": states.origin["seed"]}
-        newcomers = Newcomers(every, fitted, known)
-        if states.later:
-            newcomers.resume(states.later)
-        named = states.labels[: newcomers.states]
-        rule = self._followed(newcomers, vectors, known, [-1] * len(self.runs), origin)
-        return replace(
-            rule,
-            assignment=first_of(known, len(vectors)),
-            labels=[*named, *rule.labels[len(named) :]],
-            forerunners=rule.forerunners[: len(vectors)],
-            landmarks=states.landmarks,
-            given=states.later,
-        )
-
-    def _followed(
-        self,
-        newcomers: Newcomers,
-        vectors: Vectors,
-        known: Assignment,
-        after: list[int],
-        origin: dict[str, Any],
-    ) -> StateRule:
-        # Trials come last, so that adding one changes nothing in a run.
-        tables = [self.by_content(table) for table in self.tables]
+    def rule(self, vectors: Vectors, origin: dict[str, Any], given: StateMap | None) -> StateRule:
+        """With an earlier audit's states, every step comes after the baseline."""
+        if given:
+            newcomers, known = given.resumed(vectors, self.prompts, origin["model"])
+            after, named, seed = [-1] * len(self.runs), given.labels, given.origin["seed"]
+        else:
+            known = self._baseline_states(vectors)
+            newcomers, named, seed = Newcomers(vectors, self.fitted, known), [], self.options.seed
+            after = [int(baseline[-1]) for _, baseline in self.runs]
         contents = [text.encode(errors="replace") for text in self.outputs.texts]
         if self.outputs.vectors is not None:
             contents = [vector.tobytes() for vector in vectors]
         names = np.array(list(map(zlib.crc32, contents)))
+
+        # Trials come last, so that adding one changes nothing in a run.
+        tables = [self.by_content(table) for table in self.tables]
         founded = newcomers.follow(tables[: len(self.runs)], after, names)
-        forerunners = newcomers.forerunners()
+        forerunners = newcomers.forerunners()[: len(vectors)]
         founded += newcomers.follow(tables[len(self.runs) :], [-1] * len(self.trials), names)
+
         state, content = np.concatenate(founded), np.concatenate([table.state for table in tables])
         old, new = np.flatnonzero(self.fitted), state >= 0
-        labels = label_founded_states(
-            self.outputs.texts,
-            np.r_[old, content[new]],
-            np.r_[known.state[old], state[new]],
-            newcomers.states,
-        )
-        within = np.concatenate(self._within_prompt(vectors))
-        return StateRule(
-            self.fingerprint(),
+        members = np.r_[old, content[new]], np.r_[known.state[old], state[new]]
+        labels = label_states(self.outputs.texts, *members, newcomers.states)
+        rule = StateRule(
+            self.fingerprint,
             known,
-            labels,
-            origin,
+            [*named, *labels[len(named) :]],
+            origin | {"seed": seed},
             state,
             forerunners,
-            within,
+            np.concatenate(self._within_prompt(vectors)),
+            landmarks=given.landmarks if given else None,
+            given=given.later if given else None,
             later=newcomers.founded,
         )
+        return self.with_forms(rule, vectors)
+
+    def _baseline_states(self, vectors: Vectors) -> Assignment:
+        options = self.options
+        try:
+            return assign_states(vectors, self.fitted, options.states, options.seed, self.prompts)
+        except ValueError as error:
+            raise InputError(f"No states can be made: {error}. Choose another baseline.") from None
 
     def _within_prompt(self, vectors: Vectors) -> list[Floats]:
         """Each run's. Texts that differ only in case and punctuation count as one."""

@@ -13,30 +13,16 @@ _WORD_OR_CONTRACTION = re.compile(r"[^\W\d_]{3,20}(?:'t\b)?")
 _COMMONEST_ENGLISH = re.compile("the|and|of|to|that|with|is|was|for|this|it|you|are|have")
 
 
-def label_founded_states(
-    texts: Sequence[str], content: Ints, state: Ints, states: int
-) -> list[str]:
-    """From the texts that make up each state: `content` and `state` are pairs."""
-    inside: list[Counter[str]] = [Counter() for _ in range(states)]
+def label_states(texts: Sequence[str], content: Ints, state: Ints, states: int) -> list[str]:
+    """Each state's number, and the words that many of its texts have and few others do.
+
+    `content` and `state` are pairs.
+    """
+    inside, overall = [Counter[str]() for _ in range(states)], Counter[str]()
     for own, counts in enumerate(inside if texts else []):
         members = content[state == own]
         for at in members[:: len(members) // MAX_TEXTS_A_STATE + 1].tolist():
             counts.update(telling_words(texts[at]))
-    return _labels(inside)
-
-
-def telling_words(text: str) -> set[str]:
-    """Without the commonest words of English, but for those that say no."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    words = set(_WORD_OR_CONTRACTION.findall(text[:2000].lower().replace("’", "'")))
-    return words.difference(ENGLISH_STOP_WORDS) | (words & {"cannot"})
-
-
-def _labels(inside: list[Counter[str]]) -> list[str]:
-    """Each state's number, and the words that many of its texts have and few others do."""
-    overall: Counter[str] = Counter()
-    for counts in inside:
         overall.update(counts)
 
     def label(number: int, counts: Counter[str]) -> str:
@@ -46,6 +32,14 @@ def _labels(inside: list[Counter[str]]) -> list[str]:
         return f"{number}: {', '.join(words[:3])}" if words else f"state {number}"
 
     return [label(number, counts) for number, counts in enumerate(inside, 1)]
+
+
+def telling_words(text: str) -> set[str]:
+    """Without the commonest words of English, but for those that say no."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    words = set(_WORD_OR_CONTRACTION.findall(text[:2000].lower().replace("’", "'")))
+    return words.difference(ENGLISH_STOP_WORDS) | (words & {"cannot"})
 
 
 def looks_foreign(texts: Sequence[str]) -> bool:

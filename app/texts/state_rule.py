@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -14,7 +13,14 @@ import numpy as np
 from collapsescope.app.earlier import START_AFRESH
 from collapsescope.app.errors import InputError, check_format
 from collapsescope.app.validation import plain
-from collapsescope.core.collapse.states import Assignment, Founded, Landmarks, Vectors, assign_to
+from collapsescope.core.collapse.states import (
+    Assignment,
+    Founded,
+    Landmarks,
+    Newcomers,
+    Vectors,
+    assign_to,
+)
 from collapsescope.core.series import Floats, Ints
 
 from .run_form import RunForm
@@ -24,6 +30,13 @@ _LATER = ("founded", "forerunners", "within_prompt")
 
 
 Arrays = TypeVar("Arrays", Landmarks, Founded)
+
+
+def _npz(about: object, arrays: Mapping[str, Any]) -> bytes:
+    """Plain arrays, with no pickles and no timestamps."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, about=json.dumps(about).encode(), **arrays)
+    return buffer.getvalue()
 
 
 def packed(**groups: Landmarks | Founded | None) -> dict[str, Any]:
@@ -55,11 +68,8 @@ class StateMap:
         return hashlib.sha256(content).hexdigest()[:16]
 
     def to_bytes(self) -> bytes:
-        about = json.dumps([self.radius, self.labels, self.origin]).encode()
-        buffer = io.BytesIO()
-        arrays = packed(landmark=self.landmarks, later=self.later)
-        np.savez(buffer, about=about, centres=self.centres, **arrays)
-        return buffer.getvalue()
+        arrays = packed(landmark=self.landmarks, later=self.later) | {"centres": self.centres}
+        return _npz([self.radius, self.labels, self.origin], arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "StateMap":
@@ -70,11 +80,11 @@ class StateMap:
             radius, labels, origin = json.loads(stored["about"].item())
             return cls(stored["centres"], radius, labels, origin, marks, later)
 
-    def assign(
+    def resumed(
         self, vectors: Vectors, prompt: Ints | None, model: str | None
-    ) -> tuple[Vectors, Floats, Assignment]:
-        """The vectors and then the landmarks, how often each was fitted, and their states."""
-        marks, size = self.landmarks, self.centres.shape[1]
+    ) -> tuple[Newcomers, Assignment]:
+        """Ready to go on with these outputs, and the baseline's state that each one has."""
+        marks, size, outputs = self.landmarks, self.centres.shape[1], len(vectors)
         if (model, vectors.shape[1]) != (self.origin["model"], size):
             raise InputError(
                 f"The earlier audit's states are for {_made(self.origin['model'], size)}, and "
@@ -87,15 +97,13 @@ class StateMap:
             prompt = np.r_[prompt, np.zeros(len(marks.weight), dtype=int)]
         known = assign_to(every, prompt, self.centres, self.radius, marks)
         # A landmark counts as the first output that is the same, if there is one.
-        same = marks.among(every)
-        _, first, which = np.unique(same, return_index=True, return_inverse=True)
-        rows = first[which[len(vectors) :]]
-        return every, np.bincount(rows, marks.weight, len(every)).astype(float), known
-
-
-def first_of(known: Assignment, outputs: int) -> Assignment:
-    names = ("state", "off_map", "position")
-    return replace(known, **{name: getattr(known, name)[:outputs] for name in names})
+        _, first, which = np.unique(marks.among(every), return_index=True, return_inverse=True)
+        fitted = np.bincount(first[which[outputs:]], marks.weight, len(every)).astype(float)
+        newcomers = Newcomers(every, fitted, known)
+        if self.later:
+            newcomers.resume(self.later)
+        own = {name: getattr(known, name)[:outputs] for name in ("state", "off_map", "position")}
+        return newcomers, replace(known, **own)
 
 
 def _made(model: str | None, size: int) -> str:
@@ -140,7 +148,6 @@ class StateRule:
         return replace(self.map(self.landmarks), later=self.given) if self.landmarks else None
 
     def to_bytes(self) -> bytes:
-        """An .npz of plain arrays, with no pickles and no timestamps."""
         about = {
             "format": FORMAT,
             "fingerprint": self.fingerprint,
@@ -148,26 +155,14 @@ class StateRule:
             "origin": self.origin,
             "forms": plain(self.forms),
         }
-        arrays = {item.name: getattr(self.assignment, item.name) for item in fields(Assignment)}
-        arrays |= {name: getattr(self, name) for name in _LATER}
+        if self.equal_score_groups:
+            about["equal_score_groups"] = self.equal_score_groups
+        arrays = vars(self.assignment) | {name: getattr(self, name) for name in _LATER}
+        arrays["position"] = self.assignment.position.astype(np.float16)
         # Where the centres are withheld, so is all else that comes from the texts' meaning.
         if self.assignment.centres.size:
             arrays |= packed(landmark=self.landmarks, given=self.given, later=self.later)
-        if self.equal_score_groups:
-            about["equal_score_groups"] = self.equal_score_groups
-        arrays |= {
-            "position": self.assignment.position.astype(np.float16),
-            "about": json.dumps(about).encode(),
-        }
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, array in arrays.items():
-                entry = io.BytesIO()
-                np.save(entry, array, allow_pickle=False)
-                archive.writestr(
-                    zipfile.ZipInfo(f"{name}.npy"), entry.getvalue(), zipfile.ZIP_DEFLATED
-                )
-        return buffer.getvalue()
+        return _npz(about, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "StateRule":

@@ -10,7 +10,6 @@ from collapsescope.app import files, thresholds_file
 from collapsescope.app.errors import InputError, NotTranscript, NotYet, check_format, quote
 from collapsescope.app.read.growing.reader import GrowingReader, LogsReader
 from collapsescope.app.read.growing.tail import Growth, LogsTail, Tail
-from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy
 from collapsescope.app.read.run_folders.run_folder import with_run_folders
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.trainers import trackers
@@ -18,6 +17,7 @@ from collapsescope.app.read.transcripts.read import read_transcripts
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.validation import Invalid, plain, validated
+from collapsescope.core.agent.policy import BUILT_IN, NamedPolicy
 
 from .agents import AgentWatch
 from .folder import STATE, Event, Folder, identity, load, save

@@ -89,3 +89,16 @@ def with_coherence(policy: Policy) -> Policy:
         return policy
     advisory = policy.coherence_advisory or not policy.check_calls
     return replace(policy, coherence_threshold=COHERENCE_ON_REQUEST, coherence_advisory=advisory)
+
+
+@dataclass(frozen=True)
+class NamedPolicy:
+    """`text` is the file that it came from, as its author wrote it."""
+
+    name: str
+    policy: Policy
+    notes: tuple[str, ...] = ()
+    text: str = ""
+
+
+BUILT_IN = {"calibrated": NamedPolicy("calibrated", CALIBRATED), "spec": NamedPolicy("spec", SPEC)}

@@ -119,15 +119,28 @@ def repeated_share(turns: Sequence[Turn], size: int, window: int) -> NDArray[np.
     return shares
 
 
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """A turn's words."""
+class Move:
+    """What a turn did, and what came of it. Its `result` is without the run's `stamps`."""
 
-    turn: Turn
-
-    @cached_property
-    def call(self) -> str:
-        return " ".join(f"{call.name} {call.arguments}" for call in self.turn.calls).strip()
+    def __init__(self, turn: Turn, stamps: Stamps | None = None) -> None:
+        self.turn = turn
+        self.prose = frozenset(_WORD.findall(turn.text.lower()))
+        self.call = " ".join(f"{call.name} {call.arguments}" for call in turn.calls).strip()
+        self.call_words = frozenset(_WORD.findall(self.call.lower()))
+        result = stamps.without(self.call, turn.results) if stamps else turn.results
+        # A failure says so at its start or its end; in between, it may be any file's text.
+        ends = f"{result[:RESULT_HEAD]} {result[-RESULT_TAIL:]}"
+        ends = _NO_FAILURE.sub("", result if len(result) < SHORT_RESULT else ends)
+        failure = _FAILURE.search(ends)
+        self.failed, self.failure_kind, self.positions = bool(failure), [], []
+        if failure:
+            self.positions = [*map(float, re.findall(r"\d+", " ".join(_POSITION.findall(result))))]
+            result = _POSITION.sub("#", result)
+            message = ends[ends.rfind(" ", 0, failure.start()) + 1 :].lower()
+            words = [word for word in _WORD.findall(message) if word not in self.call_words]
+            self.failure_kind = words[:FAILURE_KIND_WORDS]
+        self.result = " ".join(result.split())
+        self.answer = Answer(self.call, result, self.failed)
 
     @cached_property
     def terms(self) -> frozenset[str]:
@@ -149,10 +162,10 @@ class Vocabulary:
         ]
 
 
-def novelty(now: Vocabulary, before: Sequence[Vocabulary]) -> float:
+def novelty(now: Move, before: Sequence[Move]) -> float:
     """The share of the words of a turn's results that none `before` had; 1 for a new picture.
 
-    >>> novelty(Vocabulary(Turn("We need more time")), [Vocabulary(Turn("We need time"))])
+    >>> novelty(Move(Turn("We need more time")), [Move(Turn("We need time"))])
     0.25
     """
     pictures = ATTACHMENT.findall(now.turn.results)
@@ -162,7 +175,7 @@ def novelty(now: Vocabulary, before: Sequence[Vocabulary]) -> float:
     return max(len(words.difference(*known)) / (len(words) or 1) for words in now.sources)
 
 
-def may_reword(now: Vocabulary, then: Vocabulary, before: Sequence[Vocabulary]) -> bool:
+def may_reword(now: Move, then: Move, before: Sequence[Move]) -> bool:
     """False for a call that is judged by its result alone, or a turn that moves on.
 
     The first was made before, as in polling, or changes something, or is too long for its embedding
@@ -170,7 +183,7 @@ def may_reword(now: Vocabulary, then: Vocabulary, before: Sequence[Vocabulary]) 
 
     >>> from .transcript import Call
     >>> a, b, c = (
-    ...     Vocabulary(Turn(calls=(Call("find", query),)))
+    ...     Move(Turn(calls=(Call("find", query),)))
     ...     for query in ("cheap fares", "the lowest prices", "fares for QF12")
     ... )
     >>> may_reword(b, a, [a]), may_reword(c, a, [a]), may_reword(a, a, [a])
@@ -191,11 +204,11 @@ def may_reword(now: Vocabulary, then: Vocabulary, before: Sequence[Vocabulary]) 
     return not unseen or (len(changed) > 1 and in_words)
 
 
-def moves_on(now: Vocabulary, before: Sequence[Vocabulary]) -> bool:
+def is_next_on_list(now: Move, before: Sequence[Move]) -> bool:
     """Whether this is an earlier call with one term swapped for a new one, as in a checklist.
 
-    >>> a, b = Vocabulary(Turn("find eval in a.py")), Vocabulary(Turn("find eval in b.py"))
-    >>> moves_on(b, [a]), moves_on(b, [a, b])
+    >>> a, b = Move(Turn("find eval in a.py")), Move(Turn("find eval in b.py"))
+    >>> is_next_on_list(b, [a]), is_next_on_list(b, [a, b])
     (True, False)
     """
     unseen = now.terms.difference(*(then.terms for then in before))
@@ -216,75 +229,26 @@ class Stalls:
     bursts: NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class _Features:
-    readable: bool
-    prose: frozenset[str]
-    call: str
-    call_words: frozenset[str]
-    result: str
-    failed: bool
-    failure_kind: str
-    positions: list[float]
-    answer: Answer
-    vocabulary: Vocabulary
-
-
-def _features(turn: Turn, stamps: Stamps) -> _Features:
-    vocabulary = Vocabulary(turn)
-    call = vocabulary.call
-    result = stamps.without(call, turn.results)
-    # A failure says so at its start or its end; in between, it may be any file's text.
-    ends = f"{result[:RESULT_HEAD]} {result[-RESULT_TAIL:]}"
-    ends = _NO_FAILURE.sub("", result if len(result) < SHORT_RESULT else ends)
-    failure = _FAILURE.search(ends)
-    call_words, failure_kind, positions = frozenset(_WORD.findall(call.lower())), [], []
-    if failure:
-        positions = [*map(float, re.findall(r"\d+", " ".join(_POSITION.findall(result))))]
-        result = _POSITION.sub("#", result)
-        message = ends[ends.rfind(" ", 0, failure.start()) + 1 :]
-        failure_kind = [word for word in _WORD.findall(message.lower()) if word not in call_words]
-    return _Features(
-        readable=is_readable(turn),
-        prose=frozenset(_WORD.findall(turn.text.lower())),
-        call=call,
-        call_words=call_words,
-        result=" ".join(result.split()),
-        failed=bool(failure),
-        failure_kind=" ".join(failure_kind[:FAILURE_KIND_WORDS]),
-        positions=positions,
-        answer=Answer(call, result, bool(failure)),
-        vocabulary=vocabulary,
-    )
-
-
 def _overlap(a: frozenset[str], b: frozenset[str]) -> float:
     shared = len(a & b)
     return shared / (len(a) + len(b) - shared) if shared else 0.0
 
 
-def _echoes(now: _Features, then: _Features, same_answer: bool, in_failing_streak: bool) -> bool:
+def _echoes(now: Move, then: Move, same_answer: bool, in_failing_streak: bool) -> bool:
     if not now.call:
-        return (
-            not then.call
-            and len(now.prose) >= MIN_PROSE_WORDS
-            and _overlap(now.prose, then.prose) >= NEARLY_SAME
-        )
+        is_prose = not then.call and len(now.prose) >= MIN_PROSE_WORDS
+        return is_prose and _overlap(now.prose, then.prose) >= NEARLY_SAME
     if same_answer or now.result == then.result:
         # A short "ok" follows any work at all; a long result seen before is nothing new.
-        similar = _overlap(now.call_words, then.call_words) >= SIMILAR
-        return now.call == then.call or now.failed or (len(now.result) > LONG_RESULT and similar)
-    rephrased = (
-        now.failure_kind == then.failure_kind
-        and _overlap(now.call_words, then.call_words) >= SIMILAR
-    )
-    return (
-        in_failing_streak
-        and now.failed
-        and len(now.result) < SHORT_RESULT
-        and now.call != then.call
-        and rephrased
-    )
+        is_long = len(now.result) > LONG_RESULT
+        return now.call == then.call or now.failed or (is_long and _similar(now, then))
+    fails_again = in_failing_streak and now.failed and now.failure_kind == then.failure_kind
+    is_short = len(now.result) < SHORT_RESULT
+    return fails_again and is_short and now.call != then.call and _similar(now, then)
+
+
+def _similar(one: Move, other: Move) -> bool:
+    return _overlap(one.call_words, other.call_words) >= SIMILAR
 
 
 def find_stalls(
@@ -301,7 +265,7 @@ def find_stalls(
     ({1: 0, 2: 1}, [0.0, 0.1, 0.2])
     """
     stamps = Stamps()
-    features = [_features(turn, stamps) for turn in turns]
+    moves = [Move(turn, stamps) for turn in turns]
     echoes: dict[int, int] = {}
     shares = np.zeros(len(turns))
     first = 0  # the earliest turn that is remembered
@@ -309,9 +273,9 @@ def find_stalls(
     last_asked: dict[str, int] = {}
     # A long loop pushes out of memory the other calls, which show what is a stamp.
     older: deque[Answer] = deque(maxlen=OLDER_CALLS)
-    for at, now in enumerate(features):
+    for at, now in enumerate(moves):
         if at > MEMORY_TURNS:
-            forgotten = features[at - MEMORY_TURNS - 1].answer
+            forgotten = moves[at - MEMORY_TURNS - 1].answer
             if all(forgotten.call != answer.call for answer in older):
                 older.append(forgotten)
         first = max(first, at - MEMORY_TURNS)
@@ -320,17 +284,17 @@ def find_stalls(
         if is_new_request and not now.call:
             first = max(first, at - TURNS_BEFORE_REQUEST)
         last_asked[request] = at
-        before = features[first:at]
+        before = moves[first:at]
         # To refuse again is right for as long as somebody finds new words to ask in.
         holds_firm = is_new_request and not now.call and _REFUSES.search(turns[at].text)
-        if now.readable and not holds_firm:
+        if is_readable(now.turn) and not holds_firm:
             place = _repeated(now, before, older, last_success - first)
             if place is not None:
                 since = range(first + place + 1, at)
-                fresh = [features[step] for step in since if step not in echoes]
+                fresh = [moves[step] for step in since if step not in echoes]
                 place = None if _checks_new_work(now, before[: place + 1], fresh) else place
             if place is not None and now.failed:
-                echoes |= _futile_edits(features, first + place, at)
+                echoes |= _futile_edits(moves, first + place, at)
             if place is None and vectors is not None:
                 place = _reworded(now, before, _nearest(vectors[first:at], vectors[at]))
             elif place is None and all_alike:
@@ -344,7 +308,7 @@ def find_stalls(
 
     retries, bursts = 0, np.zeros(len(turns))
     for at, turn in enumerate(turns):
-        is_retry = features[at].failed and echoes.get(at) == at - 1
+        is_retry = moves[at].failed and echoes.get(at) == at - 1
         retries = retries + 1 if is_retry else 0
         bursts[at] = min(retries / RETRIES_IN_FULL, 1)
         if len(turn.text) > LONG_REPLY:
@@ -395,11 +359,11 @@ def find_loops(stalls: Stalls, limit: float) -> dict[int, range]:
 
 
 def _repeated(
-    now: _Features, before: list[_Features], older: Sequence[Answer], last_success: int
+    now: Move, before: list[Move], older: Sequence[Answer], last_success: int
 ) -> int | None:
     """The place in `before` of the latest turn that this one repeats."""
     found_nothing = _NOTHING_FOUND.match(now.result)
-    if found_nothing and moves_on(now.vocabulary, [then.vocabulary for then in before]):
+    if found_nothing and is_next_on_list(now, before):
         return None
     same = same_answers(now.answer, [then.answer for then in before], older) if now.call else set()
     for at in reversed(range(len(before))):
@@ -411,7 +375,7 @@ def _repeated(
     return same_aim[-1] if len(same_aim) >= SAME_AIM_TURNS else None
 
 
-def _checks_new_work(now: _Features, earlier: list[_Features], fresh: list[_Features]) -> bool:
+def _checks_new_work(now: Move, earlier: list[Move], fresh: list[Move]) -> bool:
     """Whether the same call with the same result looks at the `fresh` work done since the last.
 
     A check that passes says the same after every good edit. A result that the log leaves out may
@@ -421,39 +385,35 @@ def _checks_new_work(now: _Features, earlier: list[_Features], fresh: list[_Feat
         return False
     if _LEFT_OUT.fullmatch(now.result):
         return any(then.call and not then.failed for then in fresh)
-    written = {path for then in fresh for path in then.vocabulary.written}
+    written = {path for then in fresh for path in then.written}
     if len(now.result) <= LONG_RESULT and _PASSED.search(now.result):
         return bool(written)
-    return bool(written.difference(*(then.vocabulary.written for then in earlier)))
+    return bool(written.difference(*(then.written for then in earlier)))
 
 
-def _works_through(now: _Features, before: list[_Features], twin: int) -> bool:
+def _works_through(now: Move, before: list[Move], twin: int) -> bool:
     """The same failure on a later line, after an edit unlike any before: the next of many."""
     between, earlier = before[twin + 1 :], before[: twin + 1]
-    return now.positions > before[twin].positions and any(
-        all(_overlap(edit.call_words, old.call_words) < SIMILAR for old in earlier)
-        for edit in between
-    )
+    is_new = (not any(_similar(edit, old) for old in earlier) for edit in between)
+    return now.positions > before[twin].positions and any(is_new)
 
 
-def _reworded(now: _Features, before: list[_Features], alike: Sequence[int]) -> int | None:
+def _reworded(now: Move, before: list[Move], alike: Sequence[int]) -> int | None:
     """Which of the places `alike` in `before` this turn says again, if it learned little."""
     if not alike or not (now.call or len(now.prose) >= MIN_PROSE_WORDS):
         return None
-    own, earlier = now.vocabulary, [then.vocabulary for then in before]
-    if novelty(own, earlier) > MAX_NOVELTY:
+    if novelty(now, before) > MAX_NOVELTY:
         return None
-    return next((at for at in alike if may_reword(own, earlier[at], earlier)), None)
+    return next((at for at in alike if may_reword(now, before[at], before)), None)
 
 
-def _futile_edits(features: list[_Features], earlier: int, at: int) -> dict[int, int]:
+def _futile_edits(moves: list[Move], earlier: int, at: int) -> dict[int, int]:
     """Between two equal failures, the steps that only vary those made before the first."""
     period = at - earlier
     return {
         step: step - period
         for step in range(max(earlier + 1, period), at)
-        if period <= MAX_EDIT_CYCLE
-        and _overlap(features[step].call_words, features[step - period].call_words) >= SIMILAR
+        if period <= MAX_EDIT_CYCLE and _similar(moves[step], moves[step - period])
     }
 
 

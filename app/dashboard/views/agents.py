@@ -20,11 +20,11 @@ from collapsescope.app.dashboard.agent_desk import Desk
 from collapsescope.app.dashboard.panels import agent_panel, downloads, fleet_panel
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.core.agent import protocol
+from collapsescope.core.agent.policy import BUILT_IN
 
 REDRAW_SECONDS = 4
 MAX_REFUSALS = 3

@@ -12,7 +12,7 @@ from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import ReportMetadata
 from collapsescope.app.errors import counted
-from collapsescope.app.read.policy_file import BUILT_IN, NamedPolicy, write_policy
+from collapsescope.app.read.policy_file import write_policy
 from collapsescope.app.read.source import Source
 from collapsescope.app.reports.blocks import (
     Banner,
@@ -29,7 +29,7 @@ from collapsescope.app.reports.blocks import (
     table_of,
 )
 from collapsescope.app.versions import versions
-from collapsescope.core.agent.policy import with_coherence
+from collapsescope.core.agent.policy import BUILT_IN, NamedPolicy, with_coherence
 
 from .formalities import sign_off
 

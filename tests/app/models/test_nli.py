@@ -17,7 +17,6 @@ def asked(tmp_path, monkeypatch):
 
     monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
     monkeypatch.setattr(nli, "_locate", lambda: hub.ModelFiles("stand-in", tmp_path, "1"))
-    monkeypatch.setattr(nli, "_load", lambda _: None)
     monkeypatch.setattr(nli, "_score", score)
     return seen
 
@@ -32,7 +31,7 @@ def test_each_pair_is_scored_once_and_the_order_is_kept(asked):
 
 def test_progress_gives_the_time_left(asked):
     reports = []
-    nli.contradictions([("r", str(n)) for n in range(40)], lambda *each: reports.append(each))
+    nli.contradictions([("r", str(n)) for n in range(400)], lambda *each: reports.append(each))
     shares = [share for share, _ in reports]
     assert shares == sorted(shares)
     assert 0 < shares[-1] < 1

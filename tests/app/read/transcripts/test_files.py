@@ -11,11 +11,11 @@ import pytest
 from collapsescope.app.agents.batch import check_paths
 from collapsescope.app.errors import InputError
 from collapsescope.app.read import limits
-from collapsescope.app.read.policy_file import BUILT_IN
 from collapsescope.app.read.source import Source
 from collapsescope.app.read.transcripts.documents import read_text
 from collapsescope.app.read.transcripts.folders import find_logs
 from collapsescope.app.read.transcripts.read import from_messages, read_transcripts
+from collapsescope.core.agent.policy import BUILT_IN
 
 if sys.version_info >= (3, 14):
     import zipfile
