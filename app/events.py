@@ -1,17 +1,23 @@
 """The events that the user marked, placed in each run and compared before and after."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, listing, quote
+from collapsescope.app.read.cells import dates
 from collapsescope.app.read.cells.dates import DateOrder
-from collapsescope.app.read.cells.timeline import places_of
+from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.dataset import Dataset, LabelledRun
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Measurement
 from collapsescope.core.studies.events import Effect, event_effect
+
+_NUMBER = re.compile(r"(?:[a-z]+[ _])?(-?[\d.,_ ]+(?:e\+?\d+)?)([kmb]?)")
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,35 @@ def date_order(dataset: Dataset, recipe: Recipe) -> DateOrder | None:
 
 
 def _places(typed: str, source: LabelledRun, order: str | None) -> list[float]:
-    return places_of(typed, source.time_kind, source.steps, source.axis.tolist(), order)
+    """Each place on the axis that it could mean: none, one, or two for a date such as 01/02/2024.
+
+    `order` is "dmy" or "mdy", where the file's is known.
+    """
+    text, labels = " ".join(typed.lower().split()), [str(step).lower() for step in source.steps]
+    if text in labels:
+        return [float(source.axis[labels.index(text)])]
+    if source.time_kind == "number" and (found := _NUMBER.fullmatch(text)):
+        number = loosely(re.sub(r"[,_ ](?=\d{3}(\D|$))", "", found[1].strip()))
+        return [] if number is None else [number * _MULTIPLES[found[2]]]
+    if source.time_kind != "date":
+        return []
+    moments = _moments(text, order) or _moments(text, None)
+    # "29 June" may be in any year of the log.
+    if re.search("[a-z]{3}", text) and not re.search(r"\d{4}", text):
+        for year in range(int(labels[0][:4]), int(labels[-1][:4]) + 1):
+            moments += _moments(f"{text} {year}", order)
+    return sorted(set(map(dates.milliseconds, moments)))
+
+
+def _moments(text: str, order: str | None) -> list[datetime]:
+    if re.fullmatch(r"[12]\d{3}", text):
+        return [datetime(int(text), 1, 1)]
+    if text.isdecimal():
+        return list(filter(None, [dates.from_digits(text)]))
+    readings = [
+        dates.read_dates([text], way, None) for way in ([order] if order else ["dmy", "mdy"])
+    ]
+    return [reading.moments[0] for reading in readings if reading]
 
 
 def _inside(typed: str, source: LabelledRun, order: str | None) -> list[float]:
@@ -38,13 +72,11 @@ def _inside(typed: str, source: LabelledRun, order: str | None) -> list[float]:
 
 def check_events(dataset: Dataset, recipe: Recipe) -> None:
     """Each must have one place in at least one run."""
-    order, run = (
-        date_order(dataset, recipe),
-        max(dataset.runs, key=lambda source: len(source.steps)),
-    )
+    order = date_order(dataset, recipe)
+    run = max(dataset.runs, key=lambda source: len(source.steps))
     span = f"from {quote(run.steps[0])} to {quote(run.steps[-1])}"
     for typed, _ in recipe.marking.event:
-        most = max(len(_inside(typed, run, order)) for run in dataset.runs)
+        most = max(len(_inside(typed, source, order)) for source in dataset.runs)
         if most > 1:
             raise InputError(
                 f"The event at {quote(typed)} could be on more than one date. Write the year, the "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from collapsescope.app.errors import bare, listing
+from collapsescope.app.errors import listing
 from collapsescope.app.period import Period, spanned
 from collapsescope.core.collapse import Run, Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -21,7 +21,6 @@ from .tables.table import Row
 from .trainers import signals
 
 UNNAMED_RUN = "main"
-FEW_FILES = 4
 # So few observations in a step say nothing of its diversity.
 THIN_STEP = 2
 
@@ -165,17 +164,11 @@ class Dataset:
         return self._by_file([reading.hints for reading in self.readings])
 
     def _by_file(self, sentences: list[list[str]]) -> list[str]:
-        """Of many files, what several have in common is said once."""
-        pairs = [
-            (reading.file, sentence)
-            for reading, own in zip(self.readings, sentences, strict=True)
-            for sentence in own
-        ]
-        if 1 < len(self.readings) <= FEW_FILES:
-            return [_about(bare(file), sentence) for file, sentence in pairs]
+        """What several files have in common is said once."""
         files_of: dict[str, list[str]] = {}
-        for file, sentence in pairs:
-            files_of.setdefault(sentence, []).append(file)
+        for reading, own in zip(self.readings, sentences, strict=True):
+            for sentence in dict.fromkeys(own):
+                files_of.setdefault(sentence, []).append(reading.file)
         if len(self.readings) == 1:
             return list(files_of)
         return [

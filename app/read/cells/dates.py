@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import ne
 from typing import Literal
 
 from collapsescope.app.errors import InputError, quote
@@ -132,7 +133,7 @@ def read_dates(labels: Sequence[str], order: str | None, order_then: str | None)
         return Dates(moments, chosen.period, chosen.read)
     regular = [(form, read) for form, read in fitting if _evenly_spaced(read)]
     regular = [(form, read) for form, read in fitting if form.name == order_then] or regular
-    example = next(a for a, b, c in zip(labels, moments, others[0][1], strict=True) if b != c)
+    example = next(compress(labels, map(ne, moments, others[0][1])))
     if len(regular) != 1:
         raise InputError(
             f"The date {quote(example)} could have the day or the month first. "
@@ -217,3 +218,8 @@ def iso_label(moment: datetime, period: str) -> str:
     if period == "quarter":
         return f"{moment.year}-Q{(moment.month + 2) // 3}"
     return moment.isoformat()[: {"year": 4, "month": 7, "week": 10, "day": 10}.get(period)]
+
+
+def milliseconds(moment: datetime) -> float:
+    """Since 1970: its place on a timeline's axis."""
+    return (moment - datetime(1970, 1, 1)).total_seconds() * 1000

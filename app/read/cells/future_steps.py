@@ -61,17 +61,19 @@ def _dates(last: str, axis: Floats, gap: float, ahead: Floats) -> Future:
         later = first + (months * ahead).astype(int)
         ends = (later + 1).astype("datetime64[D]") - 1 + (start - days[-1])
         moments = ends if month_ends else np.minimum(later + (start - first), ends)
-        unit, each = ("year", months / 12) if months % 12 == 0 else ("month", months)
+        unit, units_a_step = ("year", months / 12) if months % 12 == 0 else ("month", months)
     else:
         moments = start + (gap * ahead).round().astype("timedelta64[ms]")
         fitting = (name for name, size in _CLOCK.items() if gap >= size)
         unit = next(fitting, "second")
-        each = gap / _CLOCK[unit]
-    labels = np.datetime_as_string(moments.astype(f"datetime64[{_PRECISION.get(len(last), 'us')}]"))
-    told = labels.tolist()
+        units_a_step = gap / _CLOCK[unit]
+    precision = _PRECISION.get(len(last), "us")
+    labels = np.datetime_as_string(moments.astype(f"datetime64[{precision}]")).tolist()
     if "Q" in last:
-        told = [f"{month[:-3]}-Q{(int(month[-2:]) + 2) // 3}" for month in told]
-    return Future(told, moments.astype("datetime64[ms]").astype(float), each * ahead, unit)
+        labels = [f"{month[:-3]}-Q{(int(month[-2:]) + 2) // 3}" for month in labels]
+    return Future(
+        labels, moments.astype("datetime64[ms]").astype(float), units_a_step * ahead, unit
+    )
 
 
 def _names(known: list[Label], ahead: Floats) -> list[Label]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from itertools import count
 from typing import Any, Literal
 
@@ -24,7 +25,6 @@ Kind = Literal["number", "date", "name"]
 _DIGITS = re.compile(r"([0-9]{1,100})")
 # How a trials template names the steps past a last one that has no number.
 _AHEAD = re.compile(r" \+ ([0-9]{1,9})$")
-_EPOCH = datetime(1970, 1, 1)
 _MULTIPLES = {"k": "e3", "K": "e3", "M": "e6", "B": "e9"}
 
 
@@ -189,14 +189,9 @@ def _dates(
     elif any(moment.time() != datetime.min.time() for moment in moments.values()):
         period = "second"
     period = every or period
-    return _ordered(
-        "date",
-        moments,
-        {label: dates.start_of(moment, period) for label, moment in moments.items()},
-        lambda step: dates.iso_label(step, period),
-        lambda step: (step - _EPOCH).total_seconds() * 1000,
-        notes,
-    )
+    starts = {label: dates.start_of(moment, period) for label, moment in moments.items()}
+    label_of = partial(dates.iso_label, period=period)
+    return _ordered("date", moments, starts, label_of, dates.milliseconds, notes)
 
 
 def natural_key(name: str) -> tuple[str | int, ...]:
@@ -267,42 +262,3 @@ def _ordered(
         moment=moments,
         notes=notes,
     )
-
-
-_TYPED_NUMBER = re.compile(r"(?:[a-z]+[ _])?(-?[\d.,_ ]+(?:e\+?\d+)?)([kmb]?)")
-_TYPED_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
-
-
-def places_of(
-    typed: str, kind: Kind, steps: Sequence[Label], axis: Sequence[float], order: str | None
-) -> list[float]:
-    """Each place on the axis that it could mean: none, one, or two for a date such as 01/02/2024.
-
-    `order` is "dmy" or "mdy", where the file's is known.
-    """
-    text = " ".join(typed.lower().split())
-    if own := [at for at, step in zip(axis, steps, strict=True) if str(step).lower() == text]:
-        return own[:1]
-    if kind == "number" and (found := _TYPED_NUMBER.fullmatch(text)):
-        number = loosely(re.sub(r"[,_ ](?=\d{3}(\D|$))", "", found[1].strip()))
-        return [] if number is None else [number * _TYPED_MULTIPLES[found[2]]]
-    if kind != "date":
-        return []
-    moments = _typed_moments(text, order) or _typed_moments(text, None)
-    if re.search("[a-z]{3}", text) and not re.search(
-        r"\d{4}", text
-    ):  # "29 June", in any year of the log
-        years = range(int(str(steps[0])[:4]), int(str(steps[-1])[:4]) + 1)
-        moments += [moment for year in years for moment in _typed_moments(f"{text} {year}", order)]
-    return sorted({(moment - _EPOCH).total_seconds() * 1000 for moment in moments})
-
-
-def _typed_moments(text: str, order: str | None) -> list[datetime]:
-    if re.fullmatch(r"[12]\d{3}", text):
-        return [datetime(int(text), 1, 1)]
-    if text.isdecimal():
-        return list(filter(None, [dates.from_digits(text)]))
-    readings = (
-        dates.read_dates([text], way, None) for way in ([order] if order else ["dmy", "mdy"])
-    )
-    return [reading.moments[0] for reading in readings if reading]

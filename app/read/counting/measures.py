@@ -53,7 +53,7 @@ def is_sampled(tally: Tally, options: ReadOptions) -> bool:
             Routine(f"The values are shares or amounts, so there are {_NO_INTERVALS}.")
         )
         return False
-    if roles.states or names.rank(named[0], names.COUNT + names.IMPRESSIONS) is None:
+    if roles.states or not names.is_one_of(named[0], names.COUNT + names.IMPRESSIONS):
         tally.notes.append(
             "The whole numbers were taken as counts of observations. If they are amounts or "
             "percentages, pass --values amounts."

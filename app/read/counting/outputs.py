@@ -46,7 +46,7 @@ def identify(chunk: Chunk, roles: Roles, numbers: Numbers, vectors: dict[str, Ve
         values = [value.replace(_SEPARATOR, " ") for value in chunk.columns[at].values]
         if roles.has("format version"):
             values = [GUARD.sub("", value) for value in values]
-        return [values[code] for code in chunk.columns[at].codes.tolist()]
+        return Column(values, chunk.columns[at].codes).cells()
 
     digests = cells(None)
     if roles.has("vector"):
@@ -68,14 +68,10 @@ def prompt_name(name: str) -> str:
 def _matrix(chunk: Chunk, roles: Roles, numbers: Numbers) -> Vectors:
     columns = [chunk.columns[at] for at in roles.columns.claimed("vector")]
     if len(columns) > 1:
-        rows = list(
-            np.column_stack(
-                [
-                    numbers.parse(column.values, below_thousand=True)[column.codes]
-                    for column in columns
-                ]
-            )
-        )
+        parsed = [
+            numbers.parse(column.values, below_thousand=True)[column.codes] for column in columns
+        ]
+        rows = list(np.column_stack(parsed))
     else:
         lists = [_listed(value) for value in columns[0].values]
         rows = [lists[code] for code in columns[0].codes.tolist()]

@@ -1,9 +1,8 @@
 """What each run's steps mix: a count table for each segment, and the variety that users saw."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from collapsescope.app.read.cells.timeline import Timeline
 from collapsescope.app.read.dataset import Pooling, Segment
 from collapsescope.app.read.guessing.roles import MOST_SEGMENTS, pooled_columns
 from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.series import Floats, Ints
+from collapsescope.core.series import Ints
 
 from .series import (
     Series,
 )
-from .sums import sum_cells
+from .sums import rows_by_value, sum_cells
 from .tally import Tally
 
 # A column that has two values at under this share of the steps names periods, as "old policy" and
@@ -79,12 +78,12 @@ def _segmented(
         state = renumbered[keys & 0xFFFFFFFF]
         named = np.array([not is_missing(cell) or cell == "NA" for cell in values])
         kept = (run[place] >= 0) & (state >= 0) & (weights > 0) & named[value]
-        group, own = (
-            (run[place] * MOST_SEGMENTS + value)[kept],
-            step[place[kept]] << 32 | state[kept],
-        )
+        group = (run[place] * MOST_SEGMENTS + value)[kept]
+        own = step[place[kept]] << 32 | state[kept]
         tables = defaultdict(list)
-        for number, cells, sums in _grouped(group, own, weights[kept]):
+        kept_weights = weights[kept]
+        for number, rows in rows_by_value(group).items():
+            cells, sums = sum_cells(own[rows], kept_weights[rows])
             name = run_names[number // MOST_SEGMENTS]
             table = CountTable(cells >> 32, cells & 0xFFFFFFFF, sums, len(mains[name]), len(states))
             tables[name].append(Segment(roles.name(at), values[number % MOST_SEGMENTS], table))
@@ -122,11 +121,3 @@ def _located(tally: Tally, timeline: Timeline, mains: Mapping[str, Ints]) -> tup
     ]
     run, step = np.array(located).T
     return run, step
-
-
-def _grouped(group: Ints, keys: Ints, weights: Floats) -> Iterator[tuple[int, Ints, Floats]]:
-    order = np.argsort(group, kind="stable")
-    starts = np.flatnonzero(np.diff(group[order], prepend=-1, append=-1))
-    for start, end in pairwise(starts.tolist()):
-        rows = order[start:end]
-        yield int(group[rows[0]]), *sum_cells(keys[rows], weights[rows])

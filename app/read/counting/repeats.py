@@ -14,6 +14,7 @@ from collapsescope.app.read.tables.table import Row
 from collapsescope.core.series import Bools, Floats, Ints
 
 from .rollbacks import ABANDONED_ROWS, can_roll_back, rollback_note, rollbacks
+from .sums import rows_by_value
 from .tally import Tally
 
 _PAIRS_EXAMINED = 2_000
@@ -35,9 +36,8 @@ def settle_repeats(tally: Tally, series: Ints, moment: Floats, *, numbered: bool
 
     branch = np.zeros(len(moment), np.int64)
     if numbered and can_roll_back(tally.roles):
-        by_series = np.argsort(series, kind="stable")
-        for rows in np.split(by_series, np.flatnonzero(np.diff(series[by_series])) + 1):
-            if series[rows[0]] >= 0 and np.any(np.diff(moment[rows]) < 0):
+        for rows in rows_by_value(series).values():
+            if np.any(np.diff(moment[rows]) < 0):
                 branch[rows] = _abandoned(tally, rows, moment[rows], measured[rows])
     if branch.any():
         tally.dropped[ABANDONED_ROWS] += int(np.count_nonzero(branch))

@@ -95,8 +95,8 @@ class StepOrder:
     """
 
     def __init__(self, table: Table, roles: Roles) -> None:
-        claimed, free = roles.columns.claimed, roles.columns.free[:50]
-        by_someone = any(names.words(column.name) & names.PERSON for column in free)
+        claimed, free = roles.columns.claimed, roles.columns.leading
+        by_someone = any(column.words & names.PERSON for column in free)
         self._applies = (
             roles.is_long
             and can_roll_back(roles)

@@ -225,7 +225,7 @@ def _differences(tallies: list[Tally]) -> list[str]:
     settings = [
         {
             column.name: column.distinct[0]
-            for column in tally.roles.columns.free[:50]
+            for column in tally.roles.columns.leading
             # A setting is in every row, unlike a measurement that was logged once.
             if len(column.distinct) == 1
             and column.numbers

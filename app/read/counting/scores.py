@@ -129,7 +129,7 @@ class ScoreReader:
             values = self.read(chunk, at)
             if roles.has("count") and names.is_clicks(roles.name(at)):
                 # An engine's row stands for several, each of which had so many clicks.
-                clicks = values if chunk.times is None else values * chunk.times
+                clicks = values if chunk.weights is None else values * chunk.weights
                 values = clicks / np.where(counts, weight, np.nan)
             rows = counts & ~np.isnan(values)
             keys, group_of = np.unique((place << 32 | prompts.codes)[rows], return_inverse=True)

@@ -130,7 +130,7 @@ class Selection:
                     kept.append(chunk.take(placed))
                 chunk = self.drop(chunk, totals, "a totals row")
         for at, wanted in self.roles.filters.items():
-            passes = chunk.columns[at].where(lambda cell: matches(cell, wanted))  # noqa: B023
+            passes = chunk.columns[at].where(partial(matches, wanted=wanted))
             chunk = self.drop(chunk, ~passes, "filtered out")
         return chunk
 

@@ -60,9 +60,7 @@ def _is_dated(roles: Roles, options: ReadOptions) -> bool:
     if not roles.time:
         return False
     clock = roles.columns.all[roles.time[0]]
-    if "date" in names.words(clock.name) or (
-        options.every in PERIODS and names.is_timestamp(clock.name)
-    ):
+    if "date" in clock.words or (options.every in PERIODS and names.is_timestamp(clock.name)):
         return True
     return clock.is_unix_time and options.every is None
 

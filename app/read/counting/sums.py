@@ -1,6 +1,6 @@
 """Sums by place and state, piled up chunk by chunk: the whole's, and each segment's own."""
 
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -16,6 +16,13 @@ _MIN_PILE = 500_000
 # enough to judge. After that, the column with the most cells is.
 MOST_CELLS = 1_000_000
 _MIN_SEGMENT_STEPS = 5
+
+
+def rows_by_value(values: Ints) -> dict[int, Ints]:
+    """Where each value stands, in order. -1 marks a row that is left out."""
+    order = np.argsort(values, kind="stable")
+    starts = np.flatnonzero(np.diff(values[order], prepend=-1, append=-1))
+    return {int(values[order[start]]): order[start:end] for start, end in pairwise(starts.tolist())}
 
 
 def sum_cells(keys: Ints, weights: Floats) -> tuple[Ints, Floats]:

@@ -195,10 +195,10 @@ def _count_states(
             named = chunk.columns[observed[0]].where(bool)
             if roles.beside:  # An empty reply has a reward too.
                 unnamed = chunk.take(~named)
-                scores.add(unnamed, place[~named], unnamed.times)
+                scores.add(unnamed, place[~named], unnamed.weights)
             chunk = selection.drop(chunk, ~named, _NO_STATE.get(roles.layout, "no state"))
             place = place[named]
-        weight = chunk.times
+        weight = chunk.weights
         if count is not None:
             weight = _read_numbers(chunk, count, roles, numbers, gaps=tally.table.gaps_are_zero)
             given = ~np.isnan(weight)

@@ -70,9 +70,8 @@ def _drop_totals(tally: Tally, suspects: list[int], included: set[str]) -> None:
             _drop(tally, state, "total")
     if tally.roles.layout in ("wide", "counts") and len(tally.weight):
         largest = int(np.bincount(tally.state, tally.weight).argmax())
-        if names.key(tally.states[largest]) not in included and _is_total(
-            tally, largest, named=False
-        ):
+        is_included = names.key(tally.states[largest]) in included
+        if not is_included and _is_total(tally, largest, named=False):
             _drop(tally, largest, "total")
         while (subtotal := _find_subtotal(tally, included)) is not None:
             _drop(tally, subtotal, "total")
@@ -86,15 +85,11 @@ def _find_subtotal(tally: Tally, included: set[str]) -> int | None:
         return None
     cells = np.isin(tally.record, records)
     table = np.zeros((len(states), len(records)))
-    place = (
-        np.searchsorted(states, tally.state[cells]),
-        np.searchsorted(records, tally.record[cells]),
-    )
-    table[place] = tally.weight[cells]
+    rows = np.searchsorted(states, tally.state[cells])
+    table[rows, np.searchsorted(records, tally.record[cells])] = tally.weight[cells]
     for at, parts in _possible_sums(table):
-        if names.key(tally.states[states[at]]) not in included and _is_sum_of(
-            table[at], table[parts]
-        ):
+        is_included = names.key(tally.states[states[at]]) in included
+        if not is_included and _is_sum_of(table[at], table[parts]):
             return int(states[at])
     return None
 
@@ -169,12 +164,9 @@ def _is_total(tally: Tally, state: int, *, named: bool) -> bool:
         )
 
     # A state may well hold half of everything. A total also follows every move of the others.
-    if (
-        both.sum() < max(3, 0.9 * np.sum(rest > 0))
-        or np.count_nonzero(np.bincount(tally.state)) < 3
-    ):
-        return False
-    if np.abs(gap).max() > UNNAMED_TOLERANCE:
+    is_regular = both.sum() >= max(3, 0.9 * np.sum(rest > 0))
+    states = np.count_nonzero(np.bincount(tally.state))
+    if not is_regular or states < 3 or np.abs(gap).max() > UNNAMED_TOLERANCE:
         return False
     second = int(np.bincount(tally.state[~own], tally.weight[~own]).argmax())
     cells = tally.state == second

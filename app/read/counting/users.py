@@ -9,6 +9,8 @@ from collapsescope.app.read.tables.table import Column
 from collapsescope.core.series import Floats, Ints
 from collapsescope.core.studies.users import UserVariety, user_variety
 
+from .sums import rows_by_value
+
 # Past this many rows, every other user is let go, with all their rows.
 MOST_ROWS = 5_000_000
 
@@ -42,11 +44,7 @@ class UserCounter:
         place, user, state, count = map(np.concatenate, zip(*self._parts, strict=True))
         self._parts = []
         run = np.where(states[state] < 0, -1, run_of[place])
-        order = np.argsort(run, kind="stable")
         return {
-            int(run[rows[0]]): user_variety(
-                step_of[place[rows]], user[rows], state[rows], count[rows]
-            )
-            for rows in np.split(order, np.flatnonzero(np.diff(run[order])) + 1)
-            if len(rows) and run[rows[0]] >= 0
+            number: user_variety(step_of[place[rows]], user[rows], state[rows], count[rows])
+            for number, rows in rows_by_value(run).items()
         }

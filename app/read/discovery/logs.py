@@ -4,13 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 
 import numpy as np
 
 from collapsescope.app.errors import InputError, bare, listing, quote
-from collapsescope.app.read import limits
 from collapsescope.app.read.cells.timeline import natural_key
 from collapsescope.app.read.dataset import Unread
 from collapsescope.app.read.guessing import names
@@ -19,10 +19,11 @@ from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import peek, try_reading
 from collapsescope.app.read.run_folders import run_settings
 from collapsescope.app.read.source import Progress, Source, no_progress
-from collapsescope.app.read.tables.table import is_entropy_key
 from collapsescope.app.read.trainers import trackers
 from collapsescope.core.collapse import Trajectory
+from collapsescope.core.series import Floats
 
+from .families import TRAINER_STATE, as_logs
 from .files import Listing, could_be_log
 from .versions import as_versions
 
@@ -33,13 +34,7 @@ LARGEST_TRIED = 30 * 10**6
 # if so many values agree that far.
 RELATIVE_ROUNDING, ROUNDING, LEAST_ALIKE = 6e-3, 6e-4, 4
 
-# Our callback keeps the best step's checkpoint in _collapsescope/.
-_STATE = re.compile(r"(.*?)(?:(?:^|/)(?:_collapsescope/)?checkpoint-(\d+))?/?trainer_state\.json")
-_PARTITION = re.compile(r"(.*?)/(?:[^/]+=[^/]*/)+[^/]+\.parquet|(?:(.*)/)?part[-_.]\d[^/]*")
 _ARCHIVE = re.compile(r"(.+?)\.(?:zip|tar|tar\.gz|tgz)(?:/|$)")
-_HISTORY_ENTRY = re.compile(rb'\{[^{}]*"step":[^{}]*\}')
-_STATE_END_BYTES = 1 << 16
-_SAVE_STEPS = re.compile(rb'"save_steps": ?(\d+)')
 
 Content = Literal["entropy", "scores", "states", "other table", "outputs", "nothing"]
 
@@ -92,8 +87,8 @@ class Finder:
         versions = None if files.found else as_versions(usable, self.options)
         if versions:
             return Found((versions,), files.given, tuple(notes))
-        chosen = self._grouped(usable)
-        candidates = [log for log in self._grouped(list(files.found)) if _is_table(log)]
+        chosen = as_logs(usable, self.options)
+        candidates = [log for log in as_logs(files.found, self.options) if _is_table(log)]
         self.options = run_settings.without_settings(self.options, [*configs, *candidates])
         if len(candidates) > 1 or (chosen and candidates):
             candidates = self._usable(candidates, notes, unread)
@@ -112,17 +107,11 @@ class Finder:
         logs = list(_with_runs(logs, files))
         return Found(named_after_archives(logs), files.given, tuple(notes), tuple(unread))
 
-    def _grouped(self, files: list[Source]) -> list[Source]:
-        logs, rest = trackers.gather(files)
-        return [*logs, *_joined(_latest_states(rest), self.options)]
-
     def _usable(
         self, candidates: list[Source], notes: list[str], unread: list[Unread]
     ) -> list[Source]:
         looks = {}
-        for at, source in enumerate(
-            sorted(candidates, key=lambda source: natural_key(source.name))
-        ):
+        for at, source in enumerate(sorted(candidates, key=lambda log: natural_key(log.name))):
             self.progress(at / len(candidates), f"Looking at {source.name}")
             looks[source] = self._look(source)
         held = {look.content for look in looks.values()}
@@ -176,21 +165,21 @@ class Finder:
             self._looks[source.name] = known
         return known
 
+    def _by_names(self, source: Source) -> Content:
+        if source.kind in trackers.KINDS:
+            return "entropy" if self.options.entropy or _mentions_entropy(source) else "scores"
+        header = peek(source, self.options).header
+        if any("entropy" in names.words(title) for title in header):
+            return "entropy"
+        if not self._is_timed(source):
+            return "nothing"
+        if sum(map(names.is_metric, header)) * 2 > len(header):
+            return "scores"
+        return "other table" if names.likeliest(header, names.TEXT) is None else "outputs"
+
     def _try(self, source: Source) -> _Look:
-        if source.size > LARGEST_TRIED and source.kind in trackers.KINDS:
-            if self.options.entropy or any(map(_mentions_entropy, source.leaves)):
-                return _Look(source.size, "entropy")
-            return _Look(source.size, "scores")
         if source.size > LARGEST_TRIED:
-            header = peek(source, self.options).header
-            if any("entropy" in names.words(title) for title in header):
-                return _Look(source.size, "entropy")
-            if not self._is_timed(source):
-                return _Look(source.size, "nothing")
-            if sum(map(names.is_metric, header)) * 2 > len(header):
-                return _Look(source.size, "scores")
-            texts = any(names.rank(title, names.TEXT) is not None for title in header)
-            return _Look(source.size, "outputs" if texts else "other table")
+            return _Look(source.size, self._by_names(source))
         dataset = try_reading(source, self.options)
         [reading] = dataset.readings
         if reading.layout == "metrics":
@@ -200,49 +189,49 @@ class Finder:
         if dataset.outputs is not None:
             return _Look(source.size, "outputs")
         states = [title for title, role in reading.columns if role == "state"]
-        plain = len(states) == 1 and names.rank(states[0], names.STATE) is not None
+        plain = len(states) == 1 and names.is_one_of(states[0], names.STATE)
         return _Look(source.size, "states" if plain else "other table")
 
     def _is_a_runs_log(self, source: Source, look: _Look, kept: list[Source]) -> bool:
         """Whether a file that cannot be read would have been a run, and not a side table."""
         name = PurePosixPath(source.name).name
-        if _STATE.fullmatch(source.name):
+        if TRAINER_STATE.fullmatch(source.name):
             return True
         if source.kind in trackers.KINDS:
-            return any(map(_mentions_entropy, source.leaves))
+            return _mentions_entropy(source)
         if any(PurePosixPath(log.name).name == name for log in kept):
             return True
-        try:
-            header = peek(source, self.options).header
-        except InputError:
-            return bool(look.bad_line) and any(map(_mentions_entropy, source.leaves))
-        return any(map(is_entropy_key, header)) and self._is_timed(source)
+        header = self._header(source)
+        if not header:
+            return bool(look.bad_line) and _mentions_entropy(source)
+        return any(map(names.is_entropy_key, header)) and self._is_timed(source)
 
     def _is_timed(self, source: Source) -> bool:
+        header = self._header(source)
+        return self.options.time in header or any(map(names.mentions_time, header))
+
+    def _header(self, source: Source) -> list[str]:
         try:
-            header = peek(source, self.options).header
+            return peek(source, self.options).header
         except InputError:
-            return False
-        return any(
-            names.words(title) & set(names.TIME) or title == self.options.time for title in header
-        )
+            return []
 
 
-def _mentions_entropy(file: Source) -> bool:
+def _mentions_entropy(log: Source) -> bool:
     """Searching the bytes is far quicker than decoding them."""
-    with file.raw() as raw:
-        blocks = iter(lambda: raw.read(1 << 24), b"")
-        return "entropy" in file.name.lower() or any(b"ntropy" in block for block in blocks)
+    for file in log.leaves:
+        with file.raw() as raw:
+            blocks = iter(partial(raw.read, 1 << 24), b"")
+            if "entropy" in file.name.lower() or any(b"ntropy" in block for block in blocks):
+                return True
+    return False
 
 
 def _is_table(source: Source) -> bool:
     path = PurePosixPath(source.name.lower().removesuffix(".gz").removesuffix(".zst"))
     # `watch` keeps its own checkpoints in the working folder.
-    if run_settings.is_config(source):
-        return False
-    return bool(source.kind) or (
-        bool(_TABLE_SUFFIX.fullmatch(path.suffix)) and not path.match("collapse-*z-*.json")
-    )
+    is_other = run_settings.is_config(source) or path.match("collapse-*z-*.json")
+    return bool(source.kind or _TABLE_SUFFIX.fullmatch(path.suffix)) and not is_other
 
 
 def _fullness(look: _Look) -> tuple[bool, int]:
@@ -275,7 +264,9 @@ def _twins(looks: dict[Source, _Look]) -> dict[Source, Source]:
             *(other for folder in (home, *home.parents) for other in inside[folder]),
         ]
         unlike = (other for other in near if _format(other) != _format(log))
-        twin = next((other for other in unlike if _is_one_run(looks[other], looks[log])), None)
+        twin = next(
+            (other for other in unlike if _is_one_run(looks[other].sole, looks[log].sole)), None
+        )
         if twin:
             twins[log] = twin
             continue
@@ -289,22 +280,21 @@ def _format(log: Source) -> str:
     return log.kind or log.name.rpartition(".")[2]
 
 
-def _is_one_run(seen: _Look, other: _Look) -> bool:
-    if seen.sole is None or other.sole is None:
+def _is_one_run(one: Trajectory | None, other: Trajectory | None) -> bool:
+    if one is None or other is None or min(len(one.measured), len(other.measured)) < LEAST_ALIKE:
         return False
-    a, b = (run.judged_values[run.measured] for run in (seen.sole, other.sole))
-    length = min(len(a), len(b))
-    if length < LEAST_ALIKE or not np.allclose(a[:length], b[:length], RELATIVE_ROUNDING, ROUNDING):
+    if not _begin_alike(*(run.judged_values[run.measured] for run in (one, other))):
         return False
-    if not (seen.sole.score and other.sole.score):
-        return True
+    scores = [score for score in (one.score, other.score) if score]
     # Formats prefix a score's name in their own ways.
-    x, y = (score.values[~np.isnan(score.values)] for score in (seen.sole.score, other.sole.score))
-    alike = (
-        len({score.name.rpartition("/")[2] for score in (seen.sole.score, other.sole.score)}) == 1
-    )
-    length = min(len(x), len(y))
-    return not alike or np.allclose(x[:length], y[:length], RELATIVE_ROUNDING, ROUNDING)
+    if len(scores) < 2 or len({score.name.rpartition("/")[2] for score in scores}) > 1:
+        return True
+    return _begin_alike(*(score.values[~np.isnan(score.values)] for score in scores))
+
+
+def _begin_alike(one: Floats, other: Floats) -> bool:
+    length = min(len(one), len(other))
+    return np.allclose(one[:length], other[:length], RELATIVE_ROUNDING, ROUNDING)
 
 
 def _with_configs(logs: list[Source], configs: list[Source]) -> list[Source]:
@@ -353,87 +343,4 @@ def named_after_archives(logs: Sequence[Source]) -> tuple[Source, ...]:
     return tuple(
         replace(log, run=archive[1]) if archive and held[archive[1]] == 1 < len(logs) else log
         for log, archive in zip(logs, archives, strict=True)
-    )
-
-
-def _latest_states(files: Sequence[Source]) -> list[Source]:
-    """Each checkpoint repeats the history so far, so one state of each run is enough."""
-    states: dict[str, list[Source]] = defaultdict(list)
-    for source in files:
-        if found := _STATE.fullmatch(source.name):
-            states[found[1]].append(source)
-    kept = {id(_live_state(own)) for own in states.values()}
-    return [file for file in files if id(file) in kept or not _STATE.fullmatch(file.name)]
-
-
-def _live_state(states: list[Source]) -> Source:
-    """The fullest, unless the run was rolled back and has not come so far again.
-
-    On its way, the fullest's branch wrote every regular checkpoint. So one of those that holds
-    another history was written later. File times would not tell, as copies lose them.
-    """
-    live, *earlier = sorted(states, key=lambda state: state.size, reverse=True)
-    content = live.head(limits.JSON_OBJECT_BYTES) if earlier else b""
-    for state in earlier:
-        regular = re.search(r"(?<!_collapsescope/)checkpoint-(\d+)/[^/]*$", state.name)
-        interval = _SAVE_STEPS.search(content[-_STATE_END_BYTES:])
-        if not (regular and interval) or int(regular[1]) % max(int(interval[1]), 1):
-            continue
-        own = state.head(limits.JSON_OBJECT_BYTES)
-        entries = _HISTORY_ENTRY.findall(own[-_STATE_END_BYTES:])
-        if entries and entries[-1] not in content:
-            # The state beside the checkpoints, or one saved at a stop, may carry it further.
-            live = next(
-                other for other in earlier if entries[-1] in other.head(limits.JSON_OBJECT_BYTES)
-            )
-            content = live.head(limits.JSON_OBJECT_BYTES)
-    return live
-
-
-def _joined(files: Sequence[Source], options: ReadOptions) -> list[Source]:
-    """Each family as one source, where its first file stood."""
-    families: dict[tuple[str, str], list[Source]] = defaultdict(list)
-    for source in files:
-        path = PurePosixPath(source.name)
-        if found := _PARTITION.fullmatch(source.name):
-            families[found[1] or found[2] or ".", ""].append(source)
-        else:
-            families[str(path.parent), re.sub(r"\d+", "#", path.name)].append(source)
-    joint: dict[int, Source | None] = {}
-    for (folder, pattern), family in families.items():
-        parts = sorted(family, key=lambda part: natural_key(part.name))
-        if not pattern or (len(parts) > 1 and _is_a_file_a_step(parts, pattern, options)):
-            kind = "parquet" if parts[0].name.endswith(".parquet") else "steps"
-            name = str(PurePosixPath(folder, pattern.replace("#", "*")))
-            joint |= dict.fromkeys(map(id, family))
-            joint[id(family[0])] = Source(name, parts=tuple(parts), kind=kind)
-    return [kept for file in files if (kept := joint.get(id(file), file))]
-
-
-def _is_a_file_a_step(parts: list[Source], pattern: str, options: ReadOptions) -> bool:
-    """Numbered files may be seeds too. Those have a clock that moves, or a row for each step."""
-    if "#" not in pattern or names.words(pattern) & set(names.RUN):
-        return False
-    for part in parts[:2]:
-        try:
-            table = peek(part, options)
-        except InputError:
-            return False
-        clocks = sorted(
-            (-1 if title == options.time else rank, at)
-            for at, title in enumerate(table.header)
-            if (rank := names.rank(title, names.TIME)) is not None or title == options.time
-        )
-        if clocks and len({row[clocks[0][1]] for row in table.sample}) > 1:
-            return False
-        if not clocks and len(table.sample) > 1 and not _has_outputs(table.header, options):
-            return False
-    return True
-
-
-def _has_outputs(header: list[str], options: ReadOptions) -> bool:
-    usual = names.TEXT + names.STATE + names.LIKELY_STATE
-    return any(
-        names.rank(title, usual) is not None or title in (options.text, options.state)
-        for title in header
     )

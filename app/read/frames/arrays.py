@@ -1,7 +1,7 @@
 """A run that is held in arrays, as a dataset: by a file's names and rules, without the file."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def dataset_of(
             where NaN or an infinity was.
         counts: steps by `states`. Without them, one of the columns must be an entropy or a score.
     """
-    table = Table.from_rows(["step", *columns], _extremes(list(columns.values())))
+    table = Table.from_rows(["step", *columns], partial(_extremes, columns.values()))
     roles = _roles(table, options, counted=counts is not None)
     logged = dict(enumerate(columns.values(), 1))
     # Units are converted in place.
@@ -79,19 +79,13 @@ def _label(step: float) -> Label:
     return step if step % 1 else int(step)
 
 
-def _extremes(columns: list[Floats]) -> list[tuple[int, Row]]:
+def _extremes(columns: Iterable[Floats]) -> list[tuple[int, Row]]:
     """Each column's lowest and highest number, as two rows: roles depend on no other values."""
     lowest, highest = ["1"], ["2"]
     for values in columns:
-        low, high = (
-            np.fmin.reduce(values, initial=math.inf),
-            np.fmax.reduce(values, initial=-math.inf),
-        )
-        if math.isinf(high):
-            high = values[np.isfinite(values)].max(initial=-math.inf)
-        known = math.isfinite(high)
-        lowest.append(repr(float(low)) if known else "")
-        highest.append(repr(float(high)) if known else "")
+        finite = values[np.isfinite(values)]
+        lowest.append(repr(float(finite.min())) if len(finite) else "")
+        highest.append(repr(float(finite.max())) if len(finite) else "")
     return [(1, lowest), (2, highest)]
 
 

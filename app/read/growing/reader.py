@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -18,7 +19,7 @@ from collapsescope.app.read.layout import Layout
 from collapsescope.app.read.options import ReadOptions
 from collapsescope.app.read.read import assemble, count, count_batches, peek
 from collapsescope.app.read.source import Source, no_progress
-from collapsescope.app.read.tables.table import Chunk, Column
+from collapsescope.app.read.tables.table import Chunk
 
 from .tail import Growth
 
@@ -79,11 +80,9 @@ class GrowingReader:
 
     def _count(self, new: bytes, name: str) -> Tally | None:
         old = self._parts[0]
-        if old.segments is not None and old.segments.values:
-            return None  # Segments are thinned by how much the whole file holds.
-        if not old.roles.time:
-            return None  # Rows are numbered from the start of the file.
-        if old.table.shape in _READ_WHOLE:
+        # Segments are thinned by how much the whole file holds, and rows numbered from its start.
+        has_segments = old.segments is not None and old.segments.values
+        if has_segments or not old.roles.time or old.table.shape in _READ_WHOLE:
             return None
         known, shift = old.table.header, self._lines - old.table.header_lines
         try:
@@ -93,15 +92,8 @@ class GrowingReader:
                 return None
             if table.header != known and (self._header or not set(table.header) <= set(known)):
                 return None
-            own = {known.index(column): at for at, column in enumerate(table.header)}
-
-            def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
-                for chunk in table.chunks([own[at] for at in wanted if at in own]):
-                    blank = Column.filled("", len(chunk.lines))
-                    columns = {at: chunk.columns[own[at]] if at in own else blank for at in wanted}
-                    yield Chunk(columns, chunk.lines + shift)
-
             numbers = Numbers(old.guesses.decimal, table.separator)
+            chunks = partial(table.part_of, known, lines_before=shift, fixed={})
             widened = replace(table, header=known, chunks=chunks)
             assert old.order is not None
             abandoned = old.order.abandoned()

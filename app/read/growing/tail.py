@@ -86,7 +86,7 @@ class Tail:
 def _whole_lines(data: bytes, *, quoted: bool) -> int:
     """In a CSV, a line break inside quotation marks ends no row."""
     end = cut = data.rfind(b"\n") + 1
-    quotes = data.count(b'"', 0, end) * quoted
+    quotes = data.count(b'"', 0, end) if quoted else 0
     for _ in range(500):
         if quotes % 2 == 0:
             return cut

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import itemgetter
 from typing import Literal
 
@@ -26,6 +26,7 @@ Content = Literal["empty", "number", "date", "label", "prose", "vector"]
 NAMED_COLUMNS = 5_000
 
 _CLOCKS = (*names.TIME, "wall_time")
+_LEADING = 50
 _ROWS_COMPARED = 200
 
 
@@ -42,8 +43,12 @@ class Profile:
     def title(self) -> str:
         return self.name or f"column {self.at + 1}"
 
+    @property
+    def words(self) -> set[str]:
+        return names.words(self.name)
+
     def is_named(self, usual: tuple[str, ...]) -> bool:
-        return names.rank(self.name, usual) is not None
+        return names.is_one_of(self.name, usual)
 
     @cached_property
     def cells(self) -> list[str]:
@@ -168,6 +173,13 @@ class Columns:
         return [column for column in self._examined if column.at not in self.roles]
 
     @property
+    def leading(self) -> list[Profile]:
+        """The first free ones: a very wide table has its labels before its states."""
+        return list(
+            islice((column for column in self._examined if column.at not in self.roles), _LEADING)
+        )
+
+    @property
     def unclaimed(self) -> list[Profile]:
         return [column for column in self.all if column.at not in self.roles]
 
@@ -193,12 +205,13 @@ class Columns:
         self, usual: tuple[str, ...], fits: Callable[[Profile], bool] = lambda _: True
     ) -> Profile | None:
         """The free column whose name comes first in `usual`."""
-        ranked = [
-            (rank, column.at)
+        fitting = [
+            column
             for column in self.free[:NAMED_COLUMNS]
-            if (rank := names.rank(column.name, usual)) is not None and fits(column)
+            if column.is_named(usual) and fits(column)
         ]
-        return self.all[min(ranked)[1]] if ranked else None
+        at = names.likeliest((column.name for column in fitting), usual)
+        return None if at is None else fitting[at]
 
     def claim_usual(
         self, usual: tuple[str, ...], role: Role, fits: Callable[[Profile], bool] = lambda _: True

@@ -73,7 +73,7 @@ def _guess(roles: Roles, options: ReadOptions, table: Table, trials_file: bool) 
 
 def _claim_impressions(roles: Roles, options: ReadOptions) -> None:
     """Beside clicks, what was shown is the count, and the clicks are the score."""
-    free = roles.columns.free[:50]
+    free = roles.columns.leading
     clicks = next((column for column in free if names.is_clicks(column.name)), None)
     if clicks is None or not clicks.may_be_score or options.layout in ("wide", "metrics"):
         return
@@ -170,7 +170,7 @@ def _claim_user(roles: Roles, options: ReadOptions) -> None:
     """With nothing else to be the state, customers are: their shares of the sales, say."""
     if roles.has("user") or not roles.settled.seeks("user", options.user):
         return
-    users = [column for column in roles.columns.free[:50] if names.is_user(column.name)]
+    users = [column for column in roles.columns.leading if names.is_user(column.name)]
     others = [column for column in (*free_labels(roles), *free_ids(roles)) if column not in users]
     if users and (others or roles.has("state")):
         roles.columns.claim(users[0], "user")
@@ -224,8 +224,8 @@ def _looks_long(roles: Roles) -> bool:
 def _choose_state(roles: Roles) -> Profile:
     labels, ids = free_labels(roles), free_ids(roles)
     if any(column.is_named(names.LIKELY_STATE) for column in labels):
-        ids = [column for column in ids if names.words(column.name) & set(names.LIKELY_STATE)]
-    labels += [column for column in ids if not names.words(column.name) & names.ACTOR]
+        ids = [column for column in ids if column.words & set(names.LIKELY_STATE)]
+    labels += [column for column in ids if not column.words & names.ACTOR]
     if not labels:
         weights = names.COUNT + names.AMOUNT
         labels = [column for column in free_quantities(roles) if not column.is_named(weights)]
@@ -240,7 +240,7 @@ def _choose_state(roles: Roles) -> Profile:
     candidates = repeating or varied
     # Beside an item, a country says who saw it.
     rest = [column for column in candidates if not names.is_segment(column.name)]
-    if len(rest) == 1 and names.words(rest[0].name) & names.GOODS:
+    if len(rest) == 1 and rest[0].words & names.GOODS:
         return rest[0]
     if len(candidates) == 1:
         return candidates[0]
@@ -288,9 +288,9 @@ def _rows_are_events(roles: Roles) -> bool:
     """Whether each has a time of its own, or is somebody's rating of something."""
     if len(roles.column("state").distinct) < 2:
         return False
-    free = roles.columns.free[:50]
+    free = roles.columns.leading
     rated = any(names.is_rating(column.name) for column in free)
-    by_someone = roles.has("user") or any(names.words(column.name) & names.ACTOR for column in free)
+    by_someone = roles.has("user") or any(column.words & names.ACTOR for column in free)
     timed = roles.columns.all[roles.time[0]].is_unix_time
     return rows_per_step(roles) < 1.1 or (rated and (by_someone or timed))
 
@@ -316,7 +316,7 @@ def _claim_outputs(roles: Roles, asked: str | None) -> bool:
         names.TEXT, "text", lambda column: _is_text(column, bool(vector))
     )
     if not has_text and not vector:
-        prose = [column for column in columns.free[:50] if column.content == "prose"]
+        prose = [column for column in columns.leading if column.content == "prose"]
         answers = [column for column in prose if not column.is_named(names.PROMPT)] or prose
         if not answers:
             return False
@@ -343,10 +343,10 @@ def _is_text(column: Profile, beside_vectors: bool) -> bool:
 
 
 def _vector_columns(roles: Roles, *, forced: bool) -> list[Profile]:
-    free = roles.columns.free
-    if lists := [column for column in free[:50] if column.content == "vector"]:
+    free = roles.columns.leading
+    if lists := [column for column in free if column.content == "vector"]:
         named = [column for column in lists if re.search("emb|vec", column.name.lower())]
-        others = [column for column in free[:50] if column.content in ("prose", "label")]
+        others = [column for column in free if column.content in ("prose", "label")]
         return (named or lists)[:1] if named or forced or not others else []
     several = roles.columns.unclaimed if rows_per_step(roles) >= 1.5 else []
     numbered = [column for column in several if re.fullmatch(_DIMENSION, names.key(column.name))]

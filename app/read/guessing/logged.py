@@ -78,9 +78,7 @@ def is_log_of_scores(roles: Roles) -> bool:
         return bool(scores or _losses(columns) or roles.has("score"))
     if len(numbers) < 2:
         return roles.has("score")
-    rewarded = any(
-        names.words(column.name) & {"reward", "rewards", "rew"} for column in columns.all
-    )
+    rewarded = any(column.words & {"reward", "rewards", "rew"} for column in columns.all)
     by_steps = any("step" in names.key(roles.name(at)) for at in roles.time)
     is_training = rewarded or (by_steps and roles.has("score"))
     counted = roles.has("score") and not any(column.has_fractions for column in numbers)
@@ -105,7 +103,7 @@ def _is_in_use(column: Profile) -> bool:
 
 
 def _entropy_rank(column: Profile) -> tuple[int, ...]:
-    words = names.words(column.name)
+    words = column.words
     return (
         not _is_in_use(column),
         score_names.is_held_out(column.name),

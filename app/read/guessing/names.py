@@ -118,6 +118,26 @@ def rank(name: str, usual: tuple[str, ...]) -> int | None:
     return ranks.get(whole, ranks.get(short))
 
 
+def is_one_of(name: str, usual: tuple[str, ...]) -> bool:
+    return rank(name, usual) is not None
+
+
+def likeliest(header: Iterable[str], usual: tuple[str, ...]) -> int | None:
+    """The number of the column whose name comes first in the list."""
+    ranks = {
+        at: found for at, name in enumerate(header) if (found := rank(name, usual)) is not None
+    }
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
+def is_time(name: str) -> bool:
+    return is_one_of(name, TIME)
+
+
+def mentions_time(name: str) -> bool:
+    return not words(name).isdisjoint(TIME)
+
+
 @lru_cache(maxsize=1 << 17)
 def _spellings(name: str) -> tuple[str, str]:
     whole, short = key(name).replace("_", ""), _BRACKETS.sub("", name.rpartition("/")[2])
@@ -151,6 +171,11 @@ def is_entropy(name: str) -> bool:
 def is_entropy_loss(name: str) -> bool:
     parts = words(name)
     return {"entropy", "loss"} <= parts and parts & _NOT_THE_ENTROPY == {"loss"}
+
+
+def is_entropy_key(name: str) -> bool:
+    # The first test spares the others for most of what may be a million keys.
+    return "ntropy" in name and (is_entropy(name) or is_entropy_loss(name))
 
 
 def is_duration(name: str) -> bool:

@@ -57,10 +57,8 @@ def claim_given(roles: Roles, options: ReadOptions, *, trials_file: bool) -> Non
         (role, getattr(options, role)) for role in _NAMED_BY_OPTIONS
     ]
     given += [("run", name) for name in options.runs]
-    if (options.score or "").strip().lower() != "none":
-        given.append(("score", options.score))
-    if (options.user or "").strip().lower() != "none":
-        given.append(("user", options.user))
+    optional: list[tuple[Role, str | None]] = [("score", options.score), ("user", options.user)]
+    given += [(role, name) for role, name in optional if (name or "").strip().lower() != "none"]
     for role, name in given:
         column = given_column(columns, name, role, trials_file)
         if column is None:
@@ -93,7 +91,7 @@ def _claim_series(roles: Roles) -> None:
         columns.claim_usual(names.TRIAL, "trial")
         columns.claim_usual(names.INTERVENTION, "intervention")
         return
-    trial = next((column for column in columns.free[:50] if column.is_named(names.TRIAL)), None)
+    trial = next((column for column in columns.leading if column.is_named(names.TRIAL)), None)
     if trial is None or not trial.distinct:
         return
     if roles.has("run") or "" in trial.cells or columns.find("intervention"):
@@ -116,7 +114,7 @@ def _is_no_run(roles: Roles, run: Profile) -> bool:
         return False
     steps = set(zip(*(roles.columns.all[at].cells for at in roles.time), strict=True))
     changes = sum(earlier != later for earlier, later in pairwise(run.cells))
-    beside_numbers = any(column.content == "number" for column in roles.columns.free[:50])
+    beside_numbers = any(column.content == "number" for column in roles.columns.leading)
     return len(steps) == len(run.cells) and changes > len(steps) / 3 + 1 and beside_numbers
 
 
@@ -132,12 +130,8 @@ def _claim_outcomes(roles: Roles) -> None:
 
 def _claim_time(roles: Roles) -> None:
     columns = roles.columns
-    if roles.has("entropy"):
-        entropy: Profile | None = roles.column("entropy")
-    else:
-        entropy = next(
-            (found for found in entropies(columns) if not names.is_letter(found.name)), None
-        )
+    worded = (found for found in entropies(columns) if not names.is_letter(found.name))
+    entropy = roles.column("entropy") if roles.has("entropy") else next(worded, None)
     ranked = [
         (rank, column.at)
         for column in columns.free[:NAMED_COLUMNS]
@@ -173,7 +167,7 @@ def _rank(
     if names.is_duration(column.name):
         return None
     # Whatever counts the training comes just before the epoch, and W&B's count of calls last.
-    epoch, words = names.rank("epoch", names.TIME) or 0, names.words(column.name)
+    epoch, words = names.rank("epoch", names.TIME) or 0, column.words
     may_count = counter and (usual is None or usual > epoch)
     rises, falls = _moves(column, run) if may_count or words & _SPAN else (0, 0)
     spans = bool(words & _SPAN) and min(rises, falls) > (rises + falls) / 4
@@ -221,18 +215,18 @@ def _is_measured(column: Profile) -> bool:
 def _is_rounded_epoch(clock: Profile, entropy: Profile) -> bool:
     """Trainers print the epoch to a few decimals, so that several steps share one."""
     own = list(compress(clock.cells, entropy.cells))
-    rounded = "epoch" in names.words(clock.name) and all("." in cell for cell in own)
+    rounded = "epoch" in clock.words and all("." in cell for cell in own)
     return rounded and len(set(own)) < len(own) and not _moves(clock, None)[1]
 
 
 def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
     """For a table in which no column has a clock's name. `logged` says that it holds entropy."""
-    free = [column for column in columns.free[:50] if column.content != "empty"]
+    free = [column for column in columns.leading if column.content != "empty"]
     if not free or is_value(free[0].name):
         if logged and not free:
             return None
         raise InputError(f"The first row holds values, not column names. Add a header. {EXAMPLE}")
-    by_someone = any(names.words(column.name) & names.PERSON for column in free)
+    by_someone = any(column.words & names.PERSON for column in free)
     plain = {word for word in names.TIME if len(word) > 1} - {"time", "steps"}
 
     def fits(column: Profile) -> bool:
@@ -240,7 +234,7 @@ def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
             return False
         if by_someone and names.is_id(column.name):
             return False  # Ratings are often sorted by user and by item.
-        timed = names.is_duration(column.name) or "time" in names.words(column.name)
+        timed = names.is_duration(column.name) or "time" in column.words
         shares = column.is_named(names.DOMINANCE + names.P_REC)
         if logged and column.content == "number" and (timed or shares or _is_measured(column)):
             return from_unix(column.numbers[0]) is not None
@@ -248,7 +242,7 @@ def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
 
     def is_named(column: Profile) -> bool:
         wobbles = _is_measured(column) and min(_moves(column, None)) > 0
-        named = names.words(column.name) & plain and not names.is_duration(column.name)
+        named = column.words & plain and not names.is_duration(column.name)
         return bool(named) and not wobbles
 
     for candidates in (

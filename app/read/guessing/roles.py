@@ -273,7 +273,7 @@ def segment_columns(roles: Roles) -> list[int]:
     """The free columns that part the rows into groups, such as countries. Usual names first."""
     if not roles.is_long:
         return []
-    found = [column for column in roles.columns.free[:50] if _may_be_segment(column)]
+    found = [column for column in roles.columns.leading if _may_be_segment(column)]
     found.sort(key=lambda column: not names.is_segment(column.name))
     return [column.at for column in found[:MOST_SEGMENT_COLUMNS]]
 
@@ -282,7 +282,7 @@ def pooled_columns(roles: Roles) -> list[Profile]:
     """The free columns of labels that are seen to differ, whether or not they are segments."""
     return [
         column
-        for column in roles.columns.free[:50]
+        for column in roles.columns.leading
         if column.content == "label" and len(column.distinct) > 1 and not _names_things(column)
     ]
 

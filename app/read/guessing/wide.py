@@ -235,7 +235,7 @@ def _fits_its_name(column: Profile, own: Floats, states: Floats) -> bool:
     if names.is_derived(column.name):
         averages = np.mean(states, axis=0), np.median(states, axis=0)
         is_average = any(np.allclose(own, average, rtol=0.05, atol=0.5) for average in averages)
-        return is_average or len(names.words(column.name)) > 1
+        return is_average or len(column.words) > 1
     # A clock or an id goes one way at an even pace, and starts again with each run.
     moves = np.diff(own)
     onward, back = sorted([moves[moves > 0], -moves[moves < 0]], key=len, reverse=True)

@@ -92,9 +92,9 @@ def _bare_column(source: Source, options: ReadOptions) -> Table | None:
     first, _, rest = stream.head.lstrip().partition("\n")
     title = first.strip('" ,;')
     titled = bool(re.fullmatch(r"[^\W\d]\w{0,30}", title)) and (
-        ".csv" in source.name.lower() or names.rank(title, _ANSWERS) is not None
+        ".csv" in source.name.lower() or names.is_one_of(title, _ANSWERS)
     )
-    if titled and _is_header(rest.partition("\n")[0]) and names.rank(title, _ANSWERS) is None:
+    if titled and _is_header(rest.partition("\n")[0]) and not names.is_one_of(title, _ANSWERS):
         return None  # The first line is a title above a table.
     if not titled and not (".txt" in source.name.lower() and _is_prose(first, rest)):
         return None
@@ -109,8 +109,7 @@ def _bare_column(source: Source, options: ReadOptions) -> Table | None:
         except csv.Error as error:
             raise InputError(f"A row cannot be read ({error}). Check its quotes.") from None
 
-    sample = sample_of((row for _, row in rows()), 1)
-    return Table([title if titled else "text"], sample, lambda wanted: chunked(rows(), wanted, 1))
+    return Table.from_rows([title if titled else "text"], rows)
 
 
 def _is_prose(first: str, rest: str) -> bool:

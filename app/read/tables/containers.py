@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from collapsescope.app.errors import InputError, counted, listing, printable, quote
@@ -17,8 +17,8 @@ from collapsescope.app.read.trainers.console import open_console
 
 from .delimited import open_delimited
 from .json_records import open_json
-from .parquet import open_parquet
-from .table import Chunk, Column, Table, cell_text, find_header, note_titles, sample_of
+from .parquet import STEP_IN_NAME, open_parquet
+from .table import Chunk, Row, Table, cell_text, find_header, note_titles, sample_of
 from .text import UTF_8, TextStream
 
 _JSON_AFTER_A_LINE = re.compile(r"\s*(```|//|/\*).*\n\s*[\[{]")
@@ -33,7 +33,7 @@ def open_table(
     if source.kind in trackers.KINDS:
         return trackers.open_log(source, progress)
     if source.kind == "steps":
-        return _open_steps(source, lambda part: open_table(part, sheet, progress))
+        return _open_steps(source, sheet, progress)
     magic = source.head(5)
     if source.kind == "parquet" or magic.startswith(b"PAR1"):
         return open_parquet(source, progress)
@@ -92,19 +92,19 @@ def _open_workbook(source: Source, sheet: str | None, title_rows: int | None) ->
             "again as xlsx or CSV; unpack an archive first."
         ) from None
     at = find_header(rows, title_rows)
-    table = Table.from_rows(rows[at], list(enumerate(rows, 1))[at + 1 :])
+    table = Table.from_rows(rows[at], lambda: enumerate(rows[at + 1 :], at + 2))
     note_titles(table, rows[:at])
     if len(book.sheet_names) > 1:
         table.notes.append(Routine(f"Read the sheet {quote(name)}."))
     return table
 
 
-def _open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
+def _open_steps(source: Source, sheet: str | None, progress: Progress) -> Table:
     """Several files as one table. Without a clock, the number in each one's name is its step."""
 
     def opened(part: Source) -> Table:
         try:
-            return open_part(part)
+            return open_table(part, sheet, progress)
         except InputError as error:
             raise InputError(f"{printable(PurePosixPath(part.name).name)}: {error}") from None
 
@@ -114,41 +114,34 @@ def _open_steps(source: Source, open_part: Callable[[Source], Table]) -> Table:
     header = list(
         dict.fromkeys(name for table in (*first, opened(parts[-1])) for name in table.header)
     )
-    clocked = any(names.rank(name, names.TIME) is not None for name in header)
+    clocked = any(names.is_time(name) for name in header)
     if not clocked:
         header.append("step")
 
-    def fixed(part: Source, name: str) -> str:
+    def fixed(part: Source) -> dict[str, str]:
         numbers = re.findall(r"\d{4}-\d\d-\d\d|\d+", PurePosixPath(part.name).name.split(".")[0])
-        return numbers[-1] if numbers and not clocked and name == "step" else ""
+        return {"step": numbers[-1]} if numbers and not clocked else {}
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
-        before = 0
+        lines = 0
         for number, part in enumerate(parts):
-            table, last = first[number] if number < len(first) else opened(part), 0
-            own = {
-                at: table.header.index(header[at]) for at in wanted if header[at] in table.header
-            }
-            for chunk in table.chunks(sorted(own.values()) or [0]):
-                columns = {
-                    at: chunk.columns[own[at]]
-                    if at in own
-                    else Column.filled(fixed(part, header[at]), len(chunk.lines))
-                    for at in wanted
-                }
-                yield Chunk(columns, chunk.lines + before)
-                last = int(chunk.lines.max(initial=last))
-            before += last
+            table = first[number] if number < len(first) else opened(part)
+            for chunk in table.part_of(header, wanted, lines, fixed(part)):
+                yield chunk
+                lines = int(chunk.lines.max(initial=lines))
 
-    rows = (
-        [cells.get(name) or fixed(part, name) for name in header]
-        for part, table in zip(parts, first, strict=False)
-        for cells in (dict(zip(table.header, row, strict=True)) for row in table.sample[:1000])
-    )
-    note = Routine(
-        f"Read {counted(len(parts), 'file')} as one table; lines are counted through them all."
-    )
-    notes: list[str] = [note]
+    def rows() -> Iterator[Row]:
+        for part, table in zip(parts, first, strict=False):
+            step = fixed(part)
+            for row in table.sample[:1000]:
+                cells = dict(zip(table.header, row, strict=True)) | step
+                yield [cells.get(name, "") for name in header]
+
+    notes: list[str] = [
+        Routine(
+            f"Read {counted(len(parts), 'file')} as one table; lines are counted through them all."
+        )
+    ]
     if not clocked:
-        notes.append(Routine("The number in each file's name is its step."))
-    return Table(header, sample_of(rows, len(header)), chunks, first[0].separator, notes=notes)
+        notes.append(STEP_IN_NAME)
+    return Table(header, sample_of(rows(), len(header)), chunks, first[0].separator, notes=notes)

@@ -27,6 +27,7 @@ from .table import (
     chunked,
     clean_header,
     find_header,
+    note_incomplete_line,
     note_titles,
     sample_of,
 )
@@ -148,9 +149,7 @@ def _checked(
                 f"{quote(separator)}, or complete the header."
             )
         if len(row) < width and end == last_line and not ragged and any(row):
-            note = f"The last line ({end:,}) is incomplete, and was left out."
-            if note not in notes:
-                notes.append(note)
+            note_incomplete_line(notes, end)
         elif row and row != ["```"]:  # A table that is copied from a chat ends in a fence.
             ragged |= 1 < len(row) < width
             yield start, row

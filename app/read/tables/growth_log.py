@@ -32,13 +32,9 @@ def read_growth_log(source: Source) -> GrowthLog:
 
 
 def _read(table: Table, numbers: Numbers) -> GrowthLog:
-    def find(usual: tuple[str, ...]) -> int | None:
-        return next(
-            (at for at, name in enumerate(table.header) if names.rank(name, usual) is not None),
-            None,
-        )
-
-    time, size, omega = find(names.TIME), find(_SIZE), find(("omega",))
+    time, size, omega = (
+        names.likeliest(table.header, usual) for usual in (names.TIME, _SIZE, ("omega",))
+    )
     if time is None or size is None:
         raise InputError(
             f"The columns must be t, ctx_len and optionally omega, not {listing(table.header)}."

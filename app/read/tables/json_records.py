@@ -12,7 +12,7 @@ from collapsescope.app.read import limits
 from collapsescope.app.read.guessing import names
 from collapsescope.app.read.notes import Routine
 
-from .table import EXAMPLE, Record, Table, cell_text, is_value
+from .table import EXAMPLE, Record, Table, cell_text, is_value, note_incomplete_line
 from .text import TextStream
 
 # Numbers keep their spelling, so that the states 1.1 and 1.10 stay apart.
@@ -124,13 +124,9 @@ def _object_items(text: TextStream, notes: list[str]) -> _Items:
 
 def _is_one_step(record: dict[str, Any]) -> bool:
     """A plural, as in "steps": 500, is a setting."""
-    return any(
-        isinstance(held, str) and names.rank(name, names.TIME) is not None and name[-1] != "s"
-        for name, held in record.items()
-    ) and not any(
-        isinstance(held, list) and names.rank(name, names.TIME) is not None
-        for name, held in record.items()
-    )
+    clocks = {name: held for name, held in record.items() if names.is_time(name)}
+    is_step = any(isinstance(held, str) and name[-1] != "s" for name, held in clocks.items())
+    return is_step and not any(isinstance(held, list) for held in clocks.values())
 
 
 def _items_in(document: dict[str, Any], notes: list[str]) -> _Items | None:
@@ -156,12 +152,9 @@ def _items_in(document: dict[str, Any], notes: list[str]) -> _Items | None:
     if entropies and not any(names.words(name) & set(names.TIME) - {"time"} for name in columns):
         notes.append("No list holds the steps, so the values were counted from 1.")
         columns["step"] = list(range(1, length + 1))
-
-    def rows() -> Iterator[tuple[int, object]]:
-        for number, row in enumerate(zip(*columns.values(), strict=True), 1):
-            yield number, dict(zip(columns, row, strict=True))
-
-    return rows
+    return lambda: enumerate(
+        (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)), 1
+    )
 
 
 def _json_lines(text: TextStream, notes: list[str]) -> Iterator[tuple[int, object]]:
@@ -178,9 +171,7 @@ def _json_lines(text: TextStream, notes: list[str]) -> Iterator[tuple[int, objec
                         f"Line {number} is not valid JSON: {quote(line.strip())}. "
                         "Correct or remove it."
                     ) from None
-                note = f"The last line ({number:,}) is incomplete, and was left out."
-                if note not in notes:
-                    notes.append(note)
+                note_incomplete_line(notes, number)
 
 
 def _flattened(record: dict[str, object], prefix: str = "") -> dict[str, str]:

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from collapsescope.app.errors import listing, quote
 from collapsescope.app.read.guessing import names, score_names
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.options import ReadOptions
 
-from .table import Row, Table, chunked, is_entropy_key, sample_of
+from .table import Row, Table
 
 KIND = ("type", "kind", "event", "phase", "split", "stage", "mode")
 _HELD_OUT = re.compile(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|dev(?![a-z]))")
@@ -70,12 +69,7 @@ def log_rows(table: Table, options: ReadOptions) -> Table:
             yield line, cells
 
     table.notes += notes
-    return replace(
-        table,
-        header=header,
-        sample=sample_of((row for _, row in rows()), len(header)),
-        chunks=lambda wanted: chunked(rows(), wanted, len(header)),
-    )
+    return table.with_rows(header, rows)
 
 
 def _named_by_kind(
@@ -106,21 +100,19 @@ def _judged(table: Table, options: ReadOptions) -> list[int]:
         return []
     header, kind = dict(enumerate(table.header)), _kind(table, options)
     entropies = [
-        at for at, name in header.items() if name == options.entropy or is_entropy_key(name)
+        at for at, name in header.items() if name == options.entropy or names.is_entropy_key(name)
     ]
     if entropies or kind is None:
         return entropies
     evaluated = any(_HELD_OUT.search(row[kind].lower()) for row in table.sample)
     observed = names.STATE + names.LIKELY_STATE + names.TEXT
-    if not evaluated or any(
-        names.rank(header[at], observed) is not None for at in header.keys() - {kind}
-    ):
+    if not evaluated or any(names.is_one_of(header[at], observed) for at in header.keys() - {kind}):
         return []
     return [at for at, name in header.items() if name == options.score or score_names.rank(name)]
 
 
 def _is_place(name: str) -> bool:
-    return names.rank(name, names.TIME + names.RUN) is not None
+    return names.is_one_of(name, names.TIME + names.RUN)
 
 
 def _kind(table: Table, options: ReadOptions) -> int | None:

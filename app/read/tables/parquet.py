@@ -24,6 +24,8 @@ SAMPLED_ROWS = 2_000
 ROWS = "rows"
 RECOUNT = "Pass the table itself to collapsescope.audit again, with these options."
 
+STEP_IN_NAME = Routine("The number in each file's name is its step.")
+
 _COUNTED_KEY = b"collapsescope.counted"
 _COUNTS_DAMAGED = "The count table is damaged. Make it again."
 _DAMAGED = "damaged or cut off. Export it again."
@@ -95,7 +97,7 @@ def _number_steps(parts: list[_Part]) -> list[str]:
     clocks = set(names.TIME) - {"time"}
     for part in parts:
         for name in (*part.types, *part.constants):
-            if names.rank(name, names.TIME) is not None or names.words(name) & clocks:
+            if names.is_time(name) or names.words(name) & clocks:
                 return []
         if any(map(pa.types.is_temporal, part.types.values())):
             return []
@@ -105,11 +107,7 @@ def _number_steps(parts: list[_Part]) -> list[str]:
         return []
     for part, match in zip(parts, found, strict=True):
         part.constants["step"] = str(int(match[2]))
-    return [
-        Routine(
-            "The files have no step column: the number in each file's name was taken as its step."
-        )
-    ]
+    return [STEP_IN_NAME]
 
 
 def _first_rows(parts: list[_Part], header: list[str]) -> Iterator[Row]:

@@ -53,12 +53,8 @@ def reshaped(table: Table, file_name: str, options: ReadOptions, settled: Layout
     elif steps:
         result = _time_across(table, steps, turned=shape == "turned")
         # States may be numbers, under a name that would make them a row's id.
-        numbered = result.gaps_are_zero and len(result.header) == 3
-        if (
-            numbered
-            and not options.state
-            and all(loosely(row[0]) is not None for row in result.sample)
-        ):
+        is_one_label = result.gaps_are_zero and len(result.header) == 3 and not options.state
+        if is_one_label and all(loosely(row[0]) is not None for row in result.sample):
             result = replace(result, header=["state", *result.header[1:]])
     else:
         return table
@@ -90,14 +86,7 @@ def _shape(table: Table, file_name: str, options: ReadOptions) -> Shape:
 
 def _derived(table: Table, header: Row, rows: Sequence[tuple[int, Row]], note: str) -> Table:
     limits.check(len(rows) * len(header), limits.CELLS, "cells", "Export fewer metrics or runs.")
-    result = Table.from_rows(header, rows)
-    return replace(
-        table,
-        header=result.header,
-        sample=result.sample,
-        chunks=result.chunks,
-        notes=[*table.notes, note],
-    )
+    return replace(table.with_rows(header, lambda: rows), notes=[*table.notes, note])
 
 
 def _metric_named(file_name: str) -> str:
@@ -169,7 +158,7 @@ def _weights_and_biases(table: Table) -> Table:
     runs: dict[str, dict[str, int]] = {}
     for at, name in enumerate(table.header[1:], 1):
         run, _, metric = name.rpartition(" - ")
-        if not name.endswith(("__MIN", "__MAX")) and names.rank(metric, names.TIME) is None:
+        if not name.endswith(("__MIN", "__MAX")) and not names.is_time(metric):
             title, nth = run or "main", 1
             while metric in runs.get(title, ()):
                 nth += 1
@@ -194,22 +183,16 @@ def _metric_key(table: Table, settled: Layout = UNSETTLED) -> int | None:
         held = {row[at] for row in table.sample}
         if any(title in held for title in settled.columns.get("entropy", ())):
             return at
-        if names.rank(name, (*names.METRIC_KEY, "name")) is not None and any(
+        if names.is_one_of(name, (*names.METRIC_KEY, "name")) and any(
             names.is_metric(metric) or "entropy" in names.words(metric) for metric in held
         ):
             return at
     return None
 
 
-def _column(table: Table, usual: tuple[str, ...]) -> int | None:
-    ranks = {at: names.rank(name, usual) for at, name in enumerate(table.header)}
-    named = {at: rank for at, rank in ranks.items() if rank is not None}
-    return min(named, key=named.__getitem__, default=None)
-
-
 def _is_unnumbered(table: Table, key: int) -> bool:
     """MLflow puts a value at step 0 unless it is given a step."""
-    step, run = _column(table, ("step",)), _column(table, names.RUN)
+    step, run = names.likeliest(table.header, ("step",)), names.likeliest(table.header, names.RUN)
     rows = [row for row in table.sample if "entropy" in names.words(row[key])]
     series = {(row[key], run is not None and row[run]) for row in rows}
     return step is not None and len(rows) > len(series) and all(row[step] == "0" for row in rows)
@@ -218,8 +201,8 @@ def _is_unnumbered(table: Table, key: int) -> bool:
 def _as_logged(table: Table) -> list[tuple[int, Row]]:
     """An export may be sorted by metric or by step, which would hide a rollback."""
     rows = list(table.rows())
-    clock = _column(table, ("timestamp", "time"))
-    if clock is None or _column(table, ("step",)) is None:
+    clock = names.likeliest(table.header, ("timestamp", "time"))
+    if clock is None or names.likeliest(table.header, ("step",)) is None:
         return rows
     cells = [row[clock] for _, row in rows]
     times: Sequence[object] = [loosely(cell) for cell in cells]
@@ -233,7 +216,7 @@ def _as_logged(table: Table) -> list[tuple[int, Row]]:
 
 def _numbered(table: Table, key: int) -> Table:
     """Each run's entropies are counted in time order, and its other values go with them."""
-    step, run = _column(table, ("step",)), _column(table, names.RUN)
+    step, run = names.likeliest(table.header, ("step",)), names.likeliest(table.header, names.RUN)
     rows = [(line, list(row)) for line, row in _as_logged(table)]
     runs: dict[str, dict[str, list[int]]] = {}
     for at, (_, row) in enumerate(rows):
@@ -267,7 +250,7 @@ def _metric_rows(
         if names.is_entropy(metric)
         or metric in (options.entropy, options.dominance)
         or any(metric in titles for titles in settled.columns.values())
-        or names.rank(metric, names.DOMINANCE + names.P_REC) is not None
+        or names.is_one_of(metric, names.DOMINANCE + names.P_REC)
     ]
     if not wanted:
         wanted = [metric for metric in found if score_names.is_loss(metric)]
@@ -283,28 +266,25 @@ def _metric_rows(
             "metric that is with --entropy or --score."
         )
     kept = [at for at in range(len(table.header)) if at != value and (filtered or at != key)]
-    spread = [
-        (
-            line,
-            [
-                *(row[at] for at in kept),
-                *(row[value] if row[key] == name else "" for name in wanted),
-            ],
-        )
-        for line, row in rows
-        if row[key] in wanted
-    ]
+
+    def spread(row: Row) -> Row:
+        return [
+            *(row[at] for at in kept),
+            *(row[value] if row[key] == name else "" for name in wanted),
+        ]
+
+    rows = [(line, spread(row)) for line, row in rows if row[key] in wanted]
     note = Routine(f"One row per metric and step: read {listing(measured)}.")
-    return _derived(table, [*(table.header[at] for at in kept), *wanted], spread, note)
+    return _derived(table, [*(table.header[at] for at in kept), *wanted], rows, note)
 
 
 def _step_columns(table: Table) -> list[int]:
     """The columns that are steps, where time runs across; none where it runs down."""
     header = table.header
-    if any(names.rank(name, names.TIME) is not None for name in header[:20]):
+    if any(names.is_time(name) for name in header[:20]):
         # A corner cell may name the axis that runs across: "step,0,1,2" above rows of states.
         first = [row[0] for row in table.sample[:: len(table.sample) // 500 + 1]]
-        if names.rank(header[0], names.TIME) is None or sum(map(_is_step, first)) * 2 >= len(first):
+        if not names.is_time(header[0]) or sum(map(_is_step, first)) * 2 >= len(first):
             return []
     steps = _steps(table)
     if len(steps) < 2 or steps[0] == 0 or len(steps) * 2 < len(header) - steps[0]:
@@ -329,7 +309,7 @@ def _runs_down(table: Table, steps: list[int]) -> bool:
     top = [loosely(table.header[at]) for at in steps]
     quarters = all(_QUARTER.fullmatch(table.header[at]) for at in steps)
     dated = not quarters and all(year is None or 1900 <= year <= 2100 for year in top)
-    if dated or side != sorted(side) or names.rank(corner, names.IDENTIFIER) is not None:
+    if dated or side != sorted(side) or names.is_one_of(corner, names.IDENTIFIER):
         return False
     if not quarters and (side[0] <= 1 or side[1:2] == [2 * side[0]]):
         return True
@@ -357,7 +337,7 @@ def _is_step(name: str) -> bool:
     if loosely(name) is not None or is_date(name) or name.lower() in MONTHS:
         return True
     found = re.fullmatch(r"([^\W\d_]+)[\W_]*\d+", name)
-    return bool(found and names.rank(found[1], (*names.TIME, "ckpt", "fy")) is not None)
+    return bool(found and names.is_one_of(found[1], (*names.TIME, "ckpt", "fy")))
 
 
 def _time_across(table: Table, steps: list[int], *, turned: bool) -> Table:
@@ -371,27 +351,16 @@ def _time_across(table: Table, steps: list[int], *, turned: bool) -> Table:
         return _derived(table, ["step", *(row[labels[0]] for row in rows)], down, note)
 
     header = [table.header[at] for at in labels]
-    if len(labels) == 1 and (not header[0] or names.rank(header[0], names.TIME) is not None):
+    if len(labels) == 1 and (not header[0] or names.is_time(header[0])):
         header = ["state"]
     times = [table.header[at] for at in steps]
 
     def chunks(wanted: Sequence[int]) -> Iterator[Chunk]:
         for chunk in table.chunks(labels + steps):
-            cells = [chunk.columns[at] for at in steps]
-            offsets = np.cumsum([0, *(len(column.values) for column in cells)])
-            columns = [
-                *(
-                    Column(chunk.columns[at].values, np.tile(chunk.columns[at].codes, len(steps)))
-                    for at in labels
-                ),
-                Column(times, np.repeat(np.arange(len(steps)), len(chunk.lines))),
-                Column(
-                    [value for column in cells for value in column.values],
-                    np.concatenate(
-                        [column.codes + at for column, at in zip(cells, offsets, strict=False)]
-                    ),
-                ),
-            ]
+            own = [chunk.columns[at] for at in labels]
+            columns = [Column(label.values, np.tile(label.codes, len(steps))) for label in own]
+            columns.append(Column(times, np.repeat(np.arange(len(steps)), len(chunk.lines))))
+            columns.append(chunk.joined(steps))
             yield Chunk({at: columns[at] for at in wanted}, np.tile(chunk.lines, len(steps)))
 
     sample: list[Row] = [

@@ -6,7 +6,7 @@ import math
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from itertools import chain, compress, count, islice
@@ -131,7 +131,7 @@ class Chunk:
     repeats: Ints | None = None
 
     @property
-    def times(self) -> Floats | None:
+    def weights(self) -> Floats | None:
         return None if self.repeats is None else self.repeats.astype(float)
 
     def size(self, rows: Bools | None = None) -> int:
@@ -201,13 +201,13 @@ class Table:
     counted_for: str | None = None
 
     @classmethod
-    def from_rows(cls, header: Row, rows: Sequence[tuple[int, Row]]) -> "Table":
-        """Hold numbered rows that are already in memory."""
+    def from_rows(cls, header: Row, rows: Callable[[], Iterable[tuple[int, Row]]]) -> "Table":
+        """Each call of `rows` starts a pass over them, each with its line."""
         width = len(header)
         return cls(
             header=clean_header(header),
-            sample=sample_of((row for _, row in rows), width),
-            chunks=lambda wanted: chunked(iter(rows), wanted, width),
+            sample=sample_of(map(itemgetter(1), rows()), width),
+            chunks=lambda wanted: chunked(iter(rows()), wanted, width),
         )
 
     @classmethod
@@ -238,16 +238,31 @@ class Table:
             notes=notes,
         )
 
+    def with_rows(self, header: Row, rows: Callable[[], Iterable[tuple[int, Row]]]) -> "Table":
+        """The same file, rearranged."""
+        own = Table.from_rows(header, rows)
+        return replace(self, header=own.header, sample=own.sample, chunks=own.chunks)
+
+    def part_of(
+        self, header: Row, wanted: Sequence[int], lines_before: int, fixed: Mapping[str, str]
+    ) -> Iterator[Chunk]:
+        """Its chunks as those of a longer table. A column that it lacks is `fixed`, or empty."""
+        index = {name: at for at, name in reversed(list(enumerate(self.header)))}
+        own = {at: index[header[at]] for at in wanted if header[at] in index}
+        for chunk in self.chunks(sorted(set(own.values())) or [0]):
+            columns = {
+                at: chunk.columns[own[at]]
+                if at in own
+                else Column.filled(fixed.get(header[at], ""), len(chunk.lines))
+                for at in wanted
+            }
+            yield Chunk(columns, chunk.lines + lines_before)
+
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Every row whole, with its line. Slow: for tables that must be reshaped."""
         for chunk in self.chunks(range(len(self.header))):
             cells = [column.cells() for column in chunk.columns.values()]
             yield from zip(chunk.lines.tolist(), zip(*cells, strict=True), strict=True)
-
-
-def is_entropy_key(key: str) -> bool:
-    # The first test spares the others for most of what may be a million keys.
-    return "ntropy" in key and (names.is_entropy(key) or names.is_entropy_loss(key))
 
 
 def common_keys(uses: Mapping[str, int], rows: int, notes: list[str]) -> list[str]:
@@ -258,7 +273,7 @@ def common_keys(uses: Mapping[str, int], rows: int, notes: list[str]) -> list[st
     states, which all count.
     """
     keys = list(uses)
-    if len(keys) > _MANY_KEYS and any(map(is_entropy_key, keys)):
+    if len(keys) > _MANY_KEYS and any(map(names.is_entropy_key, keys)):
         commonest = set(heapq.nlargest(_MANY_KEYS, keys, key=uses.__getitem__))
         keys = [
             key for key in keys if uses[key] * 100 >= rows or (key in commonest and uses[key] > 1)
@@ -366,3 +381,10 @@ def note_titles(table: Table, rows_above: Sequence[Row]) -> None:
         table.notes.insert(
             0, Routine(f"Skipped {counted(table.title_rows, 'title row')} above the header.")
         )
+
+
+def note_incomplete_line(notes: list[str], number: int) -> None:
+    """Once, however often the file is passed over."""
+    note = f"The last line ({number:,}) is incomplete, and was left out."
+    if note not in notes:
+        notes.append(note)

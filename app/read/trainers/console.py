@@ -18,7 +18,7 @@ from collapsescope.app.read.guessing import names
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.log_rows import KIND
-from collapsescope.app.read.tables.table import Table, is_entropy_key
+from collapsescope.app.read.tables.table import Table, note_incomplete_line
 from collapsescope.app.read.tables.text import BLOCK_CHARACTERS, UTF_8, codec_named, guess_encoding
 
 Values = dict[str, str]
@@ -216,7 +216,7 @@ def _reports(
         final_name = next(reversed(values))
         unended = not ends_box and line[-1] not in "\r\n}"
         if unended and final_names and final_name not in final_names:
-            notes.append(f"The last line ({number:,}) is incomplete, and was left out.")
+            note_incomplete_line(notes, number)
             continue
         final_names.add(final_name)
         if "train_runtime" not in values:
@@ -229,7 +229,8 @@ def _add_steps(reports: list[_Report]) -> str:
     training = [report for report in reports if report.is_training]
     pairs = list(pairwise(training))
     # Output that is not flushed arrives many reports at a time, long after their bars.
-    if training and training[0].bars and all(b.bar_moved or a.values == b.values for a, b in pairs):
+    is_flushed = all(later.bar_moved or later.values == earlier.values for earlier, later in pairs)
+    if training and training[0].bars and is_flushed:
         total = next(reversed(training[0].bars))
         for report in reports:
             if report.is_training:
@@ -237,7 +238,7 @@ def _add_steps(reports: list[_Report]) -> str:
             report.values["step"] = report.bars.get(total, "0")
         return "it was taken from the progress bar"
     has_epochs = all("epoch" in report.values for report in reports)
-    if has_epochs and all(a.values["epoch"] != b.values["epoch"] for a, b in pairs):
+    if has_epochs and all(one.values["epoch"] != other.values["epoch"] for one, other in pairs):
         return "their epoch stands for it"
     epochs: list[float] = []
     for report in reports:
@@ -257,7 +258,9 @@ def _number_runs(reports: list[_Report], name: str, notes: list[str]) -> None:
     if uses.keys() & set(names.RUN) or uses[clock] < len(reports):
         return
     steps = [loosely(report.values[clock]) or 0 for report in reports]
-    lead = max(uses.keys() - {clock}, key=lambda key: (is_entropy_key(key), uses[key]), default="")
+    lead = max(
+        uses.keys() - {clock}, key=lambda key: (names.is_entropy_key(key), uses[key]), default=""
+    )
     training = [at for at, report in enumerate(reports) if lead in report.values]
     starts, length = [0], 1
     for before, at in pairwise(training):
@@ -299,7 +302,7 @@ def _reported(line: str) -> Values:
 
 
 def _has_entropy(values: Values) -> bool:
-    return any(map(is_entropy_key, values))
+    return any(map(names.is_entropy_key, values))
 
 
 def _numbers_in(text: str) -> Values:

@@ -20,7 +20,6 @@ from collapsescope.app.read.tables.table import (
     cell_text,
     clean_header,
     common_keys,
-    is_entropy_key,
     sample_size,
 )
 from collapsescope.core.series import Floats, Ints
@@ -183,7 +182,7 @@ def _passes(run: Run, steps: dict[str, Floats], unordered: set[str]) -> dict[str
 
     The entropy tells, as other tags may come late or count steps of their own.
     """
-    lead = max(run, key=lambda tag: (is_entropy_key(tag), len(steps[tag])))
+    lead = max(run, key=lambda tag: (names.is_entropy_key(tag), len(steps[tag])))
     restarts = np.flatnonzero(np.diff(steps[lead]) < 0) + 1
     if lead in unordered or not len(restarts):
         return {tag: np.zeros(len(steps[tag]), np.int64) for tag in run}

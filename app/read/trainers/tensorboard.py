@@ -95,9 +95,8 @@ def _records(file: Source, notes: list[str], progress: Progress) -> Iterator[byt
 
     def fits(data: bytes, checksum: bytes) -> bool:
         crc: int = crc32c(data)
-        return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF == int.from_bytes(
-            checksum, "little"
-        )
+        masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+        return masked == int.from_bytes(checksum, "little")
 
     with file.unpacked() as (stream, done):
         number = 0

@@ -1,7 +1,6 @@
 """Logs that a tracking library keeps in files of its own: telling them, and opening them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from collapsescope.app.errors import InputError
 from collapsescope.app.read.source import Progress, Source
@@ -9,20 +8,13 @@ from collapsescope.app.read.tables.table import Table
 
 from . import mlflow, tensorboard, wandb
 
-
-class _Reader(NamedTuple):
-    """`gather` takes each file's first bytes, and gives its logs and all the files they own."""
-
-    gather: Callable[[dict[Source, bytes]], tuple[list[Source], set[Source]]]
-    open_log: Callable[[Source, Progress], Table]
-
-
-# TensorBoard comes last: the others keep copies of its files.
+# The first of each pair takes each file's first bytes, and gives its logs and all the files they
+# own; the second opens a log. TensorBoard comes last: the others keep copies of its files.
 _READERS = {
-    "wandb": _Reader(wandb.gather, wandb.open_log),
-    "mlflow": _Reader(mlflow.gather, mlflow.open_log),
-    "mlflow-sqlite": _Reader(mlflow.gather_stores, mlflow.open_store),
-    "tensorboard": _Reader(tensorboard.gather, tensorboard.open_log),
+    "wandb": (wandb.gather, wandb.open_log),
+    "mlflow": (mlflow.gather, mlflow.open_log),
+    "mlflow-sqlite": (mlflow.gather_stores, mlflow.open_store),
+    "tensorboard": (tensorboard.gather, tensorboard.open_log),
 }
 KINDS = tuple(_READERS)
 
@@ -31,8 +23,8 @@ def gather(files: Sequence[Source]) -> tuple[list[Source], list[Source]]:
     """The logs among `files`, and the files that are neither part of one nor its clutter."""
     heads = {file: _head(file) for file in files if not file.parts}
     logs: list[Source] = []
-    for reader in _READERS.values():
-        found, taken = reader.gather(heads)
+    for gather_own, _ in _READERS.values():
+        found, taken = gather_own(heads)
         logs += found
         heads = {file: head for file, head in heads.items() if file not in taken}
     rest = [file for file in files if file.parts or file in heads]
@@ -40,8 +32,9 @@ def gather(files: Sequence[Source]) -> tuple[list[Source], list[Source]]:
 
 
 def open_log(source: Source, progress: Progress) -> Table:
+    _, open_own = _READERS[source.kind]
     try:
-        return _READERS[source.kind].open_log(source, progress)
+        return open_own(source, progress)
     except ImportError:
         raise InputError(
             f"Reading a {source.kind} log needs a library that is not installed. Add it with: "
