@@ -311,12 +311,12 @@ def reading_of(tally: Tally, options: ReadOptions) -> Reading:
     role_of |= columns.roles | tally.left_out
     for at, values in tally.logged.items():
         # Such as the entropy of an algorithm that has none. In a growing log it may yet fill.
-        if np.isnan(values).all():
-            role_of.pop(at, None)
+        if at in role_of and np.isnan(values).all():
+            role_of[at] = "empty"
     used = tally.rows - tally.dropped.total()
     by_role: dict[str, list[str]] = {}
     for at, role in sorted(role_of.items()):
-        if role not in ("mark", *UNUSED_ROLES):
+        if role not in ("mark", "empty", *UNUSED_ROLES):
             by_role.setdefault(role, []).append(roles.name(at))
     told = "; ".join(f"{role}: {listing(held, 4)}" for role, held in by_role.items())
     notes: list[str] = [Routine(f"Read {counted(used, 'row')} as {roles.layout} ({told}).")]

@@ -1,7 +1,8 @@
 """What a reading tells: in its notes, which go into downloads, and as data for a gate."""
 
 import pytest
-from reader_tools import notable
+from reader_tools import content_of, notable
+from support import trainer_log
 
 from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError
@@ -95,7 +96,7 @@ def test_a_run_left_out_of_a_sweep_is_recorded(tmp_path):
 def test_only_what_could_change_a_decision_is_notable(text, expected):
     assert len(notable(dataset(text))) == expected
     twice = read([Source(name, text.encode()) for name in ("a.csv", "b.csv")])
-    assert len(notable(twice)) == 2 * expected
+    assert [note.partition(":")[0] for note in notable(twice)] == ["Every file"] * expected
 
 
 def test_an_empty_entropy_column_is_not_said_to_have_been_read():
@@ -103,3 +104,13 @@ def test_an_empty_entropy_column_is_not_said_to_have_been_read():
     dataset = read([Source("log.csv", f"step,entropy,reward\n{rows}".encode())])
     assert not any("entropy" in line.lower() for line in (what_was_read(dataset), *dataset.notes))
     assert 'score: "reward"' in what_was_read(dataset)
+
+
+def test_a_folder_that_was_looked_through_gives_what_its_files_give(tmp_path):
+    for number, course in enumerate(["steady", "broken", "spent"]):
+        (tmp_path / f"seed_{number}.csv").write_text(trainer_log(course, 30))
+    logs = Finder().find(list_paths([tmp_path])).logs
+    tried, afresh = read(logs), read(logs)
+    assert [run.name for run in tried.runs] == ["seed_0", "seed_1", "seed_2"]
+    assert [run.file for run in tried.runs] == [0, 1, 2]
+    assert (content_of(tried), tried.readings) == (content_of(afresh), afresh.readings)
