@@ -20,9 +20,9 @@ from collapsescope.app.read.discovery.files import list_sources
 from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.source import Source, no_progress
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.reports.versions import changes_of
 from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import versions
+from collapsescope.app.wording.versions import changes_of
 
 from .alternative import PYTHON
 from .tools import Row

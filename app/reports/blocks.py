@@ -97,6 +97,27 @@ def table_of(
     return TableBlock(list(cells), [[clipped(cell, 160) for cell in row] for row in rows])
 
 
+def first_rows(
+    columns: Mapping[str, Sequence[Any]], most: int, names: Iterable[str] | None = None
+) -> list[Block]:
+    """Nothing for a table with no rows."""
+    table = table_of(columns, names)
+    blocks: list[Block] = [TableBlock(table.header, table.rows[:most])] if table.rows else []
+    if len(table.rows) > most:
+        blocks.append(Paragraph(f"And {len(table.rows) - most:,} more, which the JSON lists."))
+    return blocks
+
+
+def checksums(files: Iterable[tuple[str, str]]) -> Code:
+    """From each file's name and SHA-256, as sha256sum prints them."""
+    return Code("\n".join(f"{digest}  {clipped(name, 120)}" for name, digest in files))
+
+
+def dotted(*parts: str) -> str:
+    """A subtitle, of those that are not empty."""
+    return " · ".join(clipped(part, 110) for part in parts if part)
+
+
 def clipped(text: str, limit: int) -> str:
     shown = printable(" ".join(text.split()))
     return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

@@ -21,11 +21,6 @@ from collapsescope.core.studies.comparison import Measure
 
 from . import sweep
 
-_LEFT_OUT = {
-    "too short": "Ended before the steps that were compared",
-    "other score": "Not ranked, for lacking the score that the others log",
-}
-
 
 def tone(found: Comparison) -> Verdict:
     """Green only if the best run needs nothing done: the better of two may still have collapsed."""
@@ -207,10 +202,9 @@ def grouping(found: Comparison) -> str:
 def footing(found: Comparison) -> list[str]:
     """How the runs were made comparable."""
     said = [grouping(found)]
-    for why, lead in _LEFT_OUT.items():
-        runs = [run.name for run in found.runs if run.left_out == why]
-        if runs:
-            said.append(f"{lead}: {listing(runs)}.")
+    unscored = [run.name for run in found.runs if run.left_out == "other score"]
+    if unscored:
+        said.append(f"Not ranked, for lacking the score that the others log: {listing(unscored)}.")
     said += [*sweep.copies(found), *sweep.usual_settings(found)]
     trends = (run.result.measurement.trend for run in found.runs)
     scores = {trend.score.name for trend in trends if trend}
@@ -237,7 +231,7 @@ def tables(found: Comparison) -> dict[str, dict[str, list[Any]]]:
     shown = {"Where each setting ends": _group_columns(found)} if found.grouped else {}
     runs = shown["Where each run ends"] = run_columns(found, copies=False)
     if sweep.DIFFERS in runs:
-        beside = {title: runs[title] for title in ("Run", "State", "Score") if title in runs}
+        beside = {title: runs[title] for title in ("Run", "Score") if title in runs}
         shown["How the runs differ"] = beside | {sweep.DIFFERS: runs.pop(sweep.DIFFERS)}
     return shown
 

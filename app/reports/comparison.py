@@ -3,16 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from collapsescope.app.charts import palette
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.pipeline import Inputs
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.terms import as_text
-from collapsescope.app.wording.verdict import SHAPES
 
 from . import comparing as wording
 from . import sweep
@@ -25,7 +24,8 @@ from .blocks import (
     Report,
     Section,
     TableBlock,
-    clipped,
+    checksums,
+    dotted,
     table_of,
 )
 from .render import filled
@@ -37,9 +37,8 @@ WIDEST = 40
 
 
 def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
-    tone = wording.tone(found)
     answer: list[Block] = [
-        Banner.of(tone, wording.headline(found), wording.summary(found)),
+        _banner(found),
         Paragraph(wording.next_step(found), "Recommended action."),
         *([Bullets(sweep.effects(found))] if found.effects else []),
         Picture(
@@ -49,28 +48,30 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
         ),
     ]
     tables = [Section(title, [_table(columns)]) for title, columns in wording.tables(found).items()]
-    notes = all_notes(found.audit)
-    more = [f"The JSON has all {len(notes):,} notes."] if len(notes) > MOST_NOTES else []
-    files = [[clipped(source.name, 120), source.sha256[:16]] for source in inputs.sources]
+    # How each of many files was read would bury what differs between them.
+    notes = [note for note in all_notes(found.audit) if not isinstance(note, Routine)]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = ["The JSON has the rest of the notes."]
+    method: list[Block] = [
+        Bullets([*wording.footing(found), *map(_brief, notes)]),
+        checksums((source.name, source.sha256) for source in inputs.sources),
+    ]
     return Report(
         title=f"Comparison of {counted(len(found.runs), 'run')}",
-        subtitle=f"{clipped(', '.join(inputs.names), 110)} · {date}",
+        subtitle=dotted(", ".join(inputs.names), date),
         date=date,
         marks=["SYNTHETIC"] if found.audit.dataset.synthetic else [],
         footer=f"collapsescope comparison, format {FORMAT}",
         sections=[
             Section("Which is better", answer),
             *tables,
-            Section(
-                "How they were compared",
-                [
-                    Bullets(wording.footing(found)),
-                    Bullets([_brief(note) for note in notes[:MOST_NOTES]] + more),
-                    TableBlock(["File", "SHA-256 begins"], files),
-                ],
-            ),
+            Section("How they were compared", method),
         ],
     )
+
+
+def _banner(found: Comparison) -> Banner:
+    return Banner.of(wording.tone(found), wording.headline(found), wording.summary(found))
 
 
 def _table(columns: dict[str, list[Any]]) -> TableBlock:
@@ -96,10 +97,7 @@ def to_notebook(found: Comparison) -> str:
         above=[],
         points=[("Setting", text) for text in sweep.effects(found)],
         synthetic=found.audit.dataset.synthetic,
-        shape=SHAPES[wording.tone(found)],
-        colour=palette.VERDICTS[wording.tone(found)],
-        headline=wording.headline(found),
-        summary=wording.summary(found),
+        banner=_banner(found),
         next_step=in_python(wording.next_step(found)),
         svg=to_svg(overlaid(found)),
         notes=[in_python(note) for note in wording.notes(found)],

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from collapsescope.app.charts import palette
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit
 from collapsescope.app.wording.spelling import in_python
-from collapsescope.app.wording.verdict import SHAPES
 
+from .blocks import Banner
 from .render import filled
 from .sections.findings import POINTS_DRAWN
 
@@ -22,10 +21,7 @@ def to_html(
         "notebook.html",
         above=above,
         synthetic=judged.dataset.synthetic,
-        shape=SHAPES[run.tone],
-        colour=palette.VERDICTS[run.tone],
-        headline=run.headline,
-        summary=f"{run.account(quoting=True)} {run.how_sure}",
+        banner=Banner.of(run.tone, run.headline, f"{run.account(quoting=True)} {run.how_sure}"),
         points=run.first_points(quoting=False),
         next_step=run.next_step,
         svg=to_svg(four_panels(live, POINTS_DRAWN)),

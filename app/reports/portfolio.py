@@ -6,14 +6,26 @@ from dataclasses import replace
 from collapsescope.app.document import Document
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.portfolio import UNCONFIRMED, SavedAudit, System
+from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import ACTIONS
 
-from .blocks import Banner, Block, Bullets, Code, Paragraph, Report, Section, TableBlock, clipped
+from .blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Paragraph,
+    Report,
+    Section,
+    TableBlock,
+    checksums,
+    clipped,
+    dotted,
+)
 from .report import lock_marks
 from .sections import findings
 from .sections.decision import last_time
-from .sections.formalities import condition_table
+from .sections.formalities import condition_table, rationale_and_lock
 
 FORMAT = 1
 
@@ -122,48 +134,43 @@ def earlier_record(document: Document, saved: SavedAudit) -> Report:
         for run in recorded.runs
     ]
     today = [clipped(line, 400) for line in bundle.verification.today]
-    files = "\n".join(f"{sha256}  {clipped(name, 120)}" for name, sha256 in document.originals)
+    today = today or ["It gives the same verdict, course and action."]
+    as_recorded = [
+        *last_time(document.follow_up),
+        banner,
+        TableBlock(["Run", "Verdict", "Course", "Action"], runs),
+    ]
     marks = [*lock_marks(document.lock), *_marks(saved.synthetic)]
     return Report(
         title=f"Collapse audit: {clipped(saved.system, 110)}",
-        subtitle=" · ".join(filter(None, [clipped(saved.owner, 80), saved.date])),
+        subtitle=dotted(saved.owner, saved.date),
         date=saved.date,
         marks=["UNCONFIRMED", *marks] if saved.standing == UNCONFIRMED else marks,
         footer=f"collapsescope record, format {FORMAT} · evidence {saved.digest[:16]}",
         sections=[
-            Section(
-                "As recorded",
-                [
-                    *last_time(document.follow_up),
-                    banner,
-                    TableBlock(["Run", "Verdict", "Course", "Action"], runs),
-                ],
-            ),
-            Section(
-                "By today's method",
-                [Bullets(today or ["It gives the same verdict, course and action."])],
-            ),
+            Section("As recorded", as_recorded),
+            Section("By today's method", [Bullets(today)]),
             _decisions_on(saved),
-            Section("The settings and the lock", _settings_and_lock(document)),
-            Section("Inputs (SHA-256)", [Code(files), Paragraph(saved.digest, "Digest:")]),
+            Section(
+                "The settings and the lock",
+                [_settings(document.recipe), *rationale_and_lock(document)],
+            ),
+            Section(
+                "Inputs (SHA-256)",
+                [checksums(document.originals), Paragraph(saved.digest, "Digest:")],
+            ),
             *_evidence_today(document),
         ],
     )
 
 
-def _settings_and_lock(document: Document) -> list[Block]:
-    recipe, lock = document.recipe, document.lock
-    settings = [
+def _settings(recipe: Recipe) -> TableBlock:
+    rows = [
         [name, f"{value:.4g}" if isinstance(value, float) else clipped(str(value), 160)]
         for name, value in {**vars(recipe.thresholds), **recipe.chosen.settings}.items()
         if value is not None
     ]
-    rationale = clipped(document.metadata.rationale, 5000) or "None was given."
-    blocks: list[Block] = [Paragraph(rationale, "Rationale:"), TableBlock([], settings)]
-    if lock is None:
-        return [*blocks, Paragraph("The thresholds were not locked.")]
-    log = [[entry.at, clipped(entry.what, 400), clipped(entry.effect, 400)] for entry in lock.log]
-    return [*blocks, TableBlock(["When", "What", "Verdict"], log)]
+    return TableBlock([], rows)
 
 
 def _evidence_today(document: Document) -> list[Section]:
@@ -172,7 +179,11 @@ def _evidence_today(document: Document) -> list[Section]:
         sections = [findings.what_happened(document), findings.can_it_be_fixed(document)]
     except InputError:
         return []
-    return [replace(section, title=f"By today's method: {section.title}") for section in sections]
+    return [
+        replace(section, title=f"By today's method: {section.title}")
+        for section in sections
+        if section.blocks
+    ]
 
 
 def agent_record(
@@ -182,22 +193,20 @@ def agent_record(
     transcripts: Sequence[tuple[str, str]],
 ) -> Report:
     """The register has no transcripts, so this is shorter than the report in the bundle."""
-    about = [clipped(audit.owner, 80), audit.date, f"Policy: {clipped(policy, 60)}"]
-    banner = Banner.of(
-        audit.tone,
-        audit.headline,
-        "The saved bundle has the full report, with each event, and the policy.",
-    )
-    files = "\n".join(f"{digest}  {clipped(name, 120)}" for name, digest in transcripts)
+    told = "The saved bundle has the full report, with each event, and the policy."
+    answer: list[Block] = [
+        Banner.of(audit.tone, audit.headline, told),
+        TableBlock(table[0], table[1:]),
+    ]
     return Report(
         title=f"Agent audit: {clipped(audit.system, 110)}",
-        subtitle=" · ".join(filter(None, about)),
+        subtitle=dotted(audit.owner, audit.date, f"Policy: {policy}"),
         date=audit.date,
         marks=_marks(audit.synthetic),
         footer=f"collapsescope agent record, format {FORMAT} · evidence {audit.digest[:16]}",
         sections=[
-            Section("The findings", [banner, TableBlock(table[0], table[1:])]),
+            Section("The findings", answer),
             _decisions_on(audit),
-            Section("Transcripts (SHA-256)", [Code(files)]),
+            Section("Transcripts (SHA-256)", [checksums(transcripts)]),
         ],
     )

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from collapsescope.app.document import UNVERIFIED, Document, Evidence
 from collapsescope.app.lock import Lock
 
-from .blocks import Report, Section, clipped
+from .blocks import Report, Section, clipped, dotted
 from .sections import decision, findings, formalities
 
 FORMAT = 3
@@ -30,10 +30,8 @@ def marks(document: Document) -> list[str]:
 
 def compose(document: Document, evidence: Evidence) -> Report:
     about = document.metadata
-    files, runs = (
-        [file for file, _ in about.withheld] or document.inputs.names,
-        document.judged.dataset.runs,
-    )
+    files = [file for file, _ in about.withheld] or document.inputs.names
+    runs = document.judged.dataset.runs
     # An audit of versions is of the last.
     subject = str(runs[0].steps[-1]) if runs[0].run.finished else files[0]
     # Of several files, the first is seldom the one that the report follows.
@@ -41,18 +39,8 @@ def compose(document: Document, evidence: Evidence) -> Report:
     name = about.system or (
         f"{document.focus.name}, one of {len(runs):,} runs" if several else subject
     )
-    locked = (
-        "Limits not locked"
-        if document.lock is None
-        else f"Limits locked by {clipped(document.lock.by, 60)}"
-    )
+    locked = f"Limits locked by {document.lock.by}" if document.lock else "Limits not locked"
     period = about.period or document.judged.dataset.period
-    particulars = [
-        f"Period: {period}" if period else "",
-        about.owner and f"Owner: {clipped(about.owner, 80)}",
-        f"Audited {about.date}",
-        locked,
-    ]
     annex = [
         findings.what_happened(document),
         findings.can_it_be_fixed(document),
@@ -60,9 +48,15 @@ def compose(document: Document, evidence: Evidence) -> Report:
         *([_agent_findings(document)] if about.agents else []),
         formalities.for_the_rechecker(document, evidence),
     ]
+    annex = [section for section in annex if section.blocks]
     return Report(
         title=f"Collapse audit: {clipped(name, 110)}",
-        subtitle=" · ".join(filter(None, particulars)),
+        subtitle=dotted(
+            f"Period: {period}" if period else "",
+            about.owner and f"Owner: {about.owner}",
+            f"Audited {about.date}",
+            locked,
+        ),
         date=about.date,
         marks=marks(document),
         footer=f"collapsescope report, format {FORMAT} · evidence {evidence.digest[:16]}",

@@ -40,32 +40,27 @@ def to_text(audit: JudgedRuns, result: JudgedRun) -> list[str]:
 
 def trial_columns(result: JudgedRun) -> dict[str, list[Any]]:
     """The latest branch step first, and within a step the best intervention first."""
-    judgement = result.judgement
-    arms = sorted(judgement.recoveries, key=lambda arm: -arm.branch_step)
-    named = judgement.thresholds.interventions
-    other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"
-
-    def by_other_rule(index: int) -> str | None:
-        evidence = arms[index].evidence
-        if evidence is None:
-            return None
-        count = evidence.displaced if other == "displacement" else evidence.restored
-        return f"{count} of {arms[index].trials}"
-
-    if arms and all(arm.on_score for arm in arms):
-        return {
-            "From step": [result.label(arm.branch_step) for arm in arms],
-            "Intervention": [arm.intervention for arm in arms],
-            "Kept the score": [f"{arm.recovered} of {arm.trials}" for arm in arms],
-            "95% interval": [" to ".join(map(percent, arm.interval)) for arm in arms],
-        }
+    thresholds = result.judgement.thresholds
+    arms = sorted(result.judgement.recoveries, key=lambda arm: -arm.branch_step)
+    named, on_score = thresholds.interventions, bool(arms) and all(arm.on_score for arm in arms)
     columns: dict[str, list[Any]] = {
         "From step": [result.label(arm.branch_step) for arm in arms],
         "Intervention": [arm.intervention for arm in arms],
         "Admissible": [named is None or arm.intervention in named for arm in arms],
-        "Came back": [f"{arm.recovered} of {arm.trials}" for arm in arms],
+        "Kept the score" if on_score else "Came back": [
+            f"{arm.recovered} of {arm.trials}" for arm in arms
+        ],
         "95% interval": [" to ".join(map(percent, arm.interval)) for arm in arms],
-        f"By {other} rule": [by_other_rule(index) for index in range(len(arms))],
+    }
+    if on_score:
+        return columns
+    other, count = "displacement", "displaced"
+    if thresholds.rule == "displacement":
+        other, count = "restoration", "restored"
+    columns |= {
+        f"By {other} rule": [
+            arm.evidence and f"{getattr(arm.evidence, count)} of {arm.trials}" for arm in arms
+        ],
         "Mean H": [arm.evidence and arm.evidence.mean_entropy for arm in arms],
         "H to beat": [arm.evidence and arm.evidence.level + arm.evidence.bar for arm in arms],
         "Detectable rise": [arm.evidence and arm.evidence.noise for arm in arms],
@@ -73,9 +68,9 @@ def trial_columns(result: JudgedRun) -> dict[str, list[Any]]:
         "Swapped": [arm.evidence and arm.evidence.swapped for arm in arms],
     }
     lost = [arm.evidence and arm.evidence.lost_score for arm in arms]
-    if any(count is not None for count in lost):
-        columns["Lost the score"] = lost
-    return columns
+    return (
+        columns | {"Lost the score": lost} if any(count is not None for count in lost) else columns
+    )
 
 
 def opening(

@@ -11,10 +11,10 @@ from collapsescope.app.errors import printable
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.result import RunAudit
-from collapsescope.app.texts.changes import Changes
 from collapsescope.app.wording import versions
 from collapsescope.app.wording.terminal import aligned, wrapped
 from collapsescope.app.wording.terms import effective
+from collapsescope.app.wording.versions import changes_of
 from collapsescope.core.collapse import Verdict
 
 from .blocks import (
@@ -27,6 +27,7 @@ from .blocks import (
     Report,
     Section,
     TableBlock,
+    checksums,
     clipped,
     table_of,
 )
@@ -37,12 +38,6 @@ POINTS_DRAWN, LONGEST_ANSWER = 400, 300
 
 def holds_versions(judged: JudgedRuns) -> bool:
     return len(judged.dataset.runs) == 1 and versions.has_changes(judged.results[0])
-
-
-def changes_of(run: JudgedRun) -> Changes:
-    form = versions.form_of(run)
-    assert form is not None
-    return form.changes
 
 
 def version_records(run: JudgedRun) -> list[dict[str, Any]]:
@@ -130,18 +125,16 @@ def compose(document: Document) -> Report:
     """From a document that is fit to leave."""
     judged, run, audit = document.judged, document.focus, document.focus_audit
     old, new = (clipped(run.at(step), 50) for step in changes_of(run).steps)
-    banner = Banner.of(audit.tone, audit.headline, audit.summary)
     answer: list[Block] = [
-        banner,
+        Banner.of(audit.tone, audit.headline, audit.summary),
         *([Paragraph(audit.how_sure, "How sure this is.")] if audit.how_sure else []),
         Paragraph(audit.next_step, "Recommended action."),
         Picture(to_svg(story(run, POINTS_DRAWN), 230, 570), "Diversity in each version."),
         *what_changed(judged, run, quoting=True),
     ]
-    files = [[clipped(file.name, 120), file.sha256[:16]] for file in document.inputs.leaves]
     method: list[Block] = [
         Bullets([clipped(note, 400) for note in all_notes(judged)]),
-        TableBlock(["File", "SHA-256 begins"], files),
+        checksums((file.name, file.sha256) for file in document.inputs.leaves),
     ]
     marks = [UNVERIFIED] if document.metadata.unverified else []
     return Report(

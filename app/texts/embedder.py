@@ -1,17 +1,23 @@
-"""Getting the state rule for a set of outputs, by the cheapest way that gives the same one."""
+"""Getting the state rule for a set of outputs, by the cheapest way that gives the same one.
+
+Every audit has an `Embedder`, so what only texts need is imported where it is used.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from collapsescope.app.errors import InputError
-from collapsescope.app.models.cache import DiskCache
-from collapsescope.app.models.embedding import embed, open_encoder
 from collapsescope.app.read.source import Progress, no_progress
 from collapsescope.core.collapse.states import Landmarks, landmark_rows
 
-from .sorting import Sorting
-from .state_rule import StateMap, StateRule
+if TYPE_CHECKING:
+    from .sorting import Sorting
+    from .state_rule import StateMap, StateRule
+
 
 # Raise this when the same vectors would give another rule, so that cached ones are not used.
 _METHOD = "7"
@@ -34,6 +40,11 @@ class Embedder:
     inherited: StateMap | None = None
 
     def rule(self, sorting: Sorting) -> StateRule:
+        from collapsescope.app.models.cache import DiskCache
+        from collapsescope.app.models.embedding import embed, open_encoder
+
+        from .state_rule import StateRule
+
         outputs, options, fingerprint = sorting.outputs, sorting.options, sorting.fingerprint
         if self.stored and self.renumbered:
             return replace(self.stored, fingerprint=fingerprint)
@@ -65,6 +76,8 @@ class Embedder:
 
     def hand_on(self, sorting: Sorting, rule: StateRule) -> StateMap:
         """An audit's states, for the next. A first audit's baseline is embedded again for them."""
+        from collapsescope.app.models.embedding import embed, open_encoder
+
         if rule.landmarks is not None:
             return rule.map(rule.landmarks)
         outputs, options = sorting.outputs, sorting.options
@@ -91,6 +104,8 @@ class Embedder:
 @cache
 def _shipped() -> list[StateRule]:
     """The rules of the demos, which let them open without a model."""
+    from .state_rule import StateRule
+
     stored = (
         file for file in files("collapsescope.demo_data").iterdir() if file.name.endswith(".npz")
     )

@@ -10,16 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from collapsescope.app.errors import InputError
+from collapsescope.app.errors import InputError, counted
+from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.read.counting.outputs import Outputs
+from collapsescope.app.read.notes import Routine
 from collapsescope.app.settings import ClusterOptions
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.outputs import pair_entropy
-from collapsescope.core.collapse.states import Assignment, Newcomers, Vectors, assign_states
+from collapsescope.core.collapse.states import (
+    DEFAULT_STATES,
+    Assignment,
+    Newcomers,
+    Vectors,
+    assign_states,
+)
 from collapsescope.core.series import Floats, Ints
 
 from .run_form import RunForm
-from .state_labels import label_states
+from .state_labels import label_states, looks_foreign
 from .state_rule import StateMap, StateRule
 
 # A point or a comma before a digit belongs to a number.
@@ -144,6 +152,37 @@ class Sorting:
             later=newcomers.founded,
         )
         return self.with_forms(rule, vectors)
+
+    def notes(self, rule: StateRule) -> list[str]:
+        origin, k = rule.origin, len(rule.assignment.centres)
+        made = "The vectors were taken as given"
+        if origin["model"]:
+            made = f"Texts were embedded with {origin['model']} ({origin['backend']} backend)"
+        states = (
+            f"{k} states fitted on the baseline's {int(self.fitted.sum()):,} outputs "
+            f"(k-means, seed {origin['seed']})"
+        )
+        if self.inherited:
+            states = f"the {k} states of an earlier audit's baseline"
+        notes: list[str] = [Routine(f"{made}, and sorted into {states}.")]
+        if len(rule.labels) > k:
+            later = counted(len(rule.labels) - k, "more state")
+            notes.append(Routine(f"Later outputs that are unlike those formed {later}."))
+        wanted = self.options.states or DEFAULT_STATES
+        if k < wanted and not self.inherited:
+            notes.append(
+                f"The baseline has too few different outputs for {wanted} states, so k is {k}."
+            )
+        if origin.get("long_texts"):
+            long = counted(origin["long_texts"], "text")
+            notes.append(Routine(f"Too long for the model, and so covered in pieces: {long}."))
+        is_default = origin["model"] == DEFAULT_MODEL and rule.assignment.centres.size
+        if is_default and looks_foreign(self.outputs.texts):
+            notes.append(
+                "The texts do not look like English prose, which the default encoder was made for. "
+                f"For other languages, use the encoder {MULTILINGUAL_MODEL}."
+            )
+        return notes
 
     def _baseline_states(self, vectors: Vectors) -> Assignment:
         options = self.options

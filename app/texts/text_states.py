@@ -1,20 +1,20 @@
 """From raw outputs to states: the baselines' states, held fixed, and those founded later."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nlargest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collapsescope.app.earlier import EarlierRun
-from collapsescope.app.errors import InputError, counted
-from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from collapsescope.app.errors import InputError
 from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.read.dataset import LabelledRun
-from collapsescope.app.read.notes import Routine
 from collapsescope.app.recipe import Recipe
 from collapsescope.core.collapse import Trajectory
 from collapsescope.core.collapse.observables import CountTable
@@ -22,11 +22,11 @@ from collapsescope.core.collapse.outputs import OutputSteps, duplicate_share, wi
 from collapsescope.core.collapse.states import DEFAULT_STATES, repeating
 from collapsescope.core.series import Floats, Ints
 
-from .embedder import Embedder
-from .run_form import RunForm
-from .sorting import Sorting
-from .state_labels import looks_foreign
-from .state_rule import StateRule
+if TYPE_CHECKING:
+    from .embedder import Embedder
+    from .run_form import RunForm
+    from .sorting import Sorting
+    from .state_rule import StateRule
 
 MAX_STATES = 1_000
 
@@ -137,54 +137,22 @@ def find_states(
     embedder: Embedder,
 ) -> TextStates:
     """`runs` pairs each run with the steps that the states are fitted on."""
-    measuring = recipe.clustering
-    if not 2 <= (DEFAULT_STATES if measuring.states is None else measuring.states) <= MAX_STATES:
-        raise InputError(f"--states must be from 2 to {MAX_STATES:,}, not {measuring.states}.")
-    if not 0 <= measuring.seed < 2**32:
-        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {measuring.seed}.")
+    from .sorting import Sorting  # An audit of counts or entropies does without it.
+
+    options = recipe.clustering
+    if not 2 <= (DEFAULT_STATES if options.states is None else options.states) <= MAX_STATES:
+        raise InputError(f"--states must be from 2 to {MAX_STATES:,}, not {options.states}.")
+    if not 0 <= options.seed < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {options.seed}.")
     raw = {source.name: (_counts(source.run.trajectory), opening) for source, opening in runs}
     trials = [_counts(trial.trajectory) for source, _ in runs for trial in source.run.trials]
     since = recipe.since
     inherited = since.states if since and not since.afresh else ""
-    sorting = Sorting(outputs, list(raw.values()), trials, measuring, inherited)
+    sorting = Sorting(outputs, list(raw.values()), trials, options, inherited)
     rule = embedder.rule(sorting)
-    return TextStates(sorting, rule, raw, _notes(sorting, rule))
+    return TextStates(sorting, rule, raw, sorting.notes(rule))
 
 
 def _counts(trajectory: Trajectory) -> CountTable:
     assert trajectory.counts is not None
     return trajectory.counts
-
-
-def _notes(sorting: Sorting, rule: StateRule) -> list[str]:
-    outputs, measuring, fitted = sorting.outputs, sorting.options, int(sorting.fitted.sum())
-    origin, k = rule.origin, len(rule.assignment.centres)
-    made = "The vectors were taken as given"
-    if origin["model"]:
-        made = f"Texts were embedded with {origin['model']} ({origin['backend']} backend)"
-    notes: list[str] = [
-        f"{made}, and sorted into {k} states fitted on the baseline's {fitted:,} outputs "
-        f"(k-means, seed {origin['seed']})."
-    ]
-    if sorting.inherited:
-        notes = [f"{made}, and sorted into the {k} states of an earlier audit's baseline."]
-    if later := len(rule.labels) - k:
-        notes.append(f"Later outputs that are unlike those formed {counted(later, 'more state')}.")
-    notes = [Routine(note) for note in notes]
-    if k < (wanted := measuring.states or DEFAULT_STATES) and not sorting.inherited:
-        notes.append(
-            f"The baseline has too few different outputs for {wanted} states, so k is {k}."
-        )
-    if long := origin.get("long_texts"):
-        pieces = f"Too long for the model, and so covered in pieces: {counted(long, 'text')}."
-        notes.append(Routine(pieces))
-    if (
-        origin["model"] == DEFAULT_MODEL
-        and rule.assignment.centres.size
-        and looks_foreign(outputs.texts)
-    ):
-        notes.append(
-            "The texts do not look like English prose, which the default encoder was made for. "
-            f"For other languages, use the encoder {MULTILINGUAL_MODEL}."
-        )
-    return notes

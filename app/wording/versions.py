@@ -1,20 +1,24 @@
 """Versions of a model in plain words: the form that was lost, what changed, and what to do."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.counting.outputs import prompt_name
 from collapsescope.app.read.dataset import Dataset
-from collapsescope.app.texts.changes import Changes, Moved
-from collapsescope.app.texts.form import Spread
-from collapsescope.app.texts.run_form import RunForm
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.differences import Difference
 
 from .terms import fine_percent, percent, states_worth
+
+if TYPE_CHECKING:
+    from collapsescope.app.texts.changes import Changes, Moved
+    from collapsescope.app.texts.form import Spread
+    from collapsescope.app.texts.run_form import RunForm
 
 ASPECTS = {
     "openings": "openings",
@@ -29,23 +33,19 @@ NOTABLE_POINTS, NOTABLE_RATIO = 0.03, 1.25
 FEW_ANSWERS = 100
 
 
-@dataclass(frozen=True)
-class Measure:
-    label: str
-    is_share: bool = False
-
-
-MEASURES = {
-    "content": Measure("Kinds of content"),
-    "openings": Measure("Ways of opening"),
-    "layouts": Measure("Kinds of layout"),
-    "lengths": Measure("Range of lengths"),
-    "length": Measure("Mean length in characters"),
-    "refusals": Measure("Refusals and apologies", is_share=True),
-    "repetition": Measure("Wording repeated within an answer", is_share=True),
-    "bold": Measure("Answers with bold type", is_share=True),
-    "lists": Measure("Answers with a list", is_share=True),
-    "headings": Measure("Answers with headings", is_share=True),
+_SHARES = {
+    "refusals": "Refusals and apologies",
+    "repetition": "Wording repeated within an answer",
+    "bold": "Answers with bold type",
+    "lists": "Answers with a list",
+    "headings": "Answers with headings",
+}
+_MEASURES = _SHARES | {
+    "content": "Kinds of content",
+    "openings": "Ways of opening",
+    "layouts": "Kinds of layout",
+    "lengths": "Range of lengths",
+    "length": "Mean length in characters",
 }
 ABOUT_KINDS = (
     "Kinds are effective numbers: 10 is as varied as 10 equally common kinds. Lengths are of one "
@@ -56,6 +56,12 @@ ABOUT_KINDS = (
 def form_of(run: JudgedRun) -> RunForm | None:
     """A policy's rollouts are judged by their reward, and not as versions."""
     return run.text.form(run.name) if run.text and run.kind == "outputs" else None
+
+
+def changes_of(run: JudgedRun) -> Changes:
+    form = form_of(run)
+    assert form is not None
+    return form.changes
 
 
 def has_changes(run: JudgedRun) -> bool:
@@ -139,31 +145,31 @@ def next_step(run: JudgedRun) -> str:
     return f"Keep {earlier} unless this is intended. {check}."
 
 
-def _shown(difference: Difference, *, signed: bool = False) -> Callable[[float], str]:
-    sign = "+" if signed else ""
-    if MEASURES[difference.measure].is_share:
-        return (lambda share: f"{100 * share:+.1f}") if signed else fine_percent
+def _levels(difference: Difference, *values: float, sign: str = "") -> list[str]:
+    if difference.measure in _SHARES:
+        return [f"{100 * share:+.1f}" if sign else fine_percent(share) for share in values]
     places = int(max(difference.before, difference.after) < 100)
-    return lambda value: f"{value:{sign},.{places}f}"
-
-
-def interval(difference: Difference) -> str:
-    shown = _shown(difference, signed=True)
-    unit = " points" if MEASURES[difference.measure].is_share else ""
-    return f"{shown(difference.low)} to {shown(difference.high)}{unit}"
+    return [f"{value:{sign},.{places}f}" for value in values]
 
 
 def is_notable(difference: Difference) -> bool:
     smaller, larger = sorted((difference.before, difference.after))
-    if MEASURES[difference.measure].is_share:
+    if difference.measure in _SHARES:
         return difference.is_clear and larger - smaller >= NOTABLE_POINTS
     return difference.is_clear and larger >= NOTABLE_RATIO * smaller
 
 
+def _direction(difference: Difference) -> str:
+    if not is_notable(difference):
+        return "little change" if difference.is_clear else "no clear change"
+    return "up" if difference.after > difference.before else "down"
+
+
 def change(difference: Difference) -> str:
-    shown, label = _shown(difference), MEASURES[difference.measure].label.lower()
-    way = "up" if difference.after > difference.before else "down"
-    return f"{label} {way} from {shown(difference.before)} to {shown(difference.after)}"
+    """Of one that is notable."""
+    before, after = _levels(difference, difference.before, difference.after)
+    label = _MEASURES[difference.measure].lower()
+    return f"{label} {_direction(difference)} from {before} to {after}"
 
 
 def compared(run: JudgedRun, changes: Changes) -> str:
@@ -175,27 +181,22 @@ def compared(run: JudgedRun, changes: Changes) -> str:
 
 
 def difference_columns(changes: Changes) -> dict[str, list[str]]:
-    def direction(difference: Difference) -> str:
-        if not difference.is_clear:
-            return "no clear change"
-        if not is_notable(difference):
-            return "little change"
-        return "up" if difference.after > difference.before else "down"
+    def row(difference: Difference) -> list[str]:
+        low, high = _levels(difference, difference.low, difference.high, sign="+")
+        return [
+            _MEASURES[difference.measure],
+            *_levels(difference, difference.before, difference.after),
+            f"{low} to {high}{' points' if difference.measure in _SHARES else ''}",
+            _direction(difference),
+        ]
 
-    found = changes.differences
-    return {
-        "Measure": [MEASURES[difference.measure].label for difference in found],
-        "Before": [_shown(difference)(difference.before) for difference in found],
-        "After": [_shown(difference)(difference.after) for difference in found],
-        "Change (95% interval)": list(map(interval, found)),
-        "Result": list(map(direction, found)),
-    }
+    titles = "Measure", "Before", "After", "Change (95% interval)", "Result"
+    rows = list(map(row, changes.differences))
+    return {title: [cells[at] for cells in rows] for at, title in enumerate(titles)}
 
 
 def subjects(run: JudgedRun, changes: Changes) -> list[Moved]:
-    return [
-        Moved(run.states[int(state.name)], state.before, state.after) for state in changes.subjects
-    ]
+    return [replace(state, name=run.states[int(state.name)]) for state in changes.subjects]
 
 
 def gained_and_lost(run: JudgedRun, changes: Changes) -> dict[str, str]:

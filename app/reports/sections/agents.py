@@ -1,7 +1,6 @@
 """Agent findings as a report of their own, or as a part of a trajectory's audit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from collapsescope.app.agents import change, display, fleet_wording, over_time, wording
 from collapsescope.app.agents.fleet import AgentAudit, CheckedRuns
@@ -25,13 +24,16 @@ from collapsescope.app.reports.blocks import (
     Report,
     Section,
     TableBlock,
+    checksums,
     clipped,
+    dotted,
+    first_rows,
     table_of,
 )
 from collapsescope.app.versions import versions
 from collapsescope.core.agent.policy import BUILT_IN, NamedPolicy, with_coherence
 
-from .formalities import sign_off
+from .formalities import to_sign
 
 FORMAT = 2
 
@@ -69,7 +71,7 @@ def compose(checked: CheckedRuns, about: ReportMetadata) -> Report:
         sections = [_fleet(checked.audit), Section("One run in detail", detail)]
     recheck: list[Block] = [
         Paragraph(clipped(about.rationale, 5000) or "None was given.", "Rationale for the policy:"),
-        Code(_checksums(checked.sources)),
+        _checksums(checked.sources),
         Paragraph(", ".join(f"{name} {version}" for name, version in versions().items())),
         Paragraph("To repeat it, save the policy below as COLLAPSE.md, and run:"),
         Code(display.repeat_commands(runs)),
@@ -80,17 +82,17 @@ def compose(checked: CheckedRuns, about: ReportMetadata) -> Report:
     synthetic = checked.audit.fleet.synthetic
     return Report(
         title=f"Agent audit: {clipped(about.system or display.subject(runs), 110)}",
-        subtitle=" · ".join(
-            filter(
-                None, [clipped(about.owner, 80), about.date, f"Policy: {clipped(policy.name, 60)}"]
-            )
-        ),
+        subtitle=dotted(about.owner, about.date, f"Policy: {policy.name}"),
         date=about.date,
         marks=[
             mark for mark, holds in (("DRAFT", not standard), ("SYNTHETIC", synthetic)) if holds
         ],
         footer=f"collapsescope agent report, format {FORMAT}",
-        sections=[*sections, sign_off(), Section("For the re-checker", recheck, new_page=True)],
+        sections=[
+            *sections,
+            Section("The decision", to_sign()),
+            Section("For the re-checker", recheck, new_page=True),
+        ],
     )
 
 
@@ -103,7 +105,7 @@ def compose_change(sets: change.Sets, advice: str, sources: Sequence[Source], da
         Paragraph(change.METHOD),
     ]
     for name, fleet in sets.items():
-        if erring := _first_rows(fleet_wording.tools_table(fleet)):
+        if erring := first_rows(fleet_wording.tools_table(fleet), MAX_ROWS):
             blocks += [Heading(f"Tool errors in {clipped(name, 80)}"), *erring]
     synthetic = any(fleet.synthetic for fleet in sets.values())
     return Report(
@@ -112,16 +114,16 @@ def compose_change(sets: change.Sets, advice: str, sources: Sequence[Source], da
         date=date,
         marks=["SYNTHETIC"] if synthetic else [],
         footer=f"collapsescope agent report, format {FORMAT}",
-        sections=[Section("The answer", blocks), Section("The files", [Code(_checksums(sources))])],
+        sections=[Section("The answer", blocks), Section("The files", [_checksums(sources)])],
     )
 
 
-def _checksums(sources: Sequence[Source]) -> str:
+def _checksums(sources: Sequence[Source]) -> Code:
     """For many files, one digest of theirs, joined in the order of their names."""
     if len(sources) > MAX_ROWS:
         ordered = tuple(sorted(sources, key=lambda source: source.name))
         sources = [Source(f"the digests of {len(sources):,} files, by name", parts=ordered)]
-    return "\n".join(f"{source.sha256}  {clipped(source.name, 120)}" for source in sources)
+    return checksums((source.name, source.sha256) for source in sources)
 
 
 def _fleet(audit: AgentAudit) -> Section:
@@ -132,7 +134,7 @@ def _fleet(audit: AgentAudit) -> Section:
         Banner.of(fleet_wording.tone(fleet), headline, advice),
         TableBlock([], list(fleet_wording.figures(fleet).items())),
         Paragraph(fleet_wording.caveats(fleet)),
-        *_first_rows(fleet_wording.tools_table(fleet)),
+        *first_rows(fleet_wording.tools_table(fleet), MAX_ROWS),
     ]
     if listed:
         table = table_of(fleet_wording.runs_table(listed))
@@ -141,19 +143,11 @@ def _fleet(audit: AgentAudit) -> Section:
         blocks.append(Paragraph(fleet_wording.not_listed(fleet.runs, len(listed))))
     field = audit.by or fleet.usual_field
     if field:
-        blocks += _first_rows(fleet_wording.groups_table(field, fleet.groups(field)))
+        blocks += first_rows(fleet_wording.groups_table(field, fleet.groups(field)), MAX_ROWS)
     if fleet.variety:
         picture = Picture(to_svg(four_panels(fleet.variety)), over_time.EXPLANATION)
         blocks += [Paragraph(over_time.told(fleet.variety)), picture]
     return Section("The fleet", blocks)
-
-
-def _first_rows(columns: fleet_wording.Table) -> list[Block]:
-    table = table_of(columns)
-    blocks: list[Block] = [replace(table, rows=table.rows[:MAX_ROWS])] if table.rows else []
-    if rest := table.rows[MAX_ROWS:]:
-        blocks.append(Paragraph(f"And {len(rest):,} more, which the page and --json list."))
-    return blocks
 
 
 def _detail(result: AgentResult, policy: NamedPolicy, *, quoting: bool, alone: bool) -> list[Block]:

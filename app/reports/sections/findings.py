@@ -1,6 +1,6 @@
 """The middle parts of an audit: what happened, can it be fixed, and trust."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from collapsescope.app.charts.panels import four_panels, score_panels
 from collapsescope.app.charts.signals import signal_panels
 from collapsescope.app.charts.svg import to_svg
 from collapsescope.app.document import Document
-from collapsescope.app.errors import counted, printable, quote
+from collapsescope.app.errors import printable, quote
 from collapsescope.app.findings.cautions import cautions
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.reports import overview
@@ -24,6 +24,7 @@ from collapsescope.app.reports.blocks import (
     Section,
     TableBlock,
     clipped,
+    first_rows,
     table_of,
 )
 from collapsescope.app.reports.trials import trial_columns
@@ -32,21 +33,20 @@ from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.checkpoints import branch_step
-from collapsescope.app.wording.sliders import has_h_min, has_trials
+from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.terms import percent, states_worth
-from collapsescope.core.collapse import Thresholds, Verdict
 
 POINTS_DRAWN = 500
 MAP_SIZE = 16
 MAX_TABLE_ROWS = 200
 
-_RULES = (
-    "The restoration rule asks that variety returns. The displacement rule, the source paper's, "
-    "accepts any change, and noise alone usually satisfies it."
-)
 _BOUND = (
     " That bound is not an end of the table's interval, which takes each intervention alone. The "
     "bound looks one way only, and allows for picking the best of several and for stopping early."
+)
+_EFFECTIVE = (
+    "Outputs are sorted into kinds, called states. The effective states are how many equally "
+    "common kinds would be just as varied."
 )
 
 
@@ -144,233 +144,102 @@ def _every_run(audit: JudgedRuns) -> list[Block]:
 
 
 def can_it_be_fixed(document: Document) -> Section:
-    result = document.focus
-    judgement, named = result.judgement, result.judgement.thresholds.interventions
+    """Empty where it would only repeat the recommended action."""
+    result, judgement = document.focus, document.focus.judgement
+    named = judgement.thresholds.interventions
     admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
     blocks: list[Block] = []
     if named or judgement.recoveries:
         blocks.append(Paragraph(f"{admissible}.", "Admissible interventions:"))
     if judgement.recoveries:
         columns = trial_columns(result)
-        table = table_of(columns, list(columns)[:6])
         legend = (
             "The true recovery rate lies in the interval, with 95% confidence. The best "
             "admissible intervention decides; control means that nothing was done."
         )
-        if len(table.rows) > MAX_TABLE_ROWS:
-            legend += f" The latest {MAX_TABLE_ROWS} rows are shown."
-        blocks += [replace(table, rows=table.rows[:MAX_TABLE_ROWS]), Paragraph(legend)]
+        blocks += [*first_rows(columns, MAX_TABLE_ROWS, list(columns)[:6]), Paragraph(legend)]
     if judgement.certainty is not None:
         bound = _BOUND if judgement.certainty.bound is not None else ""
-        blocks += [
-            Paragraph(wording.how_sure(result) + bound),
-            Paragraph(outcome_of(result).next_step),
-        ]
-    elif outcome_of(result).decided_by or outcome_of(result).course == "stalled":
-        blocks.append(Paragraph(outcome_of(result).next_step))
-    elif judgement.course == "broken":
-        told = "Trials from before the break ask whether the score survives it."
-        blocks.append(Paragraph(f"{outcome_of(result).next_step} {told}"))
-    elif judgement.course == "spent":
-        blocks.append(Paragraph(f"No trials decide that yet. {outcome_of(result).next_step}"))
-    elif judgement.course == "learning":
-        blocks.append(Paragraph("Nothing needs fixing while the score improves."))
-    elif result.kind != "training":
-        blocks.append(Paragraph(outcome_of(result).next_step))
-    elif judgement.verdict is Verdict.HEALTHY:
-        blocks.append(Paragraph("Nothing needs fixing, so no trials are called for."))
-    else:
-        blocks.append(
-            Paragraph(
-                f"No trials decide this verdict. To find out, {advice.trials_to_run(result)}."
-            )
-        )
+        blocks.append(Paragraph(wording.how_sure(result) + bound))
     return Section("Can it be fixed?", [*blocks, *which_fix(document)])
 
 
 def how_far_to_trust(document: Document) -> Section:
-    result, audit = document.focus, document.judged
-    trajectory = result.measurement.trajectory
-    sizes = "The data has no sample sizes, so its noise is taken from its own scatter."
-    if trajectory.samples is not None:
-        ordered = sorted(trajectory.samples[trajectory.measured].tolist())
-        sizes = (
-            f"Samples a step: {ordered[len(ordered) // 2]:,.0f} as a rule, {ordered[0]:,.0f} at "
-            f"least and {ordered[-1]:,.0f} at most."
-        )
-    text = audit.measured.text
-    notes = [*(document.metadata.reading or audit.dataset.notes), *(text.notes if text else [])]
-    rules, stress = [], []
-    if result.judgement.recoveries:
-        rules.append(Paragraph(_RULES))
-    if has_trials(result) or result.judgement.critical_stress is not None:
-        stress.append(sweeps.critical_stress(result))
+    result, text = document.focus, document.judged.measured.text
+    rows = [
+        [condition.name, condition.words, condition.comparison, condition.status]
+        for condition in conditions.conditions(result)
+    ]
+    notes = [
+        *(document.metadata.reading or document.judged.dataset.notes),
+        *(text.notes if text else []),
+    ]
+    if len(notes) > MAX_TABLE_ROWS:
+        notes[MAX_TABLE_ROWS:] = ["The rest are in results.json."]
     return Section(
         "How far to trust it",
         [
-            *_grounds(result),
-            *(_under_other_limits(result) if result.has_entropy else ()),
-            *rules,
+            Heading("What it rests on"),
+            TableBlock(["Condition", "In plain words", "Value and limit", "Status"], rows),
+            *([Paragraph(_EFFECTIVE)] if result.has_entropy and not result.in_nats else []),
+            *(_under_other_limits(result) if result.has_entropy else []),
             Heading("Samples and cautions"),
-            Bullets([sizes, *cautions(result), *stress, *_not_checked(result)]),
+            Bullets(list(_cautions(result))),
             Heading("Assumptions made in reading the data"),
-            Bullets(
-                notes[:MAX_TABLE_ROWS]
-                + (["The rest are in results.json."] if len(notes) > MAX_TABLE_ROWS else [])
-            ),
+            Bullets(notes),
         ],
     )
 
 
+def _cautions(result: JudgedRun) -> Iterator[str]:
+    trajectory = result.measurement.trajectory
+    if trajectory.samples is not None:
+        sizes = sorted(trajectory.samples[trajectory.measured].tolist())
+        yield (
+            f"Samples a step: {sizes[len(sizes) // 2]:,.0f} as a rule, {sizes[0]:,.0f} at least "
+            f"and {sizes[-1]:,.0f} at most."
+        )
+    yield from cautions(result)
+    if has_trials(result) or result.judgement.critical_stress is not None:
+        yield sweeps.critical_stress(result)
+    for kind, lacking in findings.not_checked(result).items():
+        subject = findings.checks()[kind].subject or kind.replace("_", " ")
+        yield f"Not checked: {subject}. That takes {lacking}."
+
+
 def _under_other_limits(result: JudgedRun) -> list[Block]:
-    verdicts = {"As audited": result, **alternatives(result)}
-    return [
-        Picture(
-            to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
-            "The verdict on diversity under other limits. It is fragile if the point in use is "
-            "near a border.",
-        ),
-        TableBlock([], [[how, outcome_of(variant).headline] for how, variant in verdicts.items()]),
-    ]
+    judgement, told = result.judgement, [sweeps.how_far(result)]
+    if judgement.course is not None:
+        told.insert(0, "The score decides what to do; the verdict is on diversity alone.")
+    if judgement.recoveries:
+        other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"
+        answer = outcome_of(sweeps.with_value(result, rule=other)).headline
+        told.append(
+            f"Under the {other} rule, the answer is “{answer}”. The restoration rule asks that "
+            "variety returns. The displacement rule, the source paper's, accepts any change, and "
+            "noise alone usually satisfies it."
+        )
+    picture = Picture(
+        to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
+        "The verdict under other limits. It is fragile if the point in use is near a border.",
+    )
+    return [Heading("What would change the answer"), Bullets(told), picture]
 
 
 def which_fix(document: Document) -> list[Block]:
     result = document.focus
     ranking = fixes.compared(result)
     if ranking:
-        columns = fixes.columns(ranking)
-        return [
-            Paragraph(f"{fixes.which(result, ranking)} {fixes.ORDER}", "Which fix."),
-            table_of(columns, list(columns)),
-        ]
+        which = Paragraph(f"{fixes.which(result, ranking)} {fixes.ORDER}", "Which fix.")
+        return [which, table_of(fixes.columns(ranking))]
     # A copy with its texts withheld has no run file that trials could branch from.
     if not remedies.are_due(result) or document.metadata.withheld:
         return []
     opening, usual = remedies.usual(document.judged, result)
-    if result.kind != "training":
-        return [Paragraph(opening), Bullets(remedies.items(usual))]
-    step, names = branch_step(result), [usual[0].name]
-    return [
-        Paragraph(opening),
-        Bullets(remedies.items(usual)),
-        Code(
-            printable(command.trials_command(document.judged, result, step, names, document.inputs))
-        ),
-        Paragraph(f"This command tests the first. {command.ABOUT_TEMPLATE}"),
-    ]
-
-
-_COURSE_CHANGES = {
-    "steady": (
-        "Losing half of the entropy would make it learning or spent, by whether the score still "
-        "improves. Losing about half of the score, for good, would make it broken."
-    ),
-    "learning": (
-        "A score that stops improving would make it spent. Losing about half of the score, for "
-        "good, would make it broken."
-    ),
-    "spent": (
-        "A score that improves again, beyond its noise, would make it learning. Trials would show "
-        "whether a fix brings the variety back and keeps the score."
-    ),
-    "stalled": "A score that improves beyond its noise, with a signal to learn from, would.",
-    "broken": "A score that comes back, and stays, would end the break.",
-}
-
-
-def _grounds(result: JudgedRun) -> list[Block]:
-    return [
-        Heading("What it rests on"),
-        Paragraph(wording.summary(result)),
-        TableBlock(
-            ["Condition", "In plain words", "Value and limit", "Status"],
-            [[c.name, c.words, c.comparison, c.status] for c in conditions.conditions(result)],
-        ),
-        Paragraph(_terms(result)),
-        Heading("What would change the answer"),
-        Bullets([_would_change(result), *([sweeps.how_far(result)] if result.has_entropy else [])]),
-    ]
-
-
-def _terms(result: JudgedRun) -> str:
-    judgement = result.judgement
-    if not result.has_entropy:
-        return "The score measures how good the outputs are, and decides what to do."
-    if judgement.course is not None:
-        return (
-            "Entropy measures how varied the outputs are, and the score how good. A run that "
-            "learns spends entropy, so the score decides what to do. On diversity alone, the "
-            f"verdict is {judgement.verdict!s}."
-        )
-    variety = (
-        "Entropy measures how varied the system's outputs are."
-        if result.in_nats
-        else "The system's outputs are sorted into kinds, called states. Its effective states are "
-        "how many equally common kinds would be just as varied."
-    )
-    if result.kind == "catalogue" and not has_trials(result):
-        return variety
-    return (
-        f"{variety} A trial restarts the system under a possible fix. A collapse takes both a loss "
-        "of variety and fixes that fail to bring it back."
-    )
-
-
-def _would_change(result: JudgedRun) -> str:
-    limits = result.judgement.thresholds
-    rate, window = percent(limits.epsilon), counted(limits.window, "step")
-    stalled = outcome_of(result).course == "stalled"
-    standing = "stalled" if stalled else wording.standing(result.judgement)
-    if standing in ("steady", "learning") and not result.has_entropy:
-        return "Losing about half of the score, for good, would make it broken."
-    if standing in _COURSE_CHANGES:
-        broke = result.measurement.broke
-        nan = broke and broke.cause == "not a number"
-        return "A log that holds numbers again would." if nan else _COURSE_CHANGES[standing]
-    if result.kind == "catalogue" and result.judgement.verdict is Verdict.UNTESTED:
-        return "A return of variety would. Mark the date of a fix as an event to measure it."
-    if result.kind == "outputs" and result.judgement.verdict is Verdict.UNTESTED:
-        return "A later version with more varied answers would."
-    warns = percent(limits.warn_loss)
-    contracts = "Passing H_min" if result.judgement.d_max is None else "Passing both limits"
-    if not has_h_min(result):
-        contracts = "Passing the limit on the loss of variety"
-    elif result.judgement.limits.max_loss < 1:
-        contracts += (
-            f", or losing {percent(result.judgement.limits.max_loss)} of the effective states,"
-        )
-    return {
-        Verdict.HEALTHY: (
-            f"Losing {warns} of the effective states, or passing a limit, would raise a warning."
-        ),
-        Verdict.WARNING: (
-            f"{contracts} would make it a contraction; a return of variety would end the warning."
-        ),
-        Verdict.UNTESTED: (
-            f"Trials would: it is recoverable if some fix works in over {rate} of them, and "
-            "collapsed if none does."
-        ),
-        Verdict.RECOVERABLE: (
-            f"Newer trials in which no fix works in over {rate} of cases would make it a collapse."
-        ),
-        Verdict.COLLAPSED: (
-            f"A fix that works in over {rate} of new trials would lift it; so would {window} "
-            "in a row without contraction."
-        ),
-    }[result.judgement.verdict]
-
-
-def alternatives(result: JudgedRun) -> dict[str, JudgedRun]:
-    limits = result.judgement.thresholds
-    other = "displacement" if limits.rule == "restoration" else "restoration"
-    found = {"At the default thresholds": result.rejudged(Thresholds())}
-    if result.judgement.recoveries:
-        found[f"Under the {other} rule"] = sweeps.with_value(result, rule=other)
-    return found
-
-
-def _not_checked(run: JudgedRun) -> list[str]:
-    return [
-        f"Not checked: {kind.replace('_', ' ')}. That takes {lacking}."
-        for kind, lacking in findings.not_checked(run).items()
-    ]
+    blocks: list[Block] = [Paragraph(opening), Bullets(remedies.items(usual))]
+    if result.kind == "training":
+        step, names = branch_step(result), [usual[0].name]
+        line = command.trials_command(document.judged, result, step, names, document.inputs)
+        about = f"This command tests the first. {command.ABOUT_TEMPLATE}"
+        blocks += [Code(printable(line)), Paragraph(about)]
+    return blocks

@@ -6,7 +6,7 @@ from collapsescope.app.document import Document, Evidence
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.findings.since import reference_from
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.portfolio import Condition
+from collapsescope.app.portfolio import Condition, Decision
 from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
@@ -15,6 +15,7 @@ from collapsescope.app.reports.blocks import (
     Paragraph,
     Section,
     TableBlock,
+    checksums,
     clipped,
     clipped_lines,
 )
@@ -92,28 +93,24 @@ def condition_table(conditions: Sequence[Condition]) -> list[Block]:
     return [TableBlock(header, rows, widths=(8, 4, 3, 6))] if rows else []
 
 
-def sign_off() -> Section:
-    return Section("The decision", to_sign())
-
-
 def for_the_rechecker(document: Document, evidence: Evidence) -> Section:
-    particulars = document.metadata
+    metadata = document.metadata
     repeat: Block = Code(printable(audit_command(document.inputs, document.judged.recipe)))
-    if particulars.withheld:
+    if metadata.withheld:
         repeat = Paragraph("Auditing it afresh takes the texts, which are withheld.")
     inputs = [(source.name, source.sha256) for source in document.inputs.sources]
-    inputs += [original for original in particulars.withheld if original not in inputs]
+    inputs += [original for original in metadata.withheld if original not in inputs]
     blocks: list[Block] = [
-        *_decisions(document),
+        *([Heading("Decisions on this audit")] if document.decisions else []),
+        *decision_log(document.decisions),
         Heading("How the thresholds were chosen"),
-        Paragraph(clipped(particulars.rationale, 5000) or "None was given.", "Rationale:"),
-        *_lock(document),
+        *rationale_and_lock(document),
         Heading("Method"),
         Paragraph(_method(document.focus)),
         Heading("Settings"),
-        TableBlock([], _settings(document)),
+        TableBlock([], list(_settings(document).items())),
         Heading("Inputs (SHA-256) and versions"),
-        Code("\n".join(f"{digest}  {clipped(name, 120)}" for name, digest in inputs)),
+        checksums(inputs),
         Paragraph(", ".join(f"{name} {version}" for name, version in evidence.versions.items())),
         Heading("To repeat it"),
         repeat,
@@ -136,19 +133,14 @@ def for_the_rechecker(document: Document, evidence: Evidence) -> Section:
     return Section("For the re-checker", blocks)
 
 
-def _decisions(document: Document) -> list[Block]:
-    if not document.decisions:
-        return []
-    latest = document.decisions[-1]
+def decision_log(decisions: Sequence[Decision]) -> list[Block]:
+    """The latest first."""
     return [
-        Heading("Decisions on this audit"),
-        *(
-            Paragraph(
-                clipped_lines(decision.reason, 5000),
-                ("" if decision is latest else "Superseded: ") + portfolio.decided(decision),
-            )
-            for decision in reversed(document.decisions)
-        ),
+        Paragraph(
+            clipped_lines(decision.reason, 5000),
+            ("" if decision is decisions[-1] else "Superseded: ") + portfolio.decided(decision),
+        )
+        for decision in reversed(decisions)
     ]
 
 
@@ -162,14 +154,13 @@ def _relevance(document: Document) -> TableBlock:
         limits = "“How the thresholds were chosen”, above"
         if changed:
             limits += "; changes followed the lock"
+    untested = "the course of diversity. No fix was tested"
+    if result.events:
+        untested = "the events that were marked"
     evidence = {
         "limits": limits,
         "records": "“Inputs”, above, and the bundle's results.json",
-        "fixes": "Annex B: the trials"
-        if has_trials(result)
-        else "Annex A: the events that were marked"
-        if result.events
-        else "Annex A: the course of diversity. No fix was tested",
+        "fixes": "Annex B: the trials" if has_trials(result) else f"Annex A: {untested}",
         "monitoring": f"Annex A: {steps} judged, to {clipped(result.at(result.last), 40)}",
         "tracking": "Pages 1 and 2: since last time. Annex A: the turning points",
         "decision": "Page 2: the decision"
@@ -211,26 +202,24 @@ def _method(result: JudgedRun) -> str:
     return " ".join(parts)
 
 
-def _lock(document: Document) -> list[Block]:
-    if document.lock is None:
-        return [
-            Paragraph(
-                "The thresholds were not locked, so they may have been chosen after seeing "
-                "the data."
-            )
-        ]
-    log = document.lock.log
+def rationale_and_lock(document: Document) -> list[Block]:
+    lock, rationale = document.lock, clipped(document.metadata.rationale, 5000)
+    blocks: list[Block] = [Paragraph(rationale or "None was given.", "Rationale:")]
+    if lock is None:
+        told = "The thresholds were not locked, so they may have been chosen after seeing the data."
+        return [*blocks, Paragraph(told)]
     state = "These are the settings and the data that were locked."
-    if not document.lock.intact:
+    if not lock.intact:
         state = "The settings or the data are not those that were locked."
-    elif document.lock.limits_only:
+    elif lock.limits_only:
         state = "These are the limits that were locked. Nobody locked this data."
     rows = [
         [clipped(text, 400) for text in (entry.at, entry.what, entry.effect)]
-        for entry in log[-MAX_LOG_ENTRIES:]
+        for entry in lock.log[-MAX_LOG_ENTRIES:]
     ]
-    left_out = len(log) - len(rows)
+    left_out = len(lock.log) - len(rows)
     return [
+        *blocks,
         Paragraph(
             f"{state} A lock does not show that the data had not been seen before it. Names and "
             "times are as entered, and are not authenticated."
@@ -240,67 +229,51 @@ def _lock(document: Document) -> list[Block]:
     ]
 
 
-def _settings(document: Document) -> list[list[str]]:
+def _settings(document: Document) -> dict[str, str]:
+    result, trend = document.focus, document.focus.measurement.trend
+    rows = {"Method": f"version {METHOD}"}
+    if result.has_entropy:
+        rows |= _limits(document)
+    if trend is not None:
+        better = "lower" if trend.score.lower_is_better else "higher"
+        beside = f", beside {quote(trend.other.score.name)}" if trend.other else ""
+        rows["Score"] = f"{quote(trend.score.name)}{beside}; {better} is better"
+    if result.text is not None:
+        origin = result.text.rule.origin
+        made = [f"{name} {value}" for name, value in origin.items() if value is not None]
+        rows["States"] = "; ".join([f"{len(result.states)} in all", *made])
+    return {name: value for name, value in rows.items() if value}
+
+
+def _limits(document: Document) -> dict[str, str]:
+    """Empty for those that do not apply."""
     result = document.focus
     judgement, measurement = result.judgement, result.measurement
-    limits, signal, baseline = judgement.thresholds, measurement.signal, measurement.baseline.steps
+    chosen, used, signal = judgement.thresholds, judgement.limits, measurement.signal
 
     def limit(value: float | None, default: float | None) -> str:
         if value is None or default is None:
-            return "does not apply"
-        return f"{value:.4g} " + (
-            "(the default)" if value == default else f"(set by hand; the default is {default:.4g})"
-        )
+            return ""
+        source = "the default" if value == default else f"set by hand; the default is {default:.4g}"
+        return f"{value:.4g} ({source})"
 
     def loss(share: float, level: float) -> str:
         reached = level >= 0 or measurement.trajectory.continuous
         where = f"H at {level:.4g}" if reached else "more than this run can lose"
         return "off" if share == 1 else f"{percent(share)} of the effective states: {where}"
 
-    own_baseline = f"{result.at(int(baseline[0]))} to {result.at(int(baseline[-1]))}"
-    critical = "none" if judgement.critical_stress is None else f"{judgement.critical_stress:.4g}"
-    rows = [
-        ["Method", f"version {METHOD}"],
-        ["H_min (nats)", limit(result.limits_used.h_min, signal.h_min)],
-        ["D_max", limit(judgement.d_max, signal.d_max)],
-        [
-            "Recovery",
-            f"{limits.rule} rule; ε = {limits.epsilon:g}, δ = {limits.delta:g} nats, W = "
-            f"{limits.window}",
-        ],
-        [
-            "Critical stress",
-            critical if limits.critical_stress is None else f"{critical} (set by hand)",
-        ],
-        [
-            "Baseline",
-            clipped(reference_from(document.judged, result) or own_baseline, 160),
-        ],
-        ["Smoothing", "none" if signal.smoothing == 1 else f"median of {signal.smoothing} steps"],
-    ]
-    rows[3:3] = [
-        ["Loss that warns (warn_loss)", loss(limits.warn_loss, judgement.limits.warning_level)],
-        [
-            "Loss that is too much (max_loss)",
-            loss(judgement.limits.max_loss, judgement.limits.loss_level),
-        ],
-    ]
-    if not result.has_entropy:
-        del rows[1:]
-    elif result.kind != "training" and not has_trials(result):
-        rows = [row for row in rows if row[0] != "Recovery"]
-    trend = measurement.trend
-    if trend is not None:
-        better = "lower" if trend.score.lower_is_better else "higher"
-        beside = f", beside {quote(trend.other.score.name)}" if trend.other else ""
-        rows.append(["Score", f"{quote(trend.score.name)}{beside}; {better} is better"])
-    if result.text is not None:
-        origin = result.text.rule.origin
-        rows.append(
-            [
-                "States",
-                f"{len(result.states)} in all; "
-                + "; ".join(f"{k} {v}" for k, v in origin.items() if v is not None),
-            ]
-        )
-    return rows
+    recovery = f"{chosen.rule} rule; ε = {chosen.epsilon:g}, δ = {chosen.delta:g} nats, W = {chosen.window}"
+    critical = "" if judgement.critical_stress is None else f"{judgement.critical_stress:.4g}"
+    baseline = " to ".join(dict.fromkeys(map(result.at, measurement.baseline.steps[[0, -1]])))
+    return {
+        "H_min (nats)": limit(result.limits_used.h_min, signal.h_min),
+        "D_max": limit(judgement.d_max, signal.d_max),
+        "Loss that warns (warn_loss)": loss(chosen.warn_loss, used.warning_level),
+        "Loss that is too much (max_loss)": loss(used.max_loss, used.loss_level),
+        "Recovery": recovery if result.kind == "training" or has_trials(result) else "",
+        "Critical stress": critical
+        if chosen.critical_stress is None
+        else f"{critical} (set by hand)",
+        "Baseline": clipped(reference_from(document.judged, result) or baseline, 160),
+        "Smoothing": "none" if signal.smoothing == 1 else f"median of {signal.smoothing} steps",
+    }
