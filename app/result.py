@@ -25,6 +25,7 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.wording import advice, fixes
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.checkpoints import checkpoint_to_go_back_to
 from collapsescope.app.wording.terms import effective
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.judgement import ACTIONS, Action, Course, action_for
@@ -119,7 +120,7 @@ def outcome_of(run: JudgedRun) -> RunOutcome:
             decided_by = alerts[0].kind
         action = called_for.action
     tone, headline = tone_and_headline(run)
-    saved = wording.checkpoint_to_go_back_to(run)
+    saved = checkpoint_to_go_back_to(run)
     last_entropy = run.measurement.signal.entropy[-1]
     level = float(judgement.recent_entropy) if run.in_nats else effective(last_entropy)
     return RunOutcome(

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -157,11 +157,6 @@ class AgentAudit:
     @classmethod
     def of(cls, results: Sequence[AgentResult], policy: NamedPolicy) -> Self:
         return cls(policy.name, [TranscriptAudit.of(result, policy) for result in results])
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        transcripts = [TranscriptAudit.from_dict(run) for run in fields["transcripts"]]
-        return cls(fields["policy"], transcripts, fields.get("fleet", {}).get("by"))
 
     def to_dict(self) -> dict[str, Any]:
         """A log's other fields may be anything at all, and are left out unless asked for."""

@@ -6,7 +6,7 @@ Turns are numbered from 1 here, as a reader counts them.
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal, Self
@@ -77,7 +77,7 @@ class EventAudit:
 
 @dataclass(frozen=True, slots=True)
 class TranscriptAudit:
-    """One run. A stored result may have none of the fields that have a default.
+    """One run.
 
     gaps: the notes on what could not be checked.
     failed: None where the log has no outcome. cost: in US dollars; None where it is not known.
@@ -98,15 +98,15 @@ class TranscriptAudit:
     checks: dict[Check, CheckAudit]
     events: Sequence[EventAudit]
     notes: Sequence[str]
-    headline: str = ""
-    gaps: Sequence[str] = ()
-    context_window_source: Literal["given", "log", "price list"] | None = None
-    failed: bool | None = None
-    cost: float | None = None
-    cost_source: Literal["log", "price list", "estimate"] | None = None
-    labels: dict[str, str] = field(default_factory=dict)
-    tool_calls: dict[str, int] = field(default_factory=dict)
-    tool_errors: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    headline: str
+    gaps: Sequence[str]
+    context_window_source: Literal["given", "log", "price list"] | None
+    failed: bool | None
+    cost: float | None
+    cost_source: Literal["log", "price list", "estimate"] | None
+    labels: dict[str, str]
+    tool_calls: dict[str, int]
+    tool_errors: Mapping[str, Sequence[int]]
 
     @classmethod
     def of(cls, result: AgentResult, policy: NamedPolicy) -> Self:

@@ -20,7 +20,7 @@ from collapsescope.app.watch.folder import Record, load
 from collapsescope.app.watch.notify import checked_addresses, send_in_background
 from collapsescope.app.watch.steps import Schedule, Steps
 from collapsescope.app.watch.trajectories import TrajectoryWatch
-from collapsescope.app.wording.verdict import step_to_go_back_to
+from collapsescope.app.wording.checkpoints import step_to_go_back_to
 from collapsescope.core.collapse import observables
 
 from .arguments import PathLike, metadata_of, naming_arguments, path_of, recipe_of

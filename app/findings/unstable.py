@@ -10,8 +10,7 @@ import numpy as np
 from collapsescope.app.errors import quote
 from collapsescope.app.judged import JudgedRun, once_each
 from collapsescope.app.read.trainers.signals import Signal
-from collapsescope.app.wording.checkpoints import on_disk
-from collapsescope.app.wording.verdict import go_back
+from collapsescope.app.wording.checkpoints import go_back, on_disk
 from collapsescope.core.collapse.score import turned_to_nan
 from collapsescope.core.series import MIN_SUSTAINED
 

@@ -16,6 +16,7 @@ from collapsescope.app.result import outcome_of
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.wording import advice
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.checkpoints import step_to_go_back_to
 from collapsescope.core.collapse import Trajectory, Verdict
 from collapsescope.core.collapse.score import turned_to_nan
 
@@ -147,7 +148,7 @@ class TrajectoryWatch:
             "course": outcome.course,
             "action": outcome.action,
             "headline": outcome.headline,
-            "go_back_to": run.label(wording.step_to_go_back_to(run)),
+            "go_back_to": run.label(step_to_go_back_to(run)),
         }
         if alert.kind == "broken":
             fields |= alerts.return_level(run)

@@ -9,9 +9,9 @@ from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import rank_fixes, trials_to_settle
 
 from . import fixes, versions
-from .checkpoints import branch_step, on_disk, way_back
+from .checkpoints import branch_step, go_back, on_disk, way_back
 from .terms import TERMS, percent
-from .verdict import course_decides, go_back
+from .verdict import course_decides
 
 MARK_AN_EVENT = "make one change, and mark its date as an event to compare before and after"
 

@@ -1,4 +1,4 @@
-"""The way back from a break: the checkpoint that is on disk, and what trials from there showed."""
+"""The step to keep or go back to, its checkpoint on disk, and what trials from there showed."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,35 @@ from collapsescope.core.collapse.recovery import Recovery
 from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.studies.trials import Fix, rank_fixes
 
-from .verdict import checkpoint_to_go_back_to, go_back
+from .terms import TERMS
+
+
+def step_to_go_back_to(run: JudgedRun) -> int | None:
+    judgement = run.judgement
+    return judgement.best_step if run.measurement.trend else judgement.last_safe_step
+
+
+def checkpoint_to_go_back_to(run: JudgedRun) -> Checkpoint | None:
+    """Of those on disk, and from before any break."""
+    step, broke_at, axis = step_to_go_back_to(run), run.judgement.broke_at, run.source.axis
+    if broke_at is not None:
+        return nearest(
+            run.source.checkpoints, axis[broke_at if step is None else step], before=axis[broke_at]
+        )
+    return None if step is None else nearest(run.source.checkpoints, axis[step])
+
+
+def go_back(run: JudgedRun) -> str:
+    step, saved = step_to_go_back_to(run), TERMS[run.kind].saved
+    if on_disk := checkpoint_to_go_back_to(run):
+        return f"Go back to the checkpoint of {run.step_word} {on_disk.step}"
+    if run.source.checkpoints and run.judgement.broke_at is not None:
+        return "No earlier checkpoint is left"
+    if step is None:
+        return f"Go back to an earlier {saved}"
+    if run.kind == "catalogue":
+        return f"Go back to the {saved} of {run.at(step)}"
+    return f"Go back to {run.at(step)}"
 
 
 def way_back(run: JudgedRun) -> str:

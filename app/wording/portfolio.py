@@ -42,7 +42,6 @@ LEVELS = (
 
 _STANDINGS = {
     "untested": "contracted",
-    "recoverable": "recoverable",
     "segment": "a segment is amiss",
     "triggered": "trigger fired",
     "ok": "no trigger",
@@ -97,12 +96,10 @@ def change(system: System) -> str | None:
     was = f"{'Still' if before.standing == now.standing else 'Was'} {standing(before)}"
     if not now.same_scale(before) or before.level is None or now.level is None:
         return was
-    what, (old, new) = "entropy", rounded(before.level, now.level)
+    what, levels = "entropy", rounded(before.level, now.level)
     if now.unit == "states":
-        what, (old, new) = (
-            "diversity",
-            (states_worth(math.log(n)) for n in (before.level, now.level)),
-        )
+        what, levels = "diversity", [states_worth(math.log(n)) for n in (before.level, now.level)]
+    old, new = levels
     way = "rose" if now.level > before.level else "fell"
     return f"{was}; {what} " + (f"held at {new}" if old == new else f"{way} from {old} to {new}")
 
@@ -128,13 +125,11 @@ def account(system: System) -> str:
 
 
 def next_step(system: System, today: str) -> str:
-    agents = system.agent_audits[-1] if system.agent_audits else None
+    agents = (system.agent_audits or system.saved)[-1]
     steps: dict[Need, str] = {
         "evidence": "A saved bundle is missing or has been changed: put it back from a copy.",
         "undecided": f"Decide on the audit of {when(system.current)}.",
-        "agents": f"Decide on the agent audit of {agents.date}: {agents.headline}."
-        if agents
-        else "",
+        "agents": f"Decide on the agent audit of {agents.date}: {agents.headline}.",
         "overdue": f"Review it: that was due on {system.due}.",
         "conditions": "Mark each of its conditions as met or missed.",
         "repeat": "Audit its latest data again: what came before that has changed since.",

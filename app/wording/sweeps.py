@@ -137,34 +137,25 @@ def epsilon_sweep(result: JudgedRun) -> dict[str, list[Any]]:
     }
 
 
+_NO_ESTIMATE = {
+    "no trials": "that takes trials from several steps, up to the first contraction",
+    "none failed": "the trials recovered at every branch step up to the first contraction",
+    "none passed": "the trials failed at every branch step; it takes an earlier one that passes",
+    "not separated": "the failing trials did not follow higher stress than the passing ones",
+    "within noise": "the stress before the failing trials is within sampling noise",
+}
+
+
 def critical_stress(result: JudgedRun) -> str:
-    judgement = result.judgement
-    estimate = judgement.stress_estimate
-    if judgement.thresholds.critical_stress is not None:
-        return f"T_c is set by hand to {judgement.thresholds.critical_stress:.2f} nats."
+    chosen, estimate = result.judgement.thresholds.critical_stress, result.judgement.stress_estimate
+    if chosen is not None:
+        return f"T_c is set by hand to {chosen:.2f} nats."
     if estimate.value is None:
-        return (
-            "T_c cannot be estimated: "
-            + {
-                "no trials": "that takes trials from several steps, up to the first contraction.",
-                "none failed": (
-                    "the trials recovered at every branch step up to the first contraction."
-                ),
-                "none passed": (
-                    "the trials failed at every branch step; it takes an earlier one that passes."
-                ),
-                "not separated": (
-                    "the failing trials did not follow higher stress than the passing ones."
-                ),
-                "within noise": "the stress before the failing trials is within sampling noise.",
-            }[estimate.obstacle or "no trials"]
-        )
-    lower = (
-        ""
-        if estimate.lower is None
-        else f"; the trials place it between {estimate.lower:.2f} and that"
-    )
-    return f"T_c is estimated at {estimate.value:.2f} nats{lower}."
+        return f"T_c cannot be estimated: {_NO_ESTIMATE[estimate.obstacle or 'no trials']}."
+    told = f"T_c is estimated at {estimate.value:.2f} nats"
+    if estimate.lower is None:
+        return f"{told}."
+    return f"{told}; the trials place it between {estimate.lower:.2f} and that."
 
 
 def lead_time(result: JudgedRun) -> str:

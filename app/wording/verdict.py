@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.read.run_folders.checkpoints import Checkpoint, nearest
 from collapsescope.core.collapse import Judgement, Score, Verdict
 from collapsescope.core.collapse.certainty import Certainty, Doubt
 from collapsescope.core.collapse.judgement import Action
@@ -16,6 +15,7 @@ from collapsescope.core.collapse.score import ScoreTrend
 from collapsescope.core.collapse.trajectory import CONTROL
 
 from . import catalogue, states, terms, versions
+from .checkpoints import go_back
 from .terms import percent, rounded, states_worth
 
 ACTIONS: dict[Action, str] = {
@@ -104,34 +104,6 @@ def badge(judgement: Judgement) -> str:
 def score_name(score: Score) -> str:
     name = printable(score.name)
     return name if len(name) <= 32 else f"…{name[-31:]}"
-
-
-def step_to_go_back_to(run: JudgedRun) -> int | None:
-    judgement = run.judgement
-    return judgement.best_step if run.measurement.trend else judgement.last_safe_step
-
-
-def checkpoint_to_go_back_to(run: JudgedRun) -> Checkpoint | None:
-    """Of those on disk, and from before any break."""
-    step, broke_at, axis = step_to_go_back_to(run), run.judgement.broke_at, run.source.axis
-    if broke_at is not None:
-        return nearest(
-            run.source.checkpoints, axis[broke_at if step is None else step], before=axis[broke_at]
-        )
-    return None if step is None else nearest(run.source.checkpoints, axis[step])
-
-
-def go_back(run: JudgedRun) -> str:
-    step, saved = step_to_go_back_to(run), terms.TERMS[run.kind].saved
-    if on_disk := checkpoint_to_go_back_to(run):
-        return f"Go back to the checkpoint of {run.step_word} {on_disk.step}"
-    if run.source.checkpoints and run.judgement.broke_at is not None:
-        return "No earlier checkpoint is left"
-    if step is None:
-        return f"Go back to an earlier {saved}"
-    if run.kind == "catalogue":
-        return f"Go back to the {saved} of {run.at(step)}"
-    return f"Go back to {run.at(step)}"
 
 
 def headline(run: JudgedRun) -> str:

@@ -262,7 +262,9 @@ def _limits(document: Document) -> dict[str, str]:
         where = f"H at {level:.4g}" if reached else "more than this run can lose"
         return "off" if share == 1 else f"{percent(share)} of the effective states: {where}"
 
-    recovery = f"{chosen.rule} rule; ε = {chosen.epsilon:g}, δ = {chosen.delta:g} nats, W = {chosen.window}"
+    recovery = f"ε = {chosen.epsilon:g}, δ = {chosen.delta:g} nats, W = {chosen.window}"
+    has_recovery = result.kind == "training" or has_trials(result)
+    by_hand = "" if chosen.critical_stress is None else " (set by hand)"
     critical = "" if judgement.critical_stress is None else f"{judgement.critical_stress:.4g}"
     baseline = " to ".join(dict.fromkeys(map(result.at, measurement.baseline.steps[[0, -1]])))
     return {
@@ -270,10 +272,8 @@ def _limits(document: Document) -> dict[str, str]:
         "D_max": limit(judgement.d_max, signal.d_max),
         "Loss that warns (warn_loss)": loss(chosen.warn_loss, used.warning_level),
         "Loss that is too much (max_loss)": loss(used.max_loss, used.loss_level),
-        "Recovery": recovery if result.kind == "training" or has_trials(result) else "",
-        "Critical stress": critical
-        if chosen.critical_stress is None
-        else f"{critical} (set by hand)",
+        "Recovery": f"{chosen.rule} rule; {recovery}" if has_recovery else "",
+        "Critical stress": critical + by_hand,
         "Baseline": clipped(reference_from(document.judged, result) or baseline, 160),
         "Smoothing": "none" if signal.smoothing == 1 else f"median of {signal.smoothing} steps",
     }

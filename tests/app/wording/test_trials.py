@@ -12,8 +12,8 @@ def result_of(entropy, score=None):
     main, trial = Trajectory.from_metrics([4] * 10 + [1] * 10), Trajectory.from_metrics(entropy)
     if score is not None:
         main, trial = main.scored([0.2] * 10 + [0.8] * 10), trial.scored(score)
-    judgement = judge(measure(Run(main, [Trial(19, "fix", trial)] * 14)))
-    return SimpleNamespace(judgement=judgement, label=str)
+    measurement = measure(Run(main, [Trial(19, "fix", trial)] * 14))
+    return SimpleNamespace(measurement=measurement, judgement=judge(measurement), label=str)
 
 
 @pytest.mark.parametrize(
