@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from collapsescope.app.earlier import EarlierRun, Since, column_of, kind_of, lasting_name
 from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.settings import names_in
 from collapsescope.app.texts.embedder import Embedder
-from collapsescope.app.texts.state_rule import StateMap
 from collapsescope.core.collapse import Thresholds
 from collapsescope.core.collapse.limits import DEFAULT_MAX_LOSS
 from collapsescope.core.collapse.reference import End, Level
 from collapsescope.core.collapse.states import copies_in
+
+if TYPE_CHECKING:
+    from collapsescope.app.texts.state_rule import StateMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,8 @@ class PreviousAudit:
 
     since: Since
     departure: str
-    states: StateMap | None
-    inherited_states: StateMap | None
+    states: "StateMap | None"
+    inherited_states: "StateMap | None"
 
     def followed_by(self, recipe: Recipe) -> Recipe:
         """The earlier reason for departing from the policy holds only for the earlier limits."""
@@ -41,7 +43,7 @@ class PreviousAudit:
             return recipe.departing(self.departure)
         return recipe
 
-    def states_for(self, recipe: Recipe) -> StateMap | None:
+    def states_for(self, recipe: Recipe) -> "StateMap | None":
         """An audit can be repeated with its own bundle."""
         inherited = self.inherited_states
         is_repeat = inherited and recipe.since and recipe.since.states == inherited.digest

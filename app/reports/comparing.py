@@ -163,13 +163,14 @@ def next_step(found: Comparison) -> str:
             )
         return f"{choice} A gap shows a cause only if users were assigned to the sides at random."
     if best:
-        own = f"Its best run is {quote(best.name)}." if len(leader.runs) > 1 else "On its own:"
-        said = f"Prefer {first}. {own} {outcome_of(best.result).headline}."
-        return (
-            f"{said} To credit the setting and not the seed, run three seeds of each."
-            if lone
-            else said
-        )
+        said, own = [f"Prefer {first}."], outcome_of(best.result)
+        if len(leader.runs) > 1:
+            said.append(f"Its best run is {quote(best.name)}.")
+        if own.action != "continue":
+            said.append(f"Its own audit says: {own.headline}.")
+        if lone:
+            said.append("To credit the setting and not the seed, run three seeds of each.")
+        return " ".join(said)
     return {
         "all failed": "Roll back to a step before the break; audit each run to see which.",
         "leader failed": f"Let {second} go as far, or audit {first} to see why.",
@@ -189,7 +190,7 @@ def grouping(found: Comparison) -> str:
     if by == "one setting":
         return f"All {len(found.runs):,} runs were taken for seeds of one setting."
     if not found.grouped:
-        return "Each run stands alone. If some are seeds of one setting, say so with --group."
+        return Routine("Each run stands alone. If some are seeds of one setting, use --group.")
     sizes = [f"{quote(name)} ({counted(len(runs), 'run')})" for name, runs in groups.items()]
     told = ", ".join(sizes[:6])
     if len(sizes) > 6:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from collapsescope.core.collapse.states import (
 )
 from collapsescope.core.series import Floats, Ints
 
-from .run_form import RunForm
+if TYPE_CHECKING:
+    from .run_form import RunForm
 
 FORMAT = 3
 _LATER = ("founded", "forerunners", "within_prompt")
@@ -129,7 +130,7 @@ class StateRule:
     founded: Ints
     forerunners: Ints
     within_prompt: Floats
-    forms: list[RunForm] = field(default_factory=list)
+    forms: list["RunForm"] = field(default_factory=list)
     equal_score_groups: dict[str, list[float]] = field(default_factory=dict)
     landmarks: Landmarks | None = None
     given: Founded | None = None
@@ -166,6 +167,8 @@ class StateRule:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "StateRule":
+        from .run_form import RunForm  # A bundle of counts or entropies does without it.
+
         with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             about = json.loads(stored["about"].item())
             check_format(about["format"], FORMAT, "The rule for the states")

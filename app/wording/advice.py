@@ -41,10 +41,8 @@ def next_step(run: JudgedRun) -> str:
         return _change_a_live_system(run)
     if course_decides(judgement):
         kept = run.last if judgement.best_step is None else judgement.best_step
-        return (
-            f"More training buys little. Keep the checkpoint from {run.at(kept)}; "
-            f"or, to learn whether a fix helps, {trials_to_run(run)}."
-        )
+        keep = f"Keep the checkpoint from {run.at(kept)}"
+        return f"{keep}; or, to learn whether a fix helps, {trials_to_run(run)}."
     if judgement.verdict is Verdict.UNTESTED:
         return f"Pause the system, and {trials_to_run(run)}."
     terms = TERMS[run.kind]

@@ -16,7 +16,7 @@ from collapsescope.core.collapse.trajectory import CONTROL
 
 from . import catalogue, states, terms, versions
 from .checkpoints import go_back
-from .terms import percent, rounded, states_worth
+from .terms import percent, rounded
 
 ACTIONS: dict[Action, str] = {
     "continue": "carry on",
@@ -157,16 +157,13 @@ def _direction(trend: ScoreTrend) -> str:
     return "is rising" if rising else "is falling"
 
 
-def _share_lost(judgement: Judgement) -> float:
-    """Of the entropy; or of the effective states, where the entropy can be negative."""
-    spent = judgement.entropy_spent
-    return judgement.variety_lost if spent is None else max(spent, 0)
-
-
 def _spent(judgement: Judgement) -> str:
+    """Of the entropy; or of the effective states, where the entropy can be negative."""
     if "contracted within prompts" in judgement.signs:
         return "the outputs for one prompt have become alike"
-    return f"{percent(_share_lost(judgement))} of the diversity is spent"
+    spent = judgement.entropy_spent
+    share = judgement.variety_lost if spent is None else max(spent, 0)
+    return f"{percent(share)} of the diversity is spent"
 
 
 def _verdict_headline(run: JudgedRun) -> str:
@@ -251,7 +248,7 @@ def _diversity(run: JudgedRun) -> str:
     subject = "Diversity" if run.measurement.cycle is None else "Apart from its cycle, diversity"
     if run.judgement.form_lost:
         subject = "The diversity of content"
-    sentence = f"{subject} {_logged_change(run) if run.in_nats else _change_in_kinds(run)}"
+    sentence = f"{subject}{' (as logged)' if run.in_nats else ''} {_change(run)}"
     dominance, state = run.measurement.signal.dominance, _commonest(run)
     if dominance is None:
         return f"{sentence}."
@@ -259,31 +256,19 @@ def _diversity(run: JudgedRun) -> str:
     return f"{sentence}; the commonest{name} holds {percent(dominance[-1])}."
 
 
-def _change_in_kinds(run: JudgedRun) -> str:
-    baseline = run.measurement.baseline
-    before, now = states_worth(baseline.entropy), states_worth(run.measurement.signal.entropy[-1])
-    if baseline.inherited_steps:
-        return f"is at {terms.kinds(run, now)}, against a reference of {before}"
-    if before == now and run.judgement.held:
-        return f"held at {terms.kinds(run, now)}"
-    return f"went from {before} to {terms.kinds(run, now)}"
-
-
-def _logged_change(run: JudgedRun) -> str:
+def _change(run: JudgedRun) -> str:
     judgement, baseline = run.judgement, run.measurement.baseline
-    reference, recent = baseline.entropy, judgement.recent_entropy
-    before, now = rounded(reference, recent)
-    # Levels that lie far apart each keep their own digits.
-    if not 0.2 < abs(recent) / (abs(reference) or 1) < 5:
-        [before], [now] = rounded(reference), rounded(recent)
-    change = f"(as logged) went from {before} to {now}"
+    latest = judgement.recent_entropy if run.in_nats else run.measurement.signal.entropy[-1]
+    before, now = terms.levels(run, baseline.entropy, latest)
+    # Logged levels that lie far apart each keep their own digits.
+    if run.in_nats and not 0.2 < abs(latest) / (abs(baseline.entropy) or 1) < 5:
+        [before], [now] = rounded(baseline.entropy), rounded(latest)
+    level = terms.with_unit(run, now)
     if baseline.inherited_steps:
-        change = f"(as logged) is at {now}, against a reference of {before}"
-    elif before == now and judgement.held:
-        return f"(as logged) held at {now}"
-    if recent >= reference:
-        return change
-    return f"{change}: {percent(_share_lost(judgement))} of it is gone"
+        return f"is at {level}, against a reference of {before}"
+    return (
+        f"held at {level}" if before == now and judgement.held else f"went from {before} to {level}"
+    )
 
 
 def _reason(run: JudgedRun) -> str:
@@ -318,7 +303,7 @@ def _score(run: JudgedRun) -> str:
         return ""
     first, best, now = rounded(trend.first, trend.best, trend.now)
     subject = f"The score, {score_name(trend.score)},"
-    if first == best == now:
+    if first == now and (trend.flat or best == now):
         return f"{subject} has stayed at {now}."
     if trend.flat:
         return f"{subject} went from {first} to {now}, within its noise."
