@@ -55,9 +55,8 @@ def headline(found: Comparison) -> str:
                 f"and {second} is more diverse ({diversity})."
             )
         case "all failed":
-            return (
-                f"No winner: {'most runs of each' if found.grouped else 'every ranked run'} broke."
-            )
+            which = "most runs of each" if found.grouped else "every ranked run"
+            return f"No winner: {which} broke."
         case "leader failed":
             flaw = _failure(found, leader) if leader.failed else f"{first} has since contracted"
             return f"No clear winner: {ends} for {second}, but {flaw}."
@@ -108,11 +107,8 @@ def _noise(found: Comparison) -> str:
     if reason == "sound" and min(sizes) > 1:
         # Fisher's exact test, where the leader has no break.
         chance = math.comb(sizes[1], len(rival.failed)) / math.comb(sum(sizes), len(rival.failed))
-        scores = (
-            f"Mean {_what(found, 'score')} is {_levels(found, leader, rival)}. "
-            if found.score
-            else ""
-        )
+        scores = f"Mean {_what(found, 'score')} is {_levels(found, leader, rival)}. "
+        scores = scores if found.score else ""
         if leader.failed:
             return f"{scores}But {_failure(found, leader)} too."
         return f"{scores}Chance alone puts every break on that side {percent(chance)} of the time."
@@ -130,21 +126,12 @@ def _noise(found: Comparison) -> str:
 
 
 def _field(found: Comparison) -> str:
-    """Where the rest of a sweep stands."""
-    if found.ranking.reason != "noise" or len(found.groups) <= 2:
+    """The table has where the rest of a sweep stands."""
+    others = len(set(found.ranking.tied) - {found.ranking.order[0], found.ranking.rival})
+    if found.ranking.reason != "noise" or not others:
         return ""
-    ends: dict[str, list[float]] = {}
-    for group in found.ranked[1:]:
-        ends.setdefault(standing(found, group), []).append(
-            group.mean(found.ranking.gap.measure) or 0
-        )
-    parts = []
-    for place in ("too close to call", "probably behind", "behind"):
-        if place in ends:
-            verb = "is" if len(ends[place]) == 1 else "are"
-            extent = " to ".join(dict.fromkeys(rounded(min(ends[place]), max(ends[place]))))
-            parts.append(f"{len(ends[place]):,} {verb} {place} ({extent})")
-    return f"Of the other {'settings' if found.grouped else 'runs'}, {', '.join(parts)}."
+    more = counted(others, "more setting" if found.grouped else "more run")
+    return f"{more} {'is' if others == 1 else 'are'} too close to call as well."
 
 
 def next_step(found: Comparison) -> str:
@@ -152,15 +139,14 @@ def next_step(found: Comparison) -> str:
     first, second = _name(found, leader), _name(found, rival)
     lone = min(len(leader.runs), len(rival.runs)) == 1
     if found.audit.kind == "catalogue" and (best or reason in ("noise", "trade-off")):
-        choice = (
-            f"Prefer {first}." if best else "Choose on other grounds, or compare a longer period."
-        )
         if reason == "trade-off":
             choice = f"Decide whether the wider choice of {second} is worth its lower score."
         elif not found.score:
-            choice = (
-                "Before choosing, add a score such as click-through, to see what diversity costs."
-            )
+            choice = "First add a score such as click-through, to see what diversity costs."
+        elif best:
+            choice = f"Prefer {first}."
+        else:
+            choice = "Choose on other grounds, or compare a longer period."
         return f"{choice} A gap shows a cause only if users were assigned to the sides at random."
     if best:
         said, own = [f"Prefer {first}."], outcome_of(best.result)

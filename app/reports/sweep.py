@@ -98,9 +98,9 @@ def _usual(found: Comparison) -> Settings:
 
 def _listed(settings: Settings, limit: int) -> str:
     parts = [f"{name}={spelled(value)}" for name, value in settings.items()]
-    return ", ".join(
-        parts if len(parts) <= limit else [*parts[:limit], f"{len(parts) - limit} more"]
-    )
+    if len(parts) > limit:
+        parts[limit:] = [f"{len(parts) - limit} more"]
+    return ", ".join(parts)
 
 
 def decision(found: Comparison, run: ComparedRun) -> str | None:

@@ -86,8 +86,6 @@ def as_text(columns: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
             return {None: "–", True: "yes", False: "no"}[value]
         if isinstance(value, float):
             return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}" if value else "0"
-        if isinstance(value, int) and value >= 10_000:  # A smaller one may be a year.
-            return f"{value:,}"
         return printable(str(value))
 
     return {title: list(map(cell, values)) for title, values in columns.items()}

@@ -147,9 +147,9 @@ def can_it_be_fixed(document: Document) -> Section:
     """Empty where it would only repeat the recommended action."""
     result, judgement = document.focus, document.focus.judgement
     named = judgement.thresholds.interventions
-    admissible = "all that were tried" if named is None else ", ".join(map(quote, named)) or "none"
     blocks: list[Block] = []
-    if named or judgement.recoveries:
+    if named is not None:
+        admissible = ", ".join(map(quote, named)) or "none"
         blocks.append(Paragraph(f"{admissible}.", "Admissible interventions:"))
     if judgement.recoveries:
         columns = trial_columns(result)
@@ -209,7 +209,7 @@ def _cautions(result: JudgedRun) -> Iterator[str]:
 
 def _under_other_limits(result: JudgedRun) -> list[Block]:
     judgement, told = result.judgement, [sweeps.how_far(result)]
-    if judgement.course is not None:
+    if wording.course_decides(judgement):
         told.insert(0, "The score decides what to do; the verdict is on diversity alone.")
     if judgement.recoveries:
         other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"

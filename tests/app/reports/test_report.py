@@ -190,6 +190,12 @@ def test_each_framework_row_names_its_evidence_or_the_lack_of_it(report):
     assert rows["EU AI Act, article 15(4)"] == "Annex B: the trials"
 
 
+def test_the_annex_repeats_neither_the_summary_nor_the_action(report, write):
+    _, html = report(write(trainer_log("learning")))
+    assert (html.count("began at"), html.count("Carry on. Learning")) == (1, 1)
+    assert ("Can it be fixed?" in html, "Annex B. How far to trust it" in html) == (False, True)
+
+
 def test_example_outputs_appear_only_when_allowed(report):
     file = DEMOS / "distilgpt2_self_training.csv.gz"
     assert "a good idea to have" not in report(file)[1]
