@@ -20,7 +20,8 @@ _TITLES: dict[Check, tuple[str, str]] = {
 
 
 def _line(name: str, values: Floats, colour: str, *, in_legend: bool = False) -> Line:
-    return thinned(name, np.arange(len(values)) + 1.0, values, colour, 1000, in_legend=in_legend)
+    turns = np.arange(1, len(values) + 1, dtype=float)
+    return thinned(name, turns, values, colour, 1000, in_legend=in_legend)
 
 
 def _markers(

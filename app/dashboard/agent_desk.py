@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from pathlib import Path, PurePosixPath
 
 from collapsescope.app.agents import pipeline
@@ -59,24 +59,26 @@ class Desk(AgentWork):
         return self.transcripts if self.shown == OWN else (agent_demo(self.shown),)
 
     @property
+    def untuned(self) -> NamedPolicy:
+        return self.policies[self.chosen_policy]
+
+    @property
     def tuned(self) -> bool:
-        return self.policy != self.policies[self.chosen_policy].policy
+        return self.policy != self.untuned.policy
 
     @property
     def named_policy(self) -> NamedPolicy:
-        base = self.policies[self.chosen_policy]
+        base = self.untuned
         as_given = self.policy in (base.policy, with_coherence(base.policy))
         name = base.name if as_given else f"{base.name}, tuned"
         return replace(base, name=name, policy=self.policy)
 
     def ask_coherence(self, on: bool) -> None:
-        usual = with_coherence(self.policies[self.chosen_policy].policy)
+        like = with_coherence(self.untuned.policy) if on else self.untuned.policy
         self.policy = replace(
             self.policy,
-            coherence_threshold=usual.coherence_threshold if on else 0.0,
-            coherence_advisory=(
-                usual if on else self.policies[self.chosen_policy].policy
-            ).coherence_advisory,
+            coherence_threshold=like.coherence_threshold if on else 0.0,
+            coherence_advisory=like.coherence_advisory,
         )
 
     def choose(self, key: str) -> None:
@@ -95,9 +97,10 @@ class Desk(AgentWork):
             self.policies[BUNDLED] = replace(held.policy, name=f"{held.policy.name} (the audit's)")
             if self.shown != OWN:
                 self.shown = BUNDLED
-                self._start_from(BUNDLED)
+                self.start_from(BUNDLED)
 
-    def _start_from(self, key: str) -> None:
+    def start_from(self, key: str) -> None:
+        """Choose a policy, without its tuning."""
         self.choose(key)
         self.policy = self.policies[key].policy
 
@@ -121,7 +124,7 @@ class Desk(AgentWork):
             key = _unused(OWN, self.policies)
             name = _unused(new.name, [named.name for named in self.policies.values()])
             self.policies[key] = replace(new, name=name)
-        self._start_from(key)
+        self.start_from(key)
 
     def _take_log(self, file: Source) -> None:
         try:
@@ -209,17 +212,15 @@ class Desk(AgentWork):
         self.shown = self.shown if afresh else shown
 
 
-def _unpacked(file: Source) -> tuple[Source, ...]:
+def _unpacked(file: Source) -> list[Source]:
     """A zip is its files, named as they unpack. Others, such as Inspect's, are one log."""
     if not file.name.lower().endswith(".zip"):
-        return (file,)
+        return [file]
     inside = sorted(list_sources([file]).found, key=_folder)
     logs = []
     for folder, members in groupby(inside, _folder):
         logs += _joined(folder, {PurePosixPath(member.name).name: member for member in members})
-    return tuple(replace(log, name=log.name.removeprefix(f"{file.name}/")) for log in logs) or (
-        file,
-    )
+    return [replace(log, name=log.name.removeprefix(f"{file.name}/")) for log in logs] or [file]
 
 
 def _folder(member: Source) -> str:
@@ -257,11 +258,7 @@ def _unused(name: str, taken: Collection[str]) -> str:
     folder, slash, file = name.rpartition("/")
     stem, dot, endings = file.partition(".")
     numbered = (f"{folder}{slash}{stem} ({number}){dot}{endings}" for number in count(2))
-    return (
-        next(candidate for candidate in numbered if candidate not in taken)
-        if name in taken
-        else name
-    )
+    return next(candidate for candidate in chain([name], numbered) if candidate not in taken)
 
 
 def served_transcripts() -> Path | None:

@@ -60,7 +60,6 @@ def chart(
         "overlay": plotly_spec.to_overlay(figure),
         "description": figure.description,
         "followsDrag": follows_drag,
-        "fillsScreen": follows_drag,
         "clickable": on_click is not None,
     }
     mount("chart", key, data, on_click)
@@ -75,11 +74,12 @@ def banner(verdict: Verdict, headline: str) -> dict[str, Any]:
     }
 
 
-def run_banner(result: JudgedRun) -> dict[str, Any]:
-    return banner(*tone_and_headline(result))
+def card(tone: Verdict, headline: str, key: str = "verdict", **parts: Any) -> None:
+    """The parts are those that assets/verdict.js draws: summary, findings, next, and so on."""
+    mount("verdict", key, banner(tone, headline) | parts)
 
 
-def cards(result: JudgedRun) -> list[dict[str, str]]:
+def tiles(result: JudgedRun) -> list[dict[str, str]]:
     return [
         {"name": condition.name, "comparison": condition.comparison, "status": condition.status}
         for condition in conditions.conditions(result)
@@ -87,18 +87,24 @@ def cards(result: JudgedRun) -> list[dict[str, str]]:
 
 
 def brief_verdict(judged: JudgedRuns, result: JudgedRun) -> None:
-    mount("verdict", "verdict", run_banner(result) | {"synthetic": judged.dataset.synthetic})
+    card(*tone_and_headline(result), synthetic=judged.dataset.synthetic)
 
 
 def verdict_card(judged: JudgedRuns, result: JudgedRun, audit: RunAudit) -> None:
-    """The verdict with its reasons, its foremost findings, the next step and the conditions."""
-    data = banner(audit.tone, audit.headline) | {
-        "synthetic": judged.dataset.synthetic,
-        "summary": f"{audit.account(quoting=True)} {audit.how_sure}",
-        "findings": [
-            {"title": title, "text": text} for title, text in audit.first_points(quoting=True)
-        ],
-        "next": audit.next_step,
-        "conditions": cards(result),
-    }
-    mount("verdict", "verdict", data)
+    card(
+        audit.tone,
+        audit.headline,
+        synthetic=judged.dataset.synthetic,
+        summary=f"{audit.account(quoting=True)} {audit.how_sure}",
+        findings=audit.first_points(quoting=True),
+        next=audit.next_step,
+        conditions=tiles(result),
+    )
+
+
+def download_gate() -> None:
+    """Once a run, after the download buttons. A page that goes on to long work calls it first."""
+    state = st.session_state
+    if state.pop("gate_due", False):
+        data = {"seen": state.get("gate_seen")}
+        mount("gate", "gate", data, lambda click: state.update(gate_seen=click))

@@ -8,11 +8,23 @@ from collapsescope.app.dashboard.server import IMPORTING
 
 with IMPORTING:
     from collapsescope.app.comparison.alignment import on_shared_limits
-    from collapsescope.app.dashboard import address, agent_desk, identity, tabs, widgets, workspace
-    from collapsescope.app.dashboard.panels import data, downloads, since_panel, threshold_controls
+    from collapsescope.app.dashboard import (
+        address,
+        agent_desk,
+        components,
+        identity,
+        tabs,
+        widgets,
+        workspace,
+    )
+    from collapsescope.app.dashboard.panels import data, since_panel, sliders, threshold_controls
 
 ASSETS = Path(__file__).with_name("assets")
 PURPOSE = "Has a system that learns from its own output collapsed, and can it recover?"
+# Streamlit's own switch for this holds for every visitor at once.
+NO_TABLE_DOWNLOADS = """<style>
+[data-testid="stElementToolbar"] [aria-label^="Download"] { display: none !important; }
+</style>"""
 
 st.set_page_config(
     page_title="collapsescope",
@@ -43,7 +55,7 @@ if "tab" not in st.session_state and not page.url_path and agent_desk.served_tra
 
 tab = tabs.current()
 tabs.remember_in_browser()
-downloads.arm_gate()
+st.session_state["gate_due"] = True
 space = None if page in other_pages else workspace.current()
 # Before any long work, so that a reload in the middle of it finds the upload.
 tabs.keep()
@@ -58,7 +70,7 @@ try:
         if space and not st.session_state.get("presenting"):
             tabs.show_recent()
         if tab.work.is_confidential:
-            st.html(downloads.NO_TABLE_DOWNLOADS)
+            st.html(NO_TABLE_DOWNLOADS)
     if space:
         with st.sidebar:
             comparing = page.url_path == "compare"
@@ -79,6 +91,6 @@ if space and space.linked_recipe is None:
 tabs.keep()
 with st.sidebar:
     tabs.show_controls()
-    downloads.show_gate()
+    components.download_gate()
     if space and space.result is not None:
-        threshold_controls.look_ahead(space.result)
+        sliders.look_ahead(space.result)

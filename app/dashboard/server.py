@@ -39,9 +39,8 @@ ACCESS_VARIABLE = "COLLAPSESCOPE_ACCESS"
 IMPORTING = threading.Lock()
 
 _FIRST_PAGE = (
-    "collapsescope.app.dashboard.panels.threshold_controls",
     "collapsescope.app.dashboard.views.diagnose",
-    "collapsescope.app.dashboard.panels.frame",
+    "collapsescope.app.dashboard.agent_desk",
     "scipy.special",
 )
 _HERE = Path(__file__).parent

@@ -173,7 +173,7 @@ def show_notices() -> None:
         widgets.problem(f"{tab.failure} A reload would lose your work.", "The draft is not saved.")
     if tab.notice:
         widgets.problem(*tab.notice)
-        st.button("Dismiss", on_click=setattr, args=[tab, "notice", None], type="tertiary")
+        widgets.action("Dismiss", setattr, tab, "notice", None)
 
 
 def show_recent() -> None:
@@ -182,7 +182,7 @@ def show_recent() -> None:
     listed = [] if tab.draft_id or tab.failure else drafts.recent(identity.owners())
     if not listed:
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         st.markdown("**Your recent work**", width="content")
         _draft_buttons(listed[:_RECENT_IN_VIEW])
         if older := listed[_RECENT_IN_VIEW:]:
@@ -192,14 +192,8 @@ def show_recent() -> None:
 
 def _draft_buttons(listed: list[drafts.Listed]) -> None:
     for draft in listed:
-        st.button(
-            f"{widgets.literal(draft.title[:50])} · {draft.used:%d %b %H:%M}",
-            key=f"open_draft_{draft.id}",
-            on_click=_start_over,
-            args=[draft.id],
-            type="tertiary",
-            icon=":material/history:",
-        )
+        label = f"{widgets.literal(draft.title[:50])} · {draft.used:%d %b %H:%M}"
+        widgets.action(label, _start_over, draft.id, icon="history", key=f"open_draft_{draft.id}")
 
 
 def show_controls() -> None:
@@ -226,8 +220,8 @@ def _draft_controls(draft: drafts.Draft) -> None:
         widgets.paragraph(
             f"It is kept in {drafts.folder()} until {drafts.KEPT_DAYS} days after its last use."
         )
-        st.button("Put it aside", on_click=_start_over, args=[None], icon=":material/history:")
-        if st.button("Delete this draft", icon=":material/delete:"):
+        widgets.action("Put it aside", _start_over, None, icon="history")
+        if st.button("Delete this draft", type="tertiary", icon=":material/delete:"):
             st.markdown("Its data, settings, lock and transcripts go for good.")
             st.button("Delete it and start over", on_click=delete, type="primary")
 

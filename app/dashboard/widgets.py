@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
 from itertools import pairwise
+from mimetypes import guess_type
 from statistics import fmean
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from collapsescope.app.errors import printable
 from collapsescope.app.read.source import Progress
@@ -27,7 +29,8 @@ def paragraph(text: str) -> None:
 
 
 def bullets(items: Iterable[str]) -> None:
-    st.html(f'<ul class="cs-text">{"".join(f"<li>{escape(item)}</li>" for item in items)}</ul>')
+    if listed := "".join(f"<li>{escape(item)}</li>" for item in items):
+        st.html(f'<ul class="cs-text">{listed}</ul>')
 
 
 def problem(message: str, lead: str = "No verdict yet.") -> None:
@@ -42,30 +45,52 @@ def literal(text: str) -> str:
     return f"{fence} {printable(text)} {fence}"
 
 
-def table(columns: Mapping[str, Sequence[Any]], description: str, **options: Any) -> Any:
-    """Fractions show three decimals, and what is undefined shows as a dash."""
-    formats = {name: _column(name, values[:50]) for name, values in columns.items()}
-    return st.dataframe(
-        dict(columns),
-        hide_index=True,
-        column_config=formats,
-        placeholder="–",
-        alt=description,
-        **options,
-    )
+def row() -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="center")
+
+
+def action(label: str, act: Callable[..., None], *args: Any, icon: str = "", **more: Any) -> None:
+    """A quiet button, which acts before the page is drawn."""
+    shown = f":material/{icon}:" if icon else None
+    st.button(label, on_click=partial(act, *args), type="tertiary", icon=shown, **more)
+
+
+def download(label: str, make: Callable[[], bytes | str], name: str, **options: Any) -> None:
+    """The file is made at the click."""
+    st.download_button(label, make, name, guess_type(name)[0], on_click="ignore", **options)
 
 
 def report_buttons(label: str, stem: str, render: Callable[[str], bytes], **options: Any) -> None:
     """A report as PDF, the main download, and as HTML. `label` has "{}" for the format's name."""
-    for suffix in (".pdf", ".html"):
-        st.download_button(
-            label.format(suffix[1:].upper()),
-            partial(render, suffix),
-            f"{stem}{suffix}",
-            on_click="ignore",
-            type="primary" if suffix == ".pdf" else "secondary",
-            **options,
-        )
+    download(label.format("PDF"), partial(render, ".pdf"), f"{stem}.pdf", type="primary", **options)
+    download(label.format("HTML"), partial(render, ".html"), f"{stem}.html", **options)
+
+
+def table(
+    columns: Mapping[str, Sequence[Any]],
+    description: str,
+    on_click: Callable[[int, str], None] | None = None,
+    formats: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Fractions show three decimals. With a `key`, `on_click` gets a cell's row and column."""
+
+    def clicked(state: dict[str, Any]) -> None:
+        if on_click and (cells := state["selection"]["cells"]):
+            on_click(*cells[0])
+
+    if on_click:
+        options |= {"on_select": on_change(options["key"], clicked)}
+    config = {name: _column(name, values[:50]) for name, values in columns.items()}
+    st.dataframe(
+        dict(columns),
+        hide_index=True,
+        column_config={**config, **(formats or {})},
+        placeholder="–",
+        alt=description,
+        selection_mode="single-cell",
+        **options,
+    )
 
 
 def _column(title: str, values: Sequence[Any]) -> Any:
@@ -106,11 +131,35 @@ def bound(
     widget(label, key=key, on_change=on_change(key, set_to), **options)
 
 
+def choice(
+    label: str,
+    key: str,
+    value: T,
+    set_to: Callable[[T], None],
+    titles: Mapping[T, str],
+    **more: Any,
+) -> None:
+    more |= {"options": list(titles), "format_func": lambda option: titles.get(option, option)}
+    bound(st.selectbox, label, key, value, set_to, **more)
+
+
+def slider(
+    label: str,
+    key: str,
+    value: float,
+    set_to: Callable[[float], None],
+    scale: tuple[float, float, float],
+    hint: str,
+) -> None:
+    """`scale` has the lowest value, the highest and the step."""
+    ends = dict(zip(("min_value", "max_value", "step"), map(float, scale), strict=True))
+    bound(st.slider, label, key, float(value), set_to, format="%g", help=hint, **ends)
+
+
 def lazy_tabs(key: str, contents: Mapping[str, Callable[..., None]], *arguments: object) -> None:
     """Only the open tab is worked out."""
-    for tab, content in zip(
-        st.tabs(list(contents), key=key, on_change="rerun"), contents.values(), strict=True
-    ):
+    tabs = st.tabs(list(contents), key=key, on_change="rerun")
+    for tab, content in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:
                 content(*arguments)
@@ -125,7 +174,7 @@ def remembered(key: str, inputs: object, work: Callable[[], T]) -> T:
     return result
 
 
-def highlighted(title: str, text: str, spans: Iterable[tuple[int, int]]) -> None:
+def highlighted(title: str, text: str, spans: Iterable[tuple[int, int]] = ()) -> None:
     cuts = [0, *(edge for span in spans for edge in span), len(text)]
     parts = [escape(text[start:end]) for start, end in pairwise(cuts)]
     body = "".join(f"<mark>{part}</mark>" if at % 2 else part for at, part in enumerate(parts))

@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from collapsescope.app import lock as locks
 from collapsescope.app import organisation, thresholds_file
 from collapsescope.app.demos import DEMOS, OPENING_DEMO, SWEEP_DEMO
@@ -20,9 +18,9 @@ from collapsescope.app.judged import JudgedRun, JudgedRuns
 from collapsescope.app.lock import Lock, Snapshot, digests
 from collapsescope.app.pipeline import Inputs, Stages, audit
 from collapsescope.app.read.counting.batches import REPEATED
-from collapsescope.app.read.dataset import Dataset, LabelledRun
-from collapsescope.app.read.discovery.files import list_paths, list_sources
-from collapsescope.app.read.discovery.logs import Finder, named_after_archives
+from collapsescope.app.read.dataset import Dataset
+from collapsescope.app.read.discovery.files import list_sources
+from collapsescope.app.read.discovery.logs import Finder
 from collapsescope.app.read.read import read
 from collapsescope.app.read.source import Progress, Source, no_progress
 from collapsescope.app.read.transcripts.folders import holds_transcripts
@@ -32,7 +30,7 @@ from collapsescope.app.store.archive import is_bundle
 from collapsescope.app.store.drafts import OWN, REPLACED, TrajectoryWork, Upload, kept_fields
 from collapsescope.app.texts.embedder import Embedder
 
-from . import address, tabs
+from . import address, tabs, uploads
 from .server import FILE_VARIABLE
 
 TABLE_ONLY = (
@@ -128,6 +126,10 @@ class Workspace(TrajectoryWork):
         worked_on = any(_is_worked_on(document) for document in self.documents.values())
         return uploaded or worked_on or bool(self.upload or self.thresholds_file)
 
+    def marked(self, name: str) -> str:
+        """A download's name. A table or a thresholds file has no page to carry the mark."""
+        return f"UNVERIFIED-{name}" if self.document.metadata.unverified else name
+
     def for_report(self) -> Document:
         """The open document, as of today unless it is locked. It still has its texts."""
         assert self.judged is not None
@@ -215,10 +217,10 @@ class Workspace(TrajectoryWork):
 
     def mark_confidential(self, confidential: bool) -> None:
         self.edit(confidential=confidential)
-        files = set(self.confidential_files) - _checksums(self.inputs)
+        files = set(self.confidential_files) - uploads.checksums(self.inputs)
         for document in self.documents.values():
             if document.confidential:
-                files |= _checksums(document.inputs)
+                files |= uploads.checksums(document.inputs)
         self.confidential_files = tuple(sorted(files))
 
     def lock_audit(self, by: str, reason: str) -> None:
@@ -256,7 +258,9 @@ class Workspace(TrajectoryWork):
 
     def _is_confidential(self, inputs: Inputs) -> bool:
         """The mark stays on for data that follows marked data, and for files that ever had it."""
-        marked = self.confidential_files and _checksums(inputs) & set(self.confidential_files)
+        marked = self.confidential_files and uploads.checksums(inputs) & set(
+            self.confidential_files
+        )
         return bool(marked or (OWN in self.documents and self.documents[OWN].confidential))
 
     # Trials
@@ -373,7 +377,7 @@ class Workspace(TrajectoryWork):
         vars(self).update(vars(trial))
 
     def _receive(self, upload: Upload) -> None:
-        limits = [file for file in upload.files if _is_thresholds(file)]
+        limits = [file for file in upload.files if uploads.is_thresholds(file)]
         files = tuple(file for file in upload.files if file not in limits)
         if len(files) == 1 and is_bundle(files[0]):
             self._open_bundle(files[0])
@@ -381,7 +385,7 @@ class Workspace(TrajectoryWork):
             inputs = Inputs.of(Finder().find(list_sources(files)))
             if upload.joining:
                 self._require_files()
-                inputs = _joined(self.inputs, inputs)
+                inputs = uploads.joined(self.inputs, inputs)
             self._open_files(inputs, joining=upload.joining)
             self.illustration = upload.illustration
         for file in limits:
@@ -391,7 +395,9 @@ class Workspace(TrajectoryWork):
         from collapsescope.app.store.verify import reopen
 
         document = reopen(source)
-        if self.confidential_files and _checksums(document.inputs) & set(self.confidential_files):
+        if self.confidential_files and uploads.checksums(document.inputs) & set(
+            self.confidential_files
+        ):
             document = replace(document, confidential=True)
         self._set_aside(self._trials_at_hand())
         self._put(document)
@@ -406,11 +412,11 @@ class Workspace(TrajectoryWork):
         if own and inputs.files == own.inputs.files:
             self.show(OWN)
             return
-        has_grown = own is not None and _has_grown(own, inputs)
+        has_grown = own is not None and uploads.has_grown(own, inputs)
         if has_grown:
             inputs = replace(inputs, trials=trials)
-        elif own and trials and _checksums(own.inputs) <= _checksums(inputs):
-            inputs = replace(inputs, trials=_tied_to_their_run(own, inputs))
+        elif own and trials and uploads.checksums(own.inputs) <= uploads.checksums(inputs):
+            inputs = replace(inputs, trials=uploads.tied_to_their_run(own, inputs))
         else:
             self._set_aside(trials)
         confidential = self._is_confidential(inputs)
@@ -444,7 +450,7 @@ class Workspace(TrajectoryWork):
             if path.is_file() and is_bundle(Source.from_path(path)):
                 self._open_bundle(Source.from_path(path))
             elif path.exists() or glob.has_magic(served):
-                self._open_files(_found_at(served))
+                self._open_files(uploads.found_at(served))
             else:
                 return
             self.served_path = served
@@ -464,10 +470,6 @@ def _is_worked_on(document: Document) -> bool:
     return described or document.confidential or bool(document.lock or document.inputs.trials)
 
 
-def _checksums(inputs: Inputs) -> set[str]:
-    return {file.sha256 for file in inputs.files}
-
-
 @cache
 def _demo_inputs(demo: str) -> Inputs:
     return Inputs((DEMOS[demo].source,))
@@ -479,64 +481,6 @@ def opening_stages() -> Stages:
     stages = Stages()
     audit(_demo_inputs(OPENING_DEMO), DEMOS[OPENING_DEMO].recipe, stages=stages)
     return stages
-
-
-def _found_at(served: str) -> Inputs:
-    path = Path(served)
-    listed = list_sources((Source.from_path(path),)) if path.is_file() else list_paths([path])
-    return Inputs.of(Finder().find(listed))
-
-
-def _is_thresholds(source: Source) -> bool:
-    with suppress(InputError):
-        small = source.name.lower().endswith(".json") and source.size <= thresholds_file.MAX_BYTES
-        return small and bool(thresholds_file.load(source, Recipe()))
-    return False
-
-
-def _joined(earlier: Inputs, later: Inputs) -> Inputs:
-    """A file that is there already is not added again."""
-    known = _checksums(earlier)
-    added = [file for file in later.files if file.sha256 not in known]
-    if not added:
-        raise InputError("Those runs are here already. Add the logs of other runs.")
-    return Inputs(
-        named_after_archives([*earlier.files, *added]),
-        given=(*earlier.names, *later.names),
-        notes=(*earlier.notes, *later.notes),
-        unread=(*earlier.unread, *later.unread),
-    )
-
-
-def _tied_to_their_run(earlier: Document, later: Inputs) -> tuple[Source, ...]:
-    """The trials of a lone run need not name it, until it has company."""
-    files, trials = earlier.inputs.files, earlier.inputs.trials
-    with suppress(InputError):
-        runs = read(later.files, earlier.recipe.reading).runs
-        own = [run.name for run in runs if later.files[run.file].sha256 == files[0].sha256]
-        if len(files) == len(own) == 1:
-            return tuple(replace(batch, run=own[0]) for batch in trials)
-    return trials
-
-
-def _has_grown(earlier: Document, later: Inputs) -> bool:
-    """Whether the trials still apply. A name may be shared by any two logs, so it cannot tell."""
-    files, trials, reading = earlier.inputs.files, earlier.inputs.trials, earlier.recipe.reading
-    if not trials or earlier.inputs.table is not None:
-        return False
-    try:
-        old_runs, new_runs = read(files, reading).runs, read(later.files, reading, trials).runs
-    except InputError:
-        return False
-    return all(any(_starts_with(new, old) for new in new_runs) for old in old_runs)
-
-
-def _starts_with(new: LabelledRun, old: LabelledRun) -> bool:
-    # The last step may have been half written.
-    steps = max(len(old.steps) - 1, 1)
-    return old.steps[:steps] == new.steps[:steps] and np.allclose(
-        old.run.trajectory.entropy[:steps], new.run.trajectory.entropy[:steps], equal_nan=True
-    )
 
 
 def current() -> Workspace:
@@ -562,7 +506,7 @@ def _from_draft(kept: TrajectoryWork) -> Workspace:
     if served and served == os.environ.get(FILE_VARIABLE) and not space.documents[OWN].bundle:
         own = space.documents[OWN]
         with suppress(InputError):
-            inputs = replace(_found_at(served), trials=own.inputs.trials)
+            inputs = replace(uploads.found_at(served), trials=own.inputs.trials)
             if inputs.files != own.inputs.files:
                 space.documents[OWN] = replace(own, inputs=inputs, recipe=own.recipe.unguessed())
     return space

@@ -6,6 +6,7 @@ import numpy as np
 
 from collapsescope.app.read.tables.growth_log import GrowthLog
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.n2m.experiments import Valve
 from collapsescope.core.n2m.loop import Floats, Loop
 from collapsescope.core.n2m.regime import HORIZON, Fate, Regime, classify
 
@@ -21,6 +22,12 @@ HEADLINES = {
     Regime.SLOWER_THAN_LINEAR: "Slower than linear: it keeps growing, ever more slowly",
     Regime.LINEAR: "Linear: it runs away at a steady pace",
     Regime.FASTER_THAN_LINEAR: "Faster than linear: it runs away, and speeds up",
+}
+
+VALVES: dict[Valve, str] = {
+    "masking": "Token masking",
+    "window": "Window cap",
+    "gate": "Budget gate",
 }
 
 # The verdicts lend their colours and shapes, from the calmest to the worst.
@@ -93,10 +100,14 @@ def _settling(fate: Fate) -> str:
     return f"levels off near {amount(fate.size)}"
 
 
-def masking(share: float) -> str:
-    if share >= 1:
-        return "Token masking: spoil every message. That stops the growth, and all use of the loop."
-    return f"Token masking: spoil {percent(share)} of the messages. That only slows the growth."
+def setting(valve: Valve, held: Loop) -> str:
+    if valve == "window":
+        return f"hold the context at {amount(held.window)}. The loop runs on."
+    if valve == "gate":
+        return f"stop the loop once {amount(held.gate)} operations are spent."
+    if held.masking >= 1:
+        return "spoil every message. That stops the growth, and all use of the loop."
+    return f"spoil {percent(held.masking)} of the messages. That only slows the growth."
 
 
 @dataclass(frozen=True)

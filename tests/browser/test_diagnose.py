@@ -43,8 +43,14 @@ def test_the_first_screen_shows_the_verdict_the_sliders_and_all_four_panels(
 def test_each_opening_slider_changes_the_verdict_or_says_why_it_holds(visit):
     page = visit()
     expect(page.locator('.cs-slider[data-ready="true"]')).to_have_count(3)
-    why = "The headline holds at any value: outputs for one prompt are alike."
-    expect(page.locator(".cs-holds")).to_have_text([why, why, ""])
+    why = re.compile("The headline holds at any value: the answers to each prompt .* alike")
+    expect(page.locator(".cs-holds")).to_have_text([why, "The headline holds here too.", ""])
+    for tile, (name, value) in enumerate([("h_min", 0.5), ("d_max", 0.9)]):
+        status = page.locator(".cs-status").nth(tile)
+        expect(status).to_contain_text("past")
+        hold(page, name, value)
+        page.mouse.up()
+        expect(status).to_contain_text("within")
     hold(page, "epsilon", 0.8)
     expect(headline(page)).to_have_text("Contracted, but recoverable (provisional)")
 

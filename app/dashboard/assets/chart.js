@@ -57,8 +57,8 @@ class Chart {
     if (!drag.held) this.position = null;
     const hints = data.overlay.panels.map((panel) => panel.hint).join(" ");
     this.canvas.setAttribute("aria-label", `${data.description}. ${hints}`.trim());
-    if (!this.drawn && !data.fillsScreen) this.area.style.height = `${data.plot.layout.height}px`;
-    this.root.classList.toggle("cs-filling", data.fillsScreen);
+    if (!this.drawn && !data.followsDrag) this.area.style.height = `${data.plot.layout.height}px`;
+    this.root.classList.toggle("cs-filling", data.followsDrag);
     this.root.classList.toggle("cs-clickable", data.clickable);
     this.showLegend(data.overlay.legend);
     this.draw();
@@ -87,7 +87,7 @@ class Chart {
     if (!this.data || !width) return;
     const count = this.data.overlay.panels.length;
     const stacked = count > 1 && width < NARROW;
-    const fixed = stacked ? count * STACKED.height : !this.data.fillsScreen && this.data.plot.layout.height;
+    const fixed = stacked ? count * STACKED.height : !this.data.followsDrag && this.data.plot.layout.height;
     this.area.style.height = fixed ? `${fixed}px` : "";
     const height = this.area.clientHeight;
     const style = getComputedStyle(this.root);

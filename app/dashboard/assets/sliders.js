@@ -74,7 +74,7 @@ class Row {
     this.root.dataset.ready = Boolean(table);
     if (table === this.painted || (!table && this.slider.basis)) return;
     const holds = table?.every(({ banner }) => banner.headline === table[0].banner.headline);
-    this.holds.textContent = holds ? this.slider.holds : "";
+    this.reason = holds ? this.slider.holds : "";
     this.painted = table;
     this.colours.replaceChildren();
     let stretch;
@@ -106,6 +106,7 @@ class Sliders {
     this.unconfirmed = {};
     drag.onTables = () => {
       for (const row of this.rows.values()) row.colourTrack();
+      this.sayWhy();
       if (drag.held && this.moved) this.move(...this.moved);
     };
   }
@@ -124,6 +125,17 @@ class Sliders {
       if (!this.rows.has(slider.name)) this.rows.set(slider.name, new Row(this.root, slider.name, this));
       if (!waiting && this.unconfirmed[slider.name] === slider.value) delete this.unconfirmed[slider.name];
       this.rows.get(slider.name).update(slider, slider.name in this.unconfirmed);
+    }
+    this.sayWhy();
+  }
+
+  // Under each slider that cannot change the headline. A reason is given once.
+  sayWhy() {
+    let above;
+    for (const { reason, holds } of this.rows.values()) {
+      const told = reason === above ? "The headline holds here too." : `The headline holds at any value: ${reason}.`;
+      holds.textContent = reason ? told : "";
+      above = reason;
     }
   }
 

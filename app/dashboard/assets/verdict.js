@@ -19,9 +19,9 @@ class Verdict {
     this.reasons = element("div", "cs-reasons", card);
     this.summary = element("p", "", this.reasons);
     this.findings = element("div", "cs-findings", this.reasons);
-    const next = element("p", "", this.reasons);
-    this.lead = element("b", "", next);
-    this.next = element("span", "", next);
+    this.nextLine = element("p", "", this.reasons);
+    this.lead = element("b", "", this.nextLine);
+    this.next = element("span", "", this.nextLine);
     this.conditions = element("div", "cs-conditions", this.root);
     // The panels take the room that is left, but do not redraw in the middle of a drag.
     this.resizes = new ResizeObserver(() => this.tellHeight());
@@ -32,10 +32,13 @@ class Verdict {
   update(data) {
     this.data = data;
     this.badge.hidden = !data.synthetic;
-    this.reasons.hidden = !data.summary;
+    this.reasons.hidden = !(data.summary || data.next);
+    this.nextLine.hidden = !data.next;
+    this.root.classList.toggle("cs-minor", Boolean(data.minor));
+    this.headline.ariaLevel = data.minor ? 2 : 1;
     this.summary.textContent = data.summary ?? "";
     this.findings.replaceChildren();
-    for (const { title, text } of data.findings ?? []) {
+    for (const [title, text] of data.findings ?? []) {
       const line = element("p", "", this.findings);
       element("b", "", line, `${title}: `);
       element("span", "", line, text).dataset.title = title;

@@ -1,26 +1,14 @@
-"""Choosing the data, and the account of how it was read, with a control for every guess."""
+"""Choosing the data: an example or an upload, and its trials."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from collapsescope.app.dashboard import tabs, widgets
-from collapsescope.app.dashboard.panels.threshold_controls import control
-from collapsescope.app.dashboard.workspace import TABLE_ONLY, Workspace
+from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import DEMOS, TEMPLATES, template
-from collapsescope.app.errors import InputError, counted, printable
-from collapsescope.app.kinds import guess_kind
-from collapsescope.app.read.cells.dates import PERIODS
-from collapsescope.app.read.dataset import Reading
-from collapsescope.app.read.options import COLUMN, ReadOptions
-from collapsescope.app.read.read import peek
-from collapsescope.app.read.tables.table import Row
-from collapsescope.app.settings import OPTIONS
+from collapsescope.app.errors import printable
 from collapsescope.app.store.drafts import OWN, REPLACED
-from collapsescope.app.wording.command import audit_command
-from collapsescope.app.wording.spelling import on_page
 
 # The agents' example is on a page of its own.
 _AGENTS = "agents"
@@ -43,16 +31,8 @@ def picker(space: Workspace) -> None:
 
     if st.session_state.pop("wants_agents", False):
         st.switch_page("views/agents.py")
-    widgets.bound(
-        st.selectbox,
-        "Data",
-        "data",
-        space.shown,
-        choose,
-        options=list(titles),
-        format_func=titles.__getitem__,
-        help="An example for each question, more below them, and the file that you uploaded.",
-    )
+    hint = "An example for each question, more below them, and the file that you uploaded."
+    widgets.choice("Data", "data", space.shown, choose, titles, help=hint)
     if space.demo and DEMOS[space.demo].question:
         st.caption(DEMOS[space.demo].title)
     tabs.uploader(
@@ -80,27 +60,23 @@ def picker(space: Workspace) -> None:
         st.code("collapsescope probe OLD_MODEL NEW_MODEL --out answers.csv", None, wrap_lines=True)
         st.caption("Templates, with synthetic numbers:")
         for name, title in TEMPLATES.items():
-            st.download_button(
-                f"{title} ({name})",
-                partial(template, name),
-                f"template_{name}.csv",
-                "text/csv",
-                on_click="ignore",
-                type="tertiary",
-                icon=":material/download:",
-            )
+            label, file = f"{title} ({name})", f"template_{name}.csv"
+            look = {"type": "tertiary", "icon": ":material/download:"}
+            widgets.download(label, partial(template, name), file, **look)
     if space.inputs.table is None:
         _batches(space)
     if space.thresholds_file:
         label = f"Stop applying {widgets.literal(space.thresholds_file.name)} to uploads"
-        _button(label, "unload", partial(setattr, space, "thresholds_file", None), "close")
+        widgets.action(label, setattr, space, "thresholds_file", None, icon="close", key="unload")
     if replaced := space.documents.get(REPLACED):
         label = f"Back to the earlier upload, {widgets.literal(replaced.inputs.names[0])}"
-        _button(label, "go_back", space.go_back, "undo")
+        widgets.action(label, space.go_back, icon="undo", key="go_back")
 
 
-def _button(label: str, key: str, act: Callable[[], None], icon: str) -> None:
-    st.button(label, key=key, on_click=act, type="tertiary", icon=f":material/{icon}:")
+def add_files(space: Workspace, label: str, hint: str) -> None:
+    """They join the user's own."""
+    join = partial(space.offer, joining=True)
+    tabs.uploader(label, "add_runs", join, accept_multiple_files=True, help=hint)
 
 
 def _batches(space: Workspace) -> None:
@@ -110,160 +86,11 @@ def _batches(space: Workspace) -> None:
     with st.container(gap=None):
         for at, batch in enumerate(space.inputs.trials):
             label = f"Remove the trials {widgets.literal(batch.name)}"
-            _button(label, f"remove_trials_{at}", partial(space.remove_trials, batch), "close")
+            widgets.action(label, space.remove_trials, batch, icon="close", key=f"remove_{at}")
         if space.trials_note:
             widgets.paragraph(space.trials_note)
         if waiting:
             st.caption("Not counted, since they came with other data:")
-            for at, batch in enumerate(waiting):
-                label = f"Use the trials {widgets.literal(batch.name)} here"
-                _button(label, f"use_trials_{at}", partial(space.add_trials, (batch,)), "add")
-
-
-MAX_COLUMNS_SHOWN = 60
-PREVIEW_ROWS = 20
-_WIDTH = 245
-_ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "gbk", "shift_jis")
-
-
-def how_it_was_read(space: Workspace) -> None:
-    """Open by itself where reading has failed, since that is where it is put right."""
-    if space.dataset is None:
-        if space.inputs.table is not None:
-            return
-        with st.container(border=True):
-            st.markdown("**How to read your file**")
-            _controls(space)
-        return
-    readings = space.dataset.readings
-    rows = counted(sum(reading.rows_used for reading in readings), "row")
-    dropped = sum(sum(reading.dropped.values()) for reading in readings)
-    kind = f"{space.judged.kind}, " if space.judged else ""
-    whose = "your file" if space.demo is None else "the example"
-    label = f"How {whose} was read: {kind}{readings[0].layout} layout, {rows} used"
-    if dropped:
-        label += f", {dropped:,} left out"
-    if space.dataset.finding:
-        label += "; some files were left out"
-    # A correction may change the label, which makes it a new panel to Streamlit.
-    was_open = bool(st.session_state.get("reading", False))
-    panel = st.expander(label, expanded=was_open, key="reading", on_change="rerun")
-    if panel.open:
-        with panel:
-            text = space.judged and space.judged.measured.text
-            notes = [*space.dataset.notes, *space.dataset.hints, *(text.notes if text else [])]
-            widgets.bullets(map(on_page, notes))
-            if space.inputs.table is None:
-                _controls(space)
-            else:
-                widgets.paragraph(TABLE_ONLY)
-
-
-def _controls(space: Workspace) -> None:
-    reading = space.dataset.readings[0] if space.dataset else None
-    header, rows = _header_and_rows(space, reading)
-    if header:
-        roles = dict(reading.columns) if reading else {}
-        shown = [
-            f"{name} [{roles[name]}]" if name in roles else name
-            for name in header[:MAX_COLUMNS_SHOWN]
-        ]
-        preview = {
-            f"{at + 1}. {name}": [row[at] for row in rows[:PREVIEW_ROWS]]
-            for at, name in enumerate(shown)
-        }
-        if space.withholds:
-            st.caption("The first rows are not shown, since the texts are confidential.")
-        else:
-            widgets.table(preview, "The file's first rows, with each column's role", height=180)
-        _column_controls(space, header, rows, reading)
-    chosen = space.recipe.reading
-    typed_in = {"every": PERIODS, "encoding": _ENCODINGS}
-    with st.container(horizontal=True):
-        for name, option in OPTIONS.items():
-            if option.group == "reading" and (choices := typed_in.get(name, option.choices)):
-                guess = "automatic"
-                if name == "kind" and space.dataset:
-                    guess += f": {guess_kind(space.dataset)}"
-                _choose(space, name, choices, guess, accept_new_options=name in typed_in)
-        name = space.inputs.files[0].name.lower()
-        if chosen.sheet or name.endswith((".xlsx", ".xlsm", ".xls", ".ods")):
-            control(space, st.text_input, "sheet", value=None, width=_WIDTH)
-
-    st.caption("The same result from the command line:")
-    st.code(audit_command(space.inputs, space.recipe), language=None, wrap_lines=True)
-    if chosen != ReadOptions():
-        st.button("Undo my changes", on_click=lambda: space.change(**vars(ReadOptions())))
-
-
-def _header_and_rows(space: Workspace, reading: Reading | None) -> tuple[list[str], list[Row]]:
-    if reading is not None:
-        return [name for name, _ in reading.columns], reading.sample
-    try:
-        table = peek(space.inputs.files[0], space.recipe.reading)
-    except InputError:
-        return [], []
-    return [name or f"column {at + 1}" for at, name in enumerate(table.header)], table.sample
-
-
-def _choose(
-    space: Workspace, name: str, choices: Sequence[str], guess: str, **options: Any
-) -> None:
-    """The guess is a choice of its own: a box that could be emptied would be by Escape."""
-    chosen, about = getattr(space.recipe.reading, name) or "", OPTIONS[name].about
-    widgets.bound(
-        st.selectbox,
-        about.title,
-        f"set_{name}",
-        chosen,
-        lambda new: space.change(**{name: new or None}),
-        options=list(dict.fromkeys(["", *choices, chosen])),
-        format_func=lambda choice: choice or guess,
-        help=about.help,
-        width=_WIDTH,
-        **options,
-    )
-
-
-def _column_controls(
-    space: Workspace, header: list[str], rows: list[Row], reading: Reading | None
-) -> None:
-    chosen = space.recipe.reading
-    guessed = {role: name for name, role in reversed(reading.columns)} if reading else {}
-    if reading and reading.layout == "wide":
-        guessed["state"] = "each column"
-    names = list(dict.fromkeys(header[:2000]))
-    filters = {f"{name}={value}": (name, value) for name, value in chosen.where}
-    for at, name in enumerate(header[:MAX_COLUMNS_SHOWN]):
-        if len(values := {row[at] for row in rows}) <= 30:
-            filters |= {f"{name}={value}": (name, value) for value in sorted(values)}
-
-    several = {"accept_new_options": True, "width": _WIDTH}
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        for name, option in OPTIONS.items():
-            if option.about.form == COLUMN:
-                guess = printable(guessed.get(name, "none"))
-                guess = f"automatic: {guess}" if reading else "automatic"
-                choices = ["none", *names] if name in ("score", "user") else names
-                if name == "run":
-                    known = list(dict.fromkeys([*names, *chosen.runs]))
-                    shown = {"placeholder": guess, "width": _WIDTH}
-                    control(space, st.multiselect, name, options=known, **shown)
-                else:
-                    _choose(space, name, choices, guess)
-            if name == "lower_is_better":
-                control(space, st.checkbox, name, width=_WIDTH)
-        widgets.bound(
-            st.multiselect,
-            OPTIONS["where"].about.title,
-            "set_where",
-            [f"{name}={value}" for name, value in chosen.where],
-            lambda texts: space.change(where=[filters.get(text, text) for text in texts]),
-            options=list(filters),
-            placeholder="column=value",
-            help=OPTIONS["where"].about.help,
-            **several,
-        )
-        for name in ("exclude", "include"):
-            known = list(dict.fromkeys([*names, *getattr(chosen, name)]))
-            control(space, st.multiselect, name, options=known, placeholder="none", **several)
+        for at, batch in enumerate(waiting):
+            label = f"Use the trials {widgets.literal(batch.name)} here"
+            widgets.action(label, space.add_trials, (batch,), icon="add", key=f"use_trials_{at}")

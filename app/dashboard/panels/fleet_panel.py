@@ -91,14 +91,14 @@ def show(desk: Desk, audit: AgentAudit, *, waiting: bool) -> TranscriptAudit:
 
 def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> None:
     whole = widgets.remembered("fleet", runs, lambda: fleet.Fleet(runs))
-    variety = whole.variety
-    advice = fleet_wording.advice(whole)
-    data = components.banner(fleet_wording.tone(whole), fleet_wording.headline(whole)) | {
-        "synthetic": whole.synthetic,
-        "summary": fleet_wording.caveats(whole),
-        "next": "Wait for the checks that are still running." if waiting else advice,
-    }
-    components.mount("verdict", "fleet_verdict", data)
+    components.card(
+        fleet_wording.tone(whole),
+        fleet_wording.headline(whole),
+        "fleet_verdict",
+        synthetic=whole.synthetic,
+        summary=fleet_wording.caveats(whole),
+        next="Wait for the checks that are running." if waiting else fleet_wording.advice(whole),
+    )
     with st.container(horizontal=True):
         for name, figure in fleet_wording.figures(whole).items():
             st.button(
@@ -109,8 +109,6 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
                 disabled=not Selection(name).of(runs),
                 help="List the runs behind this figure.",
             )
-    usual = whole.usual_field
-    fields = sorted(whole.fields, key=lambda field: field != usual)
     left, right = st.columns([2, 3])
     with left:
         erring = [tool.name for tool in whole.tools if tool.errors]
@@ -124,8 +122,8 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
             lambda row, _: _select(desk, Selection("Tool errors", tool=erring[row])),
         )
     with right:
-        _groups(desk, runs, fields)
-    if variety:
+        _groups(desk, whole)
+    if variety := whole.variety:
         with st.expander("Tools over time", expanded=True):
             widgets.paragraph(f"{over_time.told(variety)} {over_time.EXPLANATION}")
             components.chart(four_panels(variety), "agent_variety", 370, view="tools")
@@ -135,22 +133,25 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
                 st.switch_page("views/diagnose.py")
 
 
-def _groups(desk: Desk, runs: Sequence[TranscriptAudit], fields: list[str]) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown("**Break down by**", width="content")
-        field = st.selectbox(
-            "Break down by",
-            fields,
-            format_func=printable,
-            key="agent_by",
-            label_visibility="collapsed",
-            width=200,
-        )
-    groups = fleet.Fleet(runs).groups(field)
+def _groups(desk: Desk, whole: fleet.Fleet) -> None:
+    fields, usual = list(whole.fields), whole.usual_field
+    field = st.selectbox(
+        "Break down by",
+        fields,
+        fields.index(usual) if usual else None,
+        format_func=lambda field: f"Break down by {printable(field)}",
+        key="agent_by",
+        placeholder="Break down by",
+        label_visibility="collapsed",
+        width=280,
+    )
+    if field is None:
+        return
+    groups = whole.groups(field)
 
     def select(row: int, column: str) -> None:
         chosen = Selection(column if column in _BEHIND else "", field, list(groups)[row])
-        _select(desk, chosen if chosen.of(runs) else replace(chosen, figure=""))
+        _select(desk, chosen if chosen.of(whole.runs) else replace(chosen, figure=""))
 
     _clickable("groups", fleet_wording.groups_table(field, groups), select)
 
@@ -162,11 +163,9 @@ def _list_heading(
     chosen: Selection | None,
 ) -> None:
     if chosen:
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with widgets.row():
             st.markdown(f"**{counted(len(listed), 'run')}:** {chosen.title}", width="content")
-            st.button(
-                "Back to the flagged runs", on_click=_select, args=[desk, None], type="tertiary"
-            )
+            widgets.action("Back to the flagged runs", _select, desk, None)
     elif len(runs) < fleet.MANY_RUNS:
         told = fleet_wording.headline(fleet.Fleet(runs))
         st.markdown(f"**{told}.** Longest stuck first; click one to open it.")
@@ -192,31 +191,15 @@ def _run_list(desk: Desk, runs: Sequence[TranscriptAudit], opened: TranscriptAud
     }
     if any(run.cost for run in runs):
         columns["Cost"] = [run.cost for run in runs]
-    _clickable(
-        "runs", columns | marks, open_run, column_order=[*marks, *columns], column_config=formats
-    )
+    _clickable("runs", columns | marks, open_run, formats=formats, column_order=[*marks, *columns])
 
 
 def _clickable(
     name: str, columns: Mapping[str, list[Any]], receive: Callable[[int, str], None], **options: Any
 ) -> None:
-    """`receive` gets the row and the column of the cell. A table with no rows is left out."""
-
-    def clicked(state: dict[str, Any]) -> None:
-        if cells := state["selection"]["cells"]:
-            receive(*cells[0])
-
-    rows = next(iter(columns.values()))
-    # A table keeps its widths and its selected cell for as long as it keeps its key.
-    key = f"agent_{name}_{hash((*rows, selection()))}"
-    if rows:
-        st.dataframe(
-            dict(columns),
-            alt=f"The {name}, worst first",
-            hide_index=True,
-            key=key,
-            on_select=widgets.on_change(key, clicked),
-            selection_mode="single-cell",
-            height=38 + 35 * min(len(rows), ROWS_IN_VIEW),
-            **options,
-        )
+    """A table with no rows is left out."""
+    if rows := next(iter(columns.values())):
+        # A table keeps its widths and its selected cell for as long as it keeps its key.
+        options["key"] = f"agent_{name}_{hash((*rows, selection()))}"
+        options["height"] = 38 + 35 * min(len(rows), ROWS_IN_VIEW)
+        widgets.table(columns, f"The {name}, worst first", receive, **options)

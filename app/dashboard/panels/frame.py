@@ -9,15 +9,16 @@ from collapsescope.app.dashboard.workspace import Objection, Workspace
 from collapsescope.app.document import OpenedBundle, Verification
 from collapsescope.app.errors import listing, printable
 from collapsescope.app.judged import JudgedRuns
+from collapsescope.app.pipeline import lone_version
 from collapsescope.app.segments import WorseSegment, segment_limits
 from collapsescope.app.store.drafts import Upload
 
-from . import data, downloads, since_panel
+from . import data, reading, since_panel
 
 MOST_SEGMENTS = 30
 
 
-def show(space: Workspace) -> None:
+def show(space: Workspace, *, with_earlier_audit: bool = False) -> None:
     # One container whatever it holds, so that the elements below keep their place and state.
     with st.container():
         if space.upload and space.objection:
@@ -30,6 +31,13 @@ def show(space: Workspace) -> None:
             space.refusal = None
         if space.problem:
             widgets.problem(space.problem)
+        if (
+            space.problem
+            and space.inputs.table is None
+            and lone_version(space.inputs, space.recipe)
+        ):
+            data.add_files(space, "Add the next version's answers", "It is compared with this one.")
+            with_earlier_audit = True
         if space.linked_recipe is not None:
             told = "; ".join(f"{word} {value}" for word, value in space.linked_recipe.as_typed())
             st.info(
@@ -38,30 +46,27 @@ def show(space: Workspace) -> None:
             )
         with st.container(horizontal=space.dataset is not None):
             if space.judged and len(space.judged.dataset.runs) > 1:
-                longest = max(len(run.name) for run in space.judged.results)
-                with st.container(width=min(max(110 + 8 * longest, 200), 520)):
-                    _run_picker(space, space.judged)
+                _run_picker(space, space.judged)
             if space.inputs.table is None:
                 _segments(space)
             with st.container(key="reading_slot"):
-                data.how_it_was_read(space)
+                reading.show(space)
+        if with_earlier_audit:
+            since_panel.show(space)
 
 
 def _run_picker(space: Workspace, audit: JudgedRuns) -> None:
-    titles = [
-        f"All {len(audit.dataset.runs):,} runs",
-        *(f"Run {printable(run.name)}" for run in audit.results),
-    ]
+    """By place, since a selectbox takes None for no choice."""
     names = [None, *(run.name for run in audit.results)]
-    widgets.bound(
-        st.selectbox,
+    titles = {at: f"Run {printable(run.name)}" for at, run in enumerate(audit.results, 1)}
+    widgets.choice(
         "Run",
         "run",
         names.index(space.open_run) if space.open_run in names else 0,
         lambda at: setattr(space, "open_run", names[at]),
-        options=range(len(names)),
-        format_func=titles.__getitem__,
+        {0: f"All {len(audit.dataset.runs):,} runs", **titles},
         label_visibility="collapsed",
+        width=min(max(80 + 8 * max(map(len, titles.values())), 200), 520),
     )
 
 
@@ -101,7 +106,7 @@ def _as_recorded(space: Workspace, bundle: OpenedBundle) -> None:
     told = [] if answers else [f"The bundle records: {bundle.recorded.headline}."]
     if space.judged:
         told.append("The page below is by today's method.")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         widgets.paragraph(" ".join(told))
         if space.withholds:
             return
@@ -111,7 +116,7 @@ def _as_recorded(space: Workspace, bundle: OpenedBundle) -> None:
             ("Recorded results", bundle.results, "recorded.json"),
         ):
             if content:
-                downloads.button(space, label, partial(bytes, content), name)
+                widgets.download(label, partial(bytes, content), space.marked(name))
 
 
 def _question(space: Workspace, upload: Upload, objection: Objection) -> None:
@@ -132,13 +137,8 @@ def _question(space: Workspace, upload: Upload, objection: Objection) -> None:
 def _segments(space: Workspace) -> None:
     """Inside a row of controls."""
     if where := space.recipe.reading.where:
-        st.button(
-            f"Only {_segment_label(*where[-1])}: back to the whole",
-            key="leave_segment",
-            on_click=_leave_segment,
-            args=(space,),
-            icon=":material/arrow_back:",
-        )
+        label = f"Only {_segment_label(*where[-1])}: back to the whole"
+        widgets.action(label, _leave_segment, space, icon="arrow_back", key="leave_segment")
     worse = space.result.segments if space.result else ()
     if worse:
         _segment_button(space, worse[0], "open_segment", worst=True)

@@ -1,8 +1,9 @@
 """The playground's controls. Their values live in the page's address."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 import streamlit as st
@@ -10,31 +11,39 @@ import streamlit as st
 from collapsescope.app.dashboard import address, widgets
 from collapsescope.app.wording.n2m import PRESETS, Preset
 from collapsescope.core.n2m.loop import Loop, Source, Update
+from collapsescope.core.n2m.measures import MEASURES
 
-# Label, lowest, highest, step, and help.
-NUMBERS: dict[str, tuple[str, float, float, float, str]] = {
-    "start": ("Starting memory", 0, 40, 0.5, "The size of the context at step 0."),
-    "gamma": ("Threshold (Γ)", 1, 40, 0.5, "Past this size, every new message is worth keeping."),
-    "delta": ("Share taken in (δ)", 0, 2, 0.05, "How much of a message's worth becomes memory."),
-    "epsilon": ("Collision rate (ε)", 0, 1, 0.01, "How often a message is nothing new."),
-    "below": (
-        "Gain under the threshold",
-        0,
-        1,
-        0.01,
-        "0 means that a small context learns nothing.",
-    ),
-    "leak": ("Leak", 0, 0.5, 0.01, "The share of the context forgotten at each step."),
-    "window": ("Cap on the context (W)", 0, 1000, 10, "0 means none."),
-    "keep": (
-        "Share kept at the cap",
-        0.05,
-        1,
-        0.05,
-        "1 holds the context at the cap; less cuts it back.",
-    ),
-    "kappa": ("Extra early collisions (κ)", 0, 1, 0.05, "The rate at step t is ε + κ t^−α."),
-    "alpha": ("How fast they fade (α)", 0.1, 2, 0.1, "The rate at step t is ε + κ t^−α."),
+
+@dataclass(frozen=True)
+class Knob:
+    label: str
+    low: float
+    high: float
+    step: float
+    hint: str
+
+
+OF_THE_LOOP = {
+    "start": Knob("Starting memory", 0, 40, 0.5, "The size of the context at step 0."),
+    "gamma": Knob("Threshold (Γ)", 1, 40, 0.5, "Past it, every new message is worth keeping."),
+    "delta": Knob("Share taken in (δ)", 0, 2, 0.05, "How much of a message's worth is kept."),
+    "epsilon": Knob("Collision rate (ε)", 0, 1, 0.01, "How often a message is nothing new."),
+    "below": Knob("Gain under the threshold", 0, 1, 0.01, "At 0, a small context learns nothing."),
+    "leak": Knob("Leak", 0, 0.5, 0.01, "The share of the context forgotten at each step."),
+    "window": Knob("Cap on the context (W)", 0, 1000, 10, "0 means none."),
+    "keep": Knob("Share kept at the cap", 0.05, 1, 0.05, "Under 1, the context is cut back."),
+    "kappa": Knob("Extra early collisions (κ)", 0, 1, 0.05, "The rate at step t is ε + κ t^−α."),
+    "alpha": Knob("How fast they fade (α)", 0.1, 2, 0.1, "The rate at step t is ε + κ t^−α."),
+}
+_KNOBS = OF_THE_LOOP | {
+    "agents": Knob("Agents (k)", 1, 12, 1, "They all read each other's messages."),
+    "beta": Knob("Complementarity (β)", 0, 1, 0.05, "What two messages gain by being together."),
+    "rate": Knob("Update rate (λ)", 0.05, 1, 0.05, "How often an agent takes part."),
+    "unlike": Knob("How unlike they are", 0, 0.9, 0.1, "Spreads β and λ over the agents."),
+    "budget": Knob("Budget (% of the unthrottled compute)", 0.1, 100, 0.1, "For all 200 steps."),
+    "sharpness": Knob("Taste for its own favourites", 0.5, 2, 0.05, "Above 1, the common win."),
+    "noise": Knob("Fresh noise", 0, 1, 0.01, "The share of letters drawn at random."),
+    **{f"weight{at}": Knob(name, 0.01, 5, 0.01, "Its weight.") for at, name in enumerate(MEASURES)},
 }
 _IN_VIEW = 4
 
@@ -44,91 +53,51 @@ def _values() -> dict[str, str]:
     return values
 
 
-def _bound(widget: Any, name: str, label: str, value: Any, hint: str, **options: Any) -> None:
-    widgets.bound(
-        widget,
-        label,
-        f"n2m_{name}",
-        value,
-        lambda new: _values().update({name: str(new)}),
-        help=hint,
-        **options,
-    )
+def _keep(name: str, value: object) -> None:
+    _values()[name] = str(value)
 
 
-def number(
-    name: str, default: float, label: str, low: float, high: float, step: float, hint: str
-) -> float:
-    value = float(default)
+def number(name: str, default: float) -> float:
+    knob, value = _KNOBS[name], float(default)
     with suppress(KeyError, ValueError):
-        value = asked if low <= (asked := float(_values()[name])) <= high else value
-    _bound(
-        st.slider,
-        name,
-        label,
-        value,
-        hint,
-        min_value=float(low),
-        max_value=float(high),
-        step=float(step),
-        format="%g",
-    )
+        asked = float(_values()[name])
+        if knob.low <= asked <= knob.high:
+            value = asked
+    scale = knob.low, knob.high, knob.step
+    widgets.slider(knob.label, f"n2m_{name}", value, partial(_keep, name), scale, knob.hint)
     return value
 
 
-def choice(
-    name: str, default: str, label: str, options: Sequence[str], hint: str, **more: Any
-) -> Any:
-    value = _values()[name] if _values().get(name) in options else default
-    _bound(st.selectbox, name, label, value, hint, options=list(options), **more)
+def choice(name: str, default: str, label: str, options: Iterable[str], hint: str) -> str:
+    """The options may be a mapping to their titles."""
+    titles = options if isinstance(options, Mapping) else {option: option for option in options}
+    value = _values()[name] if _values().get(name) in titles else default
+    widgets.choice(label, f"n2m_{name}", value, partial(_keep, name), titles, help=hint)
     return value
 
 
 def sidebar() -> tuple[Preset, Loop]:
-    name = _values()["preset"] if _values().get("preset") in PRESETS else next(iter(PRESETS))
-    preset = PRESETS[name]
-
     def restart(chosen: str) -> None:
         st.session_state.update(n2m={"preset": chosen}, n2m_tabs=PRESETS[chosen].tab)
 
-    widgets.bound(
-        st.selectbox,
-        "Experiment",
-        "n2m_preset",
-        name,
-        restart,
-        options=list(PRESETS),
-        format_func=lambda key: PRESETS[key].title,
-        help="Each is a claim of the paper.",
-    )
-    base, more = preset.loop, list(NUMBERS)[_IN_VIEW:]
-    chosen: dict[str, Any] = {
-        knob: number(knob, getattr(base, knob), *NUMBERS[knob]) for knob in list(NUMBERS)[:_IN_VIEW]
-    }
+    name = _values()["preset"] if _values().get("preset") in PRESETS else next(iter(PRESETS))
+    titles = {key: preset.title for key, preset in PRESETS.items()}
+    widgets.choice("Experiment", "n2m_preset", name, restart, titles, help="A claim of the paper.")
+    base, numbers = PRESETS[name].loop, list(OF_THE_LOOP)
+    chosen: dict[str, Any] = {knob: number(knob, vars(base)[knob]) for knob in numbers[:_IN_VIEW]}
     with st.expander("More"):
-        chosen["update"] = choice(
-            "update", base.update, "Update", get_args(Update), "How a message changes the context."
-        )
-        decoding = ("sampled", "deterministic")
-        chosen["deterministic"] = (
-            choice(
-                "decoding",
-                decoding[base.deterministic],
-                "Decoding",
-                decoding,
-                "Deterministic gives the same message every time.",
-            )
-            == decoding[1]
-        )
-        chosen |= {knob: number(knob, getattr(base, knob), *NUMBERS[knob]) for knob in more}
-        chosen["source"] = choice(
-            "source",
-            base.source,
+        hint = "How a message changes the context."
+        chosen["update"] = choice("update", base.update, "Update", get_args(Update), hint)
+        ways, hint = ("sampled", "deterministic"), "Deterministic gives the same message each time."
+        decoding = choice("decoding", ways[base.deterministic], "Decoding", ways, hint)
+        chosen["deterministic"] = decoding == "deterministic"
+        chosen |= {knob: number(knob, vars(base)[knob]) for knob in numbers[_IN_VIEW:]}
+        label, hint = (
             "Kind of gain under the threshold",
-            get_args(Source),
-            "In proportion to the context, constant, or a coin toss.",
+            "By the context, constant, or a coin toss.",
         )
-    return preset, replace(base, **chosen)
+        chosen["source"] = choice("source", base.source, label, get_args(Source), hint)
+    return PRESETS[name], replace(base, **chosen)
 
 
 def open_tab(preset: Preset, titles: Sequence[str]) -> None:

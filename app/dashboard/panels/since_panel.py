@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -171,12 +172,8 @@ def _earlier(space: Workspace, since: Since) -> None:
         help="Takes a new reference from this data. The report prints the reason. Empty undoes it.",
     )
     if since.file:
-        st.button(
-            "Remove this bundle",
-            on_click=lambda: space.edit(recipe=space.recipe.following(None)),
-            icon=":material/close:",
-            type="tertiary",
-        )
+        remove = partial(space.edit, recipe=space.recipe.following(None))
+        widgets.action("Remove this bundle", remove, icon="close")
 
 
 def _upload(space: Workspace) -> None:

@@ -18,9 +18,16 @@ from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.core.collapse import binomial
 from collapsescope.core.collapse.trajectory import CONTROL
 
+MOST_TRIALS = 3000
+
 
 def plan(space: Workspace, result: JudgedRun) -> None:
     judgement, samples = result.judgement, result.measurement.trajectory.samples
+    if not judgement.recoveries:
+        st.markdown(
+            "A trial restarts the system from a saved step under an intervention, and watches "
+            "whether diversity returns. This data has none."
+        )
     if judgement.firm is False:
         widgets.paragraph(
             f"The verdict is provisional. {wording.how_sure(result)} {outcome_of(result).next_step}"
@@ -51,35 +58,29 @@ def plan(space: Workspace, result: JudgedRun) -> None:
         widgets.paragraph(opening)
         widgets.bullets(remedies.items(untried))
     st.markdown("**Let the trials run themselves**")
-    runner_command(space, result, step, names or offered[:1])
+    chosen = names or offered[:1]
+    cost = planner.runner_cost(judgement.thresholds.epsilon, len(chosen))
+    widgets.paragraph(f"Run this in a terminal, then upload the file that it writes. {cost}")
+    line = command.trials_command(audit, result, step, chosen, space.inputs)
+    st.code(printable(line), language=None, wrap_lines=True)
+    st.caption(command.ABOUT_TEMPLATE)
 
     st.markdown("**Or run them by hand**")
     with st.container(horizontal=True):
-        trials = st.number_input(
-            "Trials of each intervention",
-            1,
-            3000,
-            min(binomial.trials_to_rule_out(judgement.thresholds.epsilon), 3000),
-            help="The default is the fewest that can give a firm collapse at this ε.",
-        )
+        enough = min(binomial.trials_to_rule_out(judgement.thresholds.epsilon), MOST_TRIALS)
+        hint = "The default is the fewest that can give a firm collapse at this ε."
+        trials = st.number_input("Trials of each intervention", 1, MOST_TRIALS, enough, help=hint)
         size = None
         if samples is not None:
-            size = st.number_input(
-                "Samples a step",
-                2,
-                None,
-                max(int(min(samples[step], 1e15)), 2),
-                help="In each trial.",
-            )
+            usual = max(int(min(samples[step], 1e15)), 2)
+            size = st.number_input("Samples a step", 2, None, usual, help="In each trial.")
     widgets.bullets(planner.outlook(result, step, trials, size))
     # A column for each state would name them all.
     named = replace(result, states=["state", "count"]) if space.withholds else result
-    st.download_button(
+    widgets.download(
         "Download the trials template",
         lambda: tables.to_csv(planner.template(audit, named, step, trials, names)),
         "trials.csv",
-        "text/csv",
-        on_click="ignore",
         help="Fill it in (one row per output, for text), then upload it as the trials file.",
     )
 
@@ -102,20 +103,5 @@ def admissible_ticks(space: Workspace) -> None:
     )
     with st.container(horizontal=True):
         for at, name in enumerate(every):
-            widgets.bound(
-                st.checkbox,
-                widgets.literal(name),
-                f"admissible_{at}",
-                name in admissible,
-                partial(tick, name),
-            )
-
-
-def runner_command(space: Workspace, result: JudgedRun, step: int, names: list[str]) -> None:
-    """Shown to be copied. No page ever runs it."""
-    assert space.judged is not None
-    cost = planner.runner_cost(result.judgement.thresholds.epsilon, len(names))
-    widgets.paragraph(f"Run this in a terminal, then upload the file that it writes. {cost}")
-    line = command.trials_command(space.judged, result, step, names, space.inputs)
-    st.code(printable(line), language=None, wrap_lines=True)
-    st.caption(command.ABOUT_TEMPLATE)
+            label, key = widgets.literal(name), f"admissible_{at}"
+            widgets.bound(st.checkbox, label, key, name in admissible, partial(tick, name))

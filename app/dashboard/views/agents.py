@@ -10,34 +10,35 @@ import streamlit as st
 
 from collapsescope.app.agents import display as output
 from collapsescope.app.agents import pipeline, wording
-from collapsescope.app.agents.fleet import CheckedRuns
+from collapsescope.app.agents.fleet import AgentAudit, CheckedRuns
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.agents.result import TranscriptAudit
-from collapsescope.app.agents.wording import cut, whole
-from collapsescope.app.charts import agents as figures
 from collapsescope.app.dashboard import agent_desk, components, widgets
 from collapsescope.app.dashboard.agent_desk import Desk
-from collapsescope.app.dashboard.panels import agent_panel, downloads, fleet_panel
+from collapsescope.app.dashboard.panels import (
+    agent_join,
+    agent_panel,
+    agent_run,
+    fleet_panel,
+    save_offer,
+)
 from collapsescope.app.document import today
-from collapsescope.app.errors import InputError, counted, printable
+from collapsescope.app.errors import InputError, counted
 from collapsescope.app.reports.render import render
 from collapsescope.app.reports.sections import agents as report
 from collapsescope.app.wording.spelling import on_page
-from collapsescope.core.agent import protocol
-from collapsescope.core.agent.policy import BUILT_IN
 
 REDRAW_SECONDS = 4
 MAX_REFUSALS = 3
-KEPT_SHOWN = 20_000
 
 
 def main() -> None:
     desk = agent_desk.current()
-    agent_panel.follow_bundle(desk)
+    agent_join.follow_bundle(desk)
     with st.sidebar:
         agent_panel.transcripts(desk)
     with st.container():
-        refusals(desk)
+        _refusals(desk)
         progress = widgets.progress_bar()
     try:
         results = desk.results(desk.sources)
@@ -51,18 +52,18 @@ def main() -> None:
     result = results[audit.transcripts.index(opened)]
     with st.sidebar:
         agent_panel.policy(desk, result, results)
-    card(result)
+    agent_run.full_card(result, opened, in_fleet=audit.is_fleet)
     _tool_errors(result, opened)
-    triggers_and_events(result)
+    agent_run.triggers_and_events(result)
     tabs = {
-        "Notes": notes,
-        "Every turn": any_turn,
-        "Prevention, replayed": prevention,
-        "Calibrate": calibration,
-        "Export": _export,
+        "Notes": partial(_notes, desk, result),
+        "Every turn": partial(agent_run.any_turn, result),
+        "Prevention, replayed": partial(agent_run.prevention, result),
+        "Calibrate": partial(_calibration, desk, results, waiting=busy),
+        "Export": partial(_export, desk, result, audit, waiting=busy),
     }
-    widgets.lazy_tabs("agent_tabs", tabs, desk, result, results)
-    downloads.show_gate()
+    widgets.lazy_tabs("agent_tabs", tabs)
+    components.download_gate()
 
     # Context and repetition are on the page by now. The checks that need a model follow, the open
     # run's first, and the page is drawn again as they come in.
@@ -78,7 +79,7 @@ def main() -> None:
         st.rerun()
 
 
-def refusals(desk: Desk) -> None:
+def _refusals(desk: Desk) -> None:
     """They stay until the next upload, or until they are dismissed."""
     for lead, message in desk.refusals[:MAX_REFUSALS]:
         widgets.problem(message, lead)
@@ -87,33 +88,6 @@ def refusals(desk: Desk) -> None:
             widgets.bullets(message for _, message in more)
     if desk.refusals:
         st.button("Dismiss", "agent_dismiss", on_click=setattr, args=[desk, "refusals", ()])
-
-
-def card(result: AgentResult, *, live: bool = False) -> None:
-    transcript = result.run.readings.transcript
-    conditions = [
-        {
-            "name": wording.NAMES[check],
-            "comparison": wording.comparison(check, finding.peak, finding.threshold),
-            "status": wording.status(finding).split(" at ")[0],
-        }
-        for check, finding in result.findings.items()
-    ]
-    data = components.banner(wording.severity(result), wording.headline(result)) | {
-        "synthetic": transcript.synthetic,
-        "conditions": conditions,
-    }
-    if not live:
-        run = TranscriptAudit.of(result, BUILT_IN["calibrated"])
-        data["summary"] = (
-            f"{printable(result.run.title)}: {counted(len(transcript.turns), 'turn')}, read "
-            f"as {transcript.source_format}. "
-            f"{'It failed its task. ' if run.failed and run.events else ''}"
-            f"{output.time_stuck(run) + ' ' if run.stuck_turns else ''}"
-            f"The specification, to the letter, would say: {wording.as_specified(result)}."
-        )
-        data["next"] = _next_step(result)
-    components.mount("verdict", "agent_verdict", data)
 
 
 def _tool_errors(result: AgentResult, run: TranscriptAudit) -> None:
@@ -127,67 +101,15 @@ def _tool_errors(result: AgentResult, run: TranscriptAudit) -> None:
                 "Turns with a tool error", turns, default=turns[0], key=key, help=hint
             )
             if number:
-                _turn(result, number)
+                agent_run.turn_in_full(result, number)
 
 
-def _next_step(result: AgentResult) -> str:
-    if result.events:
-        return "Click an event on a chart, and read its evidence below."
-    if result.run.pending(result.policy):
-        return "Wait for the checks that are still running."
-    if result.run.readings.transcript.failed:
-        return "No check explains the failure: read it under Every turn."
-    if any(finding.status == "not_measured" for finding in result.findings.values()):
-        return "Read the Notes below for what could not be checked, and why."
-    return "Turn a check on in the sidebar." if result.unchecked else "Nothing needs doing."
+def _notes(desk: Desk, result: AgentResult) -> None:
+    to_the_letter = f"The specification, to the letter, would say: {wording.as_specified(result)}."
+    widgets.bullets([*desk.named_policy.notes, *map(on_page, wording.notes(result)), to_the_letter])
 
 
-def notes(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
-    found = [*desk.named_policy.notes, *map(on_page, wording.notes(result))]
-    widgets.bullets(found or ["Nothing was assumed."])
-
-
-def prevention(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
-    readings = result.run.readings
-    replay = protocol.replay(readings.transcript, readings.context, result.policy)
-    st.markdown(
-        "Followed from the start, the policy would have made "
-        f"{counted(len(replay.checkpoints), 'checkpoint')} and "
-        f"{counted(len(replay.rotations), 'rotation')}, if each turn had added what it really did."
-    )
-    components.chart(
-        figures.prevention(result, replay), "agent_prevention", 280, view=result.run.title
-    )
-    if moments := sorted(
-        {*replay.checkpoints, *replay.rotations, *(turn for turn, _ in result.events)}
-    ):
-        turn = st.selectbox(
-            "What it would have kept at",
-            moments,
-            format_func=lambda turn: f"turn {turn + 1}",
-            width=320,
-            help="A checkpoint, a rotation or an event.",
-        )
-        kept = protocol.compact(readings.transcript, result.policy, turn + 1)
-        left, right = st.columns(2)
-        with left:
-            widgets.highlighted(
-                "System prompt, task and constraints, verbatim",
-                cut("\n\n".join([kept.system, kept.task, *kept.constraints]), KEPT_SHOWN),
-                (),
-            )
-            widgets.highlighted(
-                f"The last {counted(len(kept.turns), 'turn')}, verbatim",
-                cut("\n\n".join(turn.output for turn in kept.turns), KEPT_SHOWN),
-                (),
-            )
-        with right:
-            widgets.highlighted(
-                "Sentences kept from the earlier turns", "\n".join(kept.summary), ()
-            )
-
-
-def calibration(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
+def _calibration(desk: Desk, results: Sequence[AgentResult], *, waiting: bool) -> None:
     st.markdown(
         f"If you know that the {counted(len(results), 'run')} now loaded went well, the limits can "
         "be set just clear of the worst that they reach. From n runs, up to one new good run in n "
@@ -196,121 +118,36 @@ def calibration(desk: Desk, result: AgentResult, results: Sequence[AgentResult])
     st.button(
         "Calibrate on these runs",
         on_click=lambda: setattr(desk, "policy", pipeline.calibrate(results, desk.policy)),
-        disabled=any(judged.run.pending(desk.policy) for judged in results),
+        disabled=waiting,
     )
 
 
-def triggers_and_events(result: AgentResult) -> None:
-    events = {}
-    for turn, finding in result.events:
-        kind = f"{finding.check} (advisory)" if finding.advisory else finding.check
-        events[f"Turn {turn + 1}: {kind}"] = turn, finding
-
-    def open_nearest(point: dict[str, Any]) -> None:
-        clicked = figures.checks_drawn(result)[point["panel"] : point["panel"] + 1]
-
-        def distance(name: str) -> tuple[bool, float]:
-            turn, finding = events[name]
-            return finding.check not in clicked, abs(turn + 1 - point["x"])
-
-        if events:
-            st.session_state["agent_event"] = min(events, key=distance)
-
-    figure = figures.triggers(result)
-    components.chart(figure, "agent_triggers", 370, view=result.run.title, on_click=open_nearest)
-    with st.container():
-        if not events:
-            return
-        if st.session_state.get("agent_event") not in events:
-            st.session_state["agent_event"] = next(
-                name for name, event in events.items() if event == result.main_event
-            )
-        chosen = st.selectbox(
-            "Event", events, key="agent_event", label_visibility="collapsed", width=320
-        )
-        turn, finding = events[chosen]
-        told, exhibits = wording.evidence(result, turn, finding)
-        widgets.paragraph(told)
-        for place, exhibit in zip(st.columns(2), exhibits, strict=False):
-            with place:
-                widgets.highlighted(exhibit.title, exhibit.text, exhibit.spans)
-        _named_turns(result, result.grounds(turn, finding).turns, chosen)
-        if not finding.advisory:
-            with st.expander("The five recovery steps at this event"):
-                widgets.bullets(wording.recovery_steps(result, turn, finding))
-
-
-def _named_turns(result: AgentResult, turns: Sequence[int], event: str) -> None:
-    opened = st.pills(
-        "Read a turn whole",
-        [turn + 1 for turn in turns],
-        selection_mode="multi",
-        key=f"agent_named_{result.run.title}_{event}",
-        help="Every turn that this evidence rests on. Choose two to see them side by side.",
-    )
-    numbers = sorted(opened)
-    for row in range(0, len(numbers), 2):
-        pair = numbers[row : row + 2]
-        for place, number in zip(st.columns(len(pair), border=True), pair, strict=True):
-            with place:
-                _turn(result, number)
-
-
-def any_turn(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
-    last = len(result.run.readings.transcript.turns)
-    number = st.number_input(
-        f"Turn, of {last:,}",
-        1,
-        last,
-        key=f"agent_turn_{result.run.title}_{last}",
-        width=200,
-        help="Any turn of the open run, whole.",
-    )
-    _turn(result, number)
-
-
-def _turn(result: AgentResult, number: int) -> None:
-    for title, text in whole(result.run.readings.transcript.turns[number - 1]):
-        widgets.highlighted(f"Turn {number}: {title.lower()}", text, ())
-
-
-def _export(desk: Desk, result: AgentResult, results: Sequence[AgentResult]) -> None:
-    _particulars(desk)
-    audit = desk.audit(results)
+def _export(desk: Desk, result: AgentResult, audit: AgentAudit, *, waiting: bool) -> None:
+    _details(desk)
     if (by := st.session_state.get("agent_by")) in audit.fleet.fields:
         audit = replace(audit, by=by)
     checked = CheckedRuns(audit, desk.sources, desk.named_policy, lambda: result)
     about = replace(desk.details, date=today(), run=result.run.title)
-    waiting = any(judged.run.pending(desk.policy) for judged in results)
 
     def rendered(suffix: str) -> bytes:
         return render(report.compose(checked, about), suffix)
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
+        hint = "It has the figures and the flagged runs, and the open one in detail."
         widgets.report_buttons(
-            "Download {} report",
-            "agent-audit",
-            rendered,
-            disabled=waiting,
-            help="It has the figures and the flagged runs, and the open one in detail.",
+            "Download {} report", "agent-audit", rendered, disabled=waiting, help=hint
         )
-        st.download_button(
-            "Download the events",
-            partial(output.to_log, result),
-            "events.collapse.log",
-            on_click="ignore",
-            disabled=waiting,
-            help="Those of the open run, as .collapse.log lines.",
-        )
+        events = partial(output.to_log, result)
+        widgets.download("Download the events", events, "events.collapse.log", disabled=waiting)
         if waiting:
             st.caption("Ready once every check has run.")
-    downloads.offer_to_save_agents(checked, about, waiting=waiting)
-    agent_panel.offer(desk)
+    save_offer.for_agents(checked, about, waiting=waiting)
+    agent_join.offer(desk)
     st.caption("To repeat this in a terminal, download the COLLAPSE.md from the sidebar:")
     st.code(output.repeat_commands(audit.transcripts), language=None, wrap_lines=True)
 
 
-def _particulars(desk: Desk) -> None:
+def _details(desk: Desk) -> None:
     def field(widget: Any, name: str, label: str, hint: str, **options: Any) -> None:
         def set_to(value: Any) -> None:
             desk.details = replace(desk.details, **{name: value})
@@ -319,9 +156,7 @@ def _particulars(desk: Desk) -> None:
         widgets.bound(widget, label, f"agent_{name}", value, set_to, help=hint, **options)
 
     with st.container(horizontal=True):
-        field(
-            st.text_input, "system", "System", "The report's title, and its name in the register."
-        )
+        field(st.text_input, "system", "System", "Its name in the report and in the register.")
         field(st.text_input, "owner", "Owner", "Who answers for it.")
         field(st.text_input, "rationale", "Why this policy?", "Printed in the report.")
     field(st.checkbox, "examples", "Quote the turns in the report", "Otherwise only their numbers.")

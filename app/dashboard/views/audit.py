@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from collapsescope.app.dashboard import components, identity, widgets, workspace
-from collapsescope.app.dashboard.panels import agent_panel, downloads, frame, since_panel
+from collapsescope.app.dashboard.panels import agent_join, frame, save_offer, since_panel
 from collapsescope.app.dashboard.panels.trials import admissible_ticks
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.document import Document
@@ -35,10 +35,9 @@ def main() -> None:
         _presentation(space)
     else:
         with st.container():
-            agent_panel.bring_in(space)
+            agent_join.bring_in(space)
         space.track_details()
-        frame.show(space)
-        since_panel.show(space)
+        frame.show(space, with_earlier_audit=True)
         if space.judged:
             _form_and_report(space)
         elif space.document.metadata.system:
@@ -50,9 +49,7 @@ def _presentation(space: Workspace) -> None:
     st.html(NO_CONTROLS)
     shown = {"html": _report_html(since_panel.with_follow_up(space.for_report()))}
     components.mount("present", "present", shown, lambda _: present(False))
-    st.button(
-        "Leave the presentation", on_click=present, args=[False], type="tertiary", shortcut="Esc"
-    )
+    widgets.action("Leave the presentation", present, False, shortcut="Esc")
 
 
 def _form_and_report(space: Workspace) -> None:
@@ -64,16 +61,12 @@ def _form_and_report(space: Workspace) -> None:
     document = since_panel.with_follow_up(space.for_report())
     html = _report_html(document)
     with st.container(horizontal=True):
-        _download_buttons(space, document, html)
-        st.button(
-            "Present",
-            on_click=present,
-            args=[True],
-            help="The report alone, a screen at a time. The arrow keys turn, and Esc leaves it.",
-        )
+        _download_buttons(space, document)
+        hint = "The report alone, a screen at a time. The arrow keys turn, and Esc leaves it."
+        st.button("Present", on_click=present, args=[True], help=hint)
     if document.bundle:
         widgets.paragraph(_on_signing(document))
-    downloads.offer_to_save(document, space.served_path)
+    save_offer.for_audit(document, space.served_path)
     st.iframe(html, height=900, alt="A preview of the audit report")
 
 
@@ -129,13 +122,9 @@ def _details(space: Workspace) -> None:
     dataset = space.judged.dataset
     has_texts = not document.metadata.withheld and (dataset.outputs or dataset.states)
     if has_texts and dataset.outputs:
-        field(
-            st.checkbox,
-            "examples",
-            "Quote example outputs in the report",
-            "One for each state that took over or was lost.",
-            disabled=document.confidential,
-        )
+        label = "Quote example outputs in the report"
+        hint = "One for each state that took over or was lost."
+        field(st.checkbox, "examples", label, hint, disabled=document.confidential)
     # Short texts are read as the names of states, so those can be confidential too.
     if has_texts or document.agent_runs or document.confidential:
         names = dataset.states and not dataset.outputs
@@ -178,10 +167,7 @@ def _locking(space: Workspace) -> None:
 
 def _lock_status(space: Workspace) -> str:
     if space.document.lock:
-        return (
-            "**Changed since the lock.** Return to the locked settings, in the sidebar, or lock "
-            "again."
-        )
+        return "**Changed since the lock.** Lock it again, or return to the lock in the sidebar."
     if space.for_report().lock:
         return "**Locked by the organisation's policy**, while this audit keeps to it."
     return "**Not locked.** The report is a draft until you lock its settings and data."
@@ -196,37 +182,18 @@ def _report_html(document: Document) -> str:
         )
 
 
-def _download_buttons(space: Workspace, document: Document, html: str) -> None:
+def _download_buttons(space: Workspace, document: Document) -> None:
     def zipped() -> bytes:
         buffer = io.BytesIO()
         bundles.write(document, buffer)
         return buffer.getvalue()
 
-    def pdf() -> bytes:
-        return render(bundles.report_of(document), ".pdf")
+    def report(suffix: str) -> bytes:
+        return render(bundles.report_of(document), suffix)
 
-    downloads.button(
-        space, "Download PDF", pdf, "audit.pdf", mime="application/pdf", type="primary"
-    )
-    downloads.button(
-        space,
-        "Download HTML",
-        lambda: html,
-        "audit.html",
-        mime="text/html",
-        help="One file that works offline.",
-    )
-    downloads.button(
-        space,
-        "Download evidence bundle",
-        zipped,
-        "audit.zip",
-        mime="application/zip",
-        help=(
-            "The data, settings, results and report. Upload it to reopen this audit, or check it "
-            "with `collapsescope verify`."
-        ),
-    )
+    widgets.report_buttons("Download {}", space.marked("audit"), report)
+    hint = "The data, settings, results and report. Upload it to reopen this audit, or verify it."
+    widgets.download("Download evidence bundle", zipped, space.marked("audit.zip"), help=hint)
 
 
 if __name__ == "__main__":

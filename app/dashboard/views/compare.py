@@ -1,25 +1,26 @@
 """Compare: which run, or which setting, is better?"""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import streamlit as st
 
+from collapsescope.app import tables
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
-from collapsescope.app.dashboard import components, tabs, widgets, workspace
-from collapsescope.app.dashboard.panels import downloads, frame, versions_panel
+from collapsescope.app.dashboard import components, widgets, workspace
+from collapsescope.app.dashboard.panels import data, evidence, frame
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.demos import SWEEP_DEMO
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.reports import comparing, sweep
-from collapsescope.app.reports import comparing as wording
+from collapsescope.app.reports import comparing, sweep, versions
 from collapsescope.app.reports.blocks import Report
 from collapsescope.app.reports.comparison import compose
-from collapsescope.app.reports.versions import holds_versions
+from collapsescope.app.reports.render import render
 from collapsescope.app.result import RunAudit
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import on_page
@@ -32,13 +33,10 @@ def main() -> None:
     frame.show(space)
     if space.judged and len(space.judged.results) > 1:
         _comparison(space, space.judged)
-    elif space.judged and holds_versions(space.judged):
-        [run] = space.judged.results
-        components.verdict_card(space.judged, run, RunAudit.of(run, space.judged))
-        versions_panel.what_changed(space, run)
-        versions_panel.download_buttons(space)
+    elif space.judged and versions.holds_versions(space.judged):
+        _versions(space, space.judged)
     elif space.judged:
-        _lone_run(space, space.judged)
+        _lone_run(space)
 
 
 def _comparison(space: Workspace, audit: JudgedRuns) -> None:
@@ -57,25 +55,26 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
         if not patterns:
             return
         found = compare(space.inputs, audit)
-    card = components.banner(wording.tone(found), wording.headline(found)) | {
-        "synthetic": audit.dataset.synthetic,
-        "fixed": True,  # A dragged slider previews one run's verdict, which this is not.
-        "summary": wording.summary(found),
-        "next": on_page(wording.next_step(found)),
-    }
-    components.mount("verdict", "verdict", card)
-    if found.effects:
+    components.card(
+        comparing.tone(found),
+        comparing.headline(found),
+        synthetic=audit.dataset.synthetic,
+        fixed=True,  # A dragged slider previews one run's verdict, which this is not.
+        summary=comparing.summary(found),
+        next=on_page(comparing.next_step(found)),
+    )
+    with st.container():
         widgets.bullets(sweep.effects(found))
     figure = overlaid(found, space.open_run)
     components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
 
-    for title, columns in wording.tables(found).items():
+    for title, columns in comparing.tables(found).items():
         st.caption(title)
         height = "content" if len(found.distinct) <= MAX_ROWS_UNFOLDED else "auto"
         widgets.table(columns, f"{title}, the best first", height=height)
     told, control = st.columns([3, 2])
     with told:
-        widgets.bullets(map(on_page, wording.footing(found)))
+        widgets.bullets(map(on_page, comparing.footing(found)))
     with control:
         widgets.bound(
             st.multiselect,
@@ -90,24 +89,38 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
             help="A pattern for each setting, such as `fix*` or `control=run_[123]`; or `none`.",
         )
         _add_runs(space, "Add more runs")
-    _downloads(space, found)
-
-
-def _downloads(space: Workspace, found: Comparison) -> None:
-    inputs, marks = space.inputs, [UNVERIFIED] if space.document.metadata.unverified else []
     document = space.document
+    marks = [UNVERIFIED] if document.metadata.unverified else []
 
     def to_share() -> Comparison:
         return replace(found, audit=shared(document).judged)
 
     def report() -> Report:
-        composed = compose(to_share(), inputs, today())
+        composed = compose(to_share(), document.inputs, today())
         return replace(composed, marks=[*marks, *composed.marks])
 
-    downloads.comparison(space, report, lambda: comparing.to_json(to_share()))
+    _downloads(space, report, lambda: comparing.to_json(to_share()))
 
 
-def _lone_run(space: Workspace, audit: JudgedRuns) -> None:
+def _versions(space: Workspace, audit: JudgedRuns) -> None:
+    [run], document = audit.results, space.for_report()
+    components.verdict_card(audit, run, RunAudit.of(run, audit))
+    evidence.what_changed(space, run)
+    _downloads(
+        space,
+        lambda: versions.compose(shared(document)),
+        lambda: versions.to_json(shared(document).judged),
+    )
+
+
+def _downloads(space: Workspace, report: Callable[[], Report], record: Callable[[], Any]) -> None:
+    stem = space.marked("comparison")
+    with widgets.row():
+        widgets.report_buttons("Download as {}", stem, lambda suffix: render(report(), suffix))
+        widgets.download("Download as JSON", lambda: tables.dumps(record()), f"{stem}.json")
+
+
+def _lone_run(space: Workspace) -> None:
     st.subheader("Which run is better?")
     whose = quote(space.inputs.names[0]) if space.demo is None else "This demo"
     widgets.paragraph(
@@ -116,17 +129,12 @@ def _lone_run(space: Workspace, audit: JudgedRuns) -> None:
         "column that separates them under “Run”, in the panel above."
     )
     _add_runs(space, "Add the runs to compare it with")
-    st.button("See an example", on_click=space.show, args=(SWEEP_DEMO,), type="tertiary")
+    widgets.action("See an example", space.show, SWEEP_DEMO)
 
 
 def _add_runs(space: Workspace, label: str) -> None:
-    tabs.uploader(
-        label if space.demo is None else "Upload two or more logs of your own",
-        "add_runs",
-        partial(space.offer, joining=True),
-        accept_multiple_files=True,
-        help="Logs, or a zip of run folders with their configs.",
-    )
+    shown = label if space.demo is None else "Upload two or more logs of your own"
+    data.add_files(space, shown, "Logs, or a zip of run folders with their configs.")
 
 
 if __name__ == "__main__":

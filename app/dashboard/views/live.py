@@ -1,28 +1,24 @@
 """Live: a run as it grows, with its events and its pause. It follows a served file, or a demo."""
 
 import os
-import tempfile
-from datetime import datetime
 from pathlib import Path
 
 import streamlit as st
 
-from collapsescope.app import demos, findings
+from collapsescope.app import findings
 from collapsescope.app.agents import wording as agent_wording
 from collapsescope.app.agents.pipeline import AgentResult
 from collapsescope.app.charts import agents
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard import components, identity, widgets
+from collapsescope.app.dashboard.feeds import DemoFeed, Feed
+from collapsescope.app.dashboard.panels import agent_run
 from collapsescope.app.dashboard.server import FILE_VARIABLE
-from collapsescope.app.dashboard.views.agents import card
 from collapsescope.app.errors import InputError, counted, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.result import worst_run
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.folder import Folder, Record, load
-from collapsescope.app.watch.follower import Follower, settings_path
-from collapsescope.app.watch.heartbeat import silent_since
-from collapsescope.app.watch.notify import Notifier, respond
+from collapsescope.app.watch.folder import Record
 from collapsescope.app.watch.trajectories import TrajectoryWatch
 from collapsescope.core.agent.triggers import QUIET_TURNS
 from collapsescope.core.collapse import Verdict
@@ -31,91 +27,32 @@ REPLAYS = {
     "trajectory": "Replay: a contraction (synthetic)",
     "agent": "Replay: an agent's loop (synthetic)",
 }
-
-
-class Feed:
-    """Shows a file and its folder's log. Acting on it is left to `collapsescope watch`."""
-
-    def __init__(self, file: Path, folder: Path) -> None:
-        self._file, self.folder = file, Folder(folder)
-        self._settings = self._saved()
-        self.follower = Follower(file, self.folder)
-        self._seen: list[Record] = []
-
-    def _saved(self) -> Record | None:
-        return load(settings_path(self._file, self.folder.path))
-
-    def advance(self) -> None:
-        # The watcher may start after the page, or start again with other options.
-        if (saved := self._saved()) != self._settings:
-            self._settings, self.follower = saved, Follower(self._file, self.folder)
-        for events in self.follower.poll():
-            self._seen = [
-                event.entry() | {"recovery_status": "seen by this page"} for event in events[-50:]
-            ]
-        self.folder.refresh()
-
-    def run_of(self, pause: Record) -> AgentResult | JudgedRun | None:
-        """None for a pause that is not about this file: a folder has one marker for all."""
-        match self.follower.watch:
-            case AgentWatch(events=events, results=results):
-                known = (run for event, run in events.items() if pause["id"] in event.aliases)
-                named = (run for run in results if run.run.title == pause.get("session_id"))
-                return next(known, None) or next(named, None)
-            case TrajectoryWatch(judged=audit) as watch if audit:
-                sessions = {watch.session(run): run for run in audit.results}
-                return sessions.get(pause.get("session_id", ""))
-        return None
-
-    @property
-    def watcher_died(self) -> datetime | None:
-        return silent_since(settings_path(self._file, self.folder.path))
-
-    @property
-    def entries(self) -> list[Record]:
-        return self.folder.entries or self._seen
-
-
-class DemoFeed(Feed):
-    """Writes a demo a step at a time in a folder of its own, and stops while it is paused."""
-
-    def __init__(self, name: str) -> None:
-        self._scratch = tempfile.TemporaryDirectory()
-        folder = Path(self._scratch.name)
-        self._contents = iter(demos.growing(name))
-        super().__init__(folder / "synthetic_replay", folder)
-        # A demo notifies nobody.
-        self._notifier = Notifier(self.folder.state.parent, addresses="")
-
-    def advance(self) -> None:
-        if not self.folder.pauses and (content := next(self._contents, None)):
-            self._file.write_bytes(content)
-        for events in self.follower.poll():
-            list(respond(events, self.folder, self._notifier))
+_LOG_COLUMNS = {
+    "When": "timestamp",
+    "Run": "session_id",
+    "What": "collapse_type",
+    "Status": "recovery_status",
+    "Evidence": "evidence",
+}
 
 
 def main() -> None:
     served = os.environ.get(FILE_VARIABLE)
     titles = ({"served": printable(Path(served).name)} if served else {}) | REPLAYS
     with st.sidebar:
-        name = st.selectbox(
-            "Follow",
-            list(titles),
-            format_func=titles.__getitem__,
-            help="A demo, or the file that the server was started with.",
-        )
+        hint = "A demo, or the file that the server was started with."
+        name = st.selectbox("Follow", list(titles), format_func=titles.__getitem__, help=hint)
         if name != "served" and st.button("Replay from the start"):
             st.session_state.pop("remembered_feed", None)
         st.caption(
             "To follow your own run, start `collapsescope serve FILE`. To have it alert and pause, "
             "also run `collapsescope watch FILE`, or `supervise`, in the same folder."
         )
-    feed = widgets.remembered(
-        "feed",
-        name,
-        lambda: Feed(Path(served), Path.cwd()) if served and name == "served" else DemoFeed(name),
-    )
-    live(feed)
+
+    def start() -> Feed:
+        return Feed(Path(served), Path.cwd()) if served and name == "served" else DemoFeed(name)
+
+    live(widgets.remembered("feed", name, start))
 
 
 def approve(feed: Feed, pause: Record) -> None:
@@ -190,9 +127,15 @@ def run_panel(feed: Feed, paused: AgentResult | JudgedRun | None) -> None:
             with st.container():
                 introduce(result.run.title, len(results))
             if (quiet := quiet_turns(result)) > QUIET_TURNS:
-                calm_banner(result, quiet)
+                calm = f"No trigger in the last {counted(quiet, 'turn')}"
+                components.card(
+                    Verdict.HEALTHY,
+                    f"{calm}. Before that: {agent_wording.headline(result)}",
+                    "agent_verdict",
+                    synthetic=result.run.readings.transcript.synthetic,
+                )
             else:
-                card(result, live=True)
+                agent_run.card(result)
             components.chart(agents.triggers(result), "live_triggers", 370, view=result.run.title)
 
 
@@ -206,15 +149,6 @@ def quiet_turns(result: AgentResult) -> int:
     """Those since the last one that any trigger covers; 0 if none has fired."""
     covered = [max(span) for trigger in result.triggered for span in trigger.spans.values()]
     return len(result.run.readings.transcript.turns) - 1 - max(covered) if covered else 0
-
-
-def calm_banner(result: AgentResult, quiet: int) -> None:
-    earlier = agent_wording.headline(result)
-    headline = f"No trigger in the last {counted(quiet, 'turn')}. Before that: {earlier}"
-    synthetic = {"synthetic": result.run.readings.transcript.synthetic}
-    components.mount(
-        "verdict", "agent_verdict", components.banner(Verdict.HEALTHY, headline) | synthetic
-    )
 
 
 @st.fragment(run_every=1)
@@ -239,21 +173,12 @@ def live(feed: Feed) -> None:
     with st.expander(label) if elsewhere else st.container():
         run_panel(feed, run)
     if entries := feed.entries[::-1]:
-        fields = {
-            "When": "timestamp",
-            "Run": "session_id",
-            "What": "collapse_type",
-            "Status": "recovery_status",
-            "Evidence": "evidence",
+        # The lines after an evidence's first quote whole turns.
+        log = {
+            title: [str(entry.get(key) or "").partition("\n")[0] for entry in entries]
+            for title, key in _LOG_COLUMNS.items()
         }
-        widgets.table(
-            {
-                # The lines after an evidence's first quote whole turns.
-                title: [str(entry.get(key) or "").partition("\n")[0] for entry in entries]
-                for title, key in fields.items()
-            },
-            "The event log, newest first",
-        )
+        widgets.table(log, "The event log, newest first")
     else:
         st.caption("No events so far.")
 

@@ -1,6 +1,5 @@
 """Systems: what needs attention, and each system's history."""
 
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -27,6 +26,20 @@ from collapsescope.app.wording import portfolio as wording
 NO_SIDEBAR = """<style>
 @media (min-width: 768px) { [data-testid="stSidebar"] { display: none; } }
 </style>"""
+# Rows of this height wrap their text.
+MOST_ROWS, TABLE_PIXELS, ROW_PIXELS = 8, 560, 66
+# Together they fit a window of 1280 pixels.
+_WIDTHS = {
+    "System": 160,
+    "Attention": 140,
+    "Owner": 100,
+    "Verdict": 190,
+    "Period": 110,
+    "Decision": 115,
+    "Review due": 90,
+    "Trend": 95,
+    "Since last time": 190,
+}
 
 
 def main() -> None:
@@ -52,22 +65,6 @@ def main() -> None:
             widgets.problem(f"The register has no system {quote(wanted)}.", "Not found.")
         _portfolio(register, today())
     identity.signed_in()
-
-
-# Rows of this height wrap their text.
-MOST_ROWS, TABLE_PIXELS, ROW_PIXELS = 8, 560, 66
-# Together they fit a window of 1280 pixels.
-_WIDTHS = {
-    "System": 160,
-    "Attention": 140,
-    "Owner": 100,
-    "Verdict": 190,
-    "Period": 110,
-    "Decision": 115,
-    "Review due": 90,
-    "Trend": 95,
-    "Since last time": 190,
-}
 
 
 def _examples() -> dict[str, System]:
@@ -106,18 +103,19 @@ def _portfolio(register: Register, today: str) -> None:
 
 
 def _overview(systems: list[System], register: Register, today: str) -> None:
-    card = components.banner(wording.tone(systems, today), wording.headline(systems, today)) | {
-        "synthetic": all(system.current.synthetic for system in systems),
-        "summary": wording.tally(systems),
-        "next": "Click a system for its history, or to record a decision.",
-    }
-    components.mount("verdict", "verdict", card)
+    components.card(
+        wording.tone(systems, today),
+        wording.headline(systems, today),
+        synthetic=all(system.current.synthetic for system in systems),
+        summary=wording.tally(systems),
+        next="Click a system for its history, or to record a decision.",
+    )
     columns = wording.system_columns(systems, today)
 
     def report(suffix: str) -> bytes:
         return render(portfolio.compose(systems, register.refused, today), suffix)
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         st.selectbox(
             "Find a system",
             [system.name for system in systems],
@@ -128,13 +126,7 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
             label_visibility="collapsed",
         )
         widgets.report_buttons("Download portfolio {}", "portfolio", report)
-        st.download_button(
-            "Download CSV", lambda: tables.to_csv(columns), "systems.csv", on_click="ignore"
-        )
-
-    def open_row(state: dict[str, Any]) -> None:
-        if cells := state["selection"]["cells"]:
-            open_system(systems[cells[0][0]].name)
+        widgets.download("Download CSV", lambda: tables.to_csv(columns), "systems.csv")
 
     layout: dict[str, Any] = {
         title: st.column_config.TextColumn(width=width) for title, width in _WIDTHS.items()
@@ -145,58 +137,48 @@ def _overview(systems: list[System], register: Register, today: str) -> None:
         color=[f"{palette.VERDICTS[tone]}55" for tone in tones.values()],
         width=_WIDTHS["Verdict"],
     )
-    shown = columns | {
+    shown: dict[str, list[Any]] = columns | {
         "Verdict": [[verdict] for verdict in columns["Verdict"]],
         "Period": [wording.when(system.current) for system in systems],
     }
-    st.dataframe(
+    widgets.table(
         shown,
-        alt="Each system's owner, verdict, trend, decision and next review",
-        column_config=layout,
+        "Each system's owner, verdict, trend, decision and next review",
+        lambda row, _: open_system(systems[row].name),
+        layout,
+        key="systems",
         column_order=list(_WIDTHS),
         row_height=ROW_PIXELS,
-        hide_index=True,
-        placeholder="–",
         height="content" if len(systems) <= MOST_ROWS else TABLE_PIXELS,
-        key="systems",
-        on_select=widgets.on_change("systems", open_row),
-        selection_mode="single-cell",
     )
 
 
 def _system(system: System, today: str, *, is_example: bool = False) -> None:
-    st.button(
-        "All systems",
-        on_click=open_system,
-        args=[None],
-        type="tertiary",
-        icon=":material/arrow_back:",
+    widgets.action("All systems", open_system, None, icon="arrow_back")
+    components.card(
+        wording.tone([system], today),
+        wording.title(system, today),
+        synthetic=system.current.synthetic,
+        summary=wording.account(system),
+        next=wording.next_step(system, today),
     )
-    now = system.current
-    card = components.banner(wording.tone([system], today), wording.title(system, today)) | {
-        "synthetic": now.synthetic,
-        "summary": wording.account(system),
-        "next": wording.next_step(system, today),
-    }
-    components.mount("verdict", "verdict", card)
     figure = over_audits(system)
     left, right = st.columns([3, 2] if figure else 2, gap="medium")
     with left:
         if figure:
             components.chart(figure, "history", 260)
-        if not is_example:
+    if is_example:
+        right.markdown("This is an example, so nothing can be recorded on it.")
+    else:
+        with left:
             audit = _chosen(system, today)
             _downloads(system, audit)
-    with right:
-        if is_example:
-            widgets.paragraph("This is an example, so nothing can be recorded on it.")
-        else:
+        with right:
             review_forms.show(system, audit)
-    if not is_example and audit.file:
-        reading = st.expander("Read the report", key="reading", on_change="rerun")
-        if reading.open:
-            with reading:
-                _preview(system, audit)
+        if audit.file:
+            with st.expander("Read the report", key="reading", on_change="rerun") as reading:
+                if reading.open:
+                    _preview(system, audit)
     for title, columns in (
         ("Audits", wording.audit_columns(system.audits[::-1])),
         ("Agent audits", wording.audit_columns(system.agent_audits[::-1])),
@@ -233,14 +215,8 @@ def _chosen(system: System, today: str) -> SavedAudit:
         agents = "agents, " if saved.kind == "agent" else ""
         return f"{wording.when(saved)} · {agents}{wording.standing(saved)} · {digest[:8]}"
 
-    audit = audits[
-        st.selectbox(
-            "Audit to read and decide on",
-            list(audits),
-            format_func=title,
-            key=f"audit_of_{system.name}",
-        )
-    ]
+    label, key = "Audit to read and decide on", f"audit_of_{system.name}"
+    audit = audits[st.selectbox(label, audits, format_func=title, key=key)]
     if audit.withdrawal:
         widgets.paragraph(wording.withdrawn(audit.withdrawal))
     elif audit is not (latest := system.alike(audit)[-1]):
@@ -274,20 +250,12 @@ def _downloads(system: System, audit: SavedAudit) -> None:
         fresh = store.system(system.name)
         return render(saving.report_of(fresh, store.audit_of(fresh, audit.digest)), suffix)
 
-    with st.container(horizontal=True):
-        for suffix in (".pdf", ".html"):
-            st.download_button(
-                f"Download {suffix[1:].upper()}",
-                partial(report, suffix),
-                f"{path.stem}{suffix}",
-                on_click="ignore",
-                help="The report, with the decisions on it.",
-            )
-        st.download_button(
+    with widgets.row():
+        widgets.report_buttons("Download {}", path.stem, report, help="With the decisions on it.")
+        widgets.download(
             "Download evidence bundle",
             lambda: store.bundle_of(audit).read_bytes(),
             path.name,
-            on_click="ignore",
             help="Exactly as it was saved.",
         )
 

@@ -9,17 +9,16 @@ import streamlit as st
 from collapsescope.app import pipeline, thresholds_file
 from collapsescope.app.charts import views
 from collapsescope.app.dashboard import components, tabs, widgets, workspace
-from collapsescope.app.dashboard.panels import downloads, frame, trials
+from collapsescope.app.dashboard.panels import frame, trials
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
 from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import advice, sweeps
-from collapsescope.app.wording import sweeps as stress_wording
 from collapsescope.app.wording.sliders import has_h_min, has_trials
 from collapsescope.app.wording.terms import percent
-from collapsescope.core.collapse import Measurement, Thresholds, binomial, measure
+from collapsescope.core.collapse import Measurement, binomial, measure
 from collapsescope.core.series import Floats
 from collapsescope.core.studies.sweeps import false_alarms
 
@@ -42,7 +41,7 @@ def main() -> None:
             "Plan trials": trials.plan,
             "Save and load": save_and_load,
         }
-        if not has_trials(result) and result.judgement.critical_stress is None:
+        if result.judgement.critical_stress is None and not views.recovery_by_stress(result):
             del contents["Critical stress"]
         if result.kind == "catalogue" and not has_trials(result):
             del contents["Plan trials"]
@@ -89,7 +88,9 @@ def _how_far(result: JudgedRun) -> None:
             "score and the findings."
         )
     if has_trials(result):
-        widgets.table(sweeps.epsilon_sweep(result), "The verdict for ε from 0.10 to 0.30")
+        table = sweeps.epsilon_sweep(result)
+        if len(set(zip(table["Verdict"], table["Declared"], strict=True))) > 1:
+            widgets.table(table, "The verdict for ε from 0.10 to 0.30")
     if result.kind != "catalogue":
         widgets.paragraph(advice.checkpoint(result))
 
@@ -103,9 +104,7 @@ def critical_stress(space: Workspace, result: JudgedRun) -> None:
         "Stress is how sharply the change in diversity speeds up. T_c is the stress after which "
         "interventions stopped working; reaching it raises a warning."
     )
-    widgets.paragraph(
-        f"{stress_wording.critical_stress(result)} {stress_wording.lead_time(result)}"
-    )
+    widgets.paragraph(f"{sweeps.critical_stress(result)} {sweeps.lead_time(result)}")
     if figure := views.recovery_by_stress(result):
         components.chart(figure, "stress_chart", 320, view=result.name)
 
@@ -115,12 +114,10 @@ def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
     recipe = space.recipe if space.document.lock else thresholds_file.pinned(space.judged)
     # A lock's filters and log may quote the data, and that of a failed bundle may be forged.
     lock = None if space.withholds or space.document.metadata.unverified else space.document.lock
-    downloads.button(
-        space,
+    widgets.download(
         "Save the thresholds",
         lambda: thresholds_file.dump(recipe, lock),
-        "thresholds.json",
-        mime="application/json",
+        space.marked("thresholds.json"),
         help="A small file that `collapsescope audit --thresholds` takes too.",
     )
 
@@ -142,22 +139,27 @@ def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
 
 
 def _calibrate(space: Workspace, result: JudgedRun) -> None:
-    if not has_h_min(result):
-        _continuous(space, result)
-        return
+    known, hint = _RANGE, "The limits are set relative to it."
+    if has_h_min(result):
+        known = st.radio("What is known to be healthy?", [_RANGE, _RUN], horizontal=True, help=hint)
     healthy: Measurement | None = result.measurement
-    known = st.radio(
-        "What is known to be healthy?",
-        [_RANGE, _RUN],
-        horizontal=True,
-        help="The limits are set relative to it.",
-    )
     if known == _RANGE:
         _baseline_range(space, result)
     else:
         healthy = _healthy_run(space, result)
     if healthy is None:
         return
+    if has_h_min(result):
+        _offer_limits(space, result, healthy)
+    else:
+        st.markdown(
+            f"That gives a reference of **{healthy.baseline.entropy:.2f} nats**. An entropy that "
+            "can be negative is judged on its loss from there alone."
+        )
+    _false_alarms(healthy, result)
+
+
+def _offer_limits(space: Workspace, result: JudgedRun, healthy: Measurement) -> None:
     signal, judgement = healthy.signal, result.judgement
     own = healthy is result.measurement
     st.markdown(
@@ -170,23 +172,12 @@ def _calibrate(space: Workspace, result: JudgedRun) -> None:
         kwargs={"h_min": None if own else signal.h_min, "d_max": None if own else signal.d_max},
         disabled=(signal.h_min, signal.d_max) == (judgement.h_min, judgement.d_max),
     )
-    _false_alarms(healthy, result, result.movable)
-
-
-def _continuous(space: Workspace, result: JudgedRun) -> None:
-    _baseline_range(space, result)
-    measured = result.measurement
-    st.markdown(
-        f"That gives a reference of **{measured.baseline.entropy:.2f} nats**. An entropy that can "
-        "be negative is judged on its loss from there alone."
-    )
-    _false_alarms(measured, result, result.movable)
 
 
 def _baseline_range(space: Workspace, result: JudgedRun) -> None:
-    measured = result.measurement.trajectory.measured.tolist()[
-        : -1 if result.measurement.cut_short else None
-    ]
+    measured = result.measurement.trajectory.measured.tolist()
+    if result.measurement.cut_short:
+        measured.pop()
     first, last = result.measurement.baseline.steps[[0, -1]].tolist()
     offered = sorted({*measured[:100], *measured[:: len(measured) // 200 + 1], first, last})
 
@@ -211,17 +202,10 @@ def _baseline_range(space: Workspace, result: JudgedRun) -> None:
 def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
     """All of its steps are the baseline."""
     assert space.judged is not None
-    others = [run.measurement for run in space.judged.results if run is not result]
-    names = [run.name for run in space.judged.results if run is not result]
+    others = {run.name: run.measurement for run in space.judged.results if run is not result}
     chosen = None
     if others:
-        at = st.selectbox(
-            "The healthy run",
-            range(len(names)),
-            format_func=lambda at: printable(names[at]),
-            help="One of the runs in this data.",
-        )
-        chosen = others[at]
+        chosen = others[st.selectbox("The healthy run", others, format_func=printable)]
     elif result.text is not None:
         st.markdown(
             "Upload the healthy run together with this one, so that both get the same states."
@@ -244,32 +228,22 @@ def _healthy_run(space: Workspace, result: JudgedRun) -> Measurement | None:
     )
 
 
-def _false_alarms(healthy: Measurement, result: JudgedRun, limits: Thresholds) -> None:
+def _false_alarms(healthy: Measurement, result: JudgedRun) -> None:
     with st.spinner("Simulating healthy runs"):
         inputs = healthy.baseline.entropy, result
         found = widgets.remembered(
             "false_alarms",
             inputs,
-            lambda: false_alarms(healthy, result.measurement, limits, seed=0),
+            lambda: false_alarms(healthy, result.measurement, result.movable, seed=0),
         )
     if found is None:
         st.markdown("This run has too many steps and states to simulate its false alarms.")
         return
-    for place, label, count in zip(
-        st.columns(2),
-        ("Would warn in vain", "Would look contracted"),
-        (found.warned, found.contracted),
-        strict=True,
-    ):
-        low, high = binomial.interval(count, found.runs)
-        place.metric(
-            label,
-            percent(count / found.runs),
-            f"95% interval: {percent(low)} to {percent(high)}",
-            delta_color="off",
-            delta_arrow="off",
-            border=True,
-        )
+    counts = {"Would warn in vain": found.warned, "Would look contracted": found.contracted}
+    for place, (label, count) in zip(st.columns(2), counts.items(), strict=True):
+        interval = " to ".join(map(percent, binomial.interval(count, found.runs)))
+        share = percent(count / found.runs)
+        place.metric(f"{label} (95% interval: {interval})", share, border=True)
     st.caption(
         f"With the thresholds now in use, on {found.runs} simulated runs that stay as healthy as "
         "that, with this run's length and sample sizes. Slow natural swings are not simulated."

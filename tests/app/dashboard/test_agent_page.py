@@ -254,6 +254,8 @@ def test_a_fleet_lists_only_flagged_runs_until_a_figure_is_clicked():
         return [title.removeprefix("f.json: ") for title in page.app.dataframe[-1].value["Run"]]
 
     assert listed() == ["stuck"]
+    cards = page.mounted["fleet_verdict"], page.mounted["agent_verdict"]
+    assert [(bool(card["next"]), bool(card.get("minor"))) for card in cards] == [(1, 0), (0, 1)]
     page.press("**Failed**")
     assert listed() == ["r0", "r1", "r2"]
     assert "Error: make failed" in page.press("**Tool errors**").text

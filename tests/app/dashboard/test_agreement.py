@@ -9,7 +9,7 @@ from page_tools import FALL, STEADY, Page
 from collapsescope.app import pipeline
 from collapsescope.app.dashboard import components
 from collapsescope.app.dashboard.address import Link
-from collapsescope.app.result import Audit, AuditOutcome
+from collapsescope.app.result import Audit, AuditOutcome, tone_and_headline
 
 RUNS = "run," + FALL.splitlines()[0] + "\n"
 RUNS += "".join(
@@ -78,8 +78,8 @@ def check(page):
         assert card["headline"] == AuditOutcome.of(fresh).headline
     else:
         [result] = (each for each in fresh.results if each.name == space.result.name)
-        assert card["headline"] == components.run_banner(result)["headline"]
-        assert card["conditions"] == components.cards(result)
+        assert card["headline"] == tone_and_headline(result)[1]
+        assert card["conditions"] == components.tiles(result)
     query = {k: [v] if isinstance(v, str) else v for k, v in page.app.query_params.items()}
     linked = pipeline.audit(space.inputs, Link(None, None, query).applied_to(space.default_recipe))
     expected = Audit.of(fresh).to_json()

@@ -10,7 +10,7 @@ from page_tools import FALL, OUTCOMES, STEADY, TEXTS, Page
 from support import DEMOS, FORMAT_2, NO_MODELS, PAPER, RELEASED, entries_of, trainer_log
 
 import collapsescope
-from collapsescope.app.dashboard.views.live import Feed
+from collapsescope.app.dashboard.feeds import Feed
 from collapsescope.app.reports.report import marks
 from collapsescope.app.store import bundles
 
@@ -252,3 +252,22 @@ def test_trials_on_a_demo_are_used_or_refused():
     page.upload(OUTCOMES.replace("7,", "700,"), "mine.csv", into=1)
     assert "upload that first" in page.text
     assert [each.name for each in page.space.inputs.trials] == ["trials.csv"]
+
+
+def test_the_thresholds_page_shows_only_what_varies():
+    opening, paper = Page().open("thresholds"), Page(data="paper").open("thresholds")
+    assert (len(opening.app.dataframe), "stress_chart" in opening.mounted) == (0, False)
+    assert (len(paper.app.dataframe), "stress_chart" in paper.mounted) == (1, True)
+
+
+def test_one_versions_answers_wait_for_the_next_versions():
+    def answers(kinds):
+        return "prompt,text\n" + "".join(
+            f"Say thing {at},The {at % kinds}th answer is a sentence of several plain words.\n"
+            for at in range(40)
+        )
+
+    page = Page().upload(answers(40), "old.csv")
+    labels = [uploader.label for uploader in page.app.main.file_uploader]
+    assert labels == ["Add the next version's answers", "Earlier audit's bundle"]
+    assert page.upload(answers(2), "new.csv").space.result.source.steps == ["old", "new"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from watch_tools import LOOPS_ONLY, happenings, logged, session, step_of
 
-from collapsescope.app.dashboard.views.live import Feed
+from collapsescope.app.dashboard.feeds import Feed
 from collapsescope.app.watch import paused
 from collapsescope.app.watch.folder import Folder, identity
 

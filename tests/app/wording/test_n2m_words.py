@@ -54,4 +54,5 @@ def test_growth_is_named_by_its_power(power, regime):
 
 def test_spoiling_every_message_stops_the_growth():
     assert np.ptp(simulate(Loop(masking=1), 50, 5, seed=0).size) == 0
-    assert ("stops" in n2m.masking(1), "only slows" in n2m.masking(0.996)) == (True, True)
+    assert "stops" in n2m.setting("masking", Loop(masking=1))
+    assert "only slows" in n2m.setting("masking", Loop(masking=0.996))

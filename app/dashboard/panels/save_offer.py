@@ -1,59 +1,19 @@
-"""What leaves the page: never a confidential text, and never a failed bundle's result unmarked."""
+"""Saving an audit, of a trajectory or of agent runs, to the register."""
 
 from collections.abc import Callable
-from typing import Any
 
 import streamlit as st
 
-from collapsescope.app import tables
 from collapsescope.app.agents.fleet import CheckedRuns
-from collapsescope.app.dashboard import components, identity, widgets
-from collapsescope.app.dashboard.workspace import Workspace
+from collapsescope.app.dashboard import identity, widgets
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.errors import InputError, counted, quote
 from collapsescope.app.portfolio import Saved, tidy
-from collapsescope.app.reports.blocks import Report
-from collapsescope.app.reports.render import render
 from collapsescope.app.store import register, saving, sources
 from collapsescope.app.wording import portfolio as wording
 
-# Streamlit's own switch for this holds for every visitor at once.
-NO_TABLE_DOWNLOADS = """<style>
-[data-testid="stElementToolbar"] [aria-label^="Download"] { display: none !important; }
-</style>"""
 
-
-def button(
-    space: Workspace, label: str, make: Callable[[], bytes | str], name: str, **options: Any
-) -> None:
-    """A table or a thresholds file has no page to mark, so the name is marked too."""
-    marked = f"UNVERIFIED-{name}" if space.document.metadata.unverified else name
-    st.download_button(label, make, marked, on_click="ignore", **options)
-
-
-def comparison(space: Workspace, report: Callable[[], Report], record: Callable[[], Any]) -> None:
-    with st.container(horizontal=True):
-        button(space, "Download as PDF", lambda: render(report(), ".pdf"), "comparison.pdf")
-        button(space, "Download as HTML", lambda: render(report(), ".html"), "comparison.html")
-        button(space, "Download as JSON", lambda: tables.dumps(record()), "comparison.json")
-
-
-def arm_gate() -> None:
-    st.session_state["gate_due"] = True
-
-
-def show_gate() -> None:
-    """After the page's download buttons. A page that goes on to long work calls it itself."""
-    if st.session_state.pop("gate_due", False):
-        components.mount(
-            "gate",
-            "gate",
-            {"seen": st.session_state.get("gate_seen")},
-            lambda click: st.session_state.update(gate_seen=click),
-        )
-
-
-def offer_to_save(document: Document, served_path: str | None) -> None:
+def for_audit(document: Document, served_path: str | None) -> None:
     def save() -> Saved:
         saved = saving.save_audit(document)
         # An upload has no path to read again, but what the server was started on has.
@@ -69,7 +29,7 @@ def offer_to_save(document: Document, served_path: str | None) -> None:
     _offer(document.metadata.system, save, objection)
 
 
-def offer_to_save_agents(checked: CheckedRuns, about: ReportMetadata, *, waiting: bool) -> None:
+def for_agents(checked: CheckedRuns, about: ReportMetadata, *, waiting: bool) -> None:
     objection = "Some checks are still running." if waiting else ""
     _offer(about.system, lambda: saving.save_agent_audit(checked, about), objection)
 
@@ -78,7 +38,7 @@ def _offer(name: str, save: Callable[[], Saved], objection: str = "") -> None:
     """The button is never disabled for want of a name: one that was just typed comes with it."""
     if not identity.serves_register():
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with widgets.row():
         pressed = st.button(
             "Save to the register",
             disabled=bool(objection),
