@@ -6,10 +6,11 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from collapsescope.app import tables
-from collapsescope.app.comparison import ranking
+from collapsescope.app.comparison import ranking, wording
+from collapsescope.app.comparison import tables as comparison_tables
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.document import Document
-from collapsescope.app.reports import comparing, versions
+from collapsescope.app.reports import versions
 from collapsescope.app.store.sharing import shared
 from collapsescope.app.wording.spelling import in_python
 
@@ -42,26 +43,26 @@ class ComparisonResult(Result):
         self.best_group: str | None = found.winner.name if found.winner else None
         self.groups: dict[str, list[str]] = found.grouping.groups
         self.runs = [RunResult(found.audit, run) for run in found.audit.results]
-        self.headline: str = comparing.headline(found)
+        self.headline: str = wording.headline(found)
 
     @property
     def notes(self) -> list[str]:
         """How the runs were grouped, lined up and read, and every caution."""
-        return comparing.notes(self._found)
+        return wording.notes(self._found)
 
     def to_json(self) -> str:
         """What `collapsescope compare --json` prints."""
-        return tables.dumps(comparing.to_json(self._found))
+        return tables.dumps(comparison_tables.to_json(self._found))
 
     def to_text(self) -> str:
         """What `collapsescope compare` prints."""
-        return comparing.to_text(self._found)
+        return comparison_tables.to_text(self._found)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a run, the best first."""
         import pandas as pd
 
-        return pd.DataFrame(comparing.run_columns(self._found))
+        return pd.DataFrame(comparison_tables.run_columns(self._found))
 
     def figure(self) -> "Figure":
         """The runs overlaid, as a Plotly figure."""
@@ -78,8 +79,8 @@ class ComparisonResult(Result):
         return compose(self._found, self._document.inputs, self._document.metadata.date)
 
     def __repr__(self) -> str:
-        grouped = [comparing.grouping(self._found)] if self._found.grouped else []
-        return in_python("\n".join(comparing.in_brief(self._found) + grouped))
+        grouped = [wording.grouping(self._found)] if self._found.grouped else []
+        return in_python("\n".join(wording.in_brief(self._found) + grouped))
 
     def _repr_html_(self) -> str:
         from collapsescope.app.reports.comparison import to_notebook

@@ -6,8 +6,8 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.trainers.signals import EQUAL_SCORE_GROUPS
 from collapsescope.app.texts.text_states import TextStates
 from collapsescope.app.wording import verdict as wording
+from collapsescope.app.wording.sensitivity import LimitMap
 from collapsescope.app.wording.sliders import Slider
-from collapsescope.app.wording.sweeps import LimitMap
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.series import Floats, Ints
 from collapsescope.core.studies.explanations import StateChanges

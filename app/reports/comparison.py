@@ -5,6 +5,8 @@ from typing import Any
 
 from collapsescope.app.charts.comparison import overlaid
 from collapsescope.app.charts.svg import to_svg
+from collapsescope.app.comparison import sweep, tables
+from collapsescope.app.comparison import wording as wording
 from collapsescope.app.comparison.ranking import Comparison
 from collapsescope.app.errors import counted, printable
 from collapsescope.app.findings.cautions import all_notes
@@ -13,8 +15,6 @@ from collapsescope.app.read.notes import Routine
 from collapsescope.app.wording.spelling import in_python
 from collapsescope.app.wording.terms import as_text
 
-from . import comparing as wording
-from . import sweep
 from .blocks import (
     Banner,
     Block,
@@ -47,7 +47,9 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
             "between the dotted lines.",
         ),
     ]
-    tables = [Section(title, [_table(columns)]) for title, columns in wording.tables(found).items()]
+    listed = [
+        Section(title, [_table(columns)]) for title, columns in tables.by_title(found).items()
+    ]
     # How each of many files was read would bury what differs between them.
     notes = [note for note in all_notes(found.audit) if not isinstance(note, Routine)]
     if len(notes) > MOST_NOTES:
@@ -64,7 +66,7 @@ def compose(found: Comparison, inputs: Inputs, date: str) -> Report:
         footer=f"collapsescope comparison, format {FORMAT}",
         sections=[
             Section("Which is better", answer),
-            *tables,
+            *listed,
             Section("How they were compared", method),
         ],
     )

@@ -13,10 +13,9 @@ from collapsescope.app.dashboard.panels import trials
 from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.reports import versions as reporting
 from collapsescope.app.reports.blocks import clipped
 from collapsescope.app.reports.trials import trial_columns
-from collapsescope.app.wording import fixes, states, sweeps, versions
+from collapsescope.app.wording import fixes, sensitivity, states, versions
 from collapsescope.app.wording.sliders import has_trials
 from collapsescope.app.wording.spelling import on_page
 from collapsescope.app.wording.terms import percent
@@ -87,7 +86,7 @@ def _trials(space: Workspace, result: JudgedRun) -> None:
         "from noise. Relapsed trials rose and then contracted again; swapped ones ended on another "
         "dominant state."
     )
-    widgets.paragraph(sweeps.critical_stress(result))
+    widgets.paragraph(sensitivity.critical_stress(result))
 
 
 def _steps(space: Workspace, result: JudgedRun) -> None:
@@ -166,7 +165,7 @@ def _robustness(space: Workspace, result: JudgedRun) -> None:
     if st.button("Check the verdict", type="primary"):
         progress = widgets.progress_bar()
         try:
-            table = sweeps.other_clusterings(space.judged, result, space.embedder(progress))
+            table = sensitivity.other_clusterings(space.judged, result, space.embedder(progress))
             st.session_state["clusterings"] = result, table
         except InputError as error:
             widgets.paragraph(on_page(str(error)))
@@ -180,7 +179,7 @@ def _robustness(space: Workspace, result: JudgedRun) -> None:
 
 def what_changed(space: Workspace, run: JudgedRun) -> None:
     assert space.judged is not None
-    changes = reporting.changes_of(run)
+    changes = versions.changes_of(run)
     widgets.paragraph(versions.compared(run, changes))
     widgets.table(versions.difference_columns(changes), "Each measure before and after")
     st.caption(versions.ABOUT_KINDS)

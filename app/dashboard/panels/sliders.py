@@ -17,8 +17,8 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.result import tone_and_headline
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording import verdict
+from collapsescope.app.wording.sensitivity import with_value
 from collapsescope.app.wording.sliders import Slider, has_h_min, has_trials, sliders
-from collapsescope.app.wording.sweeps import with_value
 from collapsescope.core.collapse import Verdict
 
 # How finely the verdict strip is drawn while a slider is dragged.

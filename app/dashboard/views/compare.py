@@ -8,6 +8,8 @@ import streamlit as st
 
 from collapsescope.app import tables
 from collapsescope.app.charts.comparison import overlaid
+from collapsescope.app.comparison import sweep, wording
+from collapsescope.app.comparison import tables as comparison_tables
 from collapsescope.app.comparison.grouping import NO_GROUPS
 from collapsescope.app.comparison.ranking import Comparison, compare
 from collapsescope.app.dashboard import components, widgets, workspace
@@ -17,7 +19,7 @@ from collapsescope.app.demos import SWEEP_DEMO
 from collapsescope.app.document import UNVERIFIED, today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.reports import comparing, sweep, versions
+from collapsescope.app.reports import versions
 from collapsescope.app.reports.blocks import Report
 from collapsescope.app.reports.comparison import compose
 from collapsescope.app.reports.render import render
@@ -56,25 +58,25 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
             return
         found = compare(space.inputs, audit)
     components.card(
-        comparing.tone(found),
-        comparing.headline(found),
+        wording.tone(found),
+        wording.headline(found),
         synthetic=audit.dataset.synthetic,
         fixed=True,  # A dragged slider previews one run's verdict, which this is not.
-        summary=comparing.summary(found),
-        next=on_page(comparing.next_step(found)),
+        summary=wording.summary(found),
+        next=on_page(wording.next_step(found)),
     )
     with st.container():
         widgets.bullets(sweep.effects(found))
     figure = overlaid(found, space.open_run)
     components.chart(figure, "compared", 480 if len(figure.panels) > 2 else 360)
 
-    for title, columns in comparing.tables(found).items():
+    for title, columns in comparison_tables.by_title(found).items():
         st.caption(title)
         height = "content" if len(found.distinct) <= MAX_ROWS_UNFOLDED else "auto"
         widgets.table(columns, f"{title}, the best first", height=height)
     told, control = st.columns([3, 2])
     with told:
-        widgets.bullets(map(on_page, comparing.footing(found)))
+        widgets.bullets(map(on_page, wording.footing(found)))
     with control:
         widgets.bound(
             st.multiselect,
@@ -99,7 +101,7 @@ def _comparison(space: Workspace, audit: JudgedRuns) -> None:
         composed = compose(to_share(), document.inputs, today())
         return replace(composed, marks=[*marks, *composed.marks])
 
-    _downloads(space, report, lambda: comparing.to_json(to_share()))
+    _downloads(space, report, lambda: comparison_tables.to_json(to_share()))
 
 
 def _versions(space: Workspace, audit: JudgedRuns) -> None:

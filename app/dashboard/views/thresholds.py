@@ -15,7 +15,7 @@ from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
 from collapsescope.app.result import outcome_of
-from collapsescope.app.wording import advice, sweeps
+from collapsescope.app.wording import advice, sensitivity
 from collapsescope.app.wording.sliders import has_h_min, has_trials
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Measurement, binomial, measure
@@ -60,10 +60,12 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
             space.change(**chosen)
 
     # A map holds wherever its own two sliders stand.
-    across, up = sweeps.map_sliders(result)
+    across, up = sensitivity.map_sliders(result)
     own = dict.fromkeys(slider.name for slider in (across, up) if slider)
     fixed = result.measurement, across.high, vars(result.movable) | own
-    found = widgets.remembered("verdict_map", fixed, lambda: sweeps.verdict_map(result, MAP_SIZE))
+    found = widgets.remembered(
+        "verdict_map", fixed, lambda: sensitivity.verdict_map(result, MAP_SIZE)
+    )
     found = replace(found, across=across, up=up)
     # A map of one colour says no more than the sentence does.
     if found.verdicts.min() == found.verdicts.max():
@@ -81,14 +83,14 @@ def verdict_map(space: Workspace, result: JudgedRun) -> None:
 
 def _how_far(result: JudgedRun) -> None:
     st.subheader("How far can the thresholds move?", anchor=False)
-    widgets.paragraph(sweeps.how_far(result))
+    widgets.paragraph(sensitivity.how_far(result))
     if result.judgement.course is not None or outcome_of(result).decided_by:
         st.caption(
             "That verdict is about the diversity of the whole alone. The headline also follows the "
             "score and the findings."
         )
     if has_trials(result):
-        table = sweeps.epsilon_sweep(result)
+        table = sensitivity.epsilon_sweep(result)
         if len(set(zip(table["Verdict"], table["Declared"], strict=True))) > 1:
             widgets.table(table, "The verdict for ε from 0.10 to 0.30")
     if result.kind != "catalogue":
@@ -104,7 +106,7 @@ def critical_stress(space: Workspace, result: JudgedRun) -> None:
         "Stress is how sharply the change in diversity speeds up. T_c is the stress after which "
         "interventions stopped working; reaching it raises a warning."
     )
-    widgets.paragraph(f"{sweeps.critical_stress(result)} {sweeps.lead_time(result)}")
+    widgets.paragraph(f"{sensitivity.critical_stress(result)} {sensitivity.lead_time(result)}")
     if figure := views.recovery_by_stress(result):
         components.chart(figure, "stress_chart", 320, view=result.name)
 

@@ -30,7 +30,7 @@ from collapsescope.app.reports.blocks import (
 from collapsescope.app.reports.trials import trial_columns
 from collapsescope.app.reports.versions import what_changed
 from collapsescope.app.result import outcome_of
-from collapsescope.app.wording import advice, command, conditions, fixes, states, sweeps
+from collapsescope.app.wording import advice, command, conditions, fixes, sensitivity, states
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.checkpoints import branch_step
 from collapsescope.app.wording.sliders import has_trials
@@ -201,26 +201,26 @@ def _cautions(result: JudgedRun) -> Iterator[str]:
         )
     yield from cautions(result)
     if has_trials(result) or result.judgement.critical_stress is not None:
-        yield sweeps.critical_stress(result)
+        yield sensitivity.critical_stress(result)
     for kind, lacking in findings.not_checked(result).items():
         subject = findings.checks()[kind].subject or kind.replace("_", " ")
         yield f"Not checked: {subject}. That takes {lacking}."
 
 
 def _under_other_limits(result: JudgedRun) -> list[Block]:
-    judgement, told = result.judgement, [sweeps.how_far(result)]
+    judgement, told = result.judgement, [sensitivity.how_far(result)]
     if wording.course_decides(judgement):
         told.insert(0, "The score decides what to do; the verdict is on diversity alone.")
     if judgement.recoveries:
         other = "displacement" if judgement.thresholds.rule == "restoration" else "restoration"
-        answer = outcome_of(sweeps.with_value(result, rule=other)).headline
+        answer = outcome_of(sensitivity.with_value(result, rule=other)).headline
         told.append(
             f"Under the {other} rule, the answer is “{answer}”. The restoration rule asks that "
             "variety returns. The displacement rule, the source paper's, accepts any change, and "
             "noise alone usually satisfies it."
         )
     picture = Picture(
-        to_svg(views.verdict_map(result, sweeps.verdict_map(result, MAP_SIZE)), 170),
+        to_svg(views.verdict_map(result, sensitivity.verdict_map(result, MAP_SIZE)), 170),
         "The verdict under other limits. It is fragile if the point in use is near a border.",
     )
     return [Heading("What would change the answer"), Bullets(told), picture]

@@ -6,7 +6,7 @@ from support import PAPER, result_of, trainer_log
 import collapsescope
 from collapsescope.app.charts.panels import four_panels
 from collapsescope.app.dashboard.panels.sliders import _scene
-from collapsescope.app.wording.sweeps import with_value
+from collapsescope.app.wording.sensitivity import with_value
 
 
 def falling(labels, name="step"):

@@ -10,31 +10,30 @@ from support import PAPER, result_of
 from collapsescope.app import pipeline, tables, thresholds_file
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
-from collapsescope.app.wording import planner, sweeps
-from collapsescope.app.wording import sweeps as stress_wording
+from collapsescope.app.wording import planner, sensitivity
 from collapsescope.app.wording.sliders import sliders
 from collapsescope.core.collapse import Thresholds, Trajectory, Verdict, measure, simulate
 from collapsescope.core.studies.sweeps import false_alarms
-from collapsescope.core.studies.trials import sensitivity
+from collapsescope.core.studies.trials import sensitivity as trial_sensitivity
 
 
 def test_margins_lie_at_the_last_steps_values(write):
     result = result_of(write("step,entropy,dominance\n0,3,0.1\n1,1.234,0.777\n"))
-    h_min, d_max = (sweeps.margin(result, slider) for slider in sliders(result)[:2])
+    h_min, d_max = (sensitivity.margin(result, slider) for slider in sliders(result)[:2])
     assert (h_min.below, h_min.above) == ((pytest.approx(1.234, abs=1e-3), Verdict.WARNING), None)
     assert (d_max.below, d_max.above) == (None, (pytest.approx(0.777, abs=1e-3), Verdict.WARNING))
-    assert sweeps.how_far(result).startswith(
+    assert sensitivity.how_far(result).startswith(
         "The verdict stays untested until the diversity limit (H_min) falls past 1.23"
     )
 
 
 def test_a_margin_beyond_the_end_of_the_slider_is_told(write):
     result = result_of(write("step,entropy,dominance,p_rec\n0,3,0.1,\n1,0,1,0.7\n"))
-    assert "(ε) rises past 0.70 (to collapsed)" in sweeps.how_far(result)
+    assert "(ε) rises past 0.70 (to collapsed)" in sensitivity.how_far(result)
 
 
 def test_the_map_is_the_rule_at_every_cell(write):
-    found = sweeps.verdict_map(
+    found = sensitivity.verdict_map(
         result_of(write("step,entropy,dominance\n0,3,0.1\n1,2.51,0.305\n")), 20
     )
     low, high = np.meshgrid(found.x >= 2.51, found.y <= 0.305)
@@ -46,9 +45,9 @@ def test_the_map_is_the_rule_at_every_cell(write):
 
 def test_the_paper_demos_sweep_and_lead_time():
     result = result_of(PAPER, h_min=2.0, d_max=0.5)
-    assert sweeps.epsilon_sweep(result)["Declared"] == [None, 25, 25, 25, 25]
-    assert "step 22, 3 steps before" in stress_wording.lead_time(result)
-    assert "in-sample" in stress_wording.lead_time(result)
+    assert sensitivity.epsilon_sweep(result)["Declared"] == [None, 25, 25, 25, 25]
+    assert "step 22, 3 steps before" in sensitivity.lead_time(result)
+    assert "in-sample" in sensitivity.lead_time(result)
 
 
 def test_false_alarms_match_the_binomial_tail():
@@ -66,7 +65,7 @@ def test_the_detectable_rise_is_twice_the_spread_of_a_frozen_systems_rise():
     runs = [simulate(shares, [400] + [100] * 10, seed=seed).trajectory for seed in range(400)]
     spread = np.std([each.entropy[1:].mean() - each.entropy[0] for each in runs])
     exact = measure(Trajectory.from_counts([[280, 80, 40]] * 2))
-    assert sensitivity(exact, 1, 100, 10).detectable == pytest.approx(2 * spread, rel=0.1)
+    assert trial_sensitivity(exact, 1, 100, 10).detectable == pytest.approx(2 * spread, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
-"""A comparison in words, in tables, and as JSON."""
+"""A comparison in words: which is better, how sure that is, and what to do."""
 
 import math
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.app.findings.cautions import all_notes
 from collapsescope.app.read.cells.numbers import loosely
 from collapsescope.app.read.notes import Routine
-from collapsescope.app.result import Audit, outcome_of
+from collapsescope.app.result import outcome_of
 from collapsescope.app.wording import verdict
-from collapsescope.app.wording.terminal import aligned, wrapped
-from collapsescope.app.wording.terms import as_text, percent, rounded, states_worth
+from collapsescope.app.wording.terminal import wrapped
+from collapsescope.app.wording.terms import percent, rounded, states_worth
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.studies.comparison import Measure
 
@@ -213,71 +212,6 @@ def notes(found: Comparison) -> list[str]:
     return [*footing(found), *all_notes(found.audit)]
 
 
-def tables(found: Comparison) -> dict[str, dict[str, list[Any]]]:
-    """By title, the best first."""
-    shown = {"Where each setting ends": _group_columns(found)} if found.grouped else {}
-    runs = shown["Where each run ends"] = run_columns(found, copies=False)
-    if sweep.DIFFERS in runs:
-        beside = {title: runs[title] for title in ("Run", "Score") if title in runs}
-        shown["How the runs differ"] = beside | {sweep.DIFFERS: runs.pop(sweep.DIFFERS)}
-    return shown
-
-
-def _group_columns(found: Comparison) -> dict[str, list[Any]]:
-    ranked = found.ranked
-    columns: dict[str, list[Any]] = {
-        "Setting": [group.name for group in ranked],
-        "Standing": [standing(found, group) for group in ranked],
-        "Runs": [len(group.runs) for group in ranked],
-        "Broke": [len(group.failed) for group in ranked],
-    }
-    return columns | {
-        f"Mean {title.lower()}": [group.mean(measure) for group in ranked]
-        for title, measure in _measures(found)
-    }
-
-
-def run_columns(found: Comparison, *, copies: bool = True) -> dict[str, list[Any]]:
-    runs = [run for run in found.in_order if copies or not run.copy_of]
-    standings = {group.name: standing(found, group) for group in found.groups}
-    columns: dict[str, list[Any]] = {"Run": [run.name for run in runs]}
-    if found.grouped:
-        columns["Setting"] = [run.group for run in runs]
-    if not found.grouped or any(run.left_out for run in runs):
-        columns["Standing"] = [
-            sweep.place(found, run)
-            or run.left_out
-            or (None if found.grouped else standings[run.group])
-            for run in runs
-        ]
-    for title, measure in _measures(found):
-        columns[title] = [run.value(measure) for run in runs]
-    columns["State"] = [_state(run) for run in runs]
-    columns["Last step"] = [run.result.label(run.result.last) for run in runs]
-    decisions = [sweep.decision(found, run) for run in runs]
-    if "stop" in decisions or any(sweep.place(found, run) for run in runs):
-        columns["If unfinished"] = decisions
-    unusual = sweep.unusual_settings(found, runs)
-    return columns | {sweep.DIFFERS: unusual} if any(unusual) else columns
-
-
-def standing(found: Comparison, group: Group) -> str:
-    at, ranking, broke = found.groups.index(group), found.ranking, len(group.failed)
-    if group is found.winner:
-        return "best"
-    if 2 * broke > len(group.runs):
-        return "broke" if broke == len(group.runs) else f"{broke} of {len(group.runs)} broke"
-    if ranking.reason in ("different scores", "one setting"):
-        return "undecided"
-    if ranking.reason == "trade-off" and group in (found.leader, found.rival):
-        return "higher score" if group is found.leader else "more diverse"
-    if group is found.leader:
-        return "leads"
-    if at in ranking.tied:
-        return "too close to call"
-    return "probably behind" if at in ranking.probably_behind else "behind"
-
-
 def in_brief(found: Comparison) -> list[str]:
     mark = " (synthetic data)" if found.audit.dataset.synthetic else ""
     parts = (
@@ -287,20 +221,6 @@ def in_brief(found: Comparison) -> list[str]:
         f"Next: {next_step(found)}",
     )
     return wrapped(map(printable, parts))
-
-
-def to_text(found: Comparison) -> str:
-    parts = in_brief(found), *(aligned(as_text(columns)) for columns in tables(found).values())
-    return "\n\n".join("\n".join(lines) for lines in parts)
-
-
-def _measures(found: Comparison) -> list[tuple[str, Measure]]:
-    both: list[tuple[str, Measure]] = [("Score", "score"), ("Entropy", "entropy")]
-    return [
-        (title, by)
-        for title, by in both
-        if any(group.mean(by) is not None for group in found.groups)
-    ]
 
 
 def _name(found: Comparison, group: Group) -> str:
@@ -348,10 +268,10 @@ def _failure(found: Comparison, group: Group) -> str:
     first, count = group.failed[0], len(group.runs)
     if count > 1:
         return f"{len(group.failed)} of the {count} runs of {_name(found, group)} broke"
-    return f"{_name(found, group)} {_state(first)}"
+    return f"{_name(found, group)} {state(first)}"
 
 
-def _state(run: ComparedRun) -> str:
+def state(run: ComparedRun) -> str:
     result, judgement = run.result, run.result.judgement
     if run.failed_at is None:
         return outcome_of(result).standing
@@ -373,36 +293,3 @@ def _steps(found: Comparison) -> str:
     if found.audit.kind == "catalogue" and found.score:
         return f"The score is the mean of the whole period, and diversity that {stretch}."
     return f"Levels are means {stretch}{', which all ranked runs reached' if cut else ''}."
-
-
-def to_json(found: Comparison) -> dict[str, Any]:
-    audited, ranking = Audit.of(found.audit).to_dict(), found.ranking
-    for record, run in zip(audited["runs"], found.runs, strict=True):
-        record |= {"group": run.group, "left_out": run.left_out, **sweep.run_record(found, run)}
-        record |= {"final_score": run.value("score"), "final_entropy": run.value("entropy")}
-    return audited | {
-        "notes": notes(found),
-        "best": found.best and found.best.name,
-        "best_group": found.winner and found.winner.name,
-        "headline": headline(found),
-        "reason": ranking.reason,
-        "score_name": found.score and found.score.name,
-        "gap": {
-            "leader": found.leader.name,
-            "rival": found.rival.name,
-            "measure": ranking.gap.measure,
-            "difference": ranking.gap.difference,
-            "margin": ranking.gap.margin,
-        },
-        "settings": sweep.effect_records(found),
-        "groups": [
-            {
-                "name": group.name,
-                "runs": [run.name for run in group.runs],
-                "standing": standing(found, group),
-                "final_score": group.mean("score"),
-                "final_entropy": group.mean("entropy"),
-            }
-            for group in found.ranked
-        ],
-    }

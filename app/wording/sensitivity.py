@@ -9,13 +9,12 @@ from collapsescope.app import pipeline
 from collapsescope.app.errors import InputError, counted
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.texts.embedder import Embedder
+from collapsescope.app.wording import verdict
+from collapsescope.app.wording.sliders import Slider, sliders
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse.critical_stress import lead_time as find_lead
 from collapsescope.core.series import Floats, Ints
 from collapsescope.core.studies import sweeps
-
-from . import verdict
-from .sliders import Slider, sliders
 
 _NAMES = {
     "h_min": "the diversity limit (H_min)",
