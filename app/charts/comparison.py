@@ -1,21 +1,17 @@
-"""Runs overlaid in the colour of their setting, and one system's audits side by side."""
+"""Runs overlaid in the colour of their setting, and where each setting ends."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from collapsescope.app.comparison.ranking import ComparedRun, Comparison
 from collapsescope.app.errors import printable
-from collapsescope.app.portfolio import System
-from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.sliders import entropy_range
-from collapsescope.app.wording.verdict import SHAPES, score_name
-from collapsescope.core.collapse import Verdict
+from collapsescope.app.wording.verdict import score_name
 from collapsescope.core.series import Floats
 
 from . import palette
 from .figure import (
-    DAY,
     SHARE,
     Axis,
     Band,
@@ -42,43 +38,20 @@ POINTS = 150
 Curve = tuple[Floats, Floats]
 
 
-@dataclass(frozen=True, eq=False)
-class _Series:
-    """Each run's x and y for one panel."""
-
-    title: str
-    axis: Axis
-    curves: dict[ComparedRun, Curve]
-
-
 def overlaid(found: Comparison, focus: str | None = None) -> Figure:
-    """Entropy, the score or dominance, one against the other, and where each setting ends.
+    """Entropy, the score or dominance, and where each setting ends.
 
     The run called `focus` is drawn in ink.
     """
     runs = [run for run in found.in_order if not run.copy_of][:MAX_RUNS_DRAWN]
     painter, x = _Painter(found, focus), _clock(found)
+    panels = [_entropies(painter, runs), _scores(painter, runs) or _dominance(painter, runs)]
     by = f", by {x.label or 'step'}"
-    entropy, second = _entropies(runs), _scores(found, runs) or _dominance(runs)
-    panels = []
-    if entropy:
-        rules = [] if found.h_min is None else [Rule(found.h_min, "H_min", palette.GREY, "below")]
-        panels.append(Panel(entropy.title + by, entropy.axis, painter.lines(entropy.curves), rules))
-    if second:
-        panels.append(Panel(second.title + by, second.axis, painter.lines(second.curves)))
-    if entropy and second:
-        paths = {
-            run: (np.interp(at, *entropy.curves[run]), y)
-            for run, (at, y) in second.curves.items()
-            if run in entropy.curves
-        }
-        against = Axis("entropy (nats); a dot is a run's end", entropy.axis.span)
-        title = f"{second.title} against entropy"
-        panels.append(Panel(title, second.axis, painter.paths(paths), x=against))
+    timed = [replace(panel, title=panel.title + by) for panel in panels if panel]
     start, end = found.window
     marks = [Mark(start, "compared", palette.GREY), Mark(end, "", palette.GREY)]
     description = "Every run's entropy and score over time, and where each ends"
-    return Figure(description, x, [*panels, painter.endings()], marks)
+    return Figure(description, x, [*timed, painter.endings()], marks)
 
 
 def _clock(found: Comparison) -> Axis:
@@ -97,14 +70,16 @@ def _thinned(x: Floats, y: Floats) -> Curve:
     return x[kept], y[kept]
 
 
-def _entropies(runs: list[ComparedRun]) -> _Series | None:
+def _entropies(painter: "_Painter", runs: list[ComparedRun]) -> Panel | None:
     curves = {run: _entropy(run) for run in runs if run.result.has_entropy}
     if not curves:
         return None
     # One explosion would flatten all the others.
     sound = [run for run in curves if run.failed_at is None] or list(curves)
     limits = np.array([entropy_range(run.result) for run in sound])
-    return _Series("Diversity (entropy H)", Axis("nats", span(limits)), curves)
+    h_min = painter.found.h_min
+    rules = [] if h_min is None else [Rule(h_min, "H_min", palette.GREY, "below")]
+    return Panel("Diversity (entropy H)", Axis("nats", span(limits)), painter.lines(curves), rules)
 
 
 def _entropy(run: ComparedRun) -> Curve:
@@ -113,9 +88,9 @@ def _entropy(run: ComparedRun) -> Curve:
     return _thinned(run.x[steps], sustained(trajectory.entropy[steps], split))
 
 
-def _scores(found: Comparison, runs: list[ComparedRun]) -> _Series | None:
+def _scores(painter: "_Painter", runs: list[ComparedRun]) -> Panel | None:
     """Scores that differ have no common scale."""
-    curves = {}
+    found, curves = painter.found, {}
     for run in runs:
         trend = run.result.measurement.trend
         score = run.score if found.score else trend and trend.score
@@ -126,7 +101,8 @@ def _scores(found: Comparison, runs: list[ComparedRun]) -> _Series | None:
     if not curves:
         return None
     label = _score_label(found) if found.score else "0 to 1 within each run"
-    return _Series("Score", Axis(label, span(*(y for _, y in curves.values()))), curves)
+    axis = Axis(label, span(*(y for _, y in curves.values())))
+    return Panel("Score", axis, painter.lines(curves))
 
 
 def _score_label(found: Comparison) -> str:
@@ -134,13 +110,13 @@ def _score_label(found: Comparison) -> str:
     return "lower is better" if found.score.lower_is_better else short(score_name(found.score), 22)
 
 
-def _dominance(runs: list[ComparedRun]) -> _Series | None:
+def _dominance(painter: "_Painter", runs: list[ComparedRun]) -> Panel | None:
     curves = {}
     for run in runs:
         measurement = run.result.measurement
         if measurement.signal.dominance is not None:
             curves[run] = _thinned(run.x[measurement.judged], measurement.signal.dominance)
-    return _Series("Commonest state (D)", SHARE, curves) if curves else None
+    return Panel("Commonest state (D)", SHARE, painter.lines(curves)) if curves else None
 
 
 class _Painter:
@@ -171,13 +147,6 @@ class _Painter:
                 x, texts = run.x[[run.failed_at]], [short(run.name)]
                 y, colour = np.interp(x, *curve), palette.VERMILION
                 layers.append(Points("broke", x, y, colour, "▼", texts=texts, in_legend=True))
-        return layers
-
-    def paths(self, curves: dict[ComparedRun, Curve]) -> list[Layer]:
-        layers = self._run_lines(curves)
-        for run, (x, y) in reversed(curves.items()):
-            name, colour = self.look(run.group)
-            layers.append(Points(name, x[-1:], y[-1:], colour, texts=[short(run.name)], size=7))
         return layers
 
     def _run_lines(self, curves: dict[ComparedRun, Curve]) -> list[Layer]:
@@ -243,27 +212,3 @@ def _tail(name: str, limit: int) -> str:
     """Names that are alike mostly differ at their ends."""
     shown = printable(name)
     return shown if len(shown) <= limit else f"…{shown[1 - limit :]}"
-
-
-def over_audits(system: System) -> Figure | None:
-    """None unless audits of two days or more measured it as the current one did."""
-    audits = list(filter(system.current.same_scale, system.history))
-    days = [audit.period.end if audit.period else audit.date for audit in audits]
-    if len(set(days)) < 2:
-        return None
-    x = np.array(days, "datetime64[ms]").astype(float)
-    y = np.array([audit.level for audit in audits], float)
-    layers: list[Layer] = [Line("diversity", x, y, palette.GREY)]
-    places: dict[tuple[Verdict, str], list[int]] = {}
-    for place, audit in enumerate(audits):
-        places.setdefault((audit.tone, wording.standing(audit)), []).append(place)
-    for (tone, word), at in places.items():
-        colour = palette.VERDICTS[tone]
-        layers.append(Points(word, x[at], y[at], colour, SHAPES[tone], in_legend=True, size=13))
-    unit = "entropy (nats)" if system.current.unit == "nats" else "kinds of output"
-    panel = Panel("Diversity at the end of each audit", Axis(unit, span(y, 0, pad=0.12)), layers)
-    return Figure(
-        "The system's diversity and verdict at each audit",
-        Axis("end of the period", span(x - 4 * DAY, x + 4 * DAY), "date"),
-        [panel],
-    )

@@ -1,6 +1,7 @@
 """Starting the dashboard, with the project's settings whatever the working folder."""
 
 import glob
+import inspect
 import ipaddress
 import os
 import socket
@@ -42,6 +43,7 @@ _FIRST_PAGE = (
     "collapsescope.app.dashboard.views.diagnose",
     "collapsescope.app.dashboard.agent_desk",
     "scipy.special",
+    "PIL.Image",  # For the page's icon.
 )
 _HERE = Path(__file__).parent
 
@@ -146,6 +148,9 @@ async def _warming_up(app: st.App) -> AsyncIterator[None]:
                 import_module(module)
             if FILE_VARIABLE not in os.environ:
                 import_module("collapsescope.app.dashboard.workspace").opening_stages()
+            import_module("collapsescope.app.findings").checks()
+            # Streamlit reads the stack at its first element. The first reading lists every module.
+            inspect.stack()
 
     threading.Thread(target=warm_up, daemon=True).start()
     yield

@@ -6,12 +6,13 @@ import streamlit as st
 
 from collapsescope.app.dashboard import tabs, widgets
 from collapsescope.app.dashboard.workspace import Workspace
-from collapsescope.app.demos import DEMOS, TEMPLATES, template
+from collapsescope.app.demos import DEMOS, SWEEP_DEMO, TEMPLATES, template
 from collapsescope.app.errors import printable
 from collapsescope.app.store.drafts import OWN, REPLACED
 
-# The agents' example is on a page of its own.
 _AGENTS = "agents"
+# These questions are answered on pages of their own.
+_PAGES = {_AGENTS: "views/agents.py", SWEEP_DEMO: "views/compare.py"}
 
 
 def picker(space: Workspace) -> None:
@@ -23,14 +24,13 @@ def picker(space: Workspace) -> None:
         titles = {OWN: f"{first} and {len(others)} more" if others else first, **titles}
 
     def choose(name: str) -> None:
-        if name == _AGENTS:
-            st.session_state["wants_agents"] = True
-        else:
+        st.session_state["wanted_page"] = _PAGES.get(name)
+        if name != _AGENTS:
             space.answer(take_it=False)
             space.show(name)
 
-    if st.session_state.pop("wants_agents", False):
-        st.switch_page("views/agents.py")
+    if page := st.session_state.pop("wanted_page", None):
+        st.switch_page(page)
     hint = "An example for each question, more below them, and the file that you uploaded."
     widgets.choice("Data", "data", space.shown, choose, titles, help=hint)
     if space.demo and DEMOS[space.demo].question:

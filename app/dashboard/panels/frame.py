@@ -44,6 +44,9 @@ def show(space: Workspace, *, with_earlier_audit: bool = False) -> None:
                 f"This link's settings ({widgets.literal(told or 'the defaults')}) will apply to "
                 "the file that you upload. Until then, here is a demo."
             )
+        with st.container():
+            if with_earlier_audit:
+                since_panel.show(space)
         with st.container(horizontal=space.dataset is not None):
             if space.judged and len(space.judged.dataset.runs) > 1:
                 _run_picker(space, space.judged)
@@ -51,8 +54,6 @@ def show(space: Workspace, *, with_earlier_audit: bool = False) -> None:
                 _segments(space)
             with st.container(key="reading_slot"):
                 reading.show(space)
-        if with_earlier_audit:
-            since_panel.show(space)
 
 
 def _run_picker(space: Workspace, audit: JudgedRuns) -> None:

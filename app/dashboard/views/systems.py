@@ -7,7 +7,7 @@ import streamlit as st
 
 from collapsescope.app import tables
 from collapsescope.app.charts import palette
-from collapsescope.app.charts.comparison import over_audits
+from collapsescope.app.charts.history import over_audits
 from collapsescope.app.dashboard import components, identity, widgets
 from collapsescope.app.dashboard.panels import review_forms
 from collapsescope.app.document import today

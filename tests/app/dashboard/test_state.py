@@ -178,6 +178,8 @@ def test_each_question_opens_its_example():
     assert all(title.endswith("?") for title in page.app.selectbox(key="data").options[:5])
     page.app.selectbox(key="data").set_value("recommender")
     assert page.run().space.result.kind == "catalogue"
+    page.app.selectbox(key="data").set_value("sweep")
+    assert "compared" in page.run().mounted
     page.app.selectbox(key="data").set_value("agents")
     assert page.run().app.selectbox(key="agent_data").value == "loop"
 
