@@ -55,7 +55,7 @@ def _next_step(result: AgentResult) -> str:
         return "Wait for the checks that are still running."
     if result.run.readings.transcript.failed:
         return "No check explains the failure: read it under Every turn."
-    if any(finding.status == "not_measured" for finding in result.findings.values()):
+    if wording.gaps_of(result, mendable=True):
         return "Read the Notes below for what could not be checked, and why."
     return "Turn a check on in the sidebar." if result.unchecked else "Nothing needs doing."
 
