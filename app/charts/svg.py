@@ -192,7 +192,8 @@ class Frame:
             dash = "6 3" if rule.shade else "1.5 2.5"
             self.line(f"M{left:.1f} {y:.1f}H{right:.1f}", rule.colour, 1, dash)
             y += 11 if y < self.top + 14 else -3
-            self.label_clear(rule.text, [(x, y) for x in range(int(left), int(right) + 1, 10)])
+            along = range(int(left), int(right) + 1, 10)
+            self.label_clear(rule.text, [(x, row) for row in (y, y + 14) for x in along])
         marks = () if panel.x else figure.marks
         for mark in marks:
             start = self.top + (13 if panel.hint else 0)

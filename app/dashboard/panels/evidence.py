@@ -1,7 +1,9 @@
 """The tabs under the four panels: the evidence for a run's verdict."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -29,6 +31,7 @@ def show(space: Workspace, result: JudgedRun) -> None:
     measurement, has_text = result.measurement, result.text is not None
     # Versions are brought to be compared; of a run, what took over says most.
     is_versions = result.source.run.finished
+    takes_trials = result.kind == "training" and len(measurement.judged) > 1
     offered = [
         ("What changed", what_changed, has_changes(result) and is_versions),
         ("Outputs", _outputs, has_text),
@@ -36,7 +39,7 @@ def show(space: Workspace, result: JudgedRun) -> None:
         ("Score", _score, measurement.trend and (measurement.signal.d_max or has_trials(result))),
         ("Phase space", _phase_space, measurement.signal.dominance is not None),
         ("States", _states, measurement.trajectory.counts is not None),
-        ("Trials", _trials, result.kind == "training" or has_trials(result)),
+        ("Trials", _trials, takes_trials or has_trials(result)),
         ("Steps", _steps, True),
         ("Other k and seeds", _robustness, has_text),
     ]
@@ -102,7 +105,7 @@ def _steps(space: Workspace, result: JudgedRun) -> None:
     widgets.table(shown, "The measurements and the verdict at each step")
 
 
-def csv_button(space: Workspace, name: str, columns: tables.Columns) -> None:
+def csv_button(space: Workspace, name: str, columns: Mapping[str, Sequence[Any]]) -> None:
     synthetic = bool(space.dataset and space.dataset.synthetic)
     table = partial(tables.to_csv, columns, synthetic=synthetic)
     widgets.download(f"Download the {name} as CSV", table, space.marked(f"{name}.csv"))

@@ -35,16 +35,17 @@ def main() -> None:
             st.info("Thresholds are limits on diversity. This log has no entropy, so none applies.")
             return
         verdict_map(space, result)
-        contents = {
-            "Critical stress": critical_stress,
-            "Calibrate": _calibrate,
-            "Plan trials": trials.plan,
-            "Save and load": save_and_load,
-        }
-        if result.judgement.critical_stress is None and not views.recovery_by_stress(result):
-            del contents["Critical stress"]
-        if result.kind == "catalogue" and not has_trials(result):
-            del contents["Plan trials"]
+        # A lone step has no stretch to calibrate on, and no spacing to plan trials by.
+        has_history = len(result.measurement.judged) > 1
+        has_stress = result.judgement.critical_stress or views.recovery_by_stress(result)
+        takes_trials = has_history and (result.kind != "catalogue" or has_trials(result))
+        offered = [
+            ("Critical stress", critical_stress, has_stress),
+            ("Calibrate", _calibrate, has_history),
+            ("Plan trials", trials.plan, takes_trials),
+            ("Save and load", save_and_load, True),
+        ]
+        contents = {title: content for title, content, applies in offered if applies}
         widgets.lazy_tabs("tuning", contents, space, result)
     elif space.judged:
         st.info("Thresholds are tuned on one run at a time. Choose a run above.")

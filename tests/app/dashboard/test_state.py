@@ -273,3 +273,11 @@ def test_one_versions_answers_wait_for_the_next_versions():
     labels = [uploader.label for uploader in page.app.main.file_uploader]
     assert labels == ["Add the next version's answers", "Earlier audit's bundle"]
     assert page.upload(answers(2), "new.csv").space.result.source.steps == ["old", "new"]
+
+
+def test_a_lone_step_after_an_earlier_audit_has_only_tabs_that_work(write, tmp_path):
+    collapsescope.audit(write(STEADY)).save_bundle(tmp_path / "then.zip")
+    page = Page().upload("step,a,b,c\n9,98,1,1\n").open("audit")
+    page.upload((tmp_path / "then.zip").read_bytes(), "then.zip", into=-1)
+    assert [tab.label for tab in page.open("thresholds").app.tabs] == ["Save and load"]
+    assert "Trials" not in [tab.label for tab in page.open("diagnose").app.tabs]
