@@ -120,8 +120,9 @@ class Sliders {
       this.moved = null;
       drag.held = false;
     }
-    const waiting = drag.held || this.timer;
     for (const slider of sliders) {
+      // The next slider may be in hand before the last one's value is confirmed.
+      const waiting = this.timer || (drag.held && this.moved?.[0] === slider.name);
       if (!this.rows.has(slider.name)) this.rows.set(slider.name, new Row(this.root, slider.name, this));
       if (!waiting && this.unconfirmed[slider.name] === slider.value) delete this.unconfirmed[slider.name];
       this.rows.get(slider.name).update(slider, slider.name in this.unconfirmed);
