@@ -3,6 +3,7 @@
 const listeners = new Set();
 
 export const drag = {
+  // The name of the slider that is in hand, if any.
   held: false,
   tables: {},
   onTables() {},

@@ -27,10 +27,17 @@ class Row {
     [this.typed.min, this.typed.max] = LIMITS[name];
 
     let byPointer = false;
-    this.range.onpointerdown = () => (drag.held = byPointer = true);
+    this.range.onpointerdown = () => {
+      drag.held = name;
+      byPointer = true;
+    };
     this.range.addEventListener("keydown", () => (byPointer = false));
+    // This one loses the focus only after the next has been taken in hand.
+    const letGo = () => {
+      if (drag.held === name) drag.held = false;
+    };
     for (const end of ["pointerup", "pointercancel", "blur"]) {
-      this.range.addEventListener(end, () => (drag.held = false));
+      this.range.addEventListener(end, letGo);
     }
     this.range.oninput = () => {
       this.showValue(this.range.valueAsNumber);
@@ -122,7 +129,7 @@ class Sliders {
     }
     for (const slider of sliders) {
       // The next slider may be in hand before the last one's value is confirmed.
-      const waiting = this.timer || (drag.held && this.moved?.[0] === slider.name);
+      const waiting = this.timer || drag.held === slider.name;
       if (!this.rows.has(slider.name)) this.rows.set(slider.name, new Row(this.root, slider.name, this));
       if (!waiting && this.unconfirmed[slider.name] === slider.value) delete this.unconfirmed[slider.name];
       this.rows.get(slider.name).update(slider, slider.name in this.unconfirmed);
