@@ -10,14 +10,27 @@ from collapsescope.app.commands.console import tell
 from collapsescope.app.errors import InputError, quote
 
 DEBUG_VARIABLE = "COLLAPSESCOPE_DEBUG"
+_SPIN_VARIABLE = "OPENBLAS_THREAD_TIMEOUT"
 
 
 def start() -> int:
-    """A command is over in about a second, of which looking for cycles would take a tenth."""
+    """A command is over in under a second, of which looking for cycles would take a tenth."""
     gc.set_threshold(100_000)
+    _load_numpy()
     status = main()
     gc.freeze()
     return status
+
+
+def _load_numpy() -> None:
+    """Its idle threads would spin for a tenth of a second, on cores that reading a file needs.
+
+    The setting is read only while it loads, and the trainers that we start must not inherit it.
+    """
+    if _SPIN_VARIABLE not in os.environ:
+        os.environ[_SPIN_VARIABLE] = "10"
+        import_module("numpy")
+        del os.environ[_SPIN_VARIABLE]
 
 
 def main(argv: list[str] | None = None) -> int:

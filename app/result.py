@@ -391,11 +391,13 @@ class Audit(AuditOutcome):
         return max(self.runs, key=lambda run: run.severity)
 
     def to_dict(self) -> Record:
-        runs = [run.to_dict() for run in self.runs]
-        return {"format": tables.FORMAT, "headline": self.headline, **vars(self), "runs": runs}
+        return self._record() | {"runs": [run.to_dict() for run in self.runs]}
 
     def to_json(self) -> str:
-        return tables.dumps(self.to_dict())
+        return tables.dumps(self._record())
+
+    def _record(self) -> Record:
+        return {"format": tables.FORMAT, "headline": self.headline, **vars(self)}
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Audit":

@@ -135,7 +135,8 @@ def recovery_records(run: JudgedRun) -> list[dict[str, Any]]:
 
 
 def dumps(document: Mapping[str, Any]) -> str:
-    return json.dumps(document, allow_nan=False)
+    """An object in it is turned into a dictionary only when its turn comes, which saves memory."""
+    return json.dumps(document, allow_nan=False, default=lambda part: part.to_dict())
 
 
 def to_csv(columns: Mapping[str, Sequence[Any]], *, synthetic: bool = False) -> bytes:
