@@ -15,7 +15,8 @@ _SPIN_VARIABLE = "OPENBLAS_THREAD_TIMEOUT"
 
 def start() -> int:
     """A command is over in under a second, of which looking for cycles would take a tenth."""
-    gc.set_threshold(100_000)
+    # An audit leaves few, and the other commands may run for days.
+    gc.set_threshold(0 if sys.argv[1:2] == ["audit"] else 100_000)
     _load_numpy()
     status = main()
     gc.freeze()

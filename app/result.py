@@ -219,11 +219,12 @@ class RunAudit(RunOutcome):
             steps=tables.step_columns(run),
         )
 
-    def account(self, *, quoting: bool) -> str:
-        """What happened; with `quoting`, and an output of the commonest kind."""
+    def account(self, *, quoting: bool, how_sure: bool = True) -> str:
+        """What happened, and how sure that is. `quoting` adds an output of the commonest kind."""
+        sentences = [self.summary, self.how_sure] if how_sure else [self.summary]
         if quoting and self.example:
-            return f"{self.summary} An output of the commonest kind: {self.example}."
-        return self.summary
+            sentences.append(f"An output of the commonest kind: {self.example}.")
+        return " ".join(filter(None, sentences))
 
     def first_points(self, *, quoting: bool) -> list[tuple[str, str]]:
         """For the first screen: the foremost findings, and what a green answer checked."""

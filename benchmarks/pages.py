@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from browser_tools import chromium, dashboard, upload
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, Locator
 
 from collapsescope.demo_data import agents, simulated
 
@@ -28,13 +28,22 @@ else:
 """
 
 
+def _wait_for(element: Locator) -> None:
+    """Playwright's own wait looks only every half second, once the first have passed."""
+    deadline = time.perf_counter() + 120
+    while not element.count():
+        if time.perf_counter() > deadline:
+            raise TimeoutError(f"{element} did not appear")
+        time.sleep(0.02)
+
+
 def _launch_seconds(browser: Browser, command: Path) -> float:
     """From starting the process to a headline in a browser with nothing cached."""
     with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
         start = time.perf_counter()
         with dashboard(command=command) as address:
             page.goto(address)
-            page.wait_for_selector(".cs-headline")
+            _wait_for(page.locator(".cs-headline"))
             return time.perf_counter() - start
 
 
@@ -62,7 +71,7 @@ def run() -> Iterator[Row]:
             page.wait_for_timeout(1500)
             start = time.perf_counter()
             action()
-            done.first.wait_for(state="attached", timeout=120_000)
+            _wait_for(done)
             return Row(what, f"{time.perf_counter() - start:.1f} s")
 
         def open_page(title: str):
@@ -98,7 +107,7 @@ def run() -> Iterator[Row]:
             )
         with dashboard(steps) as address:
             page.goto(address)
-            page.wait_for_selector(".cs-headline")
+            _wait_for(page.locator(".cs-headline"))
             yield timed(
                 "Live, 500 steps", open_page("Live"), page.locator(".st-key-live_panels .subplot")
             )

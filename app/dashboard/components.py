@@ -95,7 +95,7 @@ def verdict_card(judged: JudgedRuns, result: JudgedRun, audit: RunAudit) -> None
         audit.tone,
         audit.headline,
         synthetic=judged.dataset.synthetic,
-        summary=f"{audit.account(quoting=True)} {audit.how_sure}",
+        summary=audit.account(quoting=True),
         findings=audit.first_points(quoting=True),
         next=audit.next_step,
         conditions=tiles(result),

@@ -73,7 +73,7 @@ def table(
     formats: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> None:
-    """Fractions show three decimals. With a `key`, `on_click` gets a cell's row and column."""
+    """Fractions are rounded. With a `key`, `on_click` gets a cell's row and column."""
 
     def clicked(state: dict[str, Any]) -> None:
         if on_click and (cells := state["selection"]["cells"]):
@@ -94,8 +94,9 @@ def table(
 
 
 def _column(title: str, values: Sequence[Any]) -> Any:
-    if any(isinstance(value, float) for value in values):
-        return st.column_config.NumberColumn(format="%.3f")
+    sizes = [abs(value) for value in values if isinstance(value, float)]
+    if sizes:
+        return st.column_config.NumberColumn(format="%.3f" if max(sizes) < 100 else "%.1f")
     lengths = [len(value) if isinstance(value, str) else 0 for value in values] or [0]
     # The grid sizes a column to its usual cell, and so cuts off a rare longer one.
     if max(len(title), 1.5 * fmean(lengths)) < max(lengths) <= _LONGEST_LABEL:

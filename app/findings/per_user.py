@@ -59,10 +59,10 @@ def _share_narrowed(users: UserVariety) -> str:
             f"That is over {users.users:,} users, too few of whom were there both before and "
             "after to tell how many narrowed."
         )
+    doubled = percent(users.widened) if users.widened else "none"
     return (
         f"Of the {users.followed:,} users measured both before and after, "
-        f"{percent(users.narrowed)} lost half their variety or more, and "
-        f"{percent(users.widened)} doubled it."
+        f"{percent(users.narrowed)} lost half their variety or more, and {doubled} doubled it."
     )
 
 

@@ -21,7 +21,7 @@ def to_html(
         "notebook.html",
         above=above,
         synthetic=judged.dataset.synthetic,
-        banner=Banner.of(run.tone, run.headline, f"{run.account(quoting=True)} {run.how_sure}"),
+        banner=Banner.of(run.tone, run.headline, run.account(quoting=True)),
         points=run.first_points(quoting=False),
         next_step=run.next_step,
         svg=to_svg(four_panels(live, POINTS_DRAWN)),

@@ -79,7 +79,7 @@ def _details(live: JudgedRun, run: RunAudit) -> list[str]:
 
 def _account(run: RunAudit) -> list[str]:
     points = [f"{title}: {text}" for title, text in run.first_points(quoting=True)]
-    return [f"{run.account(quoting=True)} {run.how_sure}", *points]
+    return [run.account(quoting=True), *points]
 
 
 def run_columns(judged: JudgedRuns) -> dict[str, list[Any]]:

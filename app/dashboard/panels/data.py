@@ -56,8 +56,11 @@ def picker(space: Workspace) -> None:
                 "joins those before it."
             ),
         )
-        st.caption("Only have the models? Sample their answers in a terminal, and upload the file:")
-        st.code("collapsescope probe OLD_MODEL NEW_MODEL --out answers.csv", None, wrap_lines=True)
+        # Not st.code, whose highlighter would hold up the first page by a third of a second.
+        st.caption(
+            "Only have the models? Sample their answers in a terminal, and upload the file: "
+            "`collapsescope probe OLD_MODEL NEW_MODEL --out answers.csv`"
+        )
         st.caption("Templates, with synthetic numbers:")
         for name, title in TEMPLATES.items():
             label, file = f"{title} ({name})", f"template_{name}.csv"

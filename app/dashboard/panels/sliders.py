@@ -93,6 +93,8 @@ def _why_it_holds(result: JudgedRun, slider: Slider) -> str:
         return "no trials apply at the last step"
     if others and slider.name != "max_loss":
         return f"{_OTHER_GROUNDS[others[0]]}, and that alone is a contraction"
+    if judgement.course == "spent":
+        return "half of the diversity or more is spent, and the score has stopped improving"
     return "another limit decides it"
 
 

@@ -14,7 +14,8 @@ from collapsescope.app.dashboard.workspace import Workspace
 from collapsescope.app.errors import InputError, printable
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.read.source import Source
-from collapsescope.app.result import outcome_of
+from collapsescope.app.reports import overview
+from collapsescope.app.result import outcome_of, worst_run
 from collapsescope.app.wording import advice, sensitivity
 from collapsescope.app.wording.sliders import has_h_min, has_trials
 from collapsescope.app.wording.terms import percent
@@ -29,27 +30,28 @@ _RANGE, _RUN = "A stretch of this run", "Another run"
 def main() -> None:
     space = workspace.current()
     frame.show(space)
-    if space.judged and (result := space.result):
-        components.brief_verdict(space.judged, result)
-        if not result.has_entropy:
-            st.info("Thresholds are limits on diversity. This log has no entropy, so none applies.")
-            return
-        verdict_map(space, result)
-        # A lone step has no stretch to calibrate on, and no spacing to plan trials by.
-        has_history = len(result.measurement.judged) > 1
-        has_stress = result.judgement.critical_stress or views.recovery_by_stress(result)
-        takes_trials = has_history and (result.kind != "catalogue" or has_trials(result))
-        offered = [
-            ("Critical stress", critical_stress, has_stress),
-            ("Calibrate", _calibrate, has_history),
-            ("Plan trials", trials.plan, takes_trials),
-            ("Save and load", save_and_load, True),
-        ]
-        contents = {title: content for title, content, applies in offered if applies}
-        widgets.lazy_tabs("tuning", contents, space, result)
-    elif space.judged:
-        st.info("Thresholds are tuned on one run at a time. Choose a run above.")
-        save_and_load(space)
+    if space.judged is None:
+        return
+    result = space.result or worst_run(space.judged)
+    if space.result is None:
+        widgets.paragraph(overview.most_in_need(printable(result.name)))
+    components.brief_verdict(space.judged, result)
+    if not result.has_entropy:
+        st.info("Thresholds are limits on diversity. This log has no entropy, so none applies.")
+        return
+    verdict_map(space, result)
+    # A lone step has no stretch to calibrate on, and no spacing to plan trials by.
+    has_history = len(result.measurement.judged) > 1
+    has_stress = result.judgement.critical_stress or views.recovery_by_stress(result)
+    takes_trials = has_history and (result.kind != "catalogue" or has_trials(result))
+    offered = [
+        ("Critical stress", critical_stress, has_stress),
+        ("Calibrate", _calibrate, has_history),
+        ("Plan trials", trials.plan, takes_trials),
+        ("Save and load", save_and_load, True),
+    ]
+    contents = {title: content for title, content, applies in offered if applies}
+    widgets.lazy_tabs("tuning", contents, space, result)
 
 
 def verdict_map(space: Workspace, result: JudgedRun) -> None:
@@ -112,7 +114,7 @@ def critical_stress(space: Workspace, result: JudgedRun) -> None:
         components.chart(figure, "stress_chart", 320, view=result.name)
 
 
-def save_and_load(space: Workspace, result: JudgedRun | None = None) -> None:
+def save_and_load(space: Workspace, result: JudgedRun) -> None:
     assert space.judged is not None
     recipe = space.recipe if space.document.lock else thresholds_file.pinned(space.judged)
     # A lock's filters and log may quote the data, and that of a failed bundle may be forged.

@@ -227,10 +227,11 @@ def _clock_by_content(columns: Columns, *, logged: bool) -> Profile | None:
             return None
         raise InputError(f"The first row holds values, not column names. Add a header. {EXAMPLE}")
     by_someone = any(column.words & names.PERSON for column in free)
+    has_texts = any(column.content == "prose" for column in free)
     plain = {word for word in names.TIME if len(word) > 1} - {"time", "steps"}
 
     def fits(column: Profile) -> bool:
-        if column.content == "prose":
+        if column.content == "prose" or (has_texts and column.is_named(names.PROMPT)):
             return False
         if by_someone and names.is_id(column.name):
             return False  # Ratings are often sorted by user and by item.

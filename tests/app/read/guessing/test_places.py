@@ -89,3 +89,8 @@ def test_rows_are_numbered_within_each_run(audit, refused, write):
 
 def test_states_need_a_clock(refused, write):
     assert "--time" in refused(write("state,count\nb,5\na,3\nc,4\nd,1\n"))
+
+
+def test_numbered_prompts_are_no_clock(refused, write):
+    rows = (f"Say thing {n},This is an answer of some length about {n}\n" for n in range(40))
+    assert "one version's answers" in refused(write("prompt,text\n" + "".join(rows)))
