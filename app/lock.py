@@ -17,7 +17,7 @@ from collapsescope.app.errors import InputError, printable, quote
 from collapsescope.app.judged import JudgedRuns
 from collapsescope.app.period import Period, data_key
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.recipe import Layer, Policy, Recipe
+from collapsescope.app.recipe import Layer, OrganisationPolicy, Recipe
 from collapsescope.app.result import AuditOutcome
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.texts.embedder import Embedder
@@ -41,14 +41,14 @@ def digests(inputs: Inputs) -> tuple[FileDigest, ...]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LockedOutcome:
     """`answers` has each run's standing and action, without dates or figures, for comparing."""
 
     headline: str = ""
     answers: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, judged: JudgedRuns) -> "Outcome":
+    def of(cls, judged: JudgedRuns) -> "LockedOutcome":
         outcome = AuditOutcome.of(judged)
         answers = (f"{run.standing}/{run.action}" for run in outcome.runs)
         return cls(outcome.headline, tuple(sorted(answers)))
@@ -64,17 +64,17 @@ class Snapshot:
 
     recipe: Recipe
     data: tuple[FileDigest, ...] = ()
-    outcome: Outcome = field(default=Outcome(), compare=False)
+    outcome: LockedOutcome = field(default=LockedOutcome(), compare=False)
     period: Period | None = field(default=None, compare=False)
     details: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, inputs: Inputs, judged: JudgedRuns) -> "Snapshot":
-        return cls(judged.recipe, digests(inputs), Outcome.of(judged), judged.dataset.period)
+        return cls(judged.recipe, digests(inputs), LockedOutcome.of(judged), judged.dataset.period)
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """A line of the log. `what_withheld` stands for `what` where the data is confidential."""
 
     at: str
@@ -108,9 +108,10 @@ def _from_format_2(record: Any) -> Any:
         locked, latest = record["locked"], record["latest"]
         return record | {
             "log": log,
-            "first": Outcome(first, first_answer),
-            "locked": locked | {"outcome": Outcome(locked.get("outcome", ""))},
-            "latest": latest | {"outcome": Outcome(latest.get("outcome") or last, last_answer)},
+            "first": LockedOutcome(first, first_answer),
+            "locked": locked | {"outcome": LockedOutcome(locked.get("outcome", ""))},
+            "latest": latest
+            | {"outcome": LockedOutcome(latest.get("outcome") or last, last_answer)},
         }
     except (LookupError, TypeError, AttributeError):
         # Validation then names what is wrong with it.
@@ -131,8 +132,8 @@ class Lock:
     at: str
     locked: Snapshot
     latest: Snapshot
-    log: tuple[Entry, ...]
-    first: Outcome
+    log: tuple[LogEntry, ...]
+    first: LockedOutcome
     limits_only: bool = False
 
     @property
@@ -159,7 +160,7 @@ class Lock:
 
 def lock(now: Snapshot, by: str, reason: str, at: str, earlier: Lock | None = None) -> Lock:
     """Locking again keeps the log."""
-    entry = Entry(at, f"Locked by {by}: {reason}", now.outcome.headline)
+    entry = LogEntry(at, f"Locked by {by}: {reason}", now.outcome.headline)
     if earlier is None:
         return Lock(by, reason, at, now, now, (entry,), now.outcome)
     return Lock(by, reason, at, now, now, (*earlier.log, entry), earlier.first)
@@ -194,16 +195,16 @@ def track(held: Lock, inputs: Inputs, judged: JudgedRuns, at: str, embedder: Emb
     if new_data:
         what = f"Changed the data from {_files(before)} to {_files(now)}"
         effect = _effect(before.outcome if before.outcome.headline else halfway, halfway)
-        entries.append(Entry(at, what, effect, is_change=True))
+        entries.append(LogEntry(at, what, effect, is_change=True))
     if changes:
         withheld = changes_between(before.recipe, now.recipe, withholding=True)
         effect = _effect(halfway, now.outcome)
-        entries.append(Entry(at, f"Changed {changes}", effect, True, f"Changed {withheld}"))
+        entries.append(LogEntry(at, f"Changed {changes}", effect, True, f"Changed {withheld}"))
     elif not new_data:
         # Guesses follow from the data, so they are news only where nothing else explains them.
         effect = _effect(before.outcome, now.outcome)
         entries.append(
-            Entry(at, "Changed what was guessed about the files", effect, is_change=True)
+            LogEntry(at, "Changed what was guessed about the files", effect, is_change=True)
         )
     return replace(held, latest=now, log=(*held.log, *entries))
 
@@ -215,7 +216,7 @@ def track_details(held: Lock, details: Mapping[str, str], at: str) -> Lock:
         f"{name} from {_text(before[name])} to {_text(details[name])}"
         for name in _changed_details(before, details)
     )
-    entry = Entry(at, f"Changed {changes}", f"Unchanged: {held.latest.outcome.headline}", True)
+    entry = LogEntry(at, f"Changed {changes}", f"Unchanged: {held.latest.outcome.headline}", True)
     return replace(
         held,
         locked=replace(held.locked, details={**details, **held.locked.details}),
@@ -256,9 +257,9 @@ def _carried_over(held: Lock, now: Snapshot, at: str) -> Lock:
     old, locked = held.locked.recipe, replace(now, details=policy)
     if all(was != is_now for was, is_now in zip(limits(old), limits(now.recipe), strict=True)):
         recipe = now.recipe.changed(**vars(old.thresholds), **vars(old.measuring))
-        locked = replace(locked, recipe=recipe, outcome=Outcome())
+        locked = replace(locked, recipe=recipe, outcome=LockedOutcome())
     what = f"Applied the limits that {held.by} locked, {held.at}, to another period: {_files(now)}"
-    log = (Entry(at, what, locked.outcome.headline),)
+    log = (LogEntry(at, what, locked.outcome.headline),)
     return replace(
         held, locked=locked, latest=locked, log=log, first=locked.outcome, limits_only=True
     )
@@ -277,22 +278,22 @@ def moved_to(held: Lock, now: Snapshot) -> Lock:
 def _first_used(held: Lock, now: Snapshot, at: str) -> Lock:
     def bound(earlier: Snapshot) -> Snapshot:
         recipe = replace(earlier.recipe, guesses=now.recipe.guesses)
-        outcome = now.outcome if recipe == now.recipe else Outcome()
+        outcome = now.outcome if recipe == now.recipe else LockedOutcome()
         return replace(now, recipe=recipe, outcome=outcome)
 
     what = f"The lock names no data. It was first used on {_files(now)}"
-    log = held.log if held.latest.data else (*held.log, Entry(at, what, now.outcome.headline))
+    log = held.log if held.latest.data else (*held.log, LogEntry(at, what, now.outcome.headline))
     return replace(held, locked=bound(held.locked), latest=bound(held.latest), log=log)
 
 
-def _outcome_under(recipe: Recipe, inputs: Inputs, embedder: Embedder) -> Outcome:
+def _outcome_under(recipe: Recipe, inputs: Inputs, embedder: Embedder) -> LockedOutcome:
     try:
-        return Outcome.of(pipeline.audit(inputs, recipe.unguessed(), embedder))
+        return LockedOutcome.of(pipeline.audit(inputs, recipe.unguessed(), embedder))
     except InputError:
-        return Outcome("No verdict")
+        return LockedOutcome("No verdict")
 
 
-def _effect(before: Outcome, after: Outcome) -> str:
+def _effect(before: LockedOutcome, after: LockedOutcome) -> str:
     if before.headline == after.headline:
         return f"Unchanged: {after.headline}"
     return f"{before.headline} → {after.headline}"
@@ -324,7 +325,9 @@ def _shown(value: object, other: object) -> str:
     if isinstance(value, float):
         # Two values that differ must not print alike.
         return f"{value:.4g}" if f"{value:.4g}" != f"{other or 0:.4g}" else repr(value)
-    if isinstance(value, Since | Policy) or isinstance(other, Since | Policy):
+    if isinstance(value, Since | OrganisationPolicy) or isinstance(
+        other, Since | OrganisationPolicy
+    ):
         return str(value or "none")
     if value is None:
         return "the default"

@@ -12,10 +12,10 @@ from collapsescope.app.errors import InputError, quote
 from collapsescope.app.files import home, whole
 from collapsescope.app.findings.policy import departures
 from collapsescope.app.judged import JudgedRuns
-from collapsescope.app.lock import Entry, Lock, Snapshot
+from collapsescope.app.lock import Lock, LogEntry, Snapshot
 from collapsescope.app.pipeline import Inputs
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Policy, Recipe, Signature
+from collapsescope.app.recipe import OrganisationPolicy, Recipe, Signature
 from collapsescope.app.settings import RELATIVE
 from collapsescope.core.collapse import Thresholds
 
@@ -53,15 +53,15 @@ def own_to_a_system(recipe: Recipe) -> list[str]:
     return [name for name in record if name not in RELATIVE and record[name] != usual[name]]
 
 
-def current() -> Policy | None:
+def current() -> OrganisationPolicy | None:
     found = stored()
     if found is None:
         return None
     limits, lock = found
     if lock is None:
-        return Policy(limits)
+        return OrganisationPolicy(limits)
     edited = lock.locked.recipe.thresholds != limits
-    return Policy(limits, Signature(lock.by, lock.reason, lock.at), edited)
+    return OrganisationPolicy(limits, Signature(lock.by, lock.reason, lock.at), edited)
 
 
 def change(options: Mapping[str, Any], signed: Signature | None) -> None:
@@ -89,7 +89,7 @@ def change(options: Mapping[str, Any], signed: Signature | None) -> None:
 def _locked(recipe: Recipe, signed: Signature, held: Lock | None) -> Lock:
     changes = locks.changes_between(held.locked.recipe, recipe) if held else ""
     if held and changes:
-        entry = Entry(signed.at, f"Changed {changes}", "", is_change=True)
+        entry = LogEntry(signed.at, f"Changed {changes}", "", is_change=True)
         held = replace(held, log=(*held.log, entry))
     return locks.lock(Snapshot(recipe), signed.by, signed.reason, signed.at, held)
 

@@ -56,7 +56,7 @@ class ConditionMark(Signed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Condition:
+class ApprovalCondition:
     """With no day that it is `due`, it is due at the next audit. `mark` is the latest."""
 
     text: str
@@ -70,7 +70,7 @@ class Condition:
 class Decision(Signed):
     decision: Choice
     review_by: str | None = None
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[ApprovalCondition, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class FollowUp:
     """What an audit has to answer for: the last decision before it, and the conditions left."""
 
     decision: Decision
-    conditions: tuple[Condition, ...]
+    conditions: tuple[ApprovalCondition, ...]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -253,7 +253,7 @@ class System:
         return periods[at - 1][-1] if at else None
 
     @property
-    def conditions(self) -> list[Condition]:
+    def conditions(self) -> list[ApprovalCondition]:
         """Those of the decisions in force."""
         decisions = (audit.decision for audit in (*self.audits, *self.agent_audits))
         return [condition for made in decisions if made for condition in made.conditions]

@@ -65,7 +65,7 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Policy:
+class OrganisationPolicy:
     """An organisation's limits.
 
     edited: whether the limits are no longer those that were `locked`.
@@ -130,7 +130,7 @@ class Recipe:
     """
 
     pinned: Layer = Layer()
-    policy: Policy | None = None
+    policy: OrganisationPolicy | None = None
     since: Since | None = None
     file: Layer = Layer()
     options: Layer = Layer()
@@ -279,7 +279,7 @@ class Recipe:
         spelled = {name: value for name, value in limits.items() if value is not None}
         return replace(self, pinned=Layer({**self.pinned.settings, **spelled}))
 
-    def under(self, policy: Policy | None) -> "Recipe":
+    def under(self, policy: OrganisationPolicy | None) -> "Recipe":
         """The same choices, and the same reason for them, under another policy."""
         if policy and self.policy:
             policy = replace(policy, departure=self.policy.departure)

@@ -28,7 +28,7 @@ from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.checkpoints import checkpoint_to_go_back_to
 from collapsescope.app.wording.terms import effective
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.judgement import ACTIONS, Action, Course, action_for
+from collapsescope.core.collapse.judgement import ACTIONS, Action, Course
 from collapsescope.core.collapse.measurement import METHOD
 
 Record = dict[str, Any]
@@ -253,7 +253,6 @@ class RunAudit(RunOutcome):
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "RunAudit":
-        record = record if "headline" in record else _with_sentences(record)
         known = {item.name: record[item.name] for item in fields(cls) if item.name in record}
         rows, forecast = record["steps"], record.get("forecast")
         known |= {
@@ -266,39 +265,6 @@ class RunAudit(RunOutcome):
             "steps": {name: [row[name] for row in rows] for name in (rows[0] if rows else ())},
         }
         return cls(**known)
-
-
-def _with_sentences(record: Mapping[str, Any]) -> Record:
-    """Formats 1 and 2 stored no sentences, and format 1 no action: these follow from the fields."""
-    verdict, course = Verdict[record["verdict"].upper()], record.get("course")
-    action = record.get("action") or action_for(verdict, course)
-    tone = wording.TONES[action]
-    if course == "broken" and action == "roll_back":
-        headline = f"Broke at {record['broke_at']}"
-    elif course and action not in ("fix", "stop"):
-        headline = {"learning": "Still learning", "spent": "Little left to gain"}.get(course, "")
-        if course == "steady":
-            tone = min(verdict, Verdict.WARNING)
-            headline = "Steady, with a warning" if verdict else "Steady"
-    else:
-        headline = {
-            Verdict.HEALTHY: "Healthy: no sign of collapse",
-            Verdict.WARNING: "Warning",
-            Verdict.UNTESTED: "Contracted: recovery untested",
-            Verdict.RECOVERABLE: "Contracted, but recoverable",
-            Verdict.COLLAPSED: f"Collapsed at {record['declared_at']}",
-        }[verdict]
-    if record["firm"] is not None:
-        headline += f" ({wording.sureness(record['firm'])})"
-    levels = [row["effective_states"] for row in record["steps"] if row["verdict"]]
-    return {
-        **record,
-        "action": action,
-        "tone": str(tone),
-        "headline": headline,
-        "next_step": f"{wording.ACTIONS[action].capitalize()}.",
-        "level": next((level for level in reversed(levels) if level is not None), None),
-    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -402,7 +368,6 @@ class Audit(AuditOutcome):
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Audit":
-        """Also takes the results.json of a bundle of format 1 or 2."""
         known = {item.name: record[item.name] for item in fields(cls) if item.name in record}
         known["runs"] = [RunAudit.from_dict(run) for run in record["runs"]]
         return cls(**known)

@@ -20,7 +20,7 @@ FORMAT = 1
 _VERDICT_NAMES = np.array([*map(str, Verdict), None])
 
 
-class Columns(Mapping[str, list[Any]]):
+class StepColumns(Mapping[str, list[Any]]):
     """A table by column. A column becomes a list, with None for NaN, only when it is read."""
 
     def __init__(self, arrays: Mapping[str, NDArray[Any] | list[Any]]) -> None:
@@ -41,7 +41,7 @@ class Columns(Mapping[str, list[Any]]):
         return len(self._arrays)
 
 
-def step_columns(run: JudgedRun) -> Columns:
+def step_columns(run: JudgedRun) -> StepColumns:
     measurement = run.measurement
     trajectory, errors = measurement.trajectory, measurement.trajectory.uncertainty
     unknown = np.full(len(trajectory.entropy), np.nan)
@@ -88,7 +88,9 @@ def step_columns(run: JudgedRun) -> Columns:
     equal_rewards = run.source.signal("equal_rewards")
     if equal_rewards is not None:
         columns["equal_score_groups"] = equal_rewards.values
-    return Columns({name: unknown if array is None else array for name, array in columns.items()})
+    return StepColumns(
+        {name: unknown if array is None else array for name, array in columns.items()}
+    )
 
 
 def thresholds_record(run: JudgedRun) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from itertools import product
 
 from collapsescope.app.result import RunOutcome, outcome_of
 from collapsescope.core.collapse import judge
-from collapsescope.core.collapse.score import ScoreRule, find_break
+from collapsescope.core.collapse.falls import ScoreRule
+from collapsescope.core.collapse.score import find_break
 
 from .training_runs import Training
 

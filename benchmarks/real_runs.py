@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from collapsescope.app.result import RunOutcome, outcome_of
-from collapsescope.core.collapse.score import RULE
+from collapsescope.core.collapse.falls import RULE
 
 from . import followed_runs, other_alarms
 from .left_out import chosen, is_wrong, left_out

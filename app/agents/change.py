@@ -27,7 +27,7 @@ _MEASURES = {
 
 
 @dataclass(frozen=True)
-class Difference:
+class FleetDifference:
     """Two shares of runs, of the first set and of the set `name`, and the change's interval."""
 
     name: str
@@ -68,19 +68,19 @@ def _change(before: Rate, after: Rate) -> tuple[float, float]:
     )
 
 
-def differences(sets: Sets) -> list[Difference]:
+def differences(sets: Sets) -> list[FleetDifference]:
     """Of the measures that both sets have."""
     first, *later = sets
     old = _rates(sets[first])
     return [
-        Difference(name, measure, old[measure].share, new.share, *_change(old[measure], new))
+        FleetDifference(name, measure, old[measure].share, new.share, *_change(old[measure], new))
         for name in later
         for measure, new in _rates(sets[name]).items()
         if new.among and old[measure].among
     ]
 
 
-def answer(found: Sequence[Difference], first: str) -> tuple[Verdict, str]:
+def answer(found: Sequence[FleetDifference], first: str) -> tuple[Verdict, str]:
     """A tone and a headline. What got worse is told before what got better."""
     if worse := [difference for difference in found if difference.is_worse]:
         return Verdict.COLLAPSED, f"{worse[0].name} is worse than {first}: {worse[0].text}"
@@ -92,7 +92,7 @@ def answer(found: Sequence[Difference], first: str) -> tuple[Verdict, str]:
     return Verdict.UNTESTED, f"No change that chance could not explain; {widest.text}"
 
 
-def table(sets: Sets, found: Sequence[Difference]) -> Table:
+def table(sets: Sets, found: Sequence[FleetDifference]) -> Table:
     """A column a set, and after each later one its change."""
     columns = {"": [*_MEASURES.values(), "Tokens stuck a run", "Cost a run"]}
     for name, whole in sets.items():

@@ -18,7 +18,7 @@ from collapsescope.app.read.run_folders.checkpoints import nearest_step
 
 from .lookout import Lookout, logger
 from .sb3_recording import Checkpoints, Row, Rows, model_file, move_after, saved_steps
-from .sb3_trials import Branch, Intervention
+from .sb3_trials import Intervention, TrialFunction
 
 # A run that is killed loses the checkpoints of at most this long.
 WRITE_SECONDS = 60
@@ -78,7 +78,7 @@ class SB3Callback(BaseCallback):
         make_env: Callable[[], GymEnv],
         interventions: Mapping[str, Intervention],
         algorithm: type[OnPolicyAlgorithm] | None = None,
-    ) -> Branch:
+    ) -> TrialFunction:
         """The function for `run_trials(callback.log, trial, interventions, out=...)`.
 
         make_env: builds a fresh environment, as for training.
@@ -93,7 +93,7 @@ class SB3Callback(BaseCallback):
             raise InputError("Say what was trained, such as algorithm=PPO.")
         stride = min(after - before for before, after in itertools.pairwise(steps))
         trained: Any = algorithm or type(self.model)
-        return Branch(self.folder, stride, trained, make_env, interventions)
+        return TrialFunction(self.folder, stride, trained, make_env, interventions)
 
     def _on_training_start(self) -> None:
         with self._lookout.harmless():

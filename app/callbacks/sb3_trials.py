@@ -24,7 +24,7 @@ _NOT_SETTINGS = {"policy", "policy_kwargs", "env", "seed", "device", "_init_setu
 
 
 @dataclass(frozen=True)
-class Branch:
+class TrialFunction:
     """The function that `run_trials` calls. `stride` is the timesteps between the run's rows."""
 
     folder: Path

@@ -16,7 +16,6 @@ MAX_POINTS = 3_000
 Style = Literal["solid", "dashed", "faint", "stacked"]
 
 # On an axis of dates.
-DAY = 86_400_000
 
 
 @dataclass(frozen=True, eq=False)

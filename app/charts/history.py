@@ -6,9 +6,10 @@ from collapsescope.app.portfolio import System
 from collapsescope.app.wording import portfolio as wording
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.cycles import DAY
 
 from . import palette
-from .figure import DAY, Axis, Figure, Layer, Line, Panel, Points, span
+from .figure import Axis, Figure, Layer, Line, Panel, Points, span
 
 
 def over_audits(system: System) -> Figure | None:

@@ -12,10 +12,11 @@ import numpy as np
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import round_step
 from collapsescope.core.collapse import Verdict
+from collapsescope.core.collapse.cycles import DAY
 from collapsescope.core.series import Floats
 
 from . import palette
-from .figure import DAY, Axis, Band, Figure, Grid, Layer, Line, Panel, Points, Rule, Strip
+from .figure import Axis, Band, Figure, Grid, Layer, Line, Panel, Points, Rule, Strip
 
 WIDTH = 680
 _DASHES = ("5 3", "1.5 2.5", "9 3", "7 3 1.5 3", "3 5", "12 3 3 3", "1.5 6", "4 1.5")

@@ -11,7 +11,7 @@ from collapsescope.app.read.run_folders.checkpoints import SUPERVISED
 from collapsescope.app.supervise.supervisor import FIELDS, Supervisor
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.trials.launch import Template
-from collapsescope.app.watch.folder import Event, Folder, identity, note
+from collapsescope.app.watch.folder import Folder, LoggedEvent, identity, note
 from collapsescope.app.watch.follower import Follower, WatchSettings, settings_path
 from collapsescope.app.watch.heartbeat import beating, heartbeat_path
 from collapsescope.app.watch.notify import Notifier, respond
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         # The same again after a kill, but not for a new run in the same place.
         event = identity(supervisor.attempts[-1].began, len(supervisor.attempts), kind)
         try:
-            list(respond([Event(event, entry.copy)], working, notifier))
+            list(respond([LoggedEvent(event, entry.copy)], working, notifier))
             emit(printable(text))
         except InputError as error:
             tell(f"{text} {error.message}")

@@ -21,7 +21,7 @@ from collapsescope.app.reports import overview
 from collapsescope.app.result import Audit
 from collapsescope.app.texts.embedder import Embedder
 from collapsescope.app.watch.agents import AgentWatch
-from collapsescope.app.watch.folder import Event, Folder, short_id
+from collapsescope.app.watch.folder import Folder, LoggedEvent, short_id
 from collapsescope.app.watch.follower import (
     Follower,
     WatchSettings,
@@ -78,7 +78,7 @@ class _Watcher:
         self.follower = Follower(args.file, folder, settings, embedder, once=args.once)
         self._settings_path = settings_path(args.file, folder.path)
         self._is_prepared = False
-        self._unlogged: list[Event] = []
+        self._unlogged: list[LoggedEvent] = []
         self._no_room: NoRoom | None = None
         self._notes: list[str] = []
 
@@ -123,7 +123,7 @@ class _Watcher:
                 self._settings.save(self._settings_path)
             self._is_prepared = True
 
-    def _respond(self, events: list[Event]) -> None:
+    def _respond(self, events: list[LoggedEvent]) -> None:
         self._unlogged = events
         with self._room_permitting():
             for entry in respond(events, self._folder, self._notifier):

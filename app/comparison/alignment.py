@@ -9,16 +9,16 @@ import numpy as np
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
 from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Score
+from collapsescope.core.collapse.cycles import DAY
 from collapsescope.core.collapse.sampling import expected_entropy
 from collapsescope.core.collapse.score import despike_score
 from collapsescope.core.series import MIN_FITTED, Floats, Ints
 from collapsescope.core.studies import comparison as core
-from collapsescope.core.studies.comparison import Ending, Level
+from collapsescope.core.studies.comparison import Ending, EndLevel
 
 Clock = Literal["own", "since start", "share"]
 
 # In the milliseconds of a dated axis.
-DAY = 86_400_000
 # A held-out score is preferred if it costs no more than the odd run that lacks it.
 HELD_OUT_SHARE = 0.8
 
@@ -80,7 +80,7 @@ class AlignedRun:
         contracted = judgement.contracted and bool(self.x[judgement.since] <= end)
         return Ending(entropy, score, failed_at is not None, late, contracted)
 
-    def score_level(self, start: float, end: float) -> Level:
+    def score_level(self, start: float, end: float) -> EndLevel:
         assert self.score
         x, values = self.x[self.logged], self.score.merit[self.logged]
         if self.result.kind == "catalogue":
@@ -88,11 +88,11 @@ class AlignedRun:
             return core.level(x, values, self.start, end, "score")
         return core.level(x, despike_score(values), start, end, "score")
 
-    def _entropy(self, start: float, end: float, samples: int | None) -> Level:
+    def _entropy(self, start: float, end: float, samples: int | None) -> EndLevel:
         measurement, steps = self.result.measurement, self.measured
         trajectory, x = measurement.trajectory, self.x[steps]
 
-        def level(entropy: Floats) -> Level:
+        def level(entropy: Floats) -> EndLevel:
             values = despike_score(entropy[steps]) if trajectory.samples is None else entropy[steps]
             return core.level(x, values, start, end, "entropy")
 

@@ -18,7 +18,7 @@ from collapsescope.core.collapse import Score
 from collapsescope.core.studies import comparison as core
 from collapsescope.core.studies import setting_effects
 from collapsescope.core.studies.comparison import Ending, Measure, Ranking, Undecidable
-from collapsescope.core.studies.setting_effects import Effect
+from collapsescope.core.studies.setting_effects import SettingEffect
 
 from .alignment import AlignedRun, Clock, common_clock, common_score, on_shared_limits
 from .grouping import Grouping, find_copies, group_runs
@@ -65,7 +65,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Decision:
+class StopOrKeep:
     """A sound run's `place` among the sound runs that came as far as `x`, and its score there."""
 
     x: float
@@ -140,7 +140,7 @@ class Comparison:
         return self.in_order[0] if self.winner else None
 
     @cached_property
-    def decisions(self) -> dict[str, Decision]:
+    def decisions(self) -> dict[str, StopOrKeep]:
         """Each sound run against the others at equal steps: its own last, if it is a short one."""
         comparable = self.clock != "share" and self.ranking.reason != "one setting"
         if not (comparable and self.audit.kind == "training"):
@@ -166,7 +166,7 @@ class Comparison:
                     place = 1 + sum(rival.value > level.value for rival in rivals)
                     sign = -1 if run.score and run.score.lower_is_better else 1
                     stop = run not in contenders and core.should_stop(level, rivals)
-                    found[run.name] = Decision(end, sign * level.value, place, len(rivals), stop)
+                    found[run.name] = StopOrKeep(end, sign * level.value, place, len(rivals), stop)
         return found
 
     @cached_property
@@ -180,7 +180,7 @@ class Comparison:
         return [run.value("score") if run.failed_at is None else None for run in self.distinct]
 
     @cached_property
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[SettingEffect]:
         """The settings that go with breaking, and then those that go with the score."""
         if self.audit.kind == "catalogue":
             return []

@@ -11,7 +11,7 @@ from collapsescope.app.errors import counted, listing, printable, quote
 from collapsescope.app.read.run_folders.run_settings import Settings
 from collapsescope.app.wording.terms import rounded
 from collapsescope.app.wording.verdict import score_name
-from collapsescope.core.studies.setting_effects import Effect
+from collapsescope.core.studies.setting_effects import SettingEffect
 
 DIFFERS = "Differs in"
 MAX_LISTED, MAX_USUAL = 4, 24
@@ -22,7 +22,7 @@ def effects(found: Comparison) -> list[str]:
     return [_sentence(found, effect) for effect in found.effects]
 
 
-def _sentence(found: Comparison, effect: Effect) -> str:
+def _sentence(found: Comparison, effect: SettingEffect) -> str:
     division = effect.division
     inside, outside = int(division.inside.sum()), int(division.outside.sum())
     condition = f"{division.name} {_RELATIONS[division.relation].format(spelled(division.value))}"

@@ -12,7 +12,7 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse import Verdict
-from collapsescope.core.collapse.cycles import DAY, Calendar, Period, is_too_short_for_days
+from collapsescope.core.collapse.cycles import DAY, Calendar, CyclePeriod, is_too_short_for_days
 from collapsescope.core.series import Floats
 
 from .finding import Check, Finding, Severity
@@ -78,7 +78,7 @@ def _title(found: list[Recurrence]) -> str:
     return f"{' and '.join(names).capitalize()} {'cycles' if len(names) > 1 else 'cycle'}"
 
 
-def _low_point(run: JudgedRun, period: Period, part: Floats) -> str:
+def _low_point(run: JudgedRun, period: CyclePeriod, part: Floats) -> str:
     """By the calendar, where there is one."""
     axis = run.source.axis
     if run.source.time_kind != "date":

@@ -56,7 +56,7 @@ class Forecast:
 class Outlook:
     """A forecast, and the steps that it is for. No threshold changes it."""
 
-    forecast: study.Forecast
+    forecast: study.Projection
     future: Future
 
     def label(self, step: int | None) -> Label | None:

@@ -6,7 +6,7 @@ from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording import catalogue, terms
 from collapsescope.app.wording.terms import effective, percent
-from collapsescope.core.studies.period import Period
+from collapsescope.core.studies.period import StepsPastLimits
 
 from .finding import Advice, Check, Finding
 
@@ -46,7 +46,7 @@ def find(run: JudgedRun) -> Iterator[Finding]:
     yield Finding("limit_passed", "high", "Limit passed", text, since, figures, advice=advice)
 
 
-def _limits(run: JudgedRun, period: Period, counts: dict[str, int]) -> str:
+def _limits(run: JudgedRun, period: StepsPastLimits, counts: dict[str, int]) -> str:
     """Before its best stretch a log is held to laxer limits, so today's figures would mislead."""
     reference = run.measurement.reference
     best = int(run.measurement.baseline.steps[0])

@@ -7,7 +7,7 @@ from typing import Any
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.inheritance import chosen_limits
 from collapsescope.app.judged import JudgedRun, JudgedRuns, once_each
-from collapsescope.app.recipe import Policy
+from collapsescope.app.recipe import OrganisationPolicy
 from collapsescope.app.settings import RELATIVE
 from collapsescope.app.wording.terms import percent
 from collapsescope.core.collapse import Thresholds
@@ -74,7 +74,7 @@ def policy_record(audit: JudgedRuns) -> dict[str, Any] | None:
     return about_policy(policy) | {"departures": departed, "reason": reason}
 
 
-def about_policy(policy: Policy) -> dict[str, Any]:
+def about_policy(policy: OrganisationPolicy) -> dict[str, Any]:
     return {
         "limits": {name: getattr(policy.limits, name) for name in RELATIVE},
         "locked": policy.locked and asdict(policy.locked),
@@ -101,7 +101,7 @@ def find_in_audit(run: JudgedRun, audit: JudgedRuns) -> Iterator[Finding]:
     yield Finding("policy", severity, "Policy", " ".join(sentences), figures=figures)
 
 
-def lock_of(policy: Policy) -> str:
+def lock_of(policy: OrganisationPolicy) -> str:
     if policy.locked is None:
         return "They are not locked."
     who = f"{quote(policy.locked.by)} locked them, {policy.locked.at}"

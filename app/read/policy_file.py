@@ -77,7 +77,7 @@ _DESCRIPTIVE = re.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class PolicyEntry:
     """A key, dotted, and its value. `start` and `end` are the value's place in the text."""
 
     key: str
@@ -144,7 +144,7 @@ def parse(text: str) -> tuple[Policy, tuple[str, ...]]:
     return replace(SPEC, **values | off), tuple(notes)
 
 
-def entries(text: str) -> Iterator[Entry]:
+def entries(text: str) -> Iterator[PolicyEntry]:
     """Each top-level key is parsed by itself, so that headings and prose around it do no harm."""
     hidden = {
         at
@@ -162,7 +162,7 @@ def entries(text: str) -> Iterator[Entry]:
             for key, node, line in _leaves(top, "", first, first) if top else ():
                 last = block.start() + node.end_mark.index - 1
                 start = min(block.start() + node.start_mark.index, last)
-                yield Entry(key, node, line, places[start], places[last] + 1)
+                yield PolicyEntry(key, node, line, places[start], places[last] + 1)
         except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             raise InputError(
@@ -183,7 +183,7 @@ def _leaves(
         )
 
 
-def _value(entry: Entry, field: str) -> Any:
+def _value(entry: PolicyEntry, field: str) -> Any:
     default = getattr(SPEC, field)
     if isinstance(default, bool):
         return _boolean(entry)
@@ -198,21 +198,21 @@ def _value(entry: Entry, field: str) -> Any:
     return entry.text
 
 
-def _boolean(entry: Entry) -> bool:
+def _boolean(entry: PolicyEntry) -> bool:
     value: bool | None = yaml.SafeLoader.bool_values.get(entry.text.lower())
     if value is None:
         raise entry.invalid("true or false")
     return value
 
 
-def _whole_number(entry: Entry, least: int) -> int:
+def _whole_number(entry: PolicyEntry, least: int) -> int:
     digits = re.sub("[_,]", "", entry.text)
     if not re.fullmatch(r"[0-9]{1,12}", digits) or int(digits) < least:
         raise entry.invalid(f"a whole number, {least} or more")
     return int(digits)
 
 
-def _fraction(entry: Entry) -> float:
+def _fraction(entry: PolicyEntry) -> float:
     number = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(%?)", entry.text)
     if number:
         value = float(number[1]) / 100 if number[2] else float(number[1])
@@ -287,7 +287,7 @@ def _edited(text: str, policy: Policy) -> str:
     return "\n".join([text.removesuffix("\n"), *added, ""]) if added else text
 
 
-def _replacing(text: str, entry: Entry, value: str) -> tuple[tuple[int, int], str]:
+def _replacing(text: str, entry: PolicyEntry, value: str) -> tuple[tuple[int, int], str]:
     """An anchor stays, and a comment keeps its column."""
     old = text[entry.start : entry.end].rstrip()
     end = entry.start + len(old)
@@ -295,7 +295,7 @@ def _replacing(text: str, entry: Entry, value: str) -> tuple[tuple[int, int], st
     return (entry.start, end), new.ljust(len(old) if text.startswith("  ", end) else 0)
 
 
-def _first_line_of(text: str, section: list[str], found: list[Entry]) -> re.Match[str] | None:
+def _first_line_of(text: str, section: list[str], found: list[PolicyEntry]) -> re.Match[str] | None:
     """Where a key can join a section, with its indentation as group 1."""
     for entry in found:
         *path, name = entry.key.split(".")

@@ -163,6 +163,7 @@ class Record:
 def read(found: Archive) -> Record:
     """Raises InputError."""
     from .migrations import bundles as older
+    from .migrations.results import upgraded
 
     if found.kind == "agent":
         raise InputError("It is a saved audit of agents. Unpack it to read its report.")
@@ -170,9 +171,10 @@ def read(found: Archive) -> Record:
         settings = json.loads(found.entry(SETTINGS))
         is_older = settings["format"] in (1, 2)
         document = (older.document_of if is_older else _document_of)(found, settings)
+        results = json.loads(found.entry(RESULTS))
         return Record(
             replace(document, embedder=_embedder(found, settings, document.metadata)),
-            Audit.from_dict(json.loads(found.entry(RESULTS))),
+            Audit.from_dict(upgraded(results) if is_older else results),
             validated(dict[str, str], settings["versions"]),
         )
     except DAMAGE as error:

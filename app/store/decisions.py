@@ -10,8 +10,8 @@ from datetime import date
 from collapsescope.app.document import today
 from collapsescope.app.errors import InputError, quote
 from collapsescope.app.portfolio import (
+    ApprovalCondition,
     Choice,
-    Condition,
     Decision,
     SavedAudit,
     Signed,
@@ -113,7 +113,7 @@ def _day(text: str, what: str) -> str:
         ) from None
 
 
-def _condition(typed: str, usual_owner: str, usual_day: str | None) -> Condition:
+def _condition(typed: str, usual_owner: str, usual_day: str | None) -> ApprovalCondition:
     _check_length("condition", typed)
     text, *rest = map(tidy, typed.split("|"))
     if not text or len(rest) > 2:
@@ -126,4 +126,4 @@ def _condition(typed: str, usual_owner: str, usual_day: str | None) -> Condition
         rest.insert(0, "")
     owner, day = (*rest, "", "")[:2]
     due = _day(day, "A condition's date") if day else usual_day
-    return Condition(text=text, owner=owner or usual_owner, due=due)
+    return ApprovalCondition(text=text, owner=owner or usual_owner, due=due)

@@ -7,7 +7,7 @@ from collapsescope.app.demos import DEMOS
 from collapsescope.app.document import Document, ReportMetadata
 from collapsescope.app.period import data_key, parse_period
 from collapsescope.app.pipeline import Inputs
-from collapsescope.app.portfolio import Condition, Decision, SavedAudit, System
+from collapsescope.app.portfolio import ApprovalCondition, Decision, SavedAudit, System
 
 from .saving import row_of
 
@@ -15,7 +15,7 @@ from .saving import row_of
 @cache
 def example_systems() -> list[System]:
     first = _audit("healthy", "Example router", "2026-Q1")
-    condition = Condition(text="Retrain on fresh tickets", owner="Platform team", number=1)
+    condition = ApprovalCondition(text="Retrain on fresh tickets", owner="Platform team", number=1)
     decision = Decision(
         digest=first.digest,
         decision="conditions",

@@ -12,7 +12,7 @@ from collapsescope.app.errors import InputError, listing, quote
 from collapsescope.app.files import home
 from collapsescope.app.period import Period
 from collapsescope.app.portfolio import (
-    Condition,
+    ApprovalCondition,
     ConditionMark,
     Decision,
     SavedAudit,
@@ -85,11 +85,13 @@ def _decisions(connection: sqlite3.Connection) -> dict[str, list[Decision]]:
         row["condition"]: ConditionMark(**_signed(row), met=bool(row["met"]))
         for row in connection.execute("SELECT * FROM marks ORDER BY id")
     }
-    conditions: dict[int, list[Condition]] = defaultdict(list)
+    conditions: dict[int, list[ApprovalCondition]] = defaultdict(list)
     rows = connection.execute("SELECT * FROM conditions ORDER BY number")
     for number, decision, text, owner, due in rows:
         conditions[decision].append(
-            Condition(text=text, owner=owner, due=due, number=number, mark=marks.get(number))
+            ApprovalCondition(
+                text=text, owner=owner, due=due, number=number, mark=marks.get(number)
+            )
         )
     decisions: dict[str, list[Decision]] = defaultdict(list)
     for row in connection.execute("SELECT * FROM decisions ORDER BY id"):

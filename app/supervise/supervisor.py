@@ -28,7 +28,7 @@ from collapsescope.core.collapse.trajectory import CONTROL
 from collapsescope.core.series import Ints
 
 from . import custody
-from .trainer import POLL_SECONDS, Trainer
+from .trainer import POLL_SECONDS, TrainerProcess
 
 FIELDS = ("checkpoint", "step", "intervention", "seed")
 MAX_ABANDONED_STEPS = 1_000
@@ -75,8 +75,8 @@ class Supervisor:
             else:
                 self._prepare_next()
 
-    def _trainer(self, number: int) -> Trainer:
-        return Trainer(self.folder / SUPERVISED / f"attempt-{number}")
+    def _trainer(self, number: int) -> TrainerProcess:
+        return TrainerProcess(self.folder / SUPERVISED / f"attempt-{number}")
 
     @property
     def _breaks(self) -> int:
@@ -136,7 +136,7 @@ class Supervisor:
         ]
         return max(whole, key=lambda saved: saved.step, default=None)
 
-    def _start(self, trainer: Trainer) -> None:
+    def _start(self, trainer: TrainerProcess) -> None:
         attempt = self.attempts[-1]
         path = str((self.folder / attempt.checkpoint).absolute()) if attempt.checkpoint else ""
         trainer.start(self.template.filled(vars(attempt) | {"checkpoint": path}))
@@ -165,7 +165,7 @@ class Supervisor:
         trainer.end()
         self._conclude(trainer, broken)
 
-    def _watch(self, trainer: Trainer) -> JudgedRun | None:
+    def _watch(self, trainer: TrainerProcess) -> JudgedRun | None:
         """Until the trainer ends, or a run breaks; which is then given."""
         follower, resumed = self.follower(), self.attempts[-1].step
         best, next_look, told = float(resumed), 0.0, set[str]()
@@ -192,7 +192,7 @@ class Supervisor:
             time.sleep(POLL_SECONDS)
         return None
 
-    def _newly_logged(self, runs: list[JudgedRun], trainer: Trainer) -> list[JudgedRun]:
+    def _newly_logged(self, runs: list[JudgedRun], trainer: TrainerProcess) -> list[JudgedRun]:
         """Until a resumed trainer has logged, the folder still shows the break that it left.
 
         That log's newest step may only count later, so the one before is compared too.
@@ -200,7 +200,7 @@ class Supervisor:
         ends = set((load(trainer.folder / "before.json") or {}).get("ends", ()))
         return [run for run in runs if ends.isdisjoint([_mark(run, -1), _mark(run, -2)])]
 
-    def _conclude(self, trainer: Trainer, broken: JudgedRun | None) -> None:
+    def _conclude(self, trainer: TrainerProcess, broken: JudgedRun | None) -> None:
         follower, status = self.follower(), trainer.status
         every = _judged(follower)
         runs = self._newly_logged(every, trainer) or (every if status == 0 else [])

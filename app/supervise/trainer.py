@@ -17,7 +17,7 @@ POLL_SECONDS = 0.1
 SAME_START_SECONDS = 2
 
 
-class Trainer:
+class TrainerProcess:
     """All that is known of it is in its `folder`, so any supervisor can take it over."""
 
     def __init__(self, folder: Path) -> None:

@@ -15,15 +15,10 @@ from collapsescope.app.models.embedding import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from collapsescope.app.read.counting.outputs import Outputs
 from collapsescope.app.read.notes import Routine
 from collapsescope.app.settings import ClusterOptions
+from collapsescope.core.collapse.newcomers import Newcomers
 from collapsescope.core.collapse.observables import CountTable
 from collapsescope.core.collapse.outputs import pair_entropy
-from collapsescope.core.collapse.states import (
-    DEFAULT_STATES,
-    Assignment,
-    Newcomers,
-    Vectors,
-    assign_states,
-)
+from collapsescope.core.collapse.states import DEFAULT_STATES, Assignment, Vectors, assign_states
 from collapsescope.core.series import Floats, Ints
 
 from .run_form import RunForm

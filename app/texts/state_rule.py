@@ -13,14 +13,8 @@ import numpy as np
 from collapsescope.app.earlier import START_AFRESH
 from collapsescope.app.errors import InputError, check_format
 from collapsescope.app.validation import plain
-from collapsescope.core.collapse.states import (
-    Assignment,
-    Founded,
-    Landmarks,
-    Newcomers,
-    Vectors,
-    assign_to,
-)
+from collapsescope.core.collapse.newcomers import Founded, Newcomers
+from collapsescope.core.collapse.states import Assignment, Landmarks, Vectors, assign_to
 from collapsescope.core.series import Floats, Ints
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from collapsescope.core.agent.policy import CALIBRATED, Policy
 from collapsescope.core.agent.repetition import STALL_WINDOW
 from collapsescope.core.agent.triggers import CheckResult, Readings
 
-from .folder import STATE, Event, Folder, Record, identity, load, save
+from .folder import STATE, Folder, LoggedEvent, Record, identity, load, save
 
 
 @dataclass(eq=False)
@@ -39,9 +39,9 @@ class AgentWatch:
     once: bool = False
     onlooker: bool = False
     results: list[AgentResult] = field(default_factory=list)
-    events: dict[Event, AgentResult] = field(default_factory=dict)
+    events: dict[LoggedEvent, AgentResult] = field(default_factory=dict)
 
-    def update(self, growth: Growth, modified: int) -> Iterator[list[Event]]:
+    def update(self, growth: Growth, modified: int) -> Iterator[list[LoggedEvent]]:
         """`modified` is the file's time of change."""
         runs = pipeline.read_runs([growth.whole])
         reruns = self._count_reruns(runs, growth.whole.size, modified)
@@ -84,7 +84,7 @@ class AgentWatch:
 
 def agent_events(
     results: Sequence[AgentResult], source: str, folder: Folder, first_turn: int = 0
-) -> dict[Event, AgentResult]:
+) -> dict[LoggedEvent, AgentResult]:
     """The events of one file's runs from `first_turn` on, each with its run."""
     runs = [result.run.readings.transcript for result in results]
     openings = [(run.task, run.turns[0].timestamp) for run in runs]
@@ -95,7 +95,7 @@ def agent_events(
         outputs = (turn.output for turn in runs[run].turns[:-1])
         return list(accumulate(outputs, identity, initial=identity(source, *openings[run])))
 
-    def event_of(at: int, turn: int, trigger: CheckResult) -> Event:
+    def event_of(at: int, turn: int, trigger: CheckResult) -> LoggedEvent:
         result, check = results[at], trigger.check
         alike = [other for other in range(at) if openings[other] == openings[at]]
         copies = sum(digests(other)[turn : turn + 1] == [digests(at)[turn]] for other in alike)
@@ -105,7 +105,7 @@ def agent_events(
         for covered in {turn, *trigger.spans[turn]}:
             aliases.add(identity(digests(at)[covered], copies, check))
             aliases.update(identity(source, name, *openings[at], check, covered) for name in names)
-        return Event(
+        return LoggedEvent(
             identity(digests(at)[turn], copies, check),
             lambda: display.log_entry(result, turn, trigger, "") | {"seen": len(runs[at].turns)},
             partial(_checkpoint, result, turn),

@@ -37,7 +37,7 @@ _CHECKPOINT = re.compile(r"collapse-\d{8}T\d{12}Z-[0-9a-f]{16}\.json")
 
 
 @dataclass(frozen=True)
-class Event:
+class LoggedEvent:
     """Something to log. Its `entry` and `checkpoint` are made only if it is new.
 
     `aliases` are the ids under which an earlier look at the run may have logged it.

@@ -20,7 +20,7 @@ from collapsescope.app.validation import Invalid, plain, validated
 from collapsescope.core.agent.policy import BUILT_IN, NamedPolicy
 
 from .agents import AgentWatch
-from .folder import STATE, Event, Folder, identity, load, save
+from .folder import STATE, Folder, LoggedEvent, identity, load, save
 from .trajectories import TrajectoryWatch
 
 SETTINGS_FORMAT = 3
@@ -129,7 +129,7 @@ class Follower:
         self._trials_seen: list[int] = []
         self._last: Growth | None = None
 
-    def poll(self) -> Iterator[list[Event]]:
+    def poll(self) -> Iterator[list[LoggedEvent]]:
         """The events so far, after each stage of measuring; nothing for an unchanged file."""
         try:
             if growth := self._growth():
@@ -166,7 +166,7 @@ class Follower:
         if holds_logs:
             self._tail, self._tail_is_chosen = LogsTail(path, self._reading, once=self._once), True
 
-    def _update(self, growth: Growth) -> Iterator[list[Event]]:
+    def _update(self, growth: Growth) -> Iterator[list[LoggedEvent]]:
         if growth.logs:
             self.just_begun = False
             yield self._judge_logs(growth)
@@ -192,7 +192,7 @@ class Follower:
                 raise
             raise self._reason(error, refusal, is_json=is_json) from None
 
-    def _judge_logs(self, growth: Growth) -> list[Event]:
+    def _judge_logs(self, growth: Growth) -> list[LoggedEvent]:
         self.watch = self.trajectory
         try:
             return self._judge(self._logs, growth)
@@ -204,7 +204,7 @@ class Follower:
                 "time. Start a watcher for each; they can share a working folder."
             ) from None
 
-    def _judge(self, reader: GrowingReader | LogsReader, growth: Growth) -> list[Event]:
+    def _judge(self, reader: GrowingReader | LogsReader, growth: Growth) -> list[LoggedEvent]:
         trials = [Source.from_path(path) for path in self._trials if path.exists()]
         logs = [log.whole for log in growth.logs or [growth]]
         dataset = with_run_folders(reader.whole(growth, trials), logs)

@@ -16,7 +16,7 @@ from collapsescope.core.agent.transcript import Transcript, Turn, estimate_token
 from collapsescope.core.agent.triggers import Readings
 
 from .agents import agent_events
-from .folder import MARKER, Event, Folder, Record, identity
+from .folder import MARKER, Folder, LoggedEvent, Record, identity
 from .notify import Notifier, respond
 
 Message = Mapping[str, Any]
@@ -109,7 +109,7 @@ class Guard:
     def _respond(self, transcript: Transcript, shown: Transcript) -> list[str]:
         """The evidence of each trigger that is new."""
 
-        def marked(event: Event) -> Event:
+        def marked(event: LoggedEvent) -> LoggedEvent:
             return replace(
                 event, entry=lambda: event.entry() | {"conversation": self._digests(shown)[-1]}
             )

@@ -16,7 +16,7 @@ from pathlib import Path
 from collapsescope.app.errors import InputError
 from collapsescope.app.files import NoRoom
 
-from .folder import Event, Folder, Record, load, note, save, short_id
+from .folder import Folder, LoggedEvent, Record, load, note, save, short_id
 
 VARIABLE = "COLLAPSESCOPE_NOTIFY"
 RETRY_SECONDS = (1, 3, 10, 60)
@@ -24,7 +24,9 @@ RETRY_SECONDS = (1, 3, 10, 60)
 LAST_WAIT_SECONDS = 3
 
 
-def respond(events: Iterable[Event], folder: Folder, notifier: "Notifier") -> Iterator[Record]:
+def respond(
+    events: Iterable[LoggedEvent], folder: Folder, notifier: "Notifier"
+) -> Iterator[Record]:
     """Checkpoint, notify, pause and log each event that is new, and give its entry.
 
     On a full disk it still pauses and notifies, and then raises NoRoom: call it again later.
@@ -44,12 +46,12 @@ def respond(events: Iterable[Event], folder: Folder, notifier: "Notifier") -> It
             yield entry
 
 
-def _entry(event: Event) -> Record:
+def _entry(event: LoggedEvent) -> Record:
     status = "paused" if event.pauses else "checkpointed" if event.checkpoint else "logged"
     return event.entry() | {"id": event.id, "recovery_status": status}
 
 
-def _record(event: Event, folder: Folder, notifier: "Notifier") -> Record | None:
+def _record(event: LoggedEvent, folder: Folder, notifier: "Notifier") -> Record | None:
     """None if another watcher of the same file has just done so."""
     with folder.locked():
         if folder.has(event.id, *event.aliases):

@@ -22,7 +22,7 @@ from collapsescope.core.collapse.score import turned_to_nan
 
 from . import alerts
 from .alerts import OPENING_STEPS, VERDICTS, Alert, AlertHistory
-from .folder import Event, Record
+from .folder import LoggedEvent, Record
 
 # Without a sample size, any glitch changes the verdict of a shorter run.
 MIN_STEPS_FOR_VERDICT = 8
@@ -56,7 +56,7 @@ class TrajectoryWatch:
     def session(self, run: JudgedRun) -> str:
         return f"{Path(self.source).name}: {run.name}"
 
-    def update(self, dataset: Dataset, *, finished: bool = False) -> list[Event]:
+    def update(self, dataset: Dataset, *, finished: bool = False) -> list[LoggedEvent]:
         """The events that have not been logged. A `finished` log will gain no more steps."""
         baseline = self.recipe.measuring.baseline or OPENING_STEPS
         ready = [run for run in dataset.runs if _has_baseline(run.run.trajectory, baseline)]
@@ -136,7 +136,9 @@ class TrajectoryWatch:
         self._last_unspent[run.name] = min(unspent, steps)
         return self.once or steps - unspent >= max(MIN_SPENT_STEPS, MIN_SPENT_SHARE * steps)
 
-    def _event(self, alert: Alert, run: JudgedRun, history: AlertHistory, synthetic: bool) -> Event:
+    def _event(
+        self, alert: Alert, run: JudgedRun, history: AlertHistory, synthetic: bool
+    ) -> LoggedEvent:
         """The course, the action and the headline are those of the run's end."""
         outcome, evidence = outcome_of(run), _evidence(alert, run)
         fields = {
@@ -155,7 +157,7 @@ class TrajectoryWatch:
         entry = history.add(alert, fields)
         last = alert.position if alert.kind in VERDICTS else history.end
         checkpoint = partial(_checkpoint, run, last) if alert.pauses else None
-        return Event(history.last_id, entry.copy, checkpoint, alert.pauses)
+        return LoggedEvent(history.last_id, entry.copy, checkpoint, alert.pauses)
 
 
 def _has_baseline(run: Trajectory, baseline: int) -> bool:

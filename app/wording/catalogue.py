@@ -8,13 +8,13 @@ from collapsescope.app.read.guessing import names
 from collapsescope.core.collapse import Score, Verdict
 from collapsescope.core.collapse.reference import WARNING_FALL
 from collapsescope.core.studies.catalogue import ScoreSummary, score_summary
-from collapsescope.core.studies.period import Period, period_of
+from collapsescope.core.studies.period import StepsPastLimits, period_of
 
 from .terms import kinds, period_word, rounded, states_worth
 
 
 @once_each
-def period(run: JudgedRun) -> Period | None:
+def period(run: JudgedRun) -> StepsPastLimits | None:
     """None unless it is a catalogue that was past a limit."""
     return period_of(run.measurement, run.judgement) if run.kind == "catalogue" else None
 

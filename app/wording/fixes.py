@@ -8,7 +8,7 @@ from collapsescope.app.judged import JudgedRun
 from collapsescope.app.wording.checkpoints import succeeded
 from collapsescope.app.wording.terms import rounded
 from collapsescope.core.collapse.trajectory import CONTROL
-from collapsescope.core.studies.trials import Fix, Merit, Ranking, rank_fixes
+from collapsescope.core.studies.trials import Fix, FixRanking, Merit, rank_fixes
 
 ORDER = (
     "Fixes are ranked by how often they worked, then by the score that they kept, then by the "
@@ -22,7 +22,7 @@ _MERITS: dict[Merit, str] = {
 }
 
 
-def compared(result: JudgedRun) -> Ranking | None:
+def compared(result: JudgedRun) -> FixRanking | None:
     """The ranking, where there is a choice, and a fix in the running or a score to compare."""
     ranking = rank_fixes(result.measurement, result.judgement)
     if ranking is None or len(ranking.fixes) < 2:
@@ -40,14 +40,14 @@ def names(fixes: Sequence[Fix], joined_by: str = "and") -> str:
     return f"{', '.join(others)} {joined_by} {last}" if others else last
 
 
-def which(result: JudgedRun, ranking: Ranking) -> str:
+def which(result: JudgedRun, ranking: FixRanking) -> str:
     told = _choice(ranking)
     if not result.judgement.arms and not ranking.fixes[0].on_score:
         told += f" These trials, from {result.at(ranking.step)}, do not decide the verdict."
     return told
 
 
-def _choice(ranking: Ranking) -> str:
+def _choice(ranking: FixRanking) -> str:
     leaders, best = ranking.leaders, ranking.best
     if best is not None and best.intervention == CONTROL:
         return f"No fix is shown to beat {_record(best)}."
@@ -67,7 +67,7 @@ def _choice(ranking: Ranking) -> str:
     return f"The trials cannot tell {names(leaders)} apart. {then}"
 
 
-def why(ranking: Ranking) -> str:
+def why(ranking: FixRanking) -> str:
     merits = " or ".join(_MERITS[merit] for merit in ranking.decided_by)
     if merits:
         return f"it {merits} than its rivals"
@@ -78,7 +78,7 @@ def _record(fix: Fix) -> str:
     return f"{name(fix)} ({fix.recovered} of {fix.trials} {succeeded([fix])})"
 
 
-def columns(ranking: Ranking) -> dict[str, list[Any]]:
+def columns(ranking: FixRanking) -> dict[str, list[Any]]:
     """Those that share the lead share a rank."""
     fixes = ranking.fixes
     found: dict[str, list[Any]] = {
@@ -98,7 +98,7 @@ def _change(fix: Fix) -> str | None:
     return f"+{shown}" if fix.score_change > 0 else shown
 
 
-def lines(ranking: Ranking) -> list[str]:
+def lines(ranking: FixRanking) -> list[str]:
     """The table, for a terminal."""
     rows = []
     for rank, fix in zip(columns(ranking)["Rank"], ranking.fixes, strict=True):

@@ -7,8 +7,8 @@ from typing import Any
 
 from collapsescope.app.errors import counted, quote
 from collapsescope.app.portfolio import (
+    ApprovalCondition,
     Choice,
-    Condition,
     Decision,
     Need,
     Saved,
@@ -154,7 +154,7 @@ def decided(decision: Decision) -> str:
     return f"{CHOICES[decision.decision]} by {decider(decision)} on {decision.date}.{due}"
 
 
-def condition_state(condition: Condition) -> str:
+def condition_state(condition: ApprovalCondition) -> str:
     mark = condition.mark
     if mark is None:
         return "Not marked yet"
@@ -162,11 +162,11 @@ def condition_state(condition: Condition) -> str:
     return f"{'Met' if mark.met else 'Missed'}, says {decider(mark)} on {mark.date}{note}"
 
 
-def due(condition: Condition) -> str:
+def due(condition: ApprovalCondition) -> str:
     return condition.due or "the next audit"
 
 
-def condition(condition: Condition) -> str:
+def condition(condition: ApprovalCondition) -> str:
     terms = f"{condition.text} ({condition.owner}, by {due(condition)})"
     return f"Condition {condition.number}: {terms}. {condition_state(condition).rstrip('.')}."
 

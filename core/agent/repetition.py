@@ -119,7 +119,7 @@ def repeated_share(turns: Sequence[Turn], size: int, window: int) -> NDArray[np.
     return shares
 
 
-class Move:
+class TurnEffect:
     """What a turn did, and what came of it. Its `result` is without the run's `stamps`."""
 
     def __init__(self, turn: Turn, stamps: Stamps | None = None) -> None:
@@ -162,10 +162,10 @@ class Move:
         ]
 
 
-def novelty(now: Move, before: Sequence[Move]) -> float:
+def novelty(now: TurnEffect, before: Sequence[TurnEffect]) -> float:
     """The share of the words of a turn's results that none `before` had; 1 for a new picture.
 
-    >>> novelty(Move(Turn("We need more time")), [Move(Turn("We need time"))])
+    >>> novelty(TurnEffect(Turn("We need more time")), [TurnEffect(Turn("We need time"))])
     0.25
     """
     pictures = ATTACHMENT.findall(now.turn.results)
@@ -175,7 +175,7 @@ def novelty(now: Move, before: Sequence[Move]) -> float:
     return max(len(words.difference(*known)) / (len(words) or 1) for words in now.sources)
 
 
-def may_reword(now: Move, then: Move, before: Sequence[Move]) -> bool:
+def may_reword(now: TurnEffect, then: TurnEffect, before: Sequence[TurnEffect]) -> bool:
     """False for a call that is judged by its result alone, or a turn that moves on.
 
     The first was made before, as in polling, or changes something, or is too long for its embedding
@@ -183,7 +183,7 @@ def may_reword(now: Move, then: Move, before: Sequence[Move]) -> bool:
 
     >>> from .transcript import Call
     >>> a, b, c = (
-    ...     Move(Turn(calls=(Call("find", query),)))
+    ...     TurnEffect(Turn(calls=(Call("find", query),)))
     ...     for query in ("cheap fares", "the lowest prices", "fares for QF12")
     ... )
     >>> may_reword(b, a, [a]), may_reword(c, a, [a]), may_reword(a, a, [a])
@@ -204,10 +204,10 @@ def may_reword(now: Move, then: Move, before: Sequence[Move]) -> bool:
     return not unseen or (len(changed) > 1 and in_words)
 
 
-def is_next_on_list(now: Move, before: Sequence[Move]) -> bool:
+def is_next_on_list(now: TurnEffect, before: Sequence[TurnEffect]) -> bool:
     """Whether this is an earlier call with one term swapped for a new one, as in a checklist.
 
-    >>> a, b = Move(Turn("find eval in a.py")), Move(Turn("find eval in b.py"))
+    >>> a, b = TurnEffect(Turn("find eval in a.py")), TurnEffect(Turn("find eval in b.py"))
     >>> is_next_on_list(b, [a]), is_next_on_list(b, [a, b])
     (True, False)
     """
@@ -234,7 +234,7 @@ def _overlap(a: frozenset[str], b: frozenset[str]) -> float:
     return shared / (len(a) + len(b) - shared) if shared else 0.0
 
 
-def _echoes(now: Move, then: Move, same_answer: bool, in_failing_streak: bool) -> bool:
+def _echoes(now: TurnEffect, then: TurnEffect, same_answer: bool, in_failing_streak: bool) -> bool:
     if not now.call:
         is_prose = not then.call and len(now.prose) >= MIN_PROSE_WORDS
         return is_prose and _overlap(now.prose, then.prose) >= NEARLY_SAME
@@ -247,7 +247,7 @@ def _echoes(now: Move, then: Move, same_answer: bool, in_failing_streak: bool) -
     return fails_again and is_short and now.call != then.call and _similar(now, then)
 
 
-def _similar(one: Move, other: Move) -> bool:
+def _similar(one: TurnEffect, other: TurnEffect) -> bool:
     return _overlap(one.call_words, other.call_words) >= SIMILAR
 
 
@@ -265,7 +265,7 @@ def find_stalls(
     ({1: 0, 2: 1}, [0.0, 0.1, 0.2])
     """
     stamps = Stamps()
-    moves = [Move(turn, stamps) for turn in turns]
+    moves = [TurnEffect(turn, stamps) for turn in turns]
     echoes: dict[int, int] = {}
     shares = np.zeros(len(turns))
     first = 0  # the earliest turn that is remembered
@@ -359,7 +359,7 @@ def find_loops(stalls: Stalls, limit: float) -> dict[int, range]:
 
 
 def _repeated(
-    now: Move, before: list[Move], older: Sequence[Answer], last_success: int
+    now: TurnEffect, before: list[TurnEffect], older: Sequence[Answer], last_success: int
 ) -> int | None:
     """The place in `before` of the latest turn that this one repeats."""
     found_nothing = _NOTHING_FOUND.match(now.result)
@@ -375,7 +375,7 @@ def _repeated(
     return same_aim[-1] if len(same_aim) >= SAME_AIM_TURNS else None
 
 
-def _checks_new_work(now: Move, earlier: list[Move], fresh: list[Move]) -> bool:
+def _checks_new_work(now: TurnEffect, earlier: list[TurnEffect], fresh: list[TurnEffect]) -> bool:
     """Whether the same call with the same result looks at the `fresh` work done since the last.
 
     A check that passes says the same after every good edit. A result that the log leaves out may
@@ -391,14 +391,14 @@ def _checks_new_work(now: Move, earlier: list[Move], fresh: list[Move]) -> bool:
     return bool(written.difference(*(then.written for then in earlier)))
 
 
-def _works_through(now: Move, before: list[Move], twin: int) -> bool:
+def _works_through(now: TurnEffect, before: list[TurnEffect], twin: int) -> bool:
     """The same failure on a later line, after an edit unlike any before: the next of many."""
     between, earlier = before[twin + 1 :], before[: twin + 1]
     is_new = (not any(_similar(edit, old) for old in earlier) for edit in between)
     return now.positions > before[twin].positions and any(is_new)
 
 
-def _reworded(now: Move, before: list[Move], alike: Sequence[int]) -> int | None:
+def _reworded(now: TurnEffect, before: list[TurnEffect], alike: Sequence[int]) -> int | None:
     """Which of the places `alike` in `before` this turn says again, if it learned little."""
     if not alike or not (now.call or len(now.prose) >= MIN_PROSE_WORDS):
         return None
@@ -407,7 +407,7 @@ def _reworded(now: Move, before: list[Move], alike: Sequence[int]) -> int | None
     return next((at for at in alike if may_reword(now, before[at], before)), None)
 
 
-def _futile_edits(moves: list[Move], earlier: int, at: int) -> dict[int, int]:
+def _futile_edits(moves: list[TurnEffect], earlier: int, at: int) -> dict[int, int]:
     """Between two equal failures, the steps that only vary those made before the first."""
     period = at - earlier
     return {

@@ -21,9 +21,9 @@ from collapsescope.core.series import (
     not_nan,
 )
 
+from .falls import SCORE_TRIM
 from .reference import MIN_EFFECT
 from .sampling import SamplingNoise
-from .score import SCORE_TRIM
 from .trajectory import CONTROL, Run, Score, Trajectory
 
 # A trial may give up its noise, or this share of what the run had gained.

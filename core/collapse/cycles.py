@@ -48,7 +48,7 @@ NIGHT = 21, 8
 
 
 @dataclass(frozen=True)
-class Period:
+class CyclePeriod:
     """Its length in places of the grid and in the axis's own unit, and its name if it has one."""
 
     places: float
@@ -57,15 +57,15 @@ class Period:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class StepGrid:
     """Each step's place among evenly spaced ones, and the periods that a calendar suggests."""
 
     place: Ints
     spacing: float
-    expected: tuple[Period, ...]
+    expected: tuple[CyclePeriod, ...]
 
 
-def grid_of(axis: Floats, measured: Ints, *, dated: bool) -> Grid | None:
+def grid_of(axis: Floats, measured: Ints, *, dated: bool) -> StepGrid | None:
     """A dated axis is in milliseconds since 1970. Numbered steps may well be days.
 
     >>> grid_of(np.array([10.0, 20, 30, 60]), np.arange(4), dated=False).place
@@ -78,14 +78,16 @@ def grid_of(axis: Floats, measured: Ints, *, dated: bool) -> Grid | None:
         spacing = round(spacing / month) * month
     if not 0 < MIN_FILLED * (axis[-1] - axis[0]) <= spacing * len(measured):
         return None
-    expected = [Period(7, 7)] if spacing == 1 else []
+    expected = [CyclePeriod(7, 7)] if spacing == 1 else []
     if dated:
-        expected = [Period(round(n * DAY / spacing, 6), n * DAY, name) for name, n in _DAYS.items()]
+        expected = [
+            CyclePeriod(round(n * DAY / spacing, 6), n * DAY, name) for name, n in _DAYS.items()
+        ]
     place = np.rint((axis - axis[0]) / spacing).astype(np.int64)
-    return Grid(place, spacing, tuple(period for period in expected if period.places >= 2))
+    return StepGrid(place, spacing, tuple(period for period in expected if period.places >= 2))
 
 
-def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
+def likely_periods(values: Floats, place: Ints, grid: StepGrid) -> Iterator[CyclePeriod]:
     """The periods at which the values repeat beyond chance, the expected ones first.
 
     Levels show a smooth cycle best, and step-to-step changes one beside a shift.
@@ -119,7 +121,7 @@ def likely_periods(values: Floats, place: Ints, grid: Grid) -> Iterator[Period]:
         lag = first + int(found[first : first + first // 2 + 1].argmax())
         if repeats(row, lag, OTHER_ERRORS):
             places = _refined(lag, np.where(pairs[row], squares[row], np.inf)[: size // 2])
-            yield Period(places, places * grid.spacing)
+            yield CyclePeriod(places, places * grid.spacing)
 
 
 def _variogram(rows: Floats, lags: int) -> tuple[Floats, Floats]:
@@ -168,7 +170,7 @@ class Cycle:
     learnt_until: the shape comes from the steps before this one.
     """
 
-    periods: tuple[Period, ...]
+    periods: tuple[CyclePeriod, ...]
     parts: tuple[Floats, ...]
     place: Ints
     learnt_until: int
@@ -187,7 +189,7 @@ class Cycle:
     def is_weekly(self) -> bool:
         return any(period.name == "weekly" for period in self.periods)
 
-    def phase(self, period: Period) -> Ints:
+    def phase(self, period: CyclePeriod) -> Ints:
         """A number for each step, which steps at the same point of the period share."""
         return _phase(self.place, period)
 
@@ -300,7 +302,7 @@ def is_too_short_for_days(time: Floats) -> bool:
 
 
 def _before_a_fall(
-    series: Floats, measured: Ints, grid: Grid, period: Period, least: float
+    series: Floats, measured: Ints, grid: StepGrid, period: CyclePeriod, least: float
 ) -> Cycle | None:
     """A collapse may flatten a cycle, which then shows only in the steps before it."""
     until = _steady_until(series, measured, _width(grid.place[measured], period))
@@ -313,7 +315,7 @@ def _before_a_fall(
 
 
 def _with_another(
-    cycle: Cycle | None, series: Floats, measured: Ints, grid: Grid, least: float
+    cycle: Cycle | None, series: Floats, measured: Ints, grid: StepGrid, least: float
 ) -> Cycle | None:
     known, parts = (cycle.periods, cycle.parts) if cycle else ((), ())
     rest = series - sum(parts)
@@ -333,7 +335,7 @@ def _with_another(
     return None
 
 
-def _recurs(values: Floats, place: Ints, period: Period, offsets: Floats) -> bool:
+def _recurs(values: Floats, place: Ints, period: CyclePeriod, offsets: Floats) -> bool:
     """Not so an even staircase, which a running median follows, nor two spikes that coincide."""
     width = _width(place, period)
     around = values - _running_median(values, width | 1)
@@ -357,19 +359,19 @@ def _steady_until(series: Floats, measured: Ints, width: int) -> int:
     return int(measured[moved.argmax() * width]) if moved.any() else len(series)
 
 
-def _phase(place: Ints, period: Period) -> Ints:
+def _phase(place: Ints, period: CyclePeriod) -> Ints:
     phases = round(period.places)
     return np.asarray(np.rint(place * (phases / period.places)) % phases, dtype=np.int64)
 
 
-def _width(place: Ints, period: Period) -> int:
+def _width(place: Ints, period: CyclePeriod) -> int:
     """The measured steps in one turn."""
     starts = place[place <= place[-1] - period.places + 1]
     counts = np.searchsorted(place, starts + round(period.places)) - np.arange(len(starts))
     return max(int(np.median(counts)), 1) if len(starts) else len(place)
 
 
-def _offsets(series: Floats, place: Ints, period: Period, until: int) -> Floats:
+def _offsets(series: Floats, place: Ints, period: CyclePeriod, until: int) -> Floats:
     known = not_nan(series[:until])
     if not len(known):
         return np.zeros(len(series))

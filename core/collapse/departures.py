@@ -21,7 +21,7 @@ from collapsescope.core.series import (
     tail_under,
 )
 
-from .score import SCORE_TRIM, best_stretch, score_scale
+from .falls import SCORE_TRIM, best_stretch, score_scale
 
 # A stretch lasts if it has a tenth of the logged values, within these numbers. Our choice.
 MIN_VALUES, LASTING_SHARE, ENOUGH_VALUES = 10, 0.1, 200

@@ -32,7 +32,7 @@ from .trajectory import Run, Trajectory
 
 # A label that results and bundles record; nothing branches on it. Raise it whenever a change moves
 # any figure of a result, so that a stored audit is opened from its record and not recomputed.
-METHOD = 3
+METHOD = 4
 
 MAX_SMOOTHING = 201
 

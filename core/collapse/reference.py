@@ -45,7 +45,7 @@ MIN_EXPLOSION = 0.3
 ABSURD_NATS = 4
 
 # A high level that has lasted this share of a run, and then ended, was lost. Our choice.
-HELD_SHARE = 0.3
+LASTING_LEVEL_SHARE = 0.3
 
 # A warm-up is over by this multiple of the steps that it took to get halfway to an explosion.
 # Without an end to it, an explosion that follows a warm-up would become the reference.
@@ -220,7 +220,7 @@ def find_reference(
     usual = _warmed_up(trajectory, level, starts + width // 2, opening.entropy)
     above = level > ceiling_over(trajectory, usual)
     # With no score to show that it did harm, a level that held so long is no explosion.
-    held = trajectory.score is None and above.mean() >= HELD_SHARE and not above[-1]
+    held = trajectory.score is None and above.mean() >= LASTING_LEVEL_SHARE and not above[-1]
     if held and median(level[above]) - usual < ABSURD_NATS:
         usual = median(level[above])
     ceiling = ceiling_over(trajectory, usual)

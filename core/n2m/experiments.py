@@ -12,7 +12,7 @@ from .regime import classify
 Valve = Literal["masking", "window", "gate"]
 
 # Our choice: the paper proposes valves (section 5), but gives no test for one.
-HELD_SHARE = 0.95
+WITHIN_BUDGET_SHARE = 0.95
 
 
 def regime_map(
@@ -38,7 +38,7 @@ def weakest_valve(
     [True, False]
     """
     free = simulate(loop, steps, rollouts, seed=seed)
-    if np.quantile(free.spent, HELD_SHARE) <= budget:
+    if np.quantile(free.spent, WITHIN_BUDGET_SHARE) <= budget:
         return loop
     weak, strong = {
         "masking": (0.0, 1.0),
@@ -51,7 +51,7 @@ def weakest_valve(
         else:
             settings = np.geomspace(weak, strong, 12)
         spent = simulate(loop, steps, rollouts, seed=seed, varied={valve: settings}).spent
-        holds = np.quantile(spent, HELD_SHARE, axis=-1) <= budget
+        holds = np.quantile(spent, WITHIN_BUDGET_SHARE, axis=-1) <= budget
         if not holds.any():
             return None
         first = int(holds.argmax())

@@ -43,7 +43,7 @@ TIE_PAIRS = 5
 
 
 @dataclass(frozen=True)
-class Level:
+class EndLevel:
     """Where a series ends, in its own unit; higher is better.
 
     error: the standard error that its own noise gives it.
@@ -59,8 +59,8 @@ class Level:
 class Ending:
     """One run. It `failed` if it broke or its entropy exploded; `late`, after another had ended."""
 
-    entropy: Level | None
-    score: Level | None = None
+    entropy: EndLevel | None
+    score: EndLevel | None = None
     failed: bool = False
     late: bool = False
     contracted: bool = False
@@ -113,7 +113,7 @@ def common_end(start: float, ends: Sequence[Sequence[float]]) -> float:
     return min(end for setting in ends for end in setting if end >= least)
 
 
-def level(x: Floats, values: Floats, start: float, end: float, measure: Measure) -> Level:
+def level(x: Floats, values: Floats, start: float, end: float, measure: Measure) -> EndLevel:
     """The mean of the line through the values from `start` to `end`, however often it was logged.
 
     Its error is s √((1 + ρ) / (n (1 - ρ))), that of a mean of n values of AR(1) noise, with s and
@@ -139,7 +139,7 @@ def level(x: Floats, values: Floats, start: float, end: float, measure: Measure)
     else:
         least, most = ENTROPY_SEED_SHARES
         seeds = min(max(_wander(course), least * moved), most * moved)
-    return Level(mean, spread / math.sqrt(independent), seeds)
+    return EndLevel(mean, spread / math.sqrt(independent), seeds)
 
 
 def _noise(x: Floats, values: Floats) -> tuple[float, float]:
@@ -159,11 +159,11 @@ def _wander(means: Floats) -> float:
     return robust_sd(np.diff(means, 2)) * math.sqrt(len(means))
 
 
-def levels(setting: Sequence[Ending], measure: Measure) -> list[Level]:
+def levels(setting: Sequence[Ending], measure: Measure) -> list[EndLevel]:
     """A failed run's entropy is no merit, so it counts only where there is no other.
 
-    >>> levels([Ending(Level(1, 0, 0)), Ending(Level(9, 0, 0), failed=True)], "entropy")
-    [Level(value=1, error=0, seed_spread=0)]
+    >>> levels([Ending(EndLevel(1, 0, 0)), Ending(EndLevel(9, 0, 0), failed=True)], "entropy")
+    [EndLevel(value=1, error=0, seed_spread=0)]
     """
     if measure == "score":
         return [run.score for run in setting if run.score]
@@ -176,7 +176,7 @@ def with_bounded_spread(runs: Sequence[Ending]) -> list[Ending]:
 
     The bound is the robust SD of the sound runs' scores, raised by two of its standard errors.
 
-    >>> alike = [Ending(None, Level(0.8, 0.01, seed_spread=0.05))] * 8
+    >>> alike = [Ending(None, EndLevel(0.8, 0.01, seed_spread=0.05))] * 8
     >>> float(with_bounded_spread(alike)[0].score.seed_spread)
     0.0
     """
@@ -192,10 +192,10 @@ def with_bounded_spread(runs: Sequence[Ending]) -> list[Ending]:
     ]
 
 
-def should_stop(own: Level, every: Sequence[Level]) -> bool:
+def should_stop(own: EndLevel, every: Sequence[EndLevel]) -> bool:
     """Whether a run is in the worse half at some step, and clearly behind the best there.
 
-    >>> runs = [Level(value, 0.01, 0.03) for value in (0.8, 0.79, 0.6, 0.55, 0.2)]
+    >>> runs = [EndLevel(value, 0.01, 0.03) for value in (0.8, 0.79, 0.6, 0.55, 0.2)]
     >>> [should_stop(run, runs) for run in runs]
     [False, False, False, True, True]
     """
@@ -203,20 +203,22 @@ def should_stop(own: Level, every: Sequence[Level]) -> bool:
     return own.value < median(run.value for run in every) and gap([best], [own], "score").clear
 
 
-def gap(first: Sequence[Level], second: Sequence[Level], measure: Measure, pairs: int = 1) -> Gap:
+def gap(
+    first: Sequence[EndLevel], second: Sequence[EndLevel], measure: Measure, pairs: int = 1
+) -> Gap:
     """The difference of two settings' means, and half of its 95% interval, by Welch's t.
 
     Seeds vary at least as much as each is uncertain. A lone run varies by its assumed spread, or as
     the other setting's seeds do if that is more. The interval holds for so many `pairs` at once
     (Bonferroni).
 
-    >>> found = gap(*([Level(v, 0, 0) for v in s] for s in ([4, 5, 6], [1, 2, 3])), "score")
+    >>> found = gap(*([EndLevel(v, 0, 0) for v in s] for s in ([4, 5, 6], [1, 2, 3])), "score")
     >>> found.difference, round(found.margin, 3)  # t(4) = 2.776, times √(2/3)
     (3.0, 2.267)
     """
     from scipy.special import stdtrit
 
-    def of_one_run(own: Sequence[Level], other: Sequence[Level]) -> tuple[float, float]:
+    def of_one_run(own: Sequence[EndLevel], other: Sequence[EndLevel]) -> tuple[float, float]:
         noise = fmean(run.error**2 for run in own)
         if len(own) > 1:
             return max(variance(run.value for run in own), noise), len(own) - 1
@@ -245,7 +247,7 @@ def rank(
     The leader must be clearly ahead of each of the others, which is harder the more there are. With
     `trade_off`, diversity is an aim of its own: a leader that clearly has less of it does not win.
 
-    >>> low, high = ([Ending(Level(1, 0, 0.1), Level(v, 0.01, 0.03))] for v in (0.6, 0.8))
+    >>> low, high = ([Ending(EndLevel(1, 0, 0.1), EndLevel(v, 0.01, 0.03))] for v in (0.6, 0.8))
     >>> rank([low, high]).best, rank([high, high]).best
     (1, None)
     """

@@ -73,7 +73,7 @@ class Crossing(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class Projection:
     """`now` is the present level. `entropy` and its 80% band have a value a future step, in nats.
 
     A rise widens the band, but is not carried forward: in real runs, rises seldom last.
@@ -110,7 +110,7 @@ def forecast(
     continuous: bool = False,
     most: float = math.inf,
     rule: ForecastRule = RULE,
-) -> Forecast:
+) -> Projection:
     """Entropy, in nats, at the times `future`. Times rise, in any unit; there are no gaps.
 
     With a the time ahead, ln H = level + fall · tanh(a · slope / fall). Times and slopes are in
@@ -182,7 +182,7 @@ def forecast(
         low = np.minimum.reduce([low, likely, now - margin + steepest * ahead])
     bounds = (-math.inf, math.inf) if continuous else (0, most)
     trend: Trend = "falling" if slope else "rising" if gentler else "none"
-    return Forecast(trend, now, *np.clip([likely, low, high], *bounds))
+    return Projection(trend, now, *np.clip([likely, low, high], *bounds))
 
 
 def _misfit(whole: _Slope, lately: _Slope, values: Floats) -> float:

@@ -10,7 +10,7 @@ from collapsescope.core.series import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class StepsPastLimits:
     """`by_limit` marks the judged steps that were past each limit, by its setting's name.
 
     past: the steps that were past any; those past `warn_loss` count only if there are no others.
@@ -26,7 +26,7 @@ class Period:
         return list(self.by_limit) == ["warn_loss"]
 
 
-def period_of(measurement: Measurement, judgement: Judgement) -> Period | None:
+def period_of(measurement: Measurement, judgement: Judgement) -> StepsPastLimits | None:
     """None if no limit was passed.
 
     A step counts by its own value, not by its neighbours'. At a default limit, or a laxer one, the
@@ -63,4 +63,4 @@ def period_of(measurement: Measurement, judgement: Judgement) -> Period | None:
     stretches = np.flatnonzero(np.diff(past, prepend=False, append=False)).reshape(-1, 2)
     start, end = max(stretches.tolist(), key=lambda ends: missing[ends[0] : ends[1]].sum())
     passed = {name: marks for name, marks in by_limit.items() if marks.any()}
-    return Period(passed, steps[past], steps[start:end])
+    return StepsPastLimits(passed, steps[past], steps[start:end])

@@ -36,7 +36,7 @@ class Division:
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class SettingEffect:
     """chance: how often shuffled outcomes fit some division as well.
 
     confounded: the other settings that fit just as well, and so cannot be told from this one.
@@ -53,14 +53,14 @@ class Effect:
         return self.chance <= SIGNIFICANCE
 
 
-def on_breaking(table: SettingTable, broke: Bools, seed: int = 0) -> list[Effect]:
+def on_breaking(table: SettingTable, broke: Bools, seed: int = 0) -> list[SettingEffect]:
     """The runs that one setting accounts for are left out of the search for the next.
 
     >>> [effect] = on_breaking({"lr": [1.0, 2.0, 3.0, 4.0]}, np.array([0, 0, 1, 1], bool))
     >>> effect.division.relation, effect.division.value
     ('>=', 3.0)
     """
-    found: list[Effect] = []
+    found: list[SettingEffect] = []
     left = np.ones(len(broke), bool)
     while len(found) < MAX_EFFECTS:
         effect = _strongest(table, broke.astype(float), left, "breaking", seed)
@@ -71,7 +71,9 @@ def on_breaking(table: SettingTable, broke: Bools, seed: int = 0) -> list[Effect
     return found
 
 
-def on_score(table: SettingTable, scores: Floats, noise: float, seed: int = 0) -> list[Effect]:
+def on_score(
+    table: SettingTable, scores: Floats, noise: float, seed: int = 0
+) -> list[SettingEffect]:
     """A score is NaN where a run has none. A lead must exceed `noise`, unless it is firm.
 
     >>> scores = np.array([0.2, 0.2, 0.8, 0.8])
@@ -79,7 +81,7 @@ def on_score(table: SettingTable, scores: Floats, noise: float, seed: int = 0) -
     >>> effect.division.value in (2.0, 3.0)
     True
     """
-    found: list[Effect] = []
+    found: list[SettingEffect] = []
     unexplained, scored = scores.copy(), ~np.isnan(scores)
     while len(found) < MAX_EFFECTS and scored.sum() >= MIN_SCORED_RUNS:
         effect = _strongest(table, unexplained, scored, "score", seed)
@@ -100,7 +102,7 @@ def _strongest(
     used: Bools,
     outcome: Literal["breaking", "score"],
     seed: int,
-) -> Effect | None:
+) -> SettingEffect | None:
     divisions = [division for name in table for division in _divisions(name, table[name], used)]
     if not divisions or np.allclose(values[used], values[used][0], rtol=1e-9, atol=0):
         return None
@@ -119,7 +121,7 @@ def _strongest(
     chance = float(np.mean(correlations.max(axis=0) >= seen.max()))
     best, *alike = (divisions[at] for at in np.flatnonzero(seen == seen.max()))
     confounded = dict.fromkeys(other.name for other in alike if other.name != best.name)
-    effect = Effect(outcome, best, chance, float(seen.max() ** 2), tuple(confounded))
+    effect = SettingEffect(outcome, best, chance, float(seen.max() ** 2), tuple(confounded))
     return effect if effect.firm or effect.explained >= MIN_EXPLAINED else None
 
 

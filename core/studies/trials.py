@@ -201,7 +201,7 @@ class Fix:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class FixRanking:
     """The admissible interventions at `step`, best first.
 
     leaders: those with a rate above ε that no other is shown to beat.
@@ -216,7 +216,7 @@ class Ranking:
     decided_by: tuple[Merit, ...]
 
 
-def rank_fixes(measurement: Measurement, judgement: Judgement) -> Ranking | None:
+def rank_fixes(measurement: Measurement, judgement: Judgement) -> FixRanking | None:
     """Rank the trials that decide the verdict, or else the latest. None without trials.
 
     Each comparison is one-sided, at 5% shared among the contenders and the merits (Bonferroni).
@@ -261,7 +261,7 @@ def rank_fixes(measurement: Measurement, judgement: Judgement) -> Ranking | None
     choices = [fix for fix in leaders if len(leaders) == 1 or fix.intervention == CONTROL]
     best = next((fix for fix in choices if fix.works), None)
     fixes.sort(key=lambda fix: (fix is not best, fix not in leaders))
-    return Ranking(arms[0].branch_step, tuple(fixes), tuple(leaders), best, tuple(decided_by))
+    return FixRanking(arms[0].branch_step, tuple(fixes), tuple(leaders), best, tuple(decided_by))
 
 
 def _latest(judgement: Judgement) -> list[Recovery]:

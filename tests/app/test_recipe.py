@@ -14,7 +14,7 @@ from collapsescope.app import pipeline
 from collapsescope.app.api.arguments import recipe_of
 from collapsescope.app.commands import arguments
 from collapsescope.app.read.source import Source
-from collapsescope.app.recipe import Layer, Policy, Recipe
+from collapsescope.app.recipe import Layer, OrganisationPolicy, Recipe
 from collapsescope.app.result import Audit
 from collapsescope.app.settings import OPTIONS, RunLimits
 from collapsescope.app.validation import plain, validated
@@ -130,14 +130,16 @@ def test_a_whole_number_and_a_lone_name_are_taken_as_meant():
 
 
 def test_a_choice_that_equals_the_policy_outlasts_that_policy():
-    strict, lax = (Policy(Thresholds(epsilon=epsilon, window=4)) for epsilon in (0.1, 0.3))
+    strict, lax = (
+        OrganisationPolicy(Thresholds(epsilon=epsilon, window=4)) for epsilon in (0.1, 0.3)
+    )
     later = Recipe(policy=strict).changed(epsilon=0.1).under(lax)
     assert (later.thresholds.epsilon, later.thresholds.window) == (0.1, 4)
     assert later.changed(epsilon=None).thresholds.epsilon == 0.3
 
 
 def test_each_layer_wins_over_those_before_it():
-    recipe = Recipe(policy=Policy(Thresholds(epsilon=0.1, delta=0.1, window=1)))
+    recipe = Recipe(policy=OrganisationPolicy(Thresholds(epsilon=0.1, delta=0.1, window=1)))
     recipe = (
         recipe.pinning(h_min=1.5).with_file(Layer({"delta": 0.2, "window": 2})).changed(window=3)
     )

@@ -6,6 +6,7 @@ from support import DEMOS, FORMAT_2, PAPER, RELEASED, audit_of, entries_of, trai
 from collapsescope.app import findings
 from collapsescope.app.findings.finding import Advice, Check, Finding
 from collapsescope.app.result import Audit, outcome_of
+from collapsescope.app.store.migrations.results import upgraded
 from collapsescope.app.wording.advice import checkpoint
 from collapsescope.core.collapse import Verdict
 
@@ -26,7 +27,7 @@ def test_an_audit_comes_back_whole_from_its_json(path):
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_result_opens_with_every_field_that_it_had(path):
     recorded = json.loads(entries_of(path)["results.json"])
-    opened = json.loads(Audit.from_dict(recorded).to_json())
+    opened = json.loads(Audit.from_dict(upgraded(recorded)).to_json())
     for before, after in zip(recorded["runs"], opened["runs"], strict=True):
         (before.get("forecast") or {}).pop("score_ceiling", None)
         assert {name: after[name] for name in before} == before

@@ -28,7 +28,7 @@ _BEHIND: dict[str, Callable[[TranscriptAudit], object]] = {
 
 
 @dataclass(frozen=True)
-class Selection:
+class RunFilter:
     """The runs behind a `figure`, among those whose `field` has a `value`, or a `tool`'s errors."""
 
     figure: str = ""
@@ -61,11 +61,11 @@ class Selection:
         return ", ".join(filter(None, [self.figure, group, tool]))
 
 
-def selection() -> Selection | None:
+def selection() -> RunFilter | None:
     return st.session_state.get("agent_selection")
 
 
-def _select(desk: Desk, chosen: Selection | None) -> None:
+def _select(desk: Desk, chosen: RunFilter | None) -> None:
     st.session_state["agent_selection"] = chosen
     desk.details = replace(desk.details, run=None)
 
@@ -105,8 +105,8 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
                 f"**{name}** " + figure.replace("$", r"\$"),
                 key=f"agent_figure_{name}",
                 on_click=_select,
-                args=[desk, Selection(name)],
-                disabled=not Selection(name).of(runs),
+                args=[desk, RunFilter(name)],
+                disabled=not RunFilter(name).of(runs),
                 help="List the runs behind this figure.",
             )
     left, right = st.columns([2, 3])
@@ -119,7 +119,7 @@ def _overview(desk: Desk, runs: Sequence[TranscriptAudit], *, waiting: bool) -> 
         _clickable(
             "tools",
             fleet_wording.tools_table(whole),
-            lambda row, _: _select(desk, Selection("Tool errors", tool=erring[row])),
+            lambda row, _: _select(desk, RunFilter("Tool errors", tool=erring[row])),
         )
     with right:
         _groups(desk, whole)
@@ -150,7 +150,7 @@ def _groups(desk: Desk, whole: fleet.Fleet) -> None:
     groups = whole.groups(field)
 
     def select(row: int, column: str) -> None:
-        chosen = Selection(column if column in _BEHIND else "", field, list(groups)[row])
+        chosen = RunFilter(column if column in _BEHIND else "", field, list(groups)[row])
         _select(desk, chosen if chosen.of(whole.runs) else replace(chosen, figure=""))
 
     _clickable("groups", fleet_wording.groups_table(field, groups), select)
@@ -160,7 +160,7 @@ def _list_heading(
     desk: Desk,
     runs: Sequence[TranscriptAudit],
     listed: Sequence[TranscriptAudit],
-    chosen: Selection | None,
+    chosen: RunFilter | None,
 ) -> None:
     if chosen:
         with widgets.row():

@@ -17,7 +17,7 @@ from collapsescope.app.inheritance import PreviousAudit
 from collapsescope.app.lock import Lock, digests
 from collapsescope.app.portfolio import SavedAudit, key_of, tidy
 from collapsescope.app.read.source import Progress, Source
-from collapsescope.app.recipe import Policy
+from collapsescope.app.recipe import OrganisationPolicy
 from collapsescope.app.store.drafts import REPLACED
 from collapsescope.app.wording.portfolio import standing
 
@@ -193,7 +193,7 @@ def _upload(space: Workspace) -> None:
     )
 
 
-def _policy(space: Workspace, policy: Policy) -> None:
+def _policy(space: Workspace, policy: OrganisationPolicy) -> None:
     def explain(reason: str) -> None:
         space.edit(recipe=space.recipe.departing(reason))
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from collapsescope.app.read.cells.timeline import Label
 from collapsescope.app.read.dataset import LabelledRun
+from collapsescope.core.collapse.cycles import DAY
 from collapsescope.core.series import Floats, Ints
 
 # A longer future is thinned evenly, and keeps its last step.
 MOST_STEPS = 250
 
-DAY = 86_400_000
 MONTH = 30.436875 * DAY
 _CLOCK = {"week": 7 * DAY, "day": DAY, "hour": 3_600_000, "minute": 60_000, "second": 1_000}
 # By the length of an ISO label.

@@ -24,7 +24,7 @@ _MOST_UNREADABLE = 0.1
 _MIN_EVALUATIONS = 4
 
 
-class Group(NamedTuple):
+class PromptScores(NamedTuple):
     """The scores of one prompt's rows at one place; with no weight, they were all NaN."""
 
     weight: float
@@ -34,7 +34,7 @@ class Group(NamedTuple):
 
 
 # By role, place and prompt.
-Groups = dict[tuple[str, Place, str], Group]
+Groups = dict[tuple[str, Place, str], PromptScores]
 
 
 def not_a_number(column: Column, values: Floats) -> Bools:
@@ -44,11 +44,11 @@ def not_a_number(column: Column, values: Floats) -> Bools:
     return marks
 
 
-def merge(groups: Groups, more: Iterable[tuple[tuple[str, Place, str], Group]]) -> Groups:
+def merge(groups: Groups, more: Iterable[tuple[tuple[str, Place, str], PromptScores]]) -> Groups:
     for key, new in more:
         if old := groups.get(key):
             lowest, highest = min(old.lowest, new.lowest), max(old.highest, new.highest)
-            new = Group(old.weight + new.weight, old.total + new.total, lowest, highest)
+            new = PromptScores(old.weight + new.weight, old.total + new.total, lowest, highest)
         groups[key] = new
     return groups
 
@@ -140,7 +140,7 @@ class ScoreReader:
             merge(self.groups, zip(named, groups, strict=True))
 
 
-def _summarised(group_of: Ints, values: Floats, weights: Floats, groups: int) -> list[Group]:
+def _summarised(group_of: Ints, values: Floats, weights: Floats, groups: int) -> list[PromptScores]:
     finite = np.isfinite(values)
     group_of, values, weights = group_of[finite], values[finite], weights[finite]
     lowest, highest = np.full(groups, math.inf), np.full(groups, -math.inf)
@@ -148,7 +148,7 @@ def _summarised(group_of: Ints, values: Floats, weights: Floats, groups: int) ->
     np.maximum.at(highest, group_of, values)
     weight = np.bincount(group_of, weights, groups)
     total = np.bincount(group_of, weights * values, groups)
-    return list(map(Group._make, np.column_stack([weight, total, lowest, highest]).tolist()))
+    return list(map(PromptScores._make, np.column_stack([weight, total, lowest, highest]).tolist()))
 
 
 def means(values: Floats, row_of: Ints, rows: int, weights: Floats | None = None) -> Floats:

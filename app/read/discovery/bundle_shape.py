@@ -40,14 +40,14 @@ def is_litter(name: str) -> bool:
     return last.startswith("._") or last in (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-class Place(NamedTuple):
+class BundlePlace(NamedTuple):
     """`folder` is "" for the top of a zip, else a folder with its slash."""
 
     kind: Kind
     folder: str
 
 
-def locate(source: Source) -> Place | None:
+def locate(source: Source) -> BundlePlace | None:
     """Where a zip has an archive of ours, and of which kind. The outermost one counts."""
     with suppress(*ZIP_DAMAGE), source.raw() as raw, zipfile.ZipFile(raw) as archive:
         entries = {name_of(entry): entry for entry in archive.infolist()}
@@ -55,21 +55,21 @@ def locate(source: Source) -> Place | None:
             last = PurePosixPath(name).name
             folder = name.removesuffix(last)
             if last == MANIFESTS["agent"]:
-                return Place("agent", folder)
+                return BundlePlace("agent", folder)
             if last != MANIFESTS["trajectory"]:
                 continue
             # Logs may have a manifest.json of their own.
             if all(folder + other in entries for other in _BESIDE):
-                return Place("trajectory", folder)
+                return BundlePlace("trajectory", folder)
             if entries[name].compress_type in METHODS:
                 with archive.open(entries[name]) as manifest:
                     if TITLES["trajectory"].encode() in manifest.read(4096):
-                        return Place("trajectory", folder)
+                        return BundlePlace("trajectory", folder)
     return None
 
 
 def refuse_cut_off(source: Source) -> None:
-    """For a file with no `Place`. A zip lists its entries last, but a bundle's first is known."""
+    """For a zip that cannot be listed. It lists its entries last, but a bundle's first is known."""
     first = tuple(name.encode() for name in MANIFESTS.values())
     with source.raw() as raw:
         head = raw.read(_NAME_AT + max(map(len, first)))

@@ -103,7 +103,7 @@ class Column:
         return list(map(self.values.__getitem__, self.codes[rows].tolist()))
 
 
-class Grid(Mapping[int, Column]):
+class WideColumns(Mapping[int, Column]):
     """Very many columns of few rows, which share one list of texts. `codes` has a row for each."""
 
     def __init__(self, ats: Iterable[int], values: list[str], codes: NDArray[np.integer]) -> None:
@@ -142,7 +142,7 @@ class Chunk:
 
     def joined(self, ats: Sequence[int]) -> Column:
         """These columns, one after another."""
-        if isinstance(grid := self.columns, Grid):
+        if isinstance(grid := self.columns, WideColumns):
             return Column(grid.texts, grid.codes[[grid.index[at] for at in ats]].ravel()).pruned()
         return Column.chained([self.columns[at] for at in ats])
 
@@ -167,8 +167,8 @@ class Chunk:
         if rows.all():
             return self
         columns: Mapping[int, Column]
-        if isinstance(grid := self.columns, Grid):
-            columns = Grid(grid, grid.texts, grid.codes[:, rows])
+        if isinstance(grid := self.columns, WideColumns):
+            columns = WideColumns(grid, grid.texts, grid.codes[:, rows])
         else:
             columns = {at: column.take(rows) for at, column in self.columns.items()}
         return Chunk(
@@ -316,7 +316,9 @@ def chunked(rows: Iterator[tuple[int, Row]], wanted: Sequence[int], width: int) 
             columns = {at: Column.of(map(itemgetter(at), cells)) for at in wanted}
         else:
             every = Column.of(chain.from_iterable(cells))
-            columns = Grid(wanted, every.values, every.codes.reshape(-1, width).T[list(wanted)])
+            columns = WideColumns(
+                wanted, every.values, every.codes.reshape(-1, width).T[list(wanted)]
+            )
         yield Chunk(columns, np.fromiter(map(itemgetter(0), batch), np.int64))
 
 

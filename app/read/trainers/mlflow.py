@@ -17,7 +17,7 @@ from collapsescope.app.read.notes import Routine
 from collapsescope.app.read.source import Progress, Source
 from collapsescope.app.read.tables.table import Table
 
-from .scalars import Points, new_run, pivot
+from .scalars import ScalarSeries, new_run, pivot
 
 if TYPE_CHECKING:
     import sqlite3
@@ -128,8 +128,8 @@ def params(source: Source) -> dict[str, object]:
     }
 
 
-def _points(file: Source, notes: list[str]) -> Points:
-    points = Points()
+def _points(file: Source, notes: list[str]) -> ScalarSeries:
+    points = ScalarSeries()
     with file.unpacked() as (stream, _):
         for number, line in enumerate(stream, 1):
             if not (cells := line.removeprefix(b"\xef\xbb\xbf").split()):

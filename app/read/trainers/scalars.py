@@ -26,7 +26,7 @@ from collapsescope.core.series import Floats, Ints
 
 
 @dataclass
-class Points:
+class ScalarSeries:
     """One tag's values, in the order logged. Times tell how they lie among those of other tags."""
 
     steps: "array[float]" = field(default_factory=lambda: array("d"))
@@ -38,7 +38,7 @@ class Points:
         self.values.append(value)
         self.times.append(time)
 
-    def extend(self, later: "Points") -> None:
+    def extend(self, later: "ScalarSeries") -> None:
         self.steps += later.steps
         self.values += later.values
         self.times += later.times
@@ -59,11 +59,11 @@ class _Cells(NamedTuple):
         return Column(["", *texts], np.cumsum(held) * held)
 
 
-Run = defaultdict[str, Points]
+Run = defaultdict[str, ScalarSeries]
 
 
 def new_run() -> Run:
-    return defaultdict(Points)
+    return defaultdict(ScalarSeries)
 
 
 def joined(name: str, files: Sequence[Run], notes: list[str]) -> dict[str, Run]:
@@ -137,7 +137,9 @@ def _on_one_clock(run: Run) -> Run:
         own = run[tag].values
         return any(own[: len(twin)].tobytes() == twin[: len(own)].tobytes() for twin in twins)
 
-    return defaultdict(Points, {tag: points for tag, points in run.items() if not is_copy(tag)})
+    return defaultdict(
+        ScalarSeries, {tag: points for tag, points in run.items() if not is_copy(tag)}
+    )
 
 
 def _table(run_names: Column, columns: dict[str, _Cells], notes: list[str]) -> Table:

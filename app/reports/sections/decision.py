@@ -56,7 +56,9 @@ def in_short(document: Document) -> Section:
         *_unverified(document),
         *last_time(document.follow_up),
         *_among_runs(document),
-        Banner.of(run.tone, run.headline, run.account(quoting=document.metadata.examples, how_sure=False)),
+        Banner.of(
+            run.tone, run.headline, run.account(quoting=document.metadata.examples, how_sure=False)
+        ),
         *_overturned(document),
         Paragraph(_question(run), "What to decide."),
         Paragraph(run.next_step, "Recommended action."),

@@ -6,7 +6,7 @@ from collapsescope.app.document import Document, Evidence
 from collapsescope.app.errors import counted, printable, quote
 from collapsescope.app.findings.since import reference_from
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.portfolio import Condition, Decision
+from collapsescope.app.portfolio import ApprovalCondition, Decision
 from collapsescope.app.reports.blocks import (
     Block,
     Bullets,
@@ -77,7 +77,7 @@ def to_sign() -> list[Block]:
     ]
 
 
-def condition_table(conditions: Sequence[Condition]) -> list[Block]:
+def condition_table(conditions: Sequence[ApprovalCondition]) -> list[Block]:
     rows = [
         [
             f"{condition.number}. {condition.text}",

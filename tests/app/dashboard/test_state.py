@@ -203,6 +203,13 @@ def test_a_trainers_log_can_be_tuned_and_calibrated(shift):
     assert [each.value for each in page.app.metric] == ["0%", "0%"]
 
 
+def test_of_several_runs_thresholds_opens_on_the_worst():
+    page = Page(data="sweep")
+    page.app.switch_page("views/thresholds.py")
+    assert "most needs attention is 0.03/3" in page.run().text
+    assert page.mounted["verdict"]["headline"].startswith("Broke at")
+
+
 def test_a_refused_zip_changes_nothing_and_does_not_block_the_next_upload(tmp_path):
     for name, content in (("a", FALL), ("b", STEADY)):
         (tmp_path / "runs" / name).mkdir(parents=True)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from collapsescope.core.collapse.newcomers import Newcomers
 from collapsescope.core.collapse.observables import CountTable
-from collapsescope.core.collapse.states import Newcomers, assign_states
+from collapsescope.core.collapse.states import assign_states
 
 SHARES = [0, 0, 0.1, 0.3, 0.6, 0.94]
 

@@ -4,7 +4,7 @@ from scipy import signal, stats
 
 from collapsescope.core.studies.comparison import (
     Ending,
-    Level,
+    EndLevel,
     gap,
     level,
     rank,
@@ -13,12 +13,12 @@ from collapsescope.core.studies.comparison import (
 
 
 def exact(*values):
-    return [Level(value, 0, 0) for value in values]
+    return [EndLevel(value, 0, 0) for value in values]
 
 
 def run(score=None, entropy=1.0, **more):
-    scored = None if score is None else Level(score, 0.005, 0.03)
-    return Ending(Level(entropy, 0.01, 0.05), scored, **more)
+    scored = None if score is None else EndLevel(score, 0.005, 0.03)
+    return Ending(EndLevel(entropy, 0.01, 0.05), scored, **more)
 
 
 def test_the_margin_is_half_of_welchs_interval():
@@ -78,5 +78,5 @@ def test_equal_settings_seldom_have_a_winner(settings):
 @pytest.mark.parametrize(("runs", "clear"), [(3, False), (12, True)])
 def test_many_runs_that_agree_bound_the_spread_between_seeds(runs, clear):
     values = [*np.linspace(0.83, 0.87, runs), 0.7]
-    endings = with_bounded_spread([Ending(None, Level(value, 0.005, 0.08)) for value in values])
+    endings = with_bounded_spread([Ending(None, EndLevel(value, 0.005, 0.08)) for value in values])
     assert gap([endings[-2].score], [endings[-1].score], "score").clear == clear
