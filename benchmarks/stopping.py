@@ -13,9 +13,9 @@ from collapsescope.core.collapse import (
     Trial,
     binomial,
     measure,
-    recovery,
 )
 from collapsescope.core.collapse.arms import Arm
+from collapsescope.core.collapse.certainty import certainty_of_collapse, certainty_of_recovery
 from collapsescope.core.collapse.recovery import Recovery, judge_trials
 from collapsescope.core.studies.trials import StoppingRule
 
@@ -40,11 +40,9 @@ def firm_verdict(arms: list[Recovery]) -> str | None:
     """What an audit is sure of: the name of the fix that works, or "" for a collapse."""
     if arms[0].rate > EPSILON:
         return (
-            arms[0].intervention
-            if recovery.certainty_of_recovery(arms, EPSILON, old=False).firm
-            else None
+            arms[0].intervention if certainty_of_recovery(arms, EPSILON, old=False).firm else None
         )
-    sure = recovery.certainty_of_collapse(
+    sure = certainty_of_collapse(
         arms, EPSILON, branch_contracted=True, entropy_lost=3, untried=False
     )
     return "" if sure.firm else None

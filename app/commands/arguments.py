@@ -93,7 +93,7 @@ def _audit(parser: Parser) -> None:
     _add_recipe(parser)
     add = _add_report_group(parser).add_argument
     add("--period", metavar="2024-Q1|FROM..TO", help="what the data covers (its dates)")
-    add("--bundle", type=Path, metavar="OUT.zip", help="the inputs, settings, results and report")
+    add("--bundle", type=Path, metavar="OUT.zip", help="the table, settings, results and report")
     add("--confidential", action="store_true", help="keep texts, and words from them, out")
 
 
