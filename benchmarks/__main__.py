@@ -1,4 +1,5 @@
 import importlib
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -36,9 +37,20 @@ NAMES = [
 # The page benchmark drives the browser with the tests' own helpers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-if unknown := set(sys.argv[1:]) - set(NAMES):
-    sys.exit(f"No benchmark is called {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
-print(f"{machine()}\n\n| measure | result |\n|---|---|")
-for name in sys.argv[1:] or NAMES:
+
+def print_rows(name: str) -> None:
     for row in importlib.import_module(f"benchmarks.{name}").run():
         print("| " + " | ".join(row) + " |", flush=True)
+
+
+unknown = set(sys.argv[1:]) - set(NAMES)
+if unknown:
+    sys.exit(f"No benchmark is called {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
+print(f"{machine()}\n\n| measure | result |\n|---|---|", flush=True)
+for name in sys.argv[1:] or NAMES:
+    # A process each, so that none inherits another's caches, or its limit on torch's threads.
+    process = multiprocessing.get_context("fork").Process(target=print_rows, args=[name])
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(f"The benchmark {name} failed.")

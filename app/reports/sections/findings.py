@@ -195,10 +195,9 @@ def _cautions(result: JudgedRun) -> Iterator[str]:
     trajectory = result.measurement.trajectory
     if trajectory.samples is not None:
         sizes = sorted(trajectory.samples[trajectory.measured].tolist())
-        yield (
-            f"Samples a step: {sizes[len(sizes) // 2]:,.0f} as a rule, {sizes[0]:,.0f} at least "
-            f"and {sizes[-1]:,.0f} at most."
-        )
+        spread = f" as a rule, and from {sizes[0]:,.0f} to {sizes[-1]:,.0f}"
+        usual = f"Samples a step: {sizes[len(sizes) // 2]:,.0f}"
+        yield f"{usual}{spread}." if sizes[0] < sizes[-1] else f"{usual}."
     yield from cautions(result)
     if has_trials(result) or result.judgement.critical_stress is not None:
         yield sensitivity.critical_stress(result)
