@@ -275,7 +275,7 @@ def span(*values: Floats | float, pad: float = 0.05) -> tuple[float, float]:
 
 
 def tag_inside(inside: Bools, x: Floats, y: Floats, text: str) -> Tag:
-    """Name an area deep inside it: at the last cell left when the area is worn away."""
+    """Name an area deep inside it: amid the last cells left when the area is worn away."""
     while True:
         padded = np.pad(inside, 1)
         core = inside & padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
@@ -283,5 +283,5 @@ def tag_inside(inside: Bools, x: Floats, y: Floats, text: str) -> Tag:
             break
         inside = core
     cells = np.argwhere(inside)
-    row, column = cells[len(cells) // 2]
+    row, column = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()]
     return Tag(float(x[column]), float(y[row]), text)

@@ -111,7 +111,7 @@ def verdict_map(result: JudgedRun, size: int) -> LimitMap:
     size = size if paper and not result.measurement.arms else min(size, JUDGED_MAP_SIZE)
     size = max(size // (1 + len(result.measurement.judged) // 20_000), 8)
     x, y = (
-        slider.positions[:: -(-(len(slider.positions) - 1) // size)] if slider else [0.0, 1.0]
+        slider.positions[:: -(-(len(slider.positions) - 1) // size)] if slider else [0.25, 0.75]
         for slider in (across, up)
     )
     if paper:

@@ -14,7 +14,7 @@ from collapsescope.app.findings import limit_passed
 from collapsescope.app.findings.forecast import find as find_forecast
 from collapsescope.app.findings.forecast import in_short
 from collapsescope.app.judged import JudgedRun
-from collapsescope.app.result import tone_and_headline
+from collapsescope.app.result import tone_and_headline, worst_run
 from collapsescope.app.settings import OPTIONS
 from collapsescope.app.wording import verdict
 from collapsescope.app.wording.sensitivity import with_value
@@ -63,7 +63,7 @@ def _offered(space: Workspace) -> list[Slider]:
         return _in_view(space.result) if space.result else []
     kinds = {
         (has_h_min(run), run.judgement.d_max is None, has_trials(run)): run
-        for run in reversed(space.judged.results)
+        for run in (*space.judged.results, worst_run(space.judged))
         if run.has_entropy
     }
     found = {slider.name: slider for result in kinds.values() for slider in _in_view(result)}

@@ -208,6 +208,9 @@ def test_of_several_runs_thresholds_opens_on_the_worst():
     page.app.switch_page("views/thresholds.py")
     assert "most needs attention is 0.03/3" in page.run().text
     assert page.mounted["verdict"]["headline"].startswith("Broke at")
+    worst = next(run for run in page.space.judged.results if run.name == "0.03/3")
+    slider = page.mounted["sliders"]["sliders"][0]
+    assert slider["value"] == pytest.approx(worst.judgement.h_min, abs=1e-3)
 
 
 def test_a_refused_zip_changes_nothing_and_does_not_block_the_next_upload(tmp_path):

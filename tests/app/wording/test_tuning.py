@@ -8,6 +8,7 @@ from scipy import stats
 from support import PAPER, result_of
 
 from collapsescope.app import pipeline, tables, thresholds_file
+from collapsescope.app.charts import views
 from collapsescope.app.read.source import Source
 from collapsescope.app.recipe import Recipe
 from collapsescope.app.wording import planner, sensitivity
@@ -118,3 +119,11 @@ def test_a_run_can_have_limits_of_its_own(write, audit):
 )
 def test_bad_threshold_files(write, refused, content, cause):
     assert cause in refused(PAPER, "--thresholds", write(content, "t.json"))
+
+
+def test_a_map_of_one_limit_names_its_areas_inside_the_chart(write):
+    result = result_of(write("step,entropy\n0,0.6\n1,0.2\n"))
+    found = sensitivity.verdict_map(result, 20)
+    [panel] = views.verdict_map(result, found).panels
+    assert found.up is None
+    assert [(tag.x > 0.2, 0 < tag.y < 1) for tag in panel.tags] == [(False, True), (True, True)]
