@@ -51,11 +51,14 @@ def printable(text: str) -> str:
     )
 
 
+def shortened(text: str, limit: int) -> str:
+    """The ellipsis counts towards the limit."""
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def quote(text: object, limit: int = 60) -> str:
     """Nothing in the text can end its quotation, so its words are never taken for ours."""
-    shown = printable(str(text))
-    if len(shown) > limit:
-        shown = f"{shown[: limit - 1]}…"
+    shown = shortened(printable(str(text)), limit)
     return "“" + shown.replace("”", '"') + "”" if '"' in shown else f'"{shown}"'
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from collapsescope.app.errors import printable
+from collapsescope.app.errors import printable, shortened
 from collapsescope.core.collapse.limits import fall_of
 from collapsescope.core.series import Bools, Floats, Ints
 
@@ -234,8 +234,7 @@ def thinned(
 
 
 def short(name: str, limit: int = 28) -> str:
-    shown = printable(name)
-    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+    return shortened(printable(name), limit)
 
 
 def band(x: Floats, low: Floats, high: Floats, colour: str, limit: int = MAX_POINTS) -> Band:

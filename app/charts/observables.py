@@ -87,7 +87,7 @@ def dominance(result: JudgedRun, points: int) -> Panel:
 def score(result: JudgedRun, points: int) -> Panel:
     """With the trials' scores, which show why a fix that restores diversity may be none."""
     panel, trend = scores.over_time(result, points), result.measurement.trend
-    sign, trials = -1 if trend and trend.score.lower_is_better else 1, []
+    sign, trials = trend.score.sign if trend else 1, []
     for arm in result.measurement.arms:
         if arm.scores:
             values = sign * arm.scores.by_step[:, : arm.entropy.shape[1]]

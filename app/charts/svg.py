@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from html import escape
 from itertools import cycle, groupby, pairwise
 from typing import Any
 
 import numpy as np
 
+from collapsescope.app.read.cells import dates
 from collapsescope.app.wording import verdict as wording
 from collapsescope.app.wording.terms import round_step
 from collapsescope.core.collapse import Verdict
@@ -82,7 +83,6 @@ def text_at(text: str, x: float, y: float, anchor: str = "start", **style: Any) 
     return element("text", escape(text), x=float(x), y=float(y), text_anchor=anchor, **style)
 
 
-_EPOCH = datetime(1970, 1, 1)
 # By the fewest days that the axis spans.
 _DATE_FORMS = {3000: "%Y", 240: "%Y-%m", 4: "%Y-%m-%d", 0: "%m-%d %H:%M"}
 
@@ -101,9 +101,9 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
             places = [
                 day * DAY for day in range(first, math.floor(high / DAY - days / 20) + 1, apart)
             ]
-        labels = [(_EPOCH + timedelta(milliseconds=at)).strftime(form) for at in places]
+        labels = [dates.moment_at(at).strftime(form) for at in places]
         if form == "%Y":
-            places = [(datetime(int(year), 1, 1) - _EPOCH).days * DAY for year in labels]
+            places = [dates.milliseconds(datetime(int(year), 1, 1)) for year in labels]
         return list(zip(places, labels, strict=True))
     step = round_step(high - low, 5, 6)
     values = [at * step for at in range(math.ceil(low / step), math.floor(high / step) + 1)]

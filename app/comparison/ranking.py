@@ -60,7 +60,7 @@ class Group:
     def mean(self, measure: Measure) -> float | None:
         """Where it ends, in the log's own sign."""
         levels, score = core.levels(self.endings, measure), self.runs[0].score
-        sign = -1 if measure == "score" and score and score.lower_is_better else 1
+        sign = score.sign if measure == "score" and score else 1
         return sign * fmean(level.value for level in levels) if levels else None
 
 
@@ -164,7 +164,7 @@ class Comparison:
             for run, level in levels.items():
                 if bisect_right(rungs, run.end) == number:
                     place = 1 + sum(rival.value > level.value for rival in rivals)
-                    sign = -1 if run.score and run.score.lower_is_better else 1
+                    sign = run.score.sign if run.score else 1
                     stop = run not in contenders and core.should_stop(level, rivals)
                     found[run.name] = StopOrKeep(end, sign * level.value, place, len(rivals), stop)
         return found

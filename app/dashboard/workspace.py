@@ -258,10 +258,12 @@ class Workspace(TrajectoryWork):
 
     def _is_confidential(self, inputs: Inputs) -> bool:
         """The mark stays on for data that follows marked data, and for files that ever had it."""
-        marked = self.confidential_files and uploads.checksums(inputs) & set(
-            self.confidential_files
-        )
-        return bool(marked or (OWN in self.documents and self.documents[OWN].confidential))
+        follows_marked = OWN in self.documents and self.documents[OWN].confidential
+        return self._has_marked_file(inputs) or follows_marked
+
+    def _has_marked_file(self, inputs: Inputs) -> bool:
+        marked = self.confidential_files
+        return bool(marked) and not uploads.checksums(inputs).isdisjoint(marked)
 
     # Trials
 
@@ -395,9 +397,7 @@ class Workspace(TrajectoryWork):
         from collapsescope.app.store.verify import reopen
 
         document = reopen(source)
-        if self.confidential_files and uploads.checksums(document.inputs) & set(
-            self.confidential_files
-        ):
+        if self._has_marked_file(document.inputs):
             document = replace(document, confidential=True)
         self._set_aside(self._trials_at_hand())
         self._put(document)

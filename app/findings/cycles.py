@@ -4,12 +4,13 @@ import calendar
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
 from collapsescope.app.errors import counted
 from collapsescope.app.judged import JudgedRun
+from collapsescope.app.read.cells import dates
 from collapsescope.app.wording.terms import percent, rounded
 from collapsescope.core.collapse import Verdict
 from collapsescope.core.collapse.cycles import DAY, Calendar, CyclePeriod, is_too_short_for_days
@@ -83,7 +84,7 @@ def _low_point(run: JudgedRun, period: CyclePeriod, part: Floats) -> str:
     axis = run.source.axis
     if run.source.time_kind != "date":
         return f"once every {f'{period.length:,.1f}'.removesuffix('.0')} steps"
-    lowest = datetime(1970, 1, 1) + timedelta(milliseconds=axis[part.argmin()])
+    lowest = dates.moment_at(axis[part.argmin()])
     match period.name:
         case "daily":
             return f"each day, most around {lowest:%H:%M}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collapsescope.app.charts import palette
-from collapsescope.app.errors import printable
+from collapsescope.app.errors import printable, shortened
 from collapsescope.app.wording.terms import as_text
 from collapsescope.app.wording.verdict import SHAPES
 from collapsescope.core.collapse import Verdict
@@ -119,11 +119,10 @@ def dotted(*parts: str) -> str:
 
 
 def clipped(text: str, limit: int) -> str:
-    shown = printable(" ".join(text.split()))
-    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+    return shortened(printable(" ".join(text.split())), limit)
 
 
 def clipped_lines(text: str, limit: int) -> str:
     """With its line breaks, which a paragraph shows."""
     lines = "\n".join(clipped(line, limit) for line in text.splitlines() if line.strip())
-    return lines if len(lines) <= limit else f"{lines[: limit - 1]}…"
+    return shortened(lines, limit)

@@ -294,6 +294,6 @@ def _came_back(run: JudgedRun, entry: Record, before: int) -> bool:
         return "course" in entry and not any(np.isnan(values[since]).all() for values in series)
     logged = np.count_nonzero(~np.isnan(score.values[:before]))
     width = int(np.clip(RETURN_SHARE * logged, MIN_RETURN_VALUES, MAX_RETURN_VALUES))
-    excess = (score.values[since] - entry["score_back_at"]) * (-1 if score.lower_is_better else 1)
+    excess = (score.values[since] - entry["score_back_at"]) * score.sign
     excess = excess[~np.isnan(excess)]
     return len(excess) >= width and bool(sliding_window_view(excess, width).mean(axis=1).max() > 0)

@@ -173,7 +173,7 @@ def following(source: LabelledRun, step: int, count: int) -> list[Label]:
 def _later_date(source: LabelledRun, ahead: int, spacing: float) -> str:
     last = str(source.steps[-1])
     period = "quarter" if "Q" in last else {4: "year", 7: "month", 10: "day"}.get(len(last), "")
-    start = datetime(1970, 1, 1) + timedelta(milliseconds=source.axis[-1])
+    start = dates.moment_at(source.axis[-1])
     moment = start + timedelta(milliseconds=ahead * spacing)
     firsts = all(str(label)[7:] == "-01" for label in source.steps)
     if firsts or period in ("year", "quarter", "month"):

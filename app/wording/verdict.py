@@ -308,7 +308,7 @@ def _score(run: JudgedRun) -> str:
     if trend.flat:
         return f"{subject} went from {first} to {now}, within its noise."
     # The best is a mean over a longer stretch, so the start or the end can lie beyond it.
-    sign = -1 if trend.score.lower_is_better else 1
+    sign = trend.score.sign
     highest = sign * trend.best >= max(sign * trend.first, sign * trend.now) or best in (first, now)
     # The best step matters only to a run that may have to go back to it.
     if highest and run.judgement.action != "continue":

@@ -223,3 +223,8 @@ def iso_label(moment: datetime, period: str) -> str:
 def milliseconds(moment: datetime) -> float:
     """Since 1970: its place on a timeline's axis."""
     return (moment - datetime(1970, 1, 1)).total_seconds() * 1000
+
+
+def moment_at(place: float) -> datetime:
+    """The inverse of `milliseconds`."""
+    return datetime(1970, 1, 1) + timedelta(milliseconds=place)
